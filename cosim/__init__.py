@@ -1,0 +1,1 @@
+"""Whatever executes a Program."""

@@ -1,0 +1,1 @@
+"""Simulators, Verilog export, the build cache and the cocotb runner."""

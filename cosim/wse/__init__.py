@@ -1,0 +1,1 @@
+"""The golden model, the lockstep check, Device and its back ends."""

@@ -1,0 +1,106 @@
+"""What the host needs of whatever runs a mesh."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waferlab.firmware.errors import RunError
+from waferlab.firmware.riscv.image import SourceLine
+from waferlab.firmware.wse.fabric import Direction
+
+Words = NDArray[np.uint32]
+Bytes = NDArray[np.uint8]
+
+
+class Edge(NamedTuple):
+    """The link on one side of a PE that has no neighbour there."""
+
+    x: int
+    y: int
+    side: Direction
+
+
+@dataclass(frozen=True)
+class Until:
+    """Reasons for `Backend.run` to return early. Any one that holds is enough."""
+
+    finished: bool = False  # no PE is busy with a launch
+    sent: bool = False  # everything given to `send` has entered the mesh
+    received: int | None = None  # this many wavelets have left the mesh during the call
+    fault: bool = True  # a PE has halted
+
+
+@dataclass(frozen=True)
+class Status:
+    """The mesh after `Backend.run`. The model has no clock, and counts rounds for cycles."""
+
+    cycle: int
+    asleep: bool  # nothing can change until the host does something new
+    busy: bool
+    fault: bool
+    unsent: int  # wavelets that wait at the edges
+    busy_cycles: int  # cycles so far with `hold` low and a PE busy
+    checked: int  # values so far compared in lockstep
+
+
+class Mismatch(RunError):
+    """The RTL did something that the model does not allow.
+
+    `origin` is the (x, y, pc) of the instruction to look at, which for a wavelet is its sender's.
+    Whoever has the Program fills in `source`.
+    """
+
+    def __init__(
+        self,
+        cycle: int,
+        pe: tuple[int, int],
+        what: str,
+        expected: str,
+        actual: str,
+        origin: tuple[int, int, int] | None,
+    ) -> None:
+        super().__init__(cycle, pe, what, expected, actual, origin)
+        self.cycle, self.pe, self.origin = cycle, pe, origin
+        self.what, self.expected, self.actual = what, expected, actual
+        self.source: SourceLine | None = None
+
+    def __str__(self) -> str:
+        lines = [
+            f"lockstep mismatch in cycle {self.cycle} at PE {self.pe}: {self.what}",
+            f"  expected {self.expected}",
+            f"  actual   {self.actual}",
+        ]
+        if self.origin:
+            x, y, pc = self.origin
+            lines.append(f"  from PE {(x, y)} at {self.source or f'pc {pc:#06x}'}")
+        return "\n".join(lines)
+
+
+class Backend(Protocol):
+    """A mesh just out of reset, seen from its edges. Time passes only inside `run`.
+
+    The methods are coroutines so that the same host logic serves a cocotb test, where they wait
+    for the simulator, and the blocking `Device`, where they never suspend.
+    """
+
+    timed: bool  # whether cycles are the RTL's
+
+    async def send(self, edge: Edge, color: int, words: Words) -> None:
+        """Queue data wavelets. Each color of each edge keeps its order and waits on its own."""
+
+    async def take(self) -> dict[tuple[Edge, int], Words]:
+        """The payloads that have left the mesh since the last call, by edge and color."""
+
+    async def hold(self, held: bool) -> None:
+        """Drive `hold`, which keeps every PE from starting a task. It is low after reset."""
+
+    async def run(self, cycles: int, until: Until) -> Status:
+        """Run for at most `cycles`: fewer if the mesh falls asleep or `until` is met."""
+
+    async def poke(self, x: int, y: int, address: int, data: Bytes) -> None:
+        """The back door: write data[row, column, :] to the PEs from (x, y). The mesh is asleep."""
+
+    async def peek(self, x: int, y: int, address: int, shape: tuple[int, int, int]) -> Bytes:
+        """The back door: read (rows, columns, bytes) from the PEs from (x, y), likewise."""

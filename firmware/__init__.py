@@ -1,0 +1,1 @@
+"""What runs on a tile, and what builds it."""

@@ -1,0 +1,1 @@
+"""The RISC-V instruction table, assembler and disassembler. All three take extensions."""

@@ -1,0 +1,107 @@
+"""The tile's memory-mapped registers, all 16 bits wide, and its fault causes."""
+
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from waferlab.firmware.layout import Layout
+from waferlab.firmware.riscv.rv32 import Trap
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.fabric import COLOR_BITS
+
+TASKS = 31  # IDs 0 to 30 can be activated
+NO_TASK = 31
+
+
+class Fault(enum.IntEnum):
+    NONE = 0
+    ILLEGAL_INSTRUCTION = Trap.ILLEGAL_INSTRUCTION
+    BAD_FETCH = Trap.BAD_FETCH
+    BAD_ADDRESS = Trap.BAD_ADDRESS
+    MISALIGNED = Trap.MISALIGNED
+    BREAKPOINT = Trap.BREAKPOINT
+    STACK_OVERFLOW = Trap.STACK_OVERFLOW
+    BAD_TASK = 8
+    BAD_DESCRIPTOR = 9
+    BAD_THREAD = 10
+    THREAD_IN_USE = 11
+    COLOR_IN_USE = 12
+    QUEUE_IN_USE = 13
+    WAVELET_LOST = 14
+
+
+class Access(enum.Enum):
+    """Who may write a register. The core and the host may read them all."""
+
+    ANYONE = "core, host"
+    HOST = "host"
+    NOBODY = "-"
+
+
+@dataclass(frozen=True, eq=False)
+class Register:
+    """A register, or an array of them. A `volatile` one has a value that depends on timing."""
+
+    name: str
+    address: int
+    writer: Access
+    summary: str
+    count: Callable[[Arch], int] = lambda _: 1
+    volatile: bool = False
+
+    def at(self, index: int) -> int:
+        return self.address + 2 * index
+
+
+TASK_ENTRY = Layout(bound=1, data=1, word=14)  # `word` is the entry point's address / 4
+QUEUE_BINDING = Layout(color=COLOR_BITS, bound=1)
+STATUS_FLAGS = Layout(busy=1, running=1, halted=1)
+THREAD_CHANNELS = Layout(dest=COLOR_BITS, src0=COLOR_BITS, src1=COLOR_BITS)
+
+_ANYONE, _HOST, _NOBODY = Access
+
+TASK = Register("TASK", 0xFC00, _ANYONE, "a task's entry point and kind", lambda _: TASKS)
+INPUT_QUEUE = Register(
+    "INPUT_QUEUE", 0xFC80, _ANYONE, "an input queue's color", lambda arch: len(arch.input_queues)
+)
+CODE_END = Register("CODE_END", 0xFD00, _HOST, "code lies below this address, and is read-only")
+STACK_LIMIT = Register("STACK_LIMIT", 0xFD02, _ANYONE, "the lowest legal sp; 0 checks nothing")
+LAUNCH = Register("LAUNCH", 0xFD04, _HOST, "writing it launches the function at that address")
+STATUS = Register("STATUS", 0xFD06, _NOBODY, "busy, running, halted", volatile=True)
+PC = Register("PC", 0xFD08, _NOBODY, "where the running task is", volatile=True)
+FAULT_CAUSE = Register("FAULT_CAUSE", 0xFD0A, _NOBODY, "why the PE halted")
+FAULT_PC = Register("FAULT_PC", 0xFD0C, _NOBODY, "the instruction at fault")
+FAULT_DETAIL = Register("FAULT_DETAIL", 0xFD0E, _NOBODY, "the address, task, thread or color")
+PE_X = Register("PE_X", 0xFD10, _NOBODY, "this PE's column")
+PE_Y = Register("PE_Y", 0xFD12, _NOBODY, "this PE's row")
+THREADS_LIVE = Register("THREADS_LIVE", 0xFD14, _NOBODY, "a bit for each thread under way")
+BLOCKED = Register("BLOCKED", 0xFD20, _ANYONE, "a bit for each blocked task", lambda _: 2)
+ACTIVATED = Register("ACTIVATED", 0xFD24, _NOBODY, "a bit for each activated task", lambda _: 2)
+UNREAD = Register(
+    "UNREAD", 0xFD28, _NOBODY, "a bit for each color with unread wavelets", lambda _: 2, True
+)
+STREAM_OUT = Register(
+    "STREAM_OUT", 0xFD2C, _HOST, "a bit for each color that goes to the host", lambda _: 2
+)
+CYCLE = Register("CYCLE", 0xFD30, _NOBODY, "the 48-bit cycle count", lambda _: 3, True)
+THREAD_PC = Register(
+    "THREAD_PC", 0xFD40, _NOBODY, "the instruction that a thread runs", lambda arch: arch.threads
+)
+THREAD_LEFT = Register(
+    "THREAD_LEFT", 0xFD60, _NOBODY, "the elements that it has left", lambda arch: arch.threads
+)
+THREAD_COLORS = Register(
+    "THREAD_COLORS", 0xFD80, _NOBODY, "its operands' colors, or 31", lambda arch: arch.threads
+)
+ROUTES = Register("ROUTES", 0xFE40, _ANYONE, "a color's route word", lambda arch: arch.colors)
+
+REGISTERS = tuple(value for value in tuple(globals().values()) if isinstance(value, Register))
+
+
+def register_map(arch: Arch) -> dict[int, tuple[Register, int]]:
+    """Each register address, with its register and its index in the array."""
+    return {
+        register.at(index): (register, index)
+        for register in REGISTERS
+        for index in range(register.count(arch))
+    }

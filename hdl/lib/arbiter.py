@@ -1,0 +1,56 @@
+"""Arbitration."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib.wiring import In, Out
+
+from waferlab.hdl.lib.component import Component
+
+
+def one_hot_index(one_hot: Value) -> Value:
+    """The position of the only set bit, or 0 if there is none."""
+    width = len(one_hot)
+    return Cat(
+        (one_hot & sum(1 << index for index in range(width) if index >> bit & 1)).any()
+        for bit in range((width - 1).bit_length())
+    )
+
+
+class RoundRobin(Component):
+    """Grants one request in the same cycle; after `advance`, that requester goes last.
+
+    It forgets its turn whenever nothing requests, so that timing does not depend on traffic long
+    past, such as how a tile was loaded. `settled` says that it has nothing left to forget.
+    """
+
+    def __init__(self, count: int) -> None:
+        super().__init__(
+            {
+                "requests": In(count),
+                "advance": In(1, init=1),
+                "valid": Out(1),
+                "grant": Out(count),
+                "index": Out(range(count)),
+                "settled": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        ahead = Signal.like(self.requests)  # those after the last winner
+        first = Signal.like(self.requests)
+        candidates = Signal.like(self.requests)
+        negated = Signal.like(self.requests)  # keeps the lowest set bit and inverts those above
+        m.d.comb += [
+            first.eq(self.requests & ahead),
+            candidates.eq(Mux(first.any(), first, self.requests)),
+            negated.eq(-candidates),
+            self.valid.eq(self.requests.any()),
+            self.grant.eq(candidates & negated),
+            self.index.eq(one_hot_index(self.grant)),
+            self.settled.eq(~ahead.any()),
+        ]
+        with m.If(self.advance | ~self.valid):
+            m.d.sync += ahead.eq(candidates ^ negated)
+        return m

@@ -1,0 +1,1 @@
+"""The wafer-scale processing element and the mesh."""
