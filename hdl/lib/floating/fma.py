@@ -1,0 +1,150 @@
+"""Fused multiply-add."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib.wiring import In, Out
+
+from waferlab.firmware.floats import FloatFormat
+from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.floating.number import Number, unpack
+from waferlab.hdl.lib.floating.rounding import pack
+from waferlab.hdl.lib.floating.words import leading_one, named, registered, shift_right_sticky
+
+FMA_LATENCY = 2
+
+
+def _window(a: FloatFormat, b: FloatFormat, c: FloatFormat, result: FloatFormat) -> int:
+    """How many bits the adder needs for the sum to round as the exact one would.
+
+    The term with the greater exponent sits at the top and the other is shifted right. That one may
+    lose bits only once it is too small to cancel more than one place. Subnormal operands are not
+    normalised, so their leading zeros count too, but only down to the result's last place.
+    """
+    product_bits = a.fraction_bits + b.fraction_bits + 2
+    addend_bits = c.fraction_bits + 1
+
+    def below(zeros: int, other_bits: int) -> int:
+        return zeros + 1 + max(other_bits, result.fraction_bits + 2)
+
+    def down_to_last_place(exponent: int) -> int:
+        return exponent - (1 - result.bias) + result.fraction_bits + 2
+
+    both_subnormal = below(1 + a.fraction_bits + b.fraction_bits, addend_bits)
+    return max(
+        below(0, product_bits),
+        min(below(c.fraction_bits, product_bits), down_to_last_place(1 - c.bias)),
+        below(1 + max(a.fraction_bits, b.fraction_bits), addend_bits),
+        min(both_subnormal, down_to_last_place(3 - a.bias - b.bias)),
+    )
+
+
+class FusedMultiplyAdd(Component):
+    """a * b + c, rounded once to nearest even, `FMA_LATENCY` cycles after `valid`; one a cycle.
+
+    Each operand and the result has its own formats, among which its `_format` member chooses. A
+    narrower format sits in the low bits; the rest are ignored, or zero in the result. The inputs
+    may come late in their cycle, and `result` comes late in its own and stays until the next one.
+    An idle unit changes no state.
+    """
+
+    def __init__(
+        self,
+        *,
+        a: Sequence[FloatFormat],
+        b: Sequence[FloatFormat],
+        c: Sequence[FloatFormat],
+        result: Sequence[FloatFormat],
+    ) -> None:
+        self.formats = {"a": tuple(a), "b": tuple(b), "c": tuple(c), "result": tuple(result)}
+        members = {"valid": In(1)}
+        for name, formats in self.formats.items():
+            if not formats:
+                raise ValueError(f"{name} needs at least one format")
+            flow = Out if name == "result" else In
+            members[name] = flow(max(each.width for each in formats))
+            members[f"{name}_format"] = In(range(len(formats)))
+        super().__init__(members)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        adding = Signal()
+        m.d.sync += adding.eq(self.valid)
+
+        a, b, c = (
+            unpack(
+                m, name, getattr(self, name), self.formats[name], getattr(self, f"{name}_format")
+            )
+            for name in "abc"
+        )
+        total = self._add(m, _multiply(a, b).named(m, "product"), c)
+        lead = leading_one(m, "total_lead", total.significand)
+        result_format = registered(m, "add_format", self.result_format, self.valid)
+
+        packed = pack(
+            m,
+            total.registered(m, "round", adding),
+            registered(m, "round_lead", lead, adding),
+            self.formats["result"],
+            registered(m, "round_format", result_format, adding),
+        )
+        m.d.comb += self.result.eq(packed)
+        return m
+
+    def _add(self, m: Module, term: Number, addend: Number) -> Number:
+        """Compares the exponents in this cycle, and gives the unrounded sum in the next."""
+
+        def staged(name: str, value: Value) -> Signal:
+            return registered(m, f"add_{name}", value, self.valid)
+
+        addend_exponent = named(m, "addend_exponent", addend.exponent + (term.bias - addend.bias))
+        gap = named(m, "gap", addend_exponent - term.exponent)
+        addend_leads = named(m, "addend_leads", term.zero | ~gap[-1] & ~addend.zero)
+        opposed = named(m, "opposed", term.sign ^ addend.sign)
+        addend_signs = addend.infinite | addend_leads & ~term.infinite
+
+        swap = staged("swap", addend_leads)
+        subtract = staged("subtract", opposed)
+        # ~gap is one short of -gap, so the addend starts one place down when it trails.
+        distance = staged("distance", Mux(gap[-1], ~gap[:-1], gap[:-1]))
+        sign = staged("sign", Mux(addend_signs, addend.sign, term.sign))
+        infinite = staged("infinite", term.infinite | addend.infinite)
+        nan = staged("nan", term.nan | addend.nan | term.infinite & addend.infinite & opposed)
+        exponent = staged("exponent", Mux(addend_leads, addend_exponent, term.exponent))
+        first, second = staged("product", term.significand), staged("addend", addend.significand)
+
+        needed = max(_window(*formats) for formats in product(*self.formats.values()))
+        width = max(needed, len(first), len(second) + 1)
+        first_aligned, second_aligned = (v.shift_left(width - len(v)) for v in (first, second))
+        leading = Cat(Const(0), Mux(swap, second_aligned, first_aligned))
+        trailing = Mux(swap, first_aligned, second_aligned[1:])
+        trailing = shift_right_sticky(m, "trailing", named(m, "lesser", trailing), distance, width)
+
+        flipped = Mux(subtract, ~trailing, trailing)
+        raw = named(m, "sum", (Cat(subtract, leading) + Cat(subtract, flipped, subtract))[1:-1])
+        negative = named(m, "negative", subtract & raw[-1])
+        magnitude = named(m, "magnitude", (Mux(negative, ~raw, raw) + negative)[:-1])
+        zero = named(m, "cancelled", raw == 0)
+        return Number(
+            sign=Mux(infinite, sign, (sign ^ negative) & ~(zero & subtract)),
+            exponent=exponent,
+            significand=magnitude,
+            zero=zero,
+            infinite=infinite,
+            nan=nan,
+            bias=term.bias - 1,  # the carry is now the top bit
+        )
+
+
+def _multiply(a: Number, b: Number) -> Number:
+    return Number(
+        sign=a.sign ^ b.sign,
+        exponent=a.exponent + b.exponent,
+        significand=a.significand * b.significand,
+        zero=a.zero | b.zero,
+        infinite=a.infinite | b.infinite,
+        nan=a.nan | b.nan | a.infinite & b.zero | a.zero & b.infinite,
+        bias=a.bias + b.bias - 1,
+    )

@@ -1,0 +1,73 @@
+"""The form in which arithmetic sees a number, whatever its format."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from amaranth import Cat, Const, Module, Value
+
+from waferlab.firmware.floats import FloatFormat
+from waferlab.hdl.lib.floating.words import choose, named, registered
+
+_WIRES = ("sign", "exponent", "significand", "zero", "infinite", "nan")
+
+
+@dataclass(frozen=True, eq=False)
+class Number:
+    """The top bit of `significand` weighs `2 ** (exponent - bias)`, and need not be set.
+
+    `nan` overrides `infinite`, which overrides the rest. `zero` means a zero significand.
+    """
+
+    sign: Value
+    exponent: Value
+    significand: Value
+    zero: Value
+    infinite: Value
+    nan: Value
+    bias: int
+
+    def named(self, m: Module, name: str) -> Number:
+        wires = {wire: named(m, f"{name}_{wire}", getattr(self, wire)) for wire in _WIRES}
+        return Number(**wires, bias=self.bias)
+
+    def registered(self, m: Module, name: str, enable: Value) -> Number:
+        wires = {
+            wire: registered(m, f"{name}_{wire}", getattr(self, wire), enable) for wire in _WIRES
+        }
+        return Number(**wires, bias=self.bias)
+
+    def widened(self, width: int) -> Number:
+        return replace(self, significand=self.significand.shift_left(width - len(self.significand)))
+
+
+def unpack(
+    m: Module, name: str, bits: Value, formats: Sequence[FloatFormat], index: Value
+) -> Number:
+    """The number in the low end of `bits`, read as `formats[index]`."""
+    exponent_bits = max(each.exponent_bits for each in formats)
+    fraction_bits = max(each.fraction_bits for each in formats)
+    fields = [bits[each.fraction_bits : each.width - 1] for each in formats]
+
+    def rebiased(field: Value) -> Value:
+        # Biases differ by a run of ones, so changing to a wider one takes no adder.
+        return Cat(field[:-1], (~field[-1]).replicate(exponent_bits - len(field)), field[-1])
+
+    def left_aligned(fraction: Value) -> Value:
+        return Cat(Const(0, fraction_bits - len(fraction)), fraction)
+
+    normal = named(m, f"{name}_normal", choose(index, [field.any() for field in fields]))
+    special = named(m, f"{name}_special", choose(index, [field.all() for field in fields]))
+    fractions = [left_aligned(bits[: each.fraction_bits]) for each in formats]
+    fraction = named(m, f"{name}_fraction", choose(index, fractions))
+    whole = named(m, f"{name}_whole", fraction == 0)
+    return Number(
+        sign=choose(index, [bits[each.width - 1] for each in formats]),
+        exponent=choose(index, [rebiased(field) for field in fields]) | ~normal,
+        significand=Cat(fraction, normal),
+        zero=~normal & whole,
+        infinite=special,
+        nan=special & ~whole,
+        bias=(1 << exponent_bits - 1) - 1,
+    ).named(m, name)

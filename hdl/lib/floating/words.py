@@ -1,0 +1,71 @@
+"""Operations on words, written so that a simulator needs few machine instructions for each."""
+
+from collections.abc import Sequence
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+
+MACHINE_WORD = 64  # Verilator is much slower on anything wider
+
+
+def named(m: Module, name: str, value: Value) -> Signal:
+    """An expression that is used twice is built twice, unless it has a name."""
+    signal = Signal(value.shape(), name=name)
+    m.d.comb += signal.eq(value)
+    return signal
+
+
+def registered(m: Module, name: str, value: Value, enable: Value) -> Signal:
+    signal = Signal(value.shape(), name=name, reset_less=True)
+    with m.If(enable):
+        m.d.sync += signal.eq(value)
+    return signal
+
+
+def choose(index: Value, choices: Sequence[Value | int]) -> Value:
+    """`choices[index]`. An index past the end gives one of them."""
+    if len(choices) == 1:
+        return Value.cast(choices[0])
+    bit = (len(choices) - 1).bit_length() - 1
+    return Mux(index[bit], choose(index, choices[1 << bit :]), choose(index, choices[: 1 << bit]))
+
+
+def leading_one(m: Module, name: str, value: Value) -> Signal:
+    """The position of the highest set bit, or 0 if there is none."""
+
+    def encode(bits: Value) -> Value:
+        def digit(run: int) -> Value:
+            starts = range(run, len(bits), 2 * run)
+            return Cat(bits[at : at + run].any() & ~bits[at + run :].any() for at in starts).any()
+
+        return Cat(digit(1 << place) for place in range((len(bits) - 1).bit_length()))
+
+    used = Cat(value[at : at + 8].any() for at in range(0, len(value), 8))
+    byte = named(m, f"{name}_byte", encode(named(m, f"{name}_used", used)))
+    bits = named(m, f"{name}_bits", (value >> Cat(Const(0, 3), byte))[:8])
+    return named(m, name, Cat(encode(bits), byte))
+
+
+def shift_right_sticky(m: Module, name: str, value: Value, amount: Value, width: int) -> Signal:
+    """The low `width` bits of `value >> amount`, above one bit that says if any ones fell off.
+
+    The long steps go first, so that each later one is only as wide as it has to be.
+    """
+    places = len(value).bit_length()
+    amount = named(m, f"{name}_wanted", amount)
+    amount = named(m, f"{name}_amount", Mux(amount[places:].any(), -1, amount)[:places])
+    lost = []
+    if len(value) > MACHINE_WORD:
+        places = 5
+        starts = range(0, 1 << len(amount), 1 << places)
+        lost.append(choose(amount[places:], [value[:at].any() for at in starts]))
+        parts = [value[at:][: width + (1 << places) - 1] for at in starts]
+        value = named(m, f"{name}_part", choose(amount[places:], parts))
+    for low, high in ((3, places), (0, min(3, places))):
+        if low < high:
+            digits = amount[low:high]
+            reach = (1 << high) - (1 << low)
+            falling = Const((1 << reach) - 1, reach) >> Cat(Const(0, low), ~digits)
+            lost.append((value[:reach] & falling).any())
+            shifted = value >> Cat(Const(0, low), digits)
+            value = named(m, f"{name}_by{1 << low}", shifted[: width + (1 << low) - 1])
+    return named(m, name, Cat(Cat(lost).any(), value))
