@@ -1,0 +1,53 @@
+"""Writing the user's files without ever leaving half of one."""
+
+import errno
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+
+def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
+    """Replace the file at `path` with `data`, or raise OSError and leave it as it was."""
+    check_writable(path)
+    if _is_device(Path(path)):
+        Path(path).write_bytes(data)
+        return
+    target = Path(path).resolve()  # so that a symbolic link stays one
+    temporary = target.with_name(f".waferlab-{secrets.token_hex(8)}")
+    try:
+        with temporary.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Raise OSError now if `path` plainly cannot be written, rather than after a long run."""
+    given = Path(path)
+    folder = given.resolve().parent
+    if given.is_dir():
+        problem = errno.EISDIR
+    elif given.exists() and not os.access(given, os.W_OK):
+        problem = errno.EACCES
+    elif _is_device(given):
+        return
+    elif not folder.is_dir():
+        problem = errno.ENOTDIR if folder.exists() else errno.ENOENT
+    elif not os.access(folder, os.W_OK | os.X_OK):
+        problem = errno.EACCES
+    else:
+        return
+    raise OSError(problem, os.strerror(problem), os.fspath(path))
+
+
+def _is_device(path: Path) -> bool:
+    """Whether `path` is something like /dev/stdout, which is written to and never replaced."""
+    return path.exists() and not path.is_file()

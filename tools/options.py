@@ -1,0 +1,51 @@
+"""Options that several commands share."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from waferlab.firmware.wse.arch import MAX_MESH_SIDE, PRESETS, WSE2, Arch
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _arch(_context: click.Context, _parameter: click.Parameter, name: str) -> Arch:
+    if name.lower() not in PRESETS:
+        raise click.BadParameter(f"no preset is named {name!r}; choose from {', '.join(PRESETS)}")
+    return PRESETS[name.lower()]
+
+
+def _mesh(_context: click.Context, _parameter: click.Parameter, text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d{1,9})\s*[x\N{MULTIPLICATION SIGN}]\s*(\d{1,9})\s*", text.lower())
+    if not match:
+        raise click.BadParameter(f"write it as WIDTHxHEIGHT, such as 4x4, not {text!r}")
+    width, height = map(int, match.groups())
+    if not (1 <= width <= MAX_MESH_SIDE and 1 <= height <= MAX_MESH_SIDE):
+        raise click.BadParameter(f"each side must be 1 to {MAX_MESH_SIDE}, not {text}")
+    return width, height
+
+
+def arch_option(command: Command) -> Command:
+    """Add `--arch`, which gives the command an `Arch`."""
+    return click.option(
+        "--arch",
+        metavar="NAME",
+        default=WSE2.name,
+        show_default=True,
+        callback=_arch,
+        help=f"The kind of tile: {', '.join(PRESETS)}.",
+    )(command)
+
+
+def mesh_option(default: str) -> Callable[[Command], Command]:
+    """Add `--mesh`, which gives the command a (width, height). `default` is written like 4x4."""
+    return click.option(
+        "--mesh",
+        metavar="WxH",
+        default=default,
+        show_default=True,
+        callback=_mesh,
+        help="The mesh's width and height, in PEs.",
+    )
