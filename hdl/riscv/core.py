@@ -1,0 +1,193 @@
+"""The scalar core: fetch, decode, execute and write-back."""
+
+from typing import Any
+
+from amaranth import Module, Mux, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from waferlab.firmware.riscv.isa import InstructionSet
+from waferlab.firmware.riscv.rv32 import RD, REGISTERS, RS1, RS2, RS3
+from waferlab.hdl.lib.component import Component
+from waferlab.hdl.riscv.decoder import Decoder, Unit, operand_value
+from waferlab.hdl.riscv.execute import FAULT, Execute
+from waferlab.hdl.riscv.fetch import Fetcher
+from waferlab.hdl.riscv.lanes import from_lanes
+from waferlab.hdl.riscv.ports import (
+    ADDRESS_BITS,
+    START,
+    DataPort,
+    ExtensionPort,
+    FetchPort,
+    FmaPort,
+)
+from waferlab.hdl.riscv.register_file import WRITEBACK, RegisterFile
+
+RETIRE = data.StructLayout({"valid": 1, "pc": ADDRESS_BITS, "instruction": 32})
+
+
+class Core(Component):
+    """One instruction a cycle, the first two cycles after `start_valid`.
+
+    A jump, a taken branch and the use of the load just before each cost one more cycle.
+
+    `start_valid` is pulsed only while `idle`; it writes the argument to a0. The task runs until
+    the extension says `stop`, which, like reset, writes `stack_top` to sp. `writeback` shows each
+    write a cycle after its cause.
+
+    During `stall` the instruction in execute does not retire, fault or make a request. The core
+    has no halted state: after a `fault` or a refusal, `stall` must stay high from the next cycle.
+    Otherwise it may rise only in the cycle after an extension instruction.
+
+    `pc` is that of the instruction in execute, or else of the last one there. `asleep` says that
+    no state changes in this cycle. No request depends on a port's `ready`, `error` or `refuse`.
+    """
+
+    def __init__(self, *, extension: InstructionSet, stack_top: int) -> None:
+        if not 0 <= stack_top <= 1 << ADDRESS_BITS:
+            raise ValueError(f"stack_top must be 0 to {1 << ADDRESS_BITS}, not {stack_top}")
+        super().__init__(
+            {
+                "start_valid": In(1),
+                "start": In(START),
+                "idle": Out(1),
+                "fetch": Out(FetchPort()),
+                "data": Out(DataPort()),
+                "fma": Out(FmaPort()),
+                "extension": Out(ExtensionPort()),
+                "stall": In(1),
+                "code_end": In(ADDRESS_BITS),
+                "stack_limit": In(ADDRESS_BITS),
+                "fault": Out(FAULT),
+                "retire": Out(RETIRE),
+                "writeback": Out(WRITEBACK),
+                "pc": Out(ADDRESS_BITS),
+                "asleep": Out(1),
+            }
+        )
+        self._stack_top = stack_top
+        self._fetcher = Fetcher()
+        self._decoder = Decoder(extension=extension)
+        self._registers = RegisterFile()
+        self._execute = Execute()
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.fetcher = fetcher = self._fetcher
+        m.submodules.decoder = self._decoder
+        m.submodules.registers = self._registers
+        m.submodules.execute = execute = self._execute
+        wiring.connect(m, fetcher.port, wiring.flipped(self.fetch))
+        for port in ("data", "fma", "extension"):
+            wiring.connect(m, getattr(execute, port), wiring.flipped(getattr(self, port)))
+
+        occupied = Signal()  # execute holds an instruction
+        writes = Signal()  # and it has a destination other than x0
+        loads = Signal()  # which comes from memory
+        stopping = Signal()
+        m.d.comb += [
+            loads.eq(writes & (execute.control.unit == Unit.MEMORY)),
+            stopping.eq(self.extension.valid & self.extension.stop),
+            writes.eq(occupied & execute.control.writes & operand_value(execute.word, RD).any()),
+        ]
+
+        waits_for_load = self._add_decode(m, writes, loads)
+        self._add_writeback(m, writes, loads)
+
+        offered = fetcher.valid & ~waits_for_load & ~execute.jump & ~stopping
+        m.d.sync += occupied.eq(fetcher.take | occupied & ~execute.retires)
+        m.d.comb += [
+            fetcher.code_end.eq(self.code_end),
+            fetcher.start.eq(self.start_valid),
+            fetcher.entry.eq(self.start.pc),
+            fetcher.jump.eq(execute.jump),
+            fetcher.target.eq(execute.target),
+            fetcher.target_allowed.eq(execute.target_allowed),
+            fetcher.stop.eq(stopping & ~self.extension.refuse),
+            fetcher.take.eq(offered & (~occupied | execute.retires)),
+            execute.valid.eq(occupied & ~self.stall),
+            execute.next_pc.eq(fetcher.pc),  # decode is always one instruction further on
+            execute.code_end.eq(self.code_end),
+            execute.stack_limit.eq(self.stack_limit),
+            self.idle.eq(fetcher.idle),
+            self.fault.eq(execute.fault),
+            self.retire.valid.eq(execute.retires),
+            self.retire.pc.eq(execute.pc),
+            self.retire.instruction.eq(execute.word),
+            self.pc.eq(execute.pc),
+            self.asleep.eq(
+                fetcher.asleep
+                & (occupied | ~fetcher.valid)
+                & execute.asleep
+                & ~self.writeback.valid
+            ),
+        ]
+        return m
+
+    def _add_decode(self, m: Module, writes: Signal, loads: Signal) -> Signal:
+        """Loads execute's inputs on `take`, and returns whether an operand is still in memory."""
+        fetcher, decoder = self._fetcher, self._decoder
+        registers, execute = self._registers, self._execute
+        word, sources = fetcher.word, decoder.sources
+
+        # A store's data take the third port, which leaves b for its offset. Bit 6 of the opcode
+        # tells it from a fused multiply-add sooner than the decoder would.
+        rs1, rs2, rs3 = (operand_value(word, each) for each in (RS1, RS2, RS3))
+        selects = rs1, rs2, Mux(word[6], rs3, rs2)
+        pending = [Signal(name=f"pending_{name}") for name in "abc"]
+        for port, select in enumerate(selects):
+            m.d.comb += [
+                registers.select[port].eq(select),
+                pending[port].eq(
+                    writes & (registers.select[port] == operand_value(execute.word, RD))
+                ),
+            ]
+        m.d.comb += decoder.word.eq(word)
+
+        # Execute's result comes last of all, so it passes through one multiplexer only.
+        a = Mux(sources.pc, fetcher.pc, Mux(sources.zero, 0, registers.value[0]))
+        b = Mux(sources.immediate, decoder.immediate, registers.value[1])
+        with m.If(fetcher.take):
+            m.d.sync += [
+                execute.pc.eq(fetcher.pc),
+                execute.word.eq(word),
+                execute.past_end.eq(fetcher.past_end),
+                execute.legal.eq(decoder.legal),
+                execute.control.eq(decoder.control),
+                execute.a.eq(Mux(pending[0] & sources.rs1, execute.result, a)),
+                execute.b.eq(Mux(pending[1] & ~sources.immediate, execute.result, b)),
+                execute.c.eq(Mux(pending[2], execute.result, registers.value[2])),
+            ]
+
+        waits_for_load = Signal()
+        needed = pending[0] & sources.rs1 | pending[1] & sources.rs2 | pending[2] & sources.rs3
+        m.d.comb += waits_for_load.eq(loads & needed & ~fetcher.past_end)
+        return waits_for_load
+
+    def _add_writeback(self, m: Module, writes: Signal, loads: Signal) -> None:
+        execute = self._execute
+        valid = Signal(init=1, name="write_valid")
+        register = Signal(5, init=REGISTERS["sp"], name="write_register")
+        value = Signal(32, init=self._stack_top, name="write_value")
+        loaded, load_funct3 = Signal(), Signal(3)
+
+        m.d.sync += valid.eq(self.start_valid | self._fetcher.stop | execute.retires & writes)
+        with m.If(self.start_valid):
+            m.d.sync += [register.eq(REGISTERS["a0"]), value.eq(self.start.argument), loaded.eq(0)]
+        with m.Elif(self.extension.valid):
+            m.d.sync += [register.eq(REGISTERS["sp"]), value.eq(self._stack_top), loaded.eq(0)]
+        with m.Elif(execute.valid):
+            m.d.sync += [
+                register.eq(operand_value(execute.word, RD)),
+                value.eq(execute.result),
+                loaded.eq(loads),
+                load_funct3.eq(execute.word[12:15]),
+            ]
+
+        from_memory = from_lanes(m, self.data.read_data, value, load_funct3)
+        m.d.comb += [
+            self.writeback.valid.eq(valid),
+            self.writeback.register.eq(register),
+            self.writeback.value.eq(Mux(loaded, from_memory, value)),
+            self._registers.write.eq(self.writeback),
+        ]

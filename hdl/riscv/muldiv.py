@@ -1,0 +1,92 @@
+"""Integer multiplication and division. `operation` is the low two bits of funct3."""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal, signed
+from amaranth.lib.wiring import In, Out
+
+from waferlab.hdl.lib.component import Component
+
+DIVIDE_CYCLES = 34  # one to load, one a quotient bit, one to sign the result
+
+
+class Multiplier(Component):
+    """Combinational, on four 18 x 18 multipliers: mul, mulh, mulhsu, mulhu."""
+
+    def __init__(self) -> None:
+        super().__init__({"operation": In(2), "a": In(32), "b": In(32), "result": Out(32)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        # Two partial products keep every value within 64 bits, which simulators do natively.
+        a = Signal(signed(33))
+        b_low, b_high = Signal(signed(17)), Signal(signed(17))
+        low, high = Signal(signed(50)), Signal(48)
+        m.d.comb += [
+            a.eq(Cat(self.a, self.a[31] & (self.operation != 3))),
+            b_low.eq(self.b[:16]),
+            b_high.eq(Cat(self.b[16:], self.b[31] & ~self.operation[1])),
+            low.eq(a * b_low),
+            high.eq(a * b_high + low.shift_right(16)),
+            self.result.eq(Mux(self.operation.any(), high[16:], Cat(low[:16], high[:16]))),
+        ]
+        return m
+
+
+class Divider(Component):
+    """`done` in the last of DIVIDE_CYCLES cycles of `valid`: div, divu, rem, remu.
+
+    The inputs are held steady until then. No state changes while `valid` is low.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(
+            {
+                "valid": In(1),
+                "operation": In(2),
+                "a": In(32),
+                "b": In(32),
+                "done": Out(1),
+                "result": Out(32),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        step = Signal(range(DIVIDE_CYCLES))
+        remainder = Signal(32)
+        quotient = Signal(32)  # the dividend leaves at the top as the quotient enters below
+        loading, a_negative, b_negative, negate = Signal(), Signal(), Signal(), Signal()
+        wants_remainder = self.operation[1]
+        quotient_negative = (a_negative ^ b_negative) & self.b.any()  # x / 0 is all ones
+        m.d.comb += [
+            loading.eq(step == 0),
+            self.done.eq(step == DIVIDE_CYCLES - 1),
+            a_negative.eq(self.a[31] & ~self.operation[0]),
+            b_negative.eq(self.b[31] & ~self.operation[0]),
+            negate.eq(Mux(loading | wants_remainder, a_negative, quotient_negative)),
+        ]
+
+        # One negator takes the dividend's magnitude at the start and signs the result at the end.
+        chosen = Mux(loading, self.a, Mux(wants_remainder, remainder, quotient))
+        m.d.comb += self.result.eq((chosen ^ Mux(negate, 0xFFFF_FFFF, 0)) + negate)
+
+        # Adding a negative divisor subtracts its magnitude. The lowest bit is the carry in.
+        partial, trial, fits = Signal(33), Signal(35), Signal()
+        minus_b = Cat(~b_negative, Mux(b_negative, self.b, ~self.b), Const(1))
+        m.d.comb += [
+            partial.eq(Cat(quotient[31], remainder)),
+            trial.eq(Cat(Const(1), partial) + minus_b),
+            fits.eq(trial[34]),
+        ]
+
+        with m.If(self.valid):
+            m.d.sync += step.eq(Mux(self.done, 0, step + 1))
+            with m.If(loading):
+                m.d.sync += [remainder.eq(0), quotient.eq(self.result)]
+            with m.Else():
+                m.d.sync += [
+                    remainder.eq(Mux(fits, trial[1:33], partial[:32])),
+                    quotient.eq(Cat(fits, quotient[:31])),
+                ]
+        return m
