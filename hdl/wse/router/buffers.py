@@ -1,0 +1,121 @@
+"""Each color's queue: how full it is, and all that it knows of a wavelet but the payload."""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.fabric import Direction
+from waferlab.hdl.lib.component import Component
+from waferlab.hdl.wse.ports import Wavelet
+from waferlab.hdl.wse.router.payloads import SOURCE_BITS, PayloadStore, source_code
+from waferlab.hdl.wse.router.planes import holding, increment, lookup, named, select, union, where
+
+
+class Arrival(wiring.Signature):
+    """A wavelet that enters. Its color has room, and no other arrival has it in that cycle."""
+
+    def __init__(self) -> None:
+        super().__init__({"valid": Out(1), "wavelet": Out(Wavelet)})
+
+
+class HeadReader(wiring.Signature):
+    """The oldest wavelet of one color, given both ways, within the cycle. No color gives zeros."""
+
+    def __init__(self, arch: Arch) -> None:
+        super().__init__(
+            {"one_hot": Out(arch.colors), "color": Out(range(arch.colors)), "wavelet": In(Wavelet)}
+        )
+
+
+class Buffers(Component):
+    """A ring of slots for each color. What arrives can be read from the next cycle."""
+
+    def __init__(self, arch: Arch) -> None:
+        super().__init__(
+            {
+                "arrivals": In(Arrival()).array(len(Direction)),
+                "readers": In(HeadReader(arch)).array(len(Direction)),
+                "pop": In(arch.colors),
+                "pushed": Out(arch.colors),
+                "occupied": Out(arch.colors),
+                "full": Out(arch.colors),
+                "room1": Out(arch.colors),  # as on a Link
+                "room2": Out(arch.colors),
+            }
+        )
+        self.arch = arch
+        self.slot_bits = (arch.router_depth - 1).bit_length()
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.payloads = payloads = PayloadStore(self.arch.colors << self.slot_bits)
+        head, tail = self._planes("head", self.slot_bits), self._planes("tail", self.slot_bits)
+        increment(m, head, self.pop)
+        increment(m, tail, self.pushed)
+        self._count(m)
+
+        pushes, controls = [], []
+        for way, arrival, writer in zip(Direction, self.arrivals, payloads.writers, strict=True):
+            wavelet = arrival.wavelet
+            one_hot = (arrival.valid << wavelet.color)[: self.arch.colors]
+            pushes.append(named(m, f"push_{way.name.lower()}", one_hot))
+            controls.append(Mux(wavelet.control, pushes[way], 0))
+            slot = Cat(plane.bit_select(wavelet.color, 1) for plane in tail)
+            m.d.comb += [
+                writer.enable.eq(arrival.valid),
+                writer.address.eq(Cat(slot, wavelet.color)),
+                writer.payload.eq(wavelet.payload),
+            ]
+        m.d.comb += self.pushed.eq(union(pushes))
+
+        control = self._ring(m, "control", [union(controls)], head, tail)
+        sources = [
+            union(pushes[way] for way in Direction if source_code(way) >> bit & 1)
+            for bit in range(SOURCE_BITS)
+        ]
+        source = self._ring(m, "source", sources, head, tail)
+
+        for reader, stored in zip(self.readers, payloads.readers, strict=True):
+            m.d.comb += [
+                stored.source.eq(lookup(source, reader.one_hot)),
+                stored.address.eq(Cat(lookup(head, reader.one_hot), reader.color)),
+                reader.wavelet.payload.eq(stored.payload),
+                reader.wavelet.color.eq(reader.color),
+                reader.wavelet.control.eq(lookup(control, reader.one_hot)),
+            ]
+        return m
+
+    def _planes(self, name: str, count: int) -> list[Signal]:
+        return [Signal(self.arch.colors, name=f"{name}{index}") for index in range(count)]
+
+    def _count(self, m: Module) -> None:
+        more_than = self._planes("more_than", self.arch.router_depth)
+        left = self._planes("left_more_than", self.arch.router_depth)  # after this cycle's pop
+        for count, plane in enumerate(more_than):
+            above = more_than[count + 1] if count + 1 < len(more_than) else Const(0)
+            m.d.comb += left[count].eq(plane & ~self.pop | above)
+            m.d.sync += plane.eq(
+                left[count] | (self.pushed & left[count - 1] if count else self.pushed)
+            )
+        m.d.comb += [
+            self.occupied.eq(more_than[0]),
+            self.full.eq(more_than[-1]),
+            self.room1.eq(~left[-1]),
+            self.room2.eq(~left[-2]),
+        ]
+
+    def _ring(
+        self, m: Module, name: str, arriving: list[Value], head: list[Signal], tail: list[Signal]
+    ) -> list[Signal]:
+        """Keep a few bits with each wavelet, and return those of each color's oldest."""
+        oldest = []
+        for bit, value in enumerate(arriving):
+            value = named(m, f"{name}{bit}_arriving", value)
+            slots = self._planes(f"{name}{bit}_slot", 1 << self.slot_bits)
+            for slot, plane in enumerate(slots):
+                m.d.sync += plane.eq(where(self.pushed & holding(tail, slot), value, plane))
+            oldest.append(named(m, f"{name}{bit}_oldest", select(head, slots)))
+        return oldest

@@ -1,0 +1,62 @@
+"""An output port: the color that leaves by it in each cycle."""
+
+from typing import Any
+
+from amaranth import Module, Signal
+from amaranth.lib.wiring import In, Out
+
+from waferlab.firmware.wse.arch import Arch
+from waferlab.hdl.lib.arbiter import RoundRobin
+from waferlab.hdl.lib.component import Component
+from waferlab.hdl.wse.ports import Link, Ramp
+from waferlab.hdl.wse.router.buffers import HeadReader
+
+
+class OutputPort(Component):
+    """Sends the oldest wavelet of each `wanted` color once. Colors that are ready take turns.
+
+    `sent` marks the colors whose oldest wavelet left here in an earlier cycle.
+    """
+
+    def __init__(self, arch: Arch, port: Link | Ramp) -> None:
+        super().__init__(
+            {
+                "port": Out(port),
+                "head": Out(HeadReader(arch)),
+                "wanted": In(arch.colors),
+                "pop": In(arch.colors),
+                "sent": Out(arch.colors),
+                "sending": Out(arch.colors),
+                "owed": Out(arch.colors),  # still to be sent after this cycle
+                "settled": Out(1),  # nothing changes, unless there is a pop
+            }
+        )
+        self.colors = arch.colors
+        self.is_link = isinstance(port, Link)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.arbiter = arbiter = RoundRobin(self.colors)
+        port = self.port
+        settled = ~arbiter.valid & arbiter.settled
+
+        if self.is_link:
+            ready = Signal(self.colors)
+            m.d.sync += ready.eq(port.room2 | port.room1 & ~self.sending)
+            settled &= ready == port.room1 | port.room2
+        else:
+            ready = port.ready
+
+        m.d.comb += [
+            port.pending.eq(self.wanted & ~self.sent),
+            arbiter.requests.eq(port.pending & ready),
+            self.sending.eq(arbiter.grant),
+            self.owed.eq(port.pending & ~self.sending),
+            self.head.one_hot.eq(arbiter.grant),
+            self.head.color.eq(arbiter.index),
+            port.valid.eq(arbiter.valid),
+            port.wavelet.eq(self.head.wavelet),
+            self.settled.eq(settled),
+        ]
+        m.d.sync += self.sent.eq((self.sent | self.sending) & ~self.pop)
+        return m
