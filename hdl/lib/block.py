@@ -1,0 +1,62 @@
+"""Modules that are exported once and instantiated many times."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from amaranth import ClockSignal, Instance, ResetSignal, Value
+from amaranth.lib import wiring
+
+from waferlab.hdl.lib.component import Component
+
+
+def flat_ports(component: Any) -> dict[str, tuple[wiring.Flow, Value]]:
+    """A component's ports under their Verilog names, such as `banks__0__row`."""
+    return {
+        "__".join(map(str, path)): (member.flow, Value.cast(value))
+        for path, member, value in component.signature.flatten(component)
+    }
+
+
+@dataclass(frozen=True)
+class Block:
+    """A clocked component that becomes one Verilog module, however many copies a design has.
+
+    Amaranth would elaborate every copy anew, which takes minutes for a mesh. A design that uses
+    blocks needs `waferlab.cosim.rtl.export_verilog`, and cannot run in Amaranth's simulator.
+    """
+
+    name: str
+    signature: wiring.Signature
+    make: Callable[[], Component]
+    # Given if this text and waferlab's own source decide the contents: `make` can then be skipped.
+    recipe: str | None = None
+    precompiled: bool = False  # simulators may compile it alone, and share that among designs
+    probes: tuple[str, ...] = ()  # signals and memories inside it that a bench can always reach
+
+    def copy(self) -> Component:
+        """A component with the block's ports, to add as a submodule."""
+        return _Copy(self)
+
+
+class BlockInstance(Instance):
+    """An instance that remembers its block, so that the exporter finds every module it needs."""
+
+    block: Block
+
+
+class _Copy(Component):
+    def __init__(self, block: Block) -> None:
+        super().__init__(block.signature)
+        self._block = block
+
+    def elaborate(self, platform: Any) -> BlockInstance:
+        ports: dict[str, Any] = {
+            f"{'i' if flow == wiring.In else 'o'}_{name}": value
+            for name, (flow, value) in flat_ports(self).items()
+        }
+        instance = BlockInstance(
+            self._block.name, i_clk=ClockSignal(), i_rst=ResetSignal(), **ports
+        )
+        instance.block = self._block
+        return instance
