@@ -11,7 +11,13 @@ from waferlab.firmware.floats import FloatFormat
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.floating.number import Number, unpack
 from waferlab.hdl.lib.floating.rounding import pack
-from waferlab.hdl.lib.floating.words import leading_one, named, registered, shift_right_sticky
+from waferlab.hdl.lib.floating.words import (
+    leading_one,
+    named,
+    negate_if,
+    registered,
+    shift_right_sticky,
+)
 
 FMA_LATENCY = 2
 
@@ -125,7 +131,7 @@ class FusedMultiplyAdd(Component):
         flipped = Mux(subtract, ~trailing, trailing)
         raw = named(m, "sum", (Cat(subtract, leading) + Cat(subtract, flipped, subtract))[1:-1])
         negative = named(m, "negative", subtract & raw[-1])
-        magnitude = named(m, "magnitude", (Mux(negative, ~raw, raw) + negative)[:-1])
+        magnitude = named(m, "magnitude", negate_if(negative, raw))
         zero = named(m, "cancelled", raw == 0)
         return Number(
             sign=Mux(infinite, sign, (sign ^ negative) & ~(zero & subtract)),

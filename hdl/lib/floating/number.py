@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from amaranth import Cat, Const, Module, Value
+from amaranth import Cat, Const, Module, Mux, Value
 
 from waferlab.firmware.floats import FloatFormat
 from waferlab.hdl.lib.floating.words import choose, named, registered
@@ -38,8 +38,20 @@ class Number:
         }
         return Number(**wires, bias=self.bias)
 
-    def widened(self, width: int) -> Number:
-        return replace(self, significand=self.significand.shift_left(width - len(self.significand)))
+    @staticmethod
+    def either(condition: Value, yes: Number, no: Number) -> Number:
+        """One of two numbers, which may differ in precision and in bias."""
+        width = max(len(yes.significand), len(no.significand))
+        yes, no = (
+            replace(
+                each,
+                significand=each.significand.shift_left(width - len(each.significand)),
+                exponent=each.exponent + (no.bias - each.bias),
+            )
+            for each in (yes, no)
+        )
+        wires = {wire: Mux(condition, getattr(yes, wire), getattr(no, wire)) for wire in _WIRES}
+        return Number(**wires, bias=no.bias)
 
 
 def unpack(

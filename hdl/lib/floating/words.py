@@ -29,6 +29,11 @@ def choose(index: Value, choices: Sequence[Value | int]) -> Value:
     return Mux(index[bit], choose(index, choices[1 << bit :]), choose(index, choices[: 1 << bit]))
 
 
+def negate_if(negate: Value, value: Value) -> Value:
+    """Wraps at the width of `value`."""
+    return (Mux(negate, ~value, value) + negate)[: len(value)]
+
+
 def leading_one(m: Module, name: str, value: Value) -> Signal:
     """The position of the highest set bit, or 0 if there is none."""
 

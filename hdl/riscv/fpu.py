@@ -1,0 +1,201 @@
+"""The scalar core's floating-point instructions: Zfinx and Zhinx."""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib.wiring import In, Out
+
+from waferlab.firmware.floats import F16, F32, FloatFormat
+from waferlab.firmware.riscv.rv32 import RV32, Rounding
+from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.floating import FMA_LATENCY
+from waferlab.hdl.lib.floating.divide import divide_or_root
+from waferlab.hdl.lib.floating.number import Number, unpack
+from waferlab.hdl.lib.floating.rounding import Direction, pack
+from waferlab.hdl.lib.floating.words import choose, leading_one, named, negate_if, registered
+from waferlab.hdl.riscv.ports import FmaPort
+
+FORMATS = (F32, F16)  # indexed by the instruction's `half` bit
+
+
+class _Whole(FloatFormat):
+    """A format whose subnormals are the whole numbers, so that one rounder also makes integers."""
+
+    @property
+    def bias(self) -> int:
+        return 1 - self.fraction_bits
+
+
+WHOLE = _Whole("whole", 1, 32)
+
+
+class _Decoded:
+    """What a legal floating-point instruction asks for."""
+
+    def __init__(self, m: Module, word: Value) -> None:
+        self.fused = named(m, "is_fused", ~word[4])
+
+        def group(name: str, *members: str) -> Signal:
+            codes = [RV32[member].match >> 27 for member in members]
+            return named(m, f"is_{name}", ~self.fused & word[27:].matches(*codes))
+
+        self.add = group("add", "fadd.s", "fsub.s")
+        self.multiply = group("multiply", "fmul.s")
+        self.iterative = group("iterative", "fdiv.s", "fsqrt.s")
+        self.inject = group("inject", "fsgnj.s")
+        self.extreme = group("extreme", "fmin.s")
+        self.compare = group("compare", "feq.s")
+        self.classify = group("classify", "fclass.s")
+        self.to_integer = group("to_integer", "fcvt.w.s")
+        self.from_integer = group("from_integer", "fcvt.s.w")
+        self.reformat = group("reformat", "fcvt.s.h")
+
+        self.negate_product = word[3]
+        self.negate_addend = word[2] | self.add & word[27]
+        self.funct3 = word[12:15]
+        self.unsigned = word[20]
+        self.half = word[26]
+        self.root = word[30]
+
+
+class Fpu(Component):
+    """Executes one legal instruction, whose inputs stay steady from `valid` to `done`.
+
+    | cycles | instructions |
+    |---|---|
+    | 1 | sign injection, minimum, maximum, comparisons, classification |
+    | 2 | conversions |
+    | 3 | those that use `fma`, once it is ready |
+    | about 5 + the format's precision | divide, square root; more on subnormals |
+
+    `done` does not depend on `valid`, and means nothing without it. Dropping `valid` abandons the
+    instruction. `asleep` says that no state changes in this cycle.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(
+            {
+                "valid": In(1),
+                "instruction": In(32),
+                "rs1": In(32),
+                "rs2": In(32),
+                "rs3": In(32),
+                "done": Out(1),
+                "result": Out(32),
+                "asleep": Out(1),
+                "fma": Out(FmaPort()),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        op = _Decoded(m, self.instruction)
+        a = unpack(m, "a", self.rs1, FORMATS, op.half ^ op.reformat)
+        b = unpack(m, "b", self.rs2, FORMATS, op.half)
+
+        in_fma = Signal(FMA_LATENCY)  # one bit for each stage
+        iterating = Signal()
+        rounding = Signal()
+        idle = named(m, "idle", Cat(in_fma, iterating, rounding) == 0)
+        begin = named(m, "begin", self.valid & idle)
+        uses_fma = named(m, "uses_fma", op.fused | op.add | op.multiply)
+        immediate = named(m, "immediate", op.inject | op.extreme | op.compare | op.classify)
+
+        start, step, conclude = Signal(), Signal(), Signal()
+        quotient, found = divide_or_root(m, a, b, root=op.root, start=start, step=step)
+        enough = choose(op.half, [found[each.fraction_bits + 1] for each in FORMATS])
+        solved = named(m, "solved", enough | quotient.zero | quotient.infinite | quotient.nan)
+        converts = op.to_integer | op.from_integer | op.reformat
+        issued = named(m, "issued", self.fma.valid & self.fma.ready)
+        m.d.comb += [
+            self.fma.valid.eq(begin & uses_fma),
+            start.eq(begin & op.iterative),
+            step.eq(self.valid & iterating & ~solved),
+            conclude.eq(begin & converts | self.valid & iterating & solved),
+            self.done.eq(immediate | rounding | in_fma[-1]),
+            self.asleep.eq(idle & ~(issued | start | conclude)),
+        ]
+        m.d.sync += [
+            in_fma.eq(Cat(issued, Mux(self.valid, in_fma, 0))),
+            iterating.eq(start | step),
+            rounding.eq(conclude),
+        ]
+
+        self._drive_fma(m, op)
+        rounded = _round(m, op, self._unrounded(m, op, a, quotient), conclude)
+        local = Mux(rounding, rounded, self._immediate(m, op, a, b))
+        value = named(m, "value", Mux(in_fma[-1], self.fma.result, local))
+        m.d.comb += self.result.eq(Mux(op.half & ~op.to_integer, value[:16].as_signed(), value))
+        return m
+
+    def _drive_fma(self, m: Module, op: _Decoded) -> None:
+        """A sum is rs1 * 1 + rs2, and a product is rs1 * rs2 + -0."""
+        sign = named(m, "sign_bit", choose(op.half, [each.sign for each in FORMATS]))
+        addend = Mux(op.fused, self.rs3, Mux(op.add, self.rs2, sign))
+        m.d.comb += [
+            self.fma.half.eq(op.half),
+            self.fma.a.eq(self.rs1 ^ Mux(op.negate_product, sign, 0)),
+            self.fma.b.eq(Mux(op.add, choose(op.half, [each.one for each in FORMATS]), self.rs2)),
+            self.fma.c.eq(addend ^ Mux(op.negate_addend, sign, 0)),
+        ]
+
+    def _immediate(self, m: Module, op: _Decoded, a: Number, b: Number) -> Value:
+        """The result of a one-cycle instruction."""
+        sizes = [Cat(each.significand, each.exponent) for each in (a, b)]
+        smaller = named(m, "smaller", sizes[0] < sizes[1])
+        same = named(m, "same", (sizes[0] == sizes[1]) & (a.sign == b.sign))
+        # This order puts -0 before +0, as minimum and maximum do.
+        before = named(m, "before", Mux(a.sign == b.sign, smaller ^ a.sign, a.sign) & ~same)
+        equal = named(m, "equal", same | a.zero & b.zero)
+        holds = Mux(equal, ~op.funct3[0], before & ~op.funct3[1]) & ~a.nan & ~b.nan
+
+        second = op.extreme & (a.nan | ~b.nan & (before == op.funct3[0]))
+        chosen = Mux(second, self.rs2, self.rs1)
+        flip = op.inject & (b.sign ^ op.funct3[0] ^ a.sign & ~op.funct3[1])
+        signed = chosen ^ Mux(flip, choose(op.half, [each.sign for each in FORMATS]), 0)
+        nan = choose(op.half, [each.nan for each in FORMATS])
+        number = Mux(op.extreme & a.nan & b.nan, nan, signed)
+        return Mux(op.compare, holds, Mux(op.classify, _classify(a), number))
+
+    def _unrounded(self, m: Module, op: _Decoded, a: Number, quotient: Number) -> Number:
+        """What a conversion, a division or a square root has to round."""
+        negative = named(m, "negative_integer", self.rs1[-1] & ~op.unsigned)
+        integer = Number(
+            sign=negative,
+            exponent=Const(31),
+            significand=negate_if(negative, self.rs1),
+            zero=self.rs1 == 0,
+            infinite=Const(0),
+            nan=Const(0),
+            bias=0,
+        )
+        source = Number.either(op.from_integer, integer, a)
+        return Number.either(op.iterative, quotient, source).named(m, "unrounded")
+
+
+def _classify(a: Number) -> Value:
+    normal, quiet = a.significand[-1], a.significand[-2]
+    kinds = [a.zero, ~normal & ~a.zero, normal & ~a.infinite, a.infinite & ~a.nan]
+    either_sign = Mux(a.sign, Cat(reversed(kinds)), Cat(Const(0, len(kinds)), kinds))
+    return Cat(either_sign, a.nan & ~quiet, a.nan & quiet)
+
+
+def _round(m: Module, op: _Decoded, number: Number, load: Value) -> Value:
+    """The instruction's result, in the cycle after `load`."""
+    lead = registered(m, "round_lead", leading_one(m, "lead", number.significand), load)
+    mode = op.funct3
+    outwards = Mux(number.sign, mode == Rounding.RDN, mode == Rounding.RUP)
+    nearest = mode.matches(Rounding.RNE, Rounding.RMM, Rounding.DYN)
+    direction = Direction(
+        nearest=registered(m, "round_nearest", nearest, load),
+        away=registered(m, "round_away", outwards | (mode == Rounding.RMM), load),
+    )
+    target = registered(m, "round_target", Cat(op.half, op.to_integer), load)
+    number = number.registered(m, "round", load)
+    packed = named(m, "packed", pack(m, number, lead, (*FORMATS, WHOLE), target, direction))
+
+    # Infinity and NaN set the bit above the magnitude, and NaN is positive.
+    negative = packed[WHOLE.width - 1]
+    outside = Mux(op.unsigned, negative, packed[31]) | packed[32]
+    limit = Cat((~negative).replicate(31), negative ^ op.unsigned)
+    return Mux(target[1] & outside, limit, negate_if(negative, packed[:32]))
