@@ -1,0 +1,58 @@
+# amaranth: UnusedElaboratable=no
+import random
+
+import pytest
+from amaranth.sim import Simulator
+
+from waferlab.firmware.riscv.isa import InstructionSet
+from waferlab.firmware.riscv.rv32 import plain
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.instructions import extension, instruction_set
+from waferlab.hdl.riscv.decoder import Decoder, Unit
+from waferlab.hdl.riscv.patterns import Pattern, merge
+
+
+def test_decoder_follows_the_table_at_and_beside_every_encoding():
+    arch = Arch(dsrs=(16, 14, 5))
+    table, added = instruction_set(arch), set(extension(arch))
+    decoder = Decoder(extension=extension(arch))
+    generator = random.Random(0)
+
+    def words():
+        for instruction in table:
+            samples = [
+                instruction.match | generator.getrandbits(32) & ~instruction.mask for _ in range(12)
+            ]
+            yield from samples
+            legal = next(filter(table.decode, samples), instruction.match)
+            yield from (legal ^ 1 << bit for bit in range(32) if instruction.mask >> bit & 1)
+
+    async def bench(context):
+        for word in words():
+            context.set(decoder.word, word)
+            instruction = table.decode(word)
+            assert context.get(decoder.legal) == (instruction is not None), hex(word)
+            if instruction:
+                sources, control = context.get(decoder.sources), context.get(decoder.control)
+                actual = {
+                    "rs1": sources.rs1,
+                    "rs2": sources.rs2,
+                    "rs3": sources.rs3,
+                    "rd": control.writes,
+                }
+                assert actual == {name: name in instruction.fields(word) for name in actual}
+                assert (control.unit == Unit.EXTENSION) == (instruction in added)
+
+    simulator = Simulator(decoder)
+    simulator.add_testbench(bench)
+    simulator.run()
+
+
+def test_an_extension_may_not_reuse_a_standard_encoding():
+    with pytest.raises(ValueError, match="lui and clash overlap"):
+        Decoder(extension=InstructionSet([plain("clash", 0x37, "")]))
+
+
+def test_a_run_of_codes_merges_into_one_pattern_for_each_bit_of_its_length():
+    merged = merge(Pattern(0xFF, code) for code in range(150))
+    assert set(merged) == {(0x80, 0), (0xF0, 128), (0xFC, 144), (0xFE, 148)}
