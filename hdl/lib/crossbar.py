@@ -1,0 +1,159 @@
+"""Word-interleaved SRAM banks, shared by several ports that each reach two neighbouring words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
+
+from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.logic import any_of, select
+from waferlab.hdl.lib.sram import SramPort
+
+
+@dataclass(frozen=True, kw_only=True)
+class Banking:
+    """Where bytes live.
+
+    A *window* is one word or two neighbours, so it has at most one even and one odd word. Keeping
+    them in that order halves the crossbar: each half meets only every other bank. A window's data
+    is then a ring, which `to_lanes` and `from_lanes` turn so that the addressed byte comes first.
+    """
+
+    banks: int
+    rows: int
+    word_bytes: int
+    address_bits: int = 16
+
+    @property
+    def offset_bits(self) -> int:
+        return exact_log2(self.word_bytes)
+
+    @property
+    def window_bytes(self) -> int:
+        return 2 * self.word_bytes
+
+    @property
+    def column_bits(self) -> int:
+        """The bits of a `pair` that choose among the even, or the odd, banks."""
+        return exact_log2(self.banks // 2)
+
+    @property
+    def window(self) -> data.ArrayLayout:
+        """`pair` is the word's number without its lowest bit."""
+        pair_bits = self.address_bits - self.offset_bits - 1
+        return data.ArrayLayout(data.StructLayout({"used": 1, "pair": pair_bits}), 2)
+
+    def cover(self, window: Any, address: Value, *, used: Any, both: Any = 0) -> list[Any]:
+        """Statements that point `window` at the word of `address`, and the next one if `both`."""
+        odd, pair = address[self.offset_bits], address[self.offset_bits + 1 :]
+        return [
+            window[0].used.eq(used & (~odd | both)),
+            window[0].pair.eq(pair + odd),
+            window[1].used.eq(used & (odd | both)),
+            window[1].pair.eq(pair),
+        ]
+
+    def overlap(self, a: Any, b: Any) -> Value:
+        """Whether two windows share a word."""
+        return any_of(a[h].used & b[h].used & (a[h].pair == b[h].pair) for h in range(2))
+
+    def collide(self, a: Any, b: Any) -> Value:
+        """Whether two windows share a bank."""
+        bits = self.column_bits
+        return any_of(
+            a[h].used & b[h].used & (a[h].pair[:bits] == b[h].pair[:bits]) for h in range(2)
+        )
+
+    def to_lanes(self, ring: Value, halfwords: Value) -> Value:
+        """Turn a window's data so that halfword number `halfwords` comes first."""
+        unit = len(ring) // self.word_bytes
+        return select(halfwords, [ring.rotate_right(unit * n) for n in range(self.word_bytes)])
+
+    def from_lanes(self, lanes: Value, halfwords: Value) -> Value:
+        """The reverse of `to_lanes`, for data or for a byte mask."""
+        unit = len(lanes) // self.word_bytes
+        return select(halfwords, [lanes.rotate_left(unit * n) for n in range(self.word_bytes)])
+
+    def halfwords(self, address: Value) -> Value:
+        """Where an even address lies in the ring."""
+        return address[1 : self.offset_bits + 1]
+
+
+class BankPort(wiring.Signature):
+    """`window` claims banks, and the access happens on `go`, which must respect `Banking.collide`.
+
+    Claiming is apart from going so that the slow decision to go does not sit in front of the
+    address multiplexers. `read_data` arrives in the next cycle.
+    """
+
+    def __init__(self, banking: Banking) -> None:
+        super().__init__(
+            {
+                "window": Out(banking.window),
+                "go": Out(1),
+                "write": Out(banking.window_bytes),
+                "write_data": Out(8 * banking.window_bytes),
+                "read_data": In(8 * banking.window_bytes),
+            }
+        )
+
+
+class Crossbar(Component):
+    """Gives each bank to the first port that claims it. `writers` lists the ports that write."""
+
+    def __init__(self, banking: Banking, *, ports: int, writers: Sequence[int]) -> None:
+        self._banking, self._writers = banking, writers
+        sram = SramPort(rows=banking.rows, word_bytes=banking.word_bytes)
+        super().__init__(
+            {
+                "ports": In(BankPort(banking)).array(ports),
+                "banks": Out(sram).array(banking.banks),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        for half in range(2):
+            self._connect_half(m, half)
+        return m
+
+    def _connect_half(self, m: Module, half: int) -> None:
+        banks, bits = self.banks[half::2], self._banking.column_bits
+        size = self._banking.word_bytes
+        claims = []
+        for number, port in enumerate(self.ports):
+            word = port.window[half]
+            claim = Signal(len(banks), name=f"claim{number}_{half}")
+            column = Signal(bits, name=f"column{number}_{half}")
+            m.d.comb += claim.eq(word.used << word.pair[:bits])
+            with m.If(port.go):
+                m.d.sync += column.eq(word.pair[:bits])
+            words = [bank.read_data for bank in banks]
+            m.d.comb += port.read_data.word_select(half, 8 * size).eq(select(column, words))
+            claims.append(claim)
+
+        for column_number, bank in enumerate(banks):
+            claimed = [claim[column_number] for claim in claims]
+            going = Signal(len(claimed), name=f"going_{2 * column_number + half}")
+            m.d.comb += going.eq(Cat(claimed) & Cat(port.go for port in self.ports))
+            row = self.ports[-1].window[half].pair[bits:]
+            for port, claims_it in zip(self.ports[-2::-1], claimed[-2::-1], strict=True):
+                row = Mux(claims_it, port.window[half].pair[bits:], row)
+            mask: Any = 0
+            word_data = self.ports[self._writers[-1]].write_data.word_select(half, 8 * size)
+            for number in reversed(self._writers):
+                port = self.ports[number]
+                mask = Mux(going[number], port.write.word_select(half, size), mask)
+                if number != self._writers[-1]:
+                    own = port.write_data.word_select(half, 8 * size)
+                    word_data = Mux(claimed[number], own, word_data)
+            m.d.comb += [
+                bank.enable.eq(going.any()),
+                bank.row.eq(row),
+                bank.write.eq(mask),
+                bank.write_data.eq(word_data),
+            ]

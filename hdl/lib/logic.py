@@ -1,0 +1,34 @@
+"""Small combinational idioms."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any
+
+from amaranth import Const, Module, Mux, Signal, Value
+
+
+def named(m: Module, name: str, value: Any) -> Signal:
+    """Give an expression a signal, so that it is built once and shows in waves."""
+    signal = Signal(Value.cast(value).shape(), name=name)
+    m.d.comb += signal.eq(value)
+    return signal
+
+
+def any_of(values: Iterable[Any]) -> Value:
+    """The bitwise OR of any number of values."""
+    terms = [Value.cast(value) for value in values]
+    return reduce(operator.or_, terms) if terms else Const(0, 1)
+
+
+def select(index: Value, values: Sequence[Any]) -> Value:
+    """`values[index]` as a tree of multiplexers. An index past the end gives some other value."""
+    if len(values) == 1:
+        return Value.cast(values[0])
+    bit = (len(values) - 1).bit_length() - 1
+    return Mux(index[bit], select(index, values[1 << bit :]), select(index, values[: 1 << bit]))
+
+
+def one_hot(index: Value, width: int, enable: Any = 1) -> Value:
+    """Bit `index` of `width`, if enabled. An index past the end gives zero."""
+    return (Value.cast(enable).bool() << index)[:width]

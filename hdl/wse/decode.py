@@ -1,0 +1,51 @@
+"""Reading waferlab's own instructions, from the instruction table."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import Out
+
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.instructions import extension
+from waferlab.firmware.wse.registers import Fault
+
+# What a block reports when it refuses an instruction or an element.
+REFUSAL = data.StructLayout({"valid": 1, "cause": 4, "detail": 16})
+
+
+class Issue(wiring.Signature):
+    """A legal instruction that the core executes in this cycle, with its register operands."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            {"valid": Out(1), "instruction": Out(32), "rs1": Out(32), "rs2": Out(32), "pc": Out(16)}
+        )
+
+
+def gather(word: Value, pieces: tuple[tuple[int, int, int], ...]) -> Value:
+    """An operand's value, from its `Operand.pieces`."""
+    return Cat(word[at : at + width] for at, width, _ in sorted(pieces, key=lambda p: p[2]))
+
+
+class Decoder:
+    """Tests and operands for the instruction on an `Issue` port, by their names in the table."""
+
+    def __init__(self, arch: Arch, issue: Any) -> None:
+        self._table, self._issue = extension(arch), issue
+
+    def executes(self, name: str) -> Value:
+        entry = self._table[name]
+        executes: Value = self._issue.valid & (self._issue.instruction & entry.mask == entry.match)
+        return executes
+
+    def operand(self, name: str, operand: str) -> Value:
+        (pieces,) = (each.pieces for each in self._table[name].operands if each.name == operand)
+        return gather(self._issue.instruction, pieces)
+
+
+def refuse_first(m: Module, refusal: Any, checks: list[tuple[Any, Fault, Any]]) -> None:
+    """Drive `refusal` from the first (condition, cause, detail) that holds."""
+    for condition, cause, detail in reversed(checks):
+        with m.If(condition):
+            m.d.comb += [refusal.valid.eq(1), refusal.cause.eq(cause), refusal.detail.eq(detail)]

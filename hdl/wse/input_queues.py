@@ -1,0 +1,97 @@
+"""Wavelets that have come down the ramp and wait to be read."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Signal, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import ceil_log2
+
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.fabric import COLOR_BITS
+from waferlab.firmware.wse.registers import QUEUE_BINDING
+from waferlab.hdl.lib.component import Component, struct
+from waferlab.hdl.lib.counters import Levels, Pointers
+from waferlab.hdl.lib.logic import any_of, named, one_hot, select
+from waferlab.hdl.lib.ram import RegisterFile
+from waferlab.hdl.wse.ports import RegisterPort, Wavelet
+
+
+def bindings_layout(arch: Arch) -> data.ArrayLayout:
+    return data.ArrayLayout(struct(QUEUE_BINDING), len(arch.input_queues))
+
+
+class QueueReader(wiring.Signature):
+    """Takes the oldest wavelet of a color that has one. Its payload arrives in the next cycle."""
+
+    def __init__(self) -> None:
+        super().__init__({"pop": Out(1), "color": Out(COLOR_BITS), "payload": In(32)})
+
+
+class InputQueues(Component):
+    """A ring for each program color, as deep as the queue that the color is bound to.
+
+    Storing by color means that rebinding a queue cannot lose a wavelet, and that a program may
+    read more colors than there are queues. No two readers pop one color in one cycle.
+    """
+
+    def __init__(self, arch: Arch) -> None:
+        self._arch = arch
+        super().__init__(
+            {
+                "push": In(1),
+                "wavelet": In(Wavelet),
+                "room": Out(arch.program_colors),
+                "unread": Out(arch.program_colors),
+                "sources": In(QueueReader()).array(2),
+                "tasks": In(QueueReader()),
+                "registers": In(RegisterPort()),
+                "bindings": Out(bindings_layout(arch)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        colors = self._arch.program_colors
+        deepest = max(*self._arch.input_queues, self._arch.unbound_depth)
+        slot_bits = ceil_log2(deepest)
+        payloads = RegisterFile(m, "payloads", shape=32, depth=colors << slot_bits)
+        heads = Pointers("head", count=colors, bits=slot_bits)
+        tails = Pointers("tail", count=colors, bits=slot_bits)
+        levels = Levels("level", count=colors, limit=deepest)
+
+        color = self.wavelet.color
+        payloads.write(Cat(tails[color], color), self.wavelet.payload, when=self.push)
+        readers = [*self.sources, self.tasks]
+        for reader in readers:
+            slot = Cat(heads[reader.color], reader.color)
+            m.d.comb += reader.payload.eq(payloads.fetch(slot, when=reader.pop))
+
+        pushed = named(m, "pushed", one_hot(color, colors, self.push))
+        popped = named(m, "popped", any_of(one_hot(r.color, colors, r.pop) for r in readers))
+        tails.step(m, pushed)
+        heads.step(m, popped)
+        levels.step(m, up=pushed, down=popped)
+        m.d.comb += [self.unread.eq(levels.at_least(1)), self.room.eq(self._room(m, levels))]
+
+        port = self.registers
+        m.d.comb += port.read_data.eq(select(port.index, list(self.bindings)))
+        for queue, binding in enumerate(self.bindings):
+            with m.If(port.write & (port.index == queue)):
+                m.d.sync += binding.eq(port.write_data)
+        return m
+
+    def _room(self, m: Module, levels: Levels) -> Value:
+        arch = self._arch
+        by_depth: dict[int, Signal] = {}
+        for depth in sorted(set(arch.input_queues)):
+            bound = any_of(
+                one_hot(binding.color, arch.program_colors, binding.bound)
+                for binding, its_depth in zip(self.bindings, arch.input_queues, strict=True)
+                if its_depth == depth
+            )
+            by_depth[depth] = named(m, f"bound_to_depth{depth}", bound)
+        room = any_of(bound & ~levels.at_least(depth) for depth, bound in by_depth.items())
+        if arch.unbound_depth:
+            room |= ~any_of(by_depth.values()) & ~levels.at_least(arch.unbound_depth)
+        return room

@@ -1,0 +1,69 @@
+"""Decodes the register addresses, from the register table."""
+
+from typing import Any
+
+from amaranth import Module, Mux
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import ceil_log2
+
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.registers import REGISTERS, Access
+from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.logic import any_of, named
+from waferlab.hdl.wse.ports import RegisterPort
+
+
+class RegisterAccess(wiring.Signature):
+    """One 16-bit access, done within the cycle.
+
+    `allowed` says that a register is at `address` and, for a write, that this writer may write it.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(
+            {
+                "valid": Out(1),
+                "host": Out(1),
+                "address": Out(16),
+                "write": Out(1),
+                "write_data": Out(16),
+                "allowed": In(1),
+                "read_data": In(16),
+            }
+        )
+
+
+class RegisterBus(Component):
+    """Steers `access` to a port named after each register: `routes`, `code_end` and so on."""
+
+    def __init__(self, arch: Arch) -> None:
+        self._arch = arch
+        ports = {register.name.lower(): Out(RegisterPort()) for register in REGISTERS}
+        super().__init__({"access": In(RegisterAccess()), **ports})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        access = self.access
+        allowed, values = [], []
+        for register in REGISTERS:
+            port, count = getattr(self, register.name.lower()), register.count(self._arch)
+            low = 1 + ceil_log2(count)
+            assert register.address % (1 << low) == 0, f"{register.name} is not aligned to its size"
+            index = access.address[1:low]
+            hit = access.address[low:] == register.address >> low
+            if count & count - 1:
+                hit &= index < count
+            hit = named(m, f"at_{register.name.lower()}", hit)
+            may_write = {Access.ANYONE: 1, Access.HOST: access.host, Access.NOBODY: 0}[
+                register.writer
+            ]
+            m.d.comb += [
+                port.index.eq(index),
+                port.write.eq(access.valid & access.write & hit & may_write),
+                port.write_data.eq(access.write_data),
+            ]
+            allowed.append(hit & (~access.write | may_write))
+            values.append(Mux(hit, port.read_data, 0))
+        m.d.comb += [access.allowed.eq(any_of(allowed)), access.read_data.eq(any_of(values))]
+        return m

@@ -1,0 +1,1 @@
+"""The tensor engine: DSRs, threads, address generators and the datapath."""
