@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import click
-from amaranth.back import rtlil
+from amaranth.back import rtlil  # type: ignore[attr-defined]
 
 from waferlab.firmware.wse.arch import Arch
 from waferlab.hdl.boards.loopback import Loopback

@@ -1,0 +1,49 @@
+"""`nox` checks everything; `nox -l` lists the sessions. Arguments after `--` go to the tool."""
+
+import hashlib
+from pathlib import Path
+
+import nox
+
+nox.options.sessions = ["lint", "tests"]
+nox.options.reuse_venv = "yes"
+
+
+def install(session, extra=None):
+    """Install the checkout, unless this environment already has what pyproject.toml asks for."""
+    wanted = hashlib.sha256(Path("pyproject.toml").read_bytes()).hexdigest()
+    stamp = Path(session.virtualenv.location, "installed")
+    if not stamp.exists() or stamp.read_text() != wanted:
+        session.install("-e", f".[{extra}]" if extra else ".")
+        stamp.write_text(wanted)
+
+
+@nox.session
+def sim(session):
+    """Run a GEMV on a 4 x 4 RTL mesh under cocotb, in lockstep with the model."""
+    install(session)
+    session.run("waferlab", "run", "gemv", "--mesh", "4x4", "--backend", "cocotb", *session.posargs)
+
+
+@nox.session
+def lint(session):
+    """Check style, types and the direction of imports."""
+    install(session, "lint")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports")
+
+
+@nox.session
+def tests(session):
+    """Run the tests."""
+    install(session, "test")
+    session.run("pytest", "-n", "auto", "--dist", "loadfile", *session.posargs)
+
+
+@nox.session
+def place(session):
+    """Place and route one tile for an ECP5-85F, and print its area and clock."""
+    install(session, "fpga")
+    session.run("python", "-m", "waferlab.tools.place", "build/place", *session.posargs)
