@@ -1,1 +1,5 @@
 """The lockstep check: the model follows the trace of the RTL. See docs/verification.md."""
+
+from waferlab.cosim.wse.lockstep.lockstep import Lockstep
+
+__all__ = ["Lockstep"]

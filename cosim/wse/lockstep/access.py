@@ -1,0 +1,55 @@
+"""Checks loads, stores and the host port's accesses."""
+
+from typing import NamedTuple
+
+from waferlab.cosim.wse.lockstep import show
+from waferlab.cosim.wse.lockstep.subject import Subject
+from waferlab.cosim.wse.model.bus import Transfer
+
+
+class TracedAccess(NamedTuple):
+    host: bool
+    transfer: Transfer
+
+
+class AccessCheck:
+    def __init__(self, subject: Subject) -> None:
+        self._subject, self._tile, self._bus = subject, subject.tile, subject.tile.bus
+
+    def sample(self, word: int) -> TracedAccess:
+        """Decode the access. If it reads a register, fix the value as the cycle starts."""
+        _, host, write, size_log2, address, value = self._subject.events.access.read(word)
+        size = 1 << size_log2
+        value &= (1 << 8 * size) - 1
+        if host:
+            address &= -size
+        if not write and size == 2 and address in self._bus.registers:
+            self._sample_register(address, value)
+        return TracedAccess(host, Transfer(address, size, value if write else None))
+
+    def finish(self, access: TracedAccess | None, pc: int) -> None:
+        """Compare it with what the instruction at `pc` did, if one has retired; or perform it."""
+        subject, port = self._subject, self._tile.host_port
+        expected, self._bus.last_transfer = self._bus.last_transfer, None
+        actual = access.transfer if access and not access.host else None
+        if expected != actual:
+            what = f"the access of {show.instruction(self._tile, pc)}"
+            raise subject.mismatch(what, show.transfer(expected), show.transfer(actual), pc)
+        if access and access.host:
+            expected, actual = port.transfers[0] if port.transfers else None, access.transfer
+            if expected != actual:
+                what = "the host port's access"
+                raise subject.mismatch(what, show.transfer(expected), show.transfer(actual))
+            port.transfer()
+        self._bus.sampled.clear()
+        subject.checked += 1
+
+    def _sample_register(self, address: int, value: int) -> None:
+        register, index = self._bus.registers[address]
+        if not register.volatile:
+            expected = self._bus.read(address, 2)
+            if value != expected:
+                what = f"the value read from {register.name}[{index}]"
+                raise self._subject.mismatch(what, f"{expected:#06x}", f"{value:#06x}")
+            self._subject.checked += 1
+        self._bus.sampled[address] = value

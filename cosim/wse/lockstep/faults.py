@@ -1,0 +1,45 @@
+"""Checks that a fault in the trace is one that the model finds too."""
+
+from waferlab.cosim.riscv.core import Trapped
+from waferlab.cosim.wse.lockstep import show
+from waferlab.cosim.wse.lockstep.subject import Subject
+from waferlab.cosim.wse.model.tile import FaultRecord, Tile
+from waferlab.firmware.wse.registers import Fault
+from waferlab.firmware.wse.trace import FaultOrigin
+
+
+def allow_fault(subject: Subject, word: int) -> FaultRecord:
+    """Judge a fault on the state at the start of its cycle."""
+    tile, event = subject.tile, subject.events.fault.read(word)
+    origin, actual = FaultOrigin(event.origin), FaultRecord(event.cause, event.pc, event.detail)
+    pc = None
+    if origin is FaultOrigin.CORE and tile.can_execute():
+        pc = tile.core.pc
+    elif origin is FaultOrigin.THREAD and event.thread in tile.threads.live:
+        pc = tile.threads.live[event.thread].pc
+    expected = None
+    try:
+        if not tile.halted:
+            _attempt(tile, origin, event.thread, event.detail, bool(word & subject.events.hold))
+    except Trapped as trap:
+        expected = FaultRecord.of(trap, pc or 0)
+    if expected != actual:
+        what = f"a fault in the {origin.name.lower()}"
+        if pc is not None:
+            what += f", at {show.instruction(tile, pc)}"
+        raise subject.mismatch(what, show.fault(expected), show.fault(actual), pc)
+    subject.checked += 1
+    return actual
+
+
+def _attempt(tile: Tile, origin: FaultOrigin, number: int, detail: int, held: bool) -> None:
+    """Take the step that is said to be at fault. If it succeeds, the check is over anyway."""
+    match origin:
+        case FaultOrigin.CORE if tile.can_execute():
+            tile.core.step()
+        case FaultOrigin.THREAD if thread := tile.threads.live.get(number):
+            thread.legal(thread.available())
+        case FaultOrigin.SCHEDULER if not held and tile.ready_tasks() >> detail & 1:
+            tile.start_task(detail)
+        case FaultOrigin.ROUTER if (color := tile.router.lost_color()) is not None:
+            raise Trapped(Fault.WAVELET_LOST, color)

@@ -1,0 +1,57 @@
+"""Checks that the model, too, has nothing to do when the whole mesh sleeps."""
+
+from waferlab.cosim.wse.lockstep import show
+from waferlab.cosim.wse.lockstep.subject import Subject
+from waferlab.cosim.wse.model.bits import members
+from waferlab.cosim.wse.model.tile import FaultRecord
+from waferlab.firmware.wse.fabric import RAMP, Direction, directions_in
+from waferlab.firmware.wse.registers import Fault
+
+_WHAT, _ACTUAL = "the mesh sleeps with work left", "asleep"
+
+
+def check_idle(subject: Subject, held: bool) -> None:
+    _check_fabric(subject)
+    if not subject.tile.halted:
+        _check_engine(subject, held)
+
+
+def _check_fabric(subject: Subject) -> None:
+    tile, router = subject.tile, subject.tile.router
+    for color in members(router.occupied):
+        wavelet, targets = router.held[color][0], router.targets(color)
+        if not targets and not tile.halted:
+            expected = show.fault(FaultRecord(Fault.WAVELET_LOST, 0, color))
+            raise subject.wavelet_mismatch(_WHAT, expected, _ACTUAL, wavelet)
+        for direction in directions_in(targets):
+            if _is_open(subject, color, direction):
+                expected = f"{subject.describe(wavelet)} to leave by {direction.name}"
+                raise subject.wavelet_mismatch(_WHAT, expected, _ACTUAL, wavelet)
+    for wavelet, *_ in tile.ramp_sources():
+        if router.accepts(wavelet.color, RAMP):
+            expected = f"{subject.describe(wavelet)} to enter from RAMP"
+            raise subject.wavelet_mismatch(_WHAT, expected, _ACTUAL, wavelet)
+    if tile.host_port.can_transfer():
+        expected = f"{show.transfer(tile.host_port.transfers[0])} by the host port"
+        raise subject.mismatch(_WHAT, expected, _ACTUAL)
+
+
+def _is_open(subject: Subject, color: int, direction: Direction) -> bool:
+    if direction is RAMP:
+        return subject.tile.ramp_accepts(color)
+    # The trace does not say whether an edge has room: the host may be holding it up.
+    neighbour = subject.mesh.neighbour(subject.tile, direction)
+    return neighbour is not None and neighbour.router.accepts(color, direction.opposite)
+
+
+def _check_engine(subject: Subject, held: bool) -> None:
+    tile = subject.tile
+    for thread in tile.threads.live.values():
+        if thread.can_run():
+            expected = f"{show.instruction(tile, thread.pc)} to go on"
+            raise subject.mismatch(_WHAT, expected, _ACTUAL, thread.pc)
+    if tile.can_execute():
+        raise subject.mismatch(_WHAT, f"{show.instruction(tile, tile.core.pc)} to run", _ACTUAL)
+    if not held and (ready := tile.ready_tasks()):
+        entry = tile.tasks.entry_point(members(ready)[0])
+        raise subject.mismatch(_WHAT, f"{show.tasks(ready)} to start", _ACTUAL, entry)

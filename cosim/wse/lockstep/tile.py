@@ -1,0 +1,95 @@
+"""Follows one PE's trace, a word at a time."""
+
+from waferlab.cosim.wse.lockstep.access import AccessCheck, TracedAccess
+from waferlab.cosim.wse.lockstep.core import CoreCheck
+from waferlab.cosim.wse.lockstep.fabric import FabricCheck, Links
+from waferlab.cosim.wse.lockstep.faults import allow_fault
+from waferlab.cosim.wse.lockstep.sleep import check_idle
+from waferlab.cosim.wse.lockstep.subject import Subject
+from waferlab.cosim.wse.lockstep.tensor import TensorCheck
+from waferlab.cosim.wse.model.tile import FaultRecord
+from waferlab.firmware.wse.registers import ROUTES
+
+
+class TileCheck:
+    """A cycle has two halves, so that every wavelet leaves its PE before any arrives.
+
+    The RTL decides each event on the state at the start of the cycle, so `begin` judges them there.
+    """
+
+    def __init__(self, subject: Subject, links: Links) -> None:
+        self.subject, self._tile, self._events = subject, subject.tile, subject.events
+        self._core, self._tensor = CoreCheck(subject), TensorCheck(subject)
+        self._fabric, self._accesses = FabricCheck(subject, links), AccessCheck(subject)
+        self._held = False
+        self._first_beat_owed = False
+        # What `begin` leaves for `finish`.
+        self._fault: FaultRecord | None = None
+        self._access: TracedAccess | None = None
+        self._beat: tuple[int, int] | None = None
+        self._no_retire: str | None = None
+
+    def begin(self, word: int) -> None:
+        events = self._events
+        self._check_pins(word)
+        self._fault = allow_fault(self.subject, word) if word & events.fault.valid else None
+        self._access = self._sample_access(word) if word & events.access.valid else None
+        self._beat = self._tensor.allow_beat(word) if word & events.beat.valid else None
+        self._no_retire = self._why_no_retire() if word & events.retire.valid else None
+        if self._core.writebacks or word & events.writeback.valid:
+            self._core.write_back(word)
+        if self._tensor.results or word & events.result.valid:
+            self._tensor.result(word)
+        ready = self._tile.ready_tasks() if word & events.task.valid and not self._held else 0
+        if word & events.any_out:
+            self._fabric.leave(word)
+        if word & events.task.valid:
+            self._core.start_task(word, ready)
+
+    def finish(self, word: int) -> None:
+        events, tile = self._events, self._tile
+        if word & events.any_in:
+            self._fabric.enter(word)
+        pc, retires = tile.core.pc, word & events.retire.valid
+        if retires:
+            self._core.retire(word, self._no_retire)
+        if self._access or tile.bus.last_transfer:
+            self._accesses.finish(self._access, pc)
+        if self._beat:
+            self._tensor.beat(*self._beat)
+        if retires:
+            self._first_beat_owed = self._tensor.newest_must_run()
+        if self._fault:
+            tile.halt(self._fault)
+
+    def check_asleep(self, held: bool | None) -> None:
+        if self._core.writebacks:
+            raise self._core.wrong_writeback(self._core.writebacks[0], None)
+        if self._tensor.results:
+            self._tensor.compare(self._tensor.results[0], None)
+        check_idle(self.subject, self._held if held is None else held)
+
+    def _check_pins(self, word: int) -> None:
+        events, busy = self._events, self._tile.tasks.busy
+        self._held = bool(word & events.hold)
+        if bool(word & events.busy) != busy:
+            raise self.subject.mismatch("the busy pin", f"{busy:d}", f"{not busy:d}")
+        if word & events.asleep and word & events.any:
+            names = ", ".join(event.name for event in events.all if word & event.valid)
+            raise self.subject.mismatch("the asleep pin", f"0 in a cycle with {names}", "1")
+
+    def _sample_access(self, word: int) -> TracedAccess:
+        access = self._accesses.sample(word)
+        register, index = self._tile.bus.registers.get(access.transfer.address, (None, 0))
+        if register is ROUTES and access.transfer.value is not None:
+            self._fabric.route_will_change(index)
+        return access
+
+    def _why_no_retire(self) -> str | None:
+        tile = self._tile
+        if tile.can_execute():
+            owed = self._first_beat_owed and tile.threads.newest is not None
+            return "a new microthread has yet to do its first beat" if owed else None
+        if tile.halted:
+            return "the PE has halted"
+        return "a tensor instruction is under way" if tile.tasks.running else "no task is running"
