@@ -1,1 +1,25 @@
 """What runs on a tile, and what builds it."""
+
+from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.wse.arch import WSE2, Arch
+from waferlab.firmware.wse.assembly import assemble, assemble_file
+from waferlab.firmware.wse.fabric import EAST, NORTH, RAMP, SOUTH, WEST, Direction
+from waferlab.firmware.wse.program import Program
+from waferlab.firmware.wse.regions import Rect
+
+__all__ = [
+    "EAST",
+    "NORTH",
+    "RAMP",
+    "SOUTH",
+    "WEST",
+    "WSE2",
+    "Arch",
+    "Direction",
+    "InputError",
+    "Program",
+    "Rect",
+    "RunError",
+    "assemble",
+    "assemble_file",
+]

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 import click
 
 from waferlab.firmware.errors import InputError, RunError
+from waferlab.tools.run import run
 
 RUN_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -36,3 +37,6 @@ def _stop(context: click.Context, message: str, status: int) -> NoReturn:
 @click.version_option(package_name="waferlab", prog_name="waferlab")
 def main() -> None:
     """Assemble programs for a wafer-scale processor, and run them on its RTL."""
+
+
+main.add_command(run)

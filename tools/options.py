@@ -49,3 +49,22 @@ def mesh_option(default: str) -> Callable[[Command], Command]:
         callback=_mesh,
         help="The mesh's width and height, in PEs.",
     )
+
+
+def _pairs(
+    _context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        name, _, value = text.partition("=")
+        if not name or not value:
+            raise click.BadParameter(f"write it as {parameter.metavar}, not {text!r}")
+        if name in pairs:
+            raise click.BadParameter(f"{name} is given twice")
+        pairs[name] = value
+    return pairs
+
+
+def pairs_option(flag: str, name: str, metavar: str, summary: str) -> Callable[[Command], Command]:
+    """Add a repeatable NAME=VALUE option, which gives the command a dict."""
+    return click.option(flag, name, metavar=metavar, multiple=True, callback=_pairs, help=summary)

@@ -1,0 +1,172 @@
+"""A mesh to talk to from ordinary, blocking Python."""
+
+import os
+import sys
+import time
+from collections.abc import Coroutine
+from contextlib import ExitStack
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self, TypeVar
+
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from waferlab.cosim.wse.backend import Backend, Status
+from waferlab.cosim.wse.host import MAX_CYCLES, Host
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.files import check_writable
+from waferlab.firmware.wse.program import Program
+from waferlab.firmware.wse.regions import Where
+
+Result = TypeVar("Result")
+
+BACKENDS = ("cocotb", "model")
+DEFAULT_BACKEND = "cocotb"
+
+
+class Device:
+    """A mesh with `program` loaded, from the start of a `with` block to its end.
+
+    `where` is a `Rect`, or a boolean mask of shape (height, width). Arrays are [h, w, l]: l
+    elements for each PE of the rectangle, or else of the whole mesh, where PEs outside a mask are
+    skipped and read as zeros. By default `where` is the PEs that have the symbol or the stream.
+
+    `seed` picks the model's schedule. `max_cycles` limits each wait for the program. Without
+    `back_door`, loading and copies go through the fabric, as they must on hardware. `tile` takes
+    the place of the RTL tile.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        *,
+        backend: str = DEFAULT_BACKEND,
+        seed: int = 0,
+        waves: str | os.PathLike[str] | None = None,
+        max_cycles: int | None = MAX_CYCLES,
+        back_door: bool = True,
+        tile: Any = None,
+    ) -> None:
+        if backend not in BACKENDS:
+            raise InputError(f"no back end is named {backend!r}; choose from {', '.join(BACKENDS)}")
+        if backend == "model" and (waves is not None or tile is not None):
+            raise InputError("the model has no signals and no RTL tile: use the cocotb back end")
+        if waves is not None:
+            check_writable(waves)
+        self.program = program
+        self._backend_name, self._seed, self._tile = backend, seed, tile
+        self._waves = None if waves is None else Path(waves)
+        self._max_cycles, self._back_door = max_cycles, back_door
+        self._host: Host | None = None
+        self._resources: ExitStack | None = None
+
+    def __enter__(self) -> Self:
+        with ExitStack() as resources:
+            self._host = Host(
+                self.program,
+                self._open_backend(resources),
+                max_cycles=self._max_cycles,
+                back_door=self._back_door,
+                progress=_Progress(),
+            )
+            _complete(self._host.load())
+            self._resources = resources.pop_all()
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        host, resources, self._resources = self._open_host, self._resources, None
+        assert resources
+        if error:
+            resources.__exit__(kind, error, traceback)
+        else:
+            with resources:
+                _complete(host.finish())
+
+    def _open_backend(self, resources: ExitStack) -> Backend:
+        # Imported here, since the model must work without the RTL's tools.
+        mesh = self.program.arch, self.program.width, self.program.height
+        if self._backend_name == "model":
+            from waferlab.cosim.wse.model import ModelBackend
+
+            return ModelBackend(*mesh, seed=self._seed)
+        from waferlab.cosim.wse.cocotb_backend import open_cocotb
+
+        return resources.enter_context(open_cocotb(*mesh, waves=self._waves, tile=self._tile))
+
+    @property
+    def _open_host(self) -> Host:
+        if not (self._host and self._resources):
+            raise InputError("the device is not open: use it inside `with Device(...) as device:`")
+        return self._host
+
+    @property
+    def checked(self) -> int:
+        """The values compared in lockstep so far."""
+        return self._host.checked if self._host else 0
+
+    @property
+    def cycles(self) -> int | None:
+        """The cycles of every launch so far, or None on the model."""
+        return self._host.cycles if self._host else None
+
+    def write(self, symbol: str, array: ArrayLike, where: Where = None) -> None:
+        """Copy an [h, w, l] array to `symbol`, or an [l] array to it on every PE."""
+        _complete(self._open_host.write(symbol, array, where))
+
+    def read(
+        self, symbol: str, dtype: DTypeLike, count: int | None = None, where: Where = None
+    ) -> NDArray[Any]:
+        """Copy `count` elements, by default all, from `symbol` into an [h, w, count] array."""
+        return _complete(self._open_host.read(symbol, dtype, count, where))
+
+    def launch(self, function: str, where: Where = None, wait: bool = True) -> int | None:
+        """Start `function` on those PEs in one cycle, and by default return what `wait` does."""
+        return _complete(self._open_host.launch(function, where, wait))
+
+    def wait(self) -> int | None:
+        """Run until each launched PE has called `host.done`, and return the launch's cycles.
+
+        The model has no clock, and returns None. Copies and launches wait like this first.
+        """
+        return _complete(self._open_host.wait())
+
+    def send(self, color: int, array: ArrayLike, where: Where = None) -> None:
+        """Queue an [h, w, l] or [l] array as wavelets, one an element, and return at once."""
+        _complete(self._open_host.send(color, array, where))
+
+    def receive(
+        self, color: int, dtype: DTypeLike, count: int, where: Where = None
+    ) -> NDArray[Any]:
+        """Run until each of those PEs has streamed out `count` elements, as [h, w, count]."""
+        return _complete(self._open_host.receive(color, dtype, count, where))
+
+
+def _complete(coroutine: Coroutine[Any, Any, Result]) -> Result:
+    """Run a coroutine that never suspends. It needs no event loop, so it works inside one too."""
+    try:
+        coroutine.send(None)
+    except StopIteration as stop:
+        result: Result = stop.value
+        return result
+    coroutine.close()
+    raise RuntimeError("this back end suspends, so await a Host on it rather than use a Device")
+
+
+class _Progress:
+    """A line on standard error now and then, more rarely as a run goes on."""
+
+    def __init__(self) -> None:
+        self._start = time.monotonic()
+        self._due = 3.0
+
+    def __call__(self, status: Status) -> None:
+        seconds = time.monotonic() - self._start
+        if seconds >= self._due:
+            self._due = seconds + min(max(3.0, seconds / 2), 60.0)
+            checked = f", {status.checked:,} values checked" if status.checked else ""
+            print(f"running: cycle {status.cycle:,}{checked} ({seconds:.0f} s)", file=sys.stderr)

@@ -1,0 +1,284 @@
+"""The host protocol, written once as coroutines over a `Backend`."""
+
+import difflib
+import functools
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from waferlab.cosim.wse import reports
+from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Until
+from waferlab.cosim.wse.host_arrays import Frame, check_count, element_type
+from waferlab.cosim.wse.host_link import HostLink, Progress
+from waferlab.cosim.wse.host_packets import data_packets, register_packets
+from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.riscv.image import Symbol
+from waferlab.firmware.wse.fabric import COMPASS, RAMP, WEST
+from waferlab.firmware.wse.program import Program
+from waferlab.firmware.wse.regions import Mask, Rect, Where, describe, rectangles
+from waferlab.firmware.wse.registers import LAUNCH
+from waferlab.firmware.wse.route_check import receives
+
+MAX_CYCLES = 1_000_000
+START = "_start"
+
+
+class Host:
+    """Loads a Program into a mesh just out of reset, and then talks to it.
+
+    Await `load` first. The other methods are those of `Device`, which documents them.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        backend: Backend,
+        *,
+        max_cycles: int | None = MAX_CYCLES,
+        back_door: bool = True,
+        progress: Progress | None = None,
+    ) -> None:
+        if max_cycles is not None and max_cycles < 1:
+            raise InputError(f"max_cycles must be at least 1, or None, not {max_cycles}")
+        self.program, self.backend = program, backend
+        self.max_cycles, self.back_door = max_cycles, back_door
+        self._link = HostLink(program, backend, progress)
+        self._fault: RunError | None = None
+        self._launched: str | None = None  # the function that has yet to be seen to finish
+        self._failed = False  # so that copies after a failure show the state that it left
+        self._loaded_at = self._launched_at = 0  # in busy cycles
+
+    @property
+    def checked(self) -> int:
+        return self._link.status.checked
+
+    @property
+    def cycles(self) -> int | None:
+        return self._cycles_since(self._loaded_at)
+
+    async def load(self) -> None:
+        """Load images and routes with every task held, and run `_start` where there is one."""
+        program, link = self.program, self._link
+        everywhere = program.select(None)
+        await self.backend.hold(True)
+        back_door = self.back_door and await link.settle()
+        for index, image in enumerate(program.images):
+            # Padding to a whole word saves a read through the fabric.
+            data = np.frombuffer(image.data.ljust(image.size + -image.size % 4, b"\0"), np.uint8)
+            mask = program.image_index == index
+            await self._put(Frame(None, mask.shape), mask, 0, data, back_door)
+        for address, values in program.registers():
+            await link.command(register_packets(address, values))
+        await link.flush(everywhere)
+        await self.backend.hold(False)
+        if self._having(START).any():
+            await self.launch(START)
+        self._loaded_at = self._launched_at = link.status.busy_cycles
+
+    async def write(self, symbol: str, array: ArrayLike, where: Where = None) -> None:
+        frame = Frame(where, self.program.select(where).shape)
+        data = frame.elements(array).view(np.uint8)
+        places = list(self._places(symbol, where))
+        for place, mask in places:
+            _check_fit(symbol, place, mask, data.shape[-1])
+        back_door = await self._before_copy()
+        for place, mask in places:
+            await self._put(frame, mask, place.address, data, back_door)
+            if not back_door:
+                await self._link.flush(mask)
+
+    async def read(
+        self, symbol: str, dtype: DTypeLike, count: int | None = None, where: Where = None
+    ) -> NDArray[Any]:
+        frame, element = Frame(where, self.program.select(where).shape), element_type(dtype)
+        places = list(self._places(symbol, where))
+        if count is None:
+            counts = {place.size // element.itemsize for place, _ in places}
+            if len(counts) > 1:
+                raise InputError(f"the size of {symbol} differs between PEs, so give a count")
+            count = max(counts, default=0)
+        length = check_count(count) * element.itemsize
+        for place, mask in places:
+            _check_fit(symbol, place, mask, length)
+        back_door = await self._before_copy()
+        data = np.zeros((*frame.shape, length), np.uint8)
+        for place, mask in places if length else ():
+            if back_door:
+                for rect in _rects(mask):
+                    shape = rect.height, rect.width, length
+                    found = await self.backend.peek(rect.x, rect.y, place.address, shape)
+                    frame.part(data, rect)[...] = found
+            else:
+                frame.put(data, mask, await self._link.read_bytes(mask, place.address, length))
+        return data.view(element)
+
+    async def launch(self, function: str, where: Where = None, wait: bool = True) -> int | None:
+        places = list(self._places(function, where))
+        code_end = self.program.per_pe(image.code_end for image in self.program.images)
+        chosen = np.zeros(code_end.shape, bool)
+        for place, mask in places:
+            if place.address % 4 or (place.address >= code_end[mask]).any():
+                raise InputError(f"{function} is not a function: it does not label an instruction")
+            chosen |= mask
+        await self.wait()
+        await self.backend.hold(True)
+        for place, mask in places:
+            entry = np.array([place.address], "<u2").view(np.uint8)
+            await self._link.write_bytes(mask, LAUNCH.address, entry)
+        await self._link.flush(chosen)
+        await self.backend.hold(False)
+        self._launched, self._launched_at = function, self._link.status.busy_cycles
+        return await self.wait() if wait else None
+
+    async def wait(self) -> int | None:
+        await self._raise_fault()
+        if self._launched:
+            await self._run_program(
+                lambda: Until(finished=True) if self._link.status.busy else None,
+                lambda: f"{self._launched} to call host.done",
+            )
+            self._launched = None
+        return self._cycles_since(self._launched_at)
+
+    async def send(self, color: int, array: ArrayLike, where: Where = None) -> None:
+        program, link = self.program, self._link
+        color, mask = program.check_color(color), program.select(where)
+        frame = Frame(where, mask.shape)
+        elements = frame.elements(array)
+        words = elements.view(f"<u{elements.itemsize}").astype(np.uint32)
+        routes = link.routes.get(color, np.zeros(mask.shape, np.uint16))
+        by_edge = {side: receives(routes, side) & link.edges[side] for side in COMPASS}
+        from_edges = np.any(list(by_edge.values()), axis=0)
+        declared = program.streams_in(color)
+        if where is None and (declared | from_edges).any():
+            mask = declared if declared.any() else from_edges
+        deaf = mask & ~(declared | from_edges | receives(routes, RAMP))
+        if deaf.any():
+            raise InputError(
+                f"color {color} cannot be sent to {describe(deaf)}: declare it with "
+                "Program.stream_in, or route it from an edge of the mesh"
+            )
+        for side, listening in by_edge.items():
+            for y, x in np.argwhere(mask & listening).tolist():
+                await self.backend.send(
+                    Edge(x, y, side), color, frame.part(words, Rect(x, y))[0, 0]
+                )
+            mask = mask & ~listening
+        for y, packets in data_packets(mask, color, 0, frame.pick(words, mask)):
+            await self.backend.send(Edge(0, y, WEST), program.arch.stream_color, packets)
+
+    async def receive(
+        self, color: int, dtype: DTypeLike, count: int, where: Where = None
+    ) -> NDArray[Any]:
+        program, inbox = self.program, self._link.inbox
+        color, mask = program.check_color(color), program.select(where)
+        frame, element, count = Frame(where, mask.shape), element_type(dtype), check_count(count)
+        declared = program.streams_out(color)
+        if where is None and declared.any():
+            mask = declared
+        if (mask & ~declared).any():
+            raise InputError(
+                f"color {color} cannot be received from {describe(mask & ~declared)}: "
+                "declare it with Program.stream_out"
+            )
+
+        def missing() -> NDArray[np.intp]:
+            return (inbox.missing(color, mask, 2 * count) + 1) // 2
+
+        await self._raise_fault()
+        await self._run_program(
+            lambda: Until(received=left) if (left := int(missing().sum())) else None,
+            lambda: f"{missing().sum():,} more on color {color} from {describe(missing() > 0)}",
+        )
+        words = inbox.take(color, mask, 2 * count).view("<u4")
+        result = np.zeros((*frame.shape, count), f"<u{element.itemsize}")
+        frame.put(result, mask, words)
+        return result.view(element)
+
+    async def finish(self) -> None:
+        """Let the mesh come to rest, so that a fault after the last `host.done` is not missed."""
+        if not self._failed:
+            await self._link.settle()
+            await self._raise_fault()
+
+    def _cycles_since(self, start: int) -> int | None:
+        return self._link.status.busy_cycles - start if self.backend.timed else None
+
+    def _having(self, name: str) -> Mask:
+        return self.program.per_pe(name in image.symbols for image in self.program.images) > 0
+
+    def _places(self, name: str, where: Where) -> Iterator[tuple[Symbol, Mask]]:
+        """Each address and size that a symbol has, with the PEs on which it has them."""
+        images, having = self.program.images, self._having(name)
+        if not having.any():
+            known = {each for image in images for each in image.symbols}
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f"; did you mean {close[0]}?" if close else ""
+            raise InputError(f"the program has no symbol {name}{hint}")
+        mask = having if where is None else self.program.select(where)
+        if (mask & ~having).any():
+            raise InputError(f"there is no symbol {name} on {describe(mask & ~having)}")
+        found = [image.symbols.get(name) for image in images]
+        for place in dict.fromkeys(filter(None, found)):
+            here = mask & (self.program.per_pe(each == place for each in found) > 0)
+            if here.any():
+                yield place, here
+
+    async def _before_copy(self) -> bool:
+        """Let the program finish what it is doing, and say whether the back door may be used."""
+        if not self._failed:
+            await self.wait()
+        asleep = await self._link.settle()
+        if not self._failed:
+            await self._raise_fault()
+        return asleep and self.back_door
+
+    async def _put(
+        self, frame: Frame, mask: Mask, address: int, data: Bytes, back_door: bool
+    ) -> None:
+        if not data.size:
+            return
+        if back_door:
+            for rect in _rects(mask):
+                await self.backend.poke(rect.x, rect.y, address, frame.part(data, rect))
+        else:
+            await self._link.write_bytes(mask, address, frame.pick(data, mask))
+
+    async def _run_program(
+        self, pending: Callable[[], Until | None], awaited: Callable[[], str]
+    ) -> None:
+        """Run until nothing is `pending`. `awaited` says what the host was waiting for."""
+        link, start = self._link, self._link.status.cycle
+        report: Callable[[HostLink, str], Awaitable[RunError]] | None = None
+        while until := pending():
+            if report:
+                self._failed = True
+                raise await report(link, awaited())
+            left = self.max_cycles - (link.status.cycle - start) if self.max_cycles else MAX_CYCLES
+            status = await link.run(left, until)
+            await self._raise_fault()
+            if status.asleep:
+                report = reports.stall
+            elif self.max_cycles and status.cycle - start >= self.max_cycles:
+                report = functools.partial(reports.cycle_limit, limit=self.max_cycles)
+        self._failed = False
+
+    async def _raise_fault(self) -> None:
+        if self._link.status.fault:
+            self._failed = True
+            self._fault = self._fault or await reports.fault(self._link)
+            raise self._fault
+
+
+def _rects(mask: Mask) -> Iterator[Rect]:
+    return map(Rect._make, rectangles(mask).tolist())
+
+
+def _check_fit(name: str, place: Symbol, mask: Mask, length: int) -> None:
+    if length > place.size:
+        raise InputError(
+            f"{name} holds {place.size:,} bytes on {describe(mask)}, "
+            f"and {length:,} are {length - place.size:,} too many"
+        )

@@ -1,0 +1,124 @@
+"""The host's side of the fabric: letting time pass, and moving bytes through the host ports."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Mismatch, Status, Until
+from waferlab.cosim.wse.host_packets import Halfwords, Inbox, Packets, data_packets, read_packets
+from waferlab.firmware.errors import RunError
+from waferlab.firmware.wse.fabric import COMPASS, RAMP, READ_REPLY, ROUTE, WEST, Command, Direction
+from waferlab.firmware.wse.program import Program
+from waferlab.firmware.wse.regions import Mask, describe, edge_of
+from waferlab.firmware.wse.registers import PE_X
+
+Progress = Callable[[Status], None]
+
+SETTLE_CYCLES = 4096  # how long a mesh is given to fall asleep, besides crossing it
+SLICE_TILE_CYCLES = 1 << 14  # the work between two reports of progress
+ANSWER_CYCLES = 100_000  # how long a read may take, besides the time of its own words
+CYCLES_PER_WORD = 16  # a host port's worst, when it must share the banks and the links
+
+
+class HostLink:
+    """Transfers that do not depend on the program: they work on a busy or a halted PE too."""
+
+    def __init__(self, program: Program, backend: Backend, progress: Progress | None) -> None:
+        self.program, self.backend, self._progress = program, backend, progress
+        self.routes = program.routes()
+        self.edges = {side: edge_of(side, program.width, program.height) for side in COMPASS}
+        self.inbox = Inbox(program.width, program.height)
+        self.status = Status(0, False, False, False, 0, 0, 0)
+        self._slice = max(64, SLICE_TILE_CYCLES // (program.width * program.height))
+        self._in_flight = np.zeros(program.height, np.int64)  # command words, by row
+
+    async def run(self, cycles: int, until: Until) -> Status:
+        """Run one slice, of at most `cycles`, and file whatever left the mesh."""
+        try:
+            self.status = await self.backend.run(min(cycles, self._slice), until)
+        except Mismatch as mismatch:
+            mismatch.source = self.program.source(*mismatch.origin) if mismatch.origin else None
+            raise
+        for (edge, color), words in (await self.backend.take()).items():
+            if color == self.program.arch.reply_color:
+                self.inbox.add_replies(edge.y, words)
+            elif self._way_out(edge.x, edge.y, color) in (edge.side, None):
+                self.inbox.add_words(edge.x, edge.y, color, words)
+        if self._progress:
+            self._progress(self.status)
+        return self.status
+
+    def _way_out(self, x: int, y: int, color: int) -> Direction | None:
+        """A route may lead to the host by the ramp and by edges. One copy is enough."""
+        tx = ROUTE.unpack(int(self.routes[color][y, x])).tx if color in self.routes else 0
+        edges = [side for side in COMPASS if self.edges[side][y, x]]
+        return next((way for way in (RAMP, *edges) if tx >> way & 1), None)
+
+    async def settle(self, extra_cycles: int = 0) -> bool:
+        """Give the mesh time to fall asleep, and say whether it did."""
+        left = SETTLE_CYCLES + 4 * (self.program.width + self.program.height) + extra_cycles
+        end = self.status.cycle + left
+        while not (await self.run(left, Until(fault=False))).asleep:
+            left = end - self.status.cycle
+            if left <= 0:
+                return False
+        return True
+
+    async def command(self, packets: Packets) -> None:
+        for y, words in packets:
+            self._in_flight[y] += len(words)
+            await self.backend.send(Edge(0, y, WEST), self.program.arch.command_color, words)
+
+    async def flush(self, mask: Mask) -> None:
+        """Return once the commands sent to those PEs have taken effect."""
+        # Sleep proves it for nothing. Failing that, a read does, since commands keep their order.
+        if not await self.settle(2 * int(self._in_flight.max())):
+            await self.read_halfwords(mask, PE_X.address, 1)
+        self._in_flight[:] = 0
+
+    async def read_halfwords(self, mask: Mask, address: int, count: int) -> Halfwords:
+        """Read memory or registers, as [PE in reading order, count]."""
+        await self.command(read_packets(mask, address, count))
+        words = int((self._in_flight + count * mask.sum(axis=1)).max()) + self.program.width
+        end = self.status.cycle + ANSWER_CYCLES + CYCLES_PER_WORD * words
+        stuck = False
+        while (missing := self.inbox.missing(READ_REPLY, mask, count)).any():
+            if stuck:
+                raise RunError(
+                    f"no answer from {describe(missing > 0)}: "
+                    "has the program rewritten the routes of the host's colors?"
+                )
+            until = Until(received=int(missing.sum()), fault=False)
+            status = await self.run(end - self.status.cycle, until)
+            stuck = status.asleep or status.cycle >= end
+        self._in_flight[mask.any(axis=1)] = 0
+        return self.inbox.take(READ_REPLY, mask, count)
+
+    async def read_bytes(self, mask: Mask, address: int, length: int) -> Bytes:
+        """Read memory at any alignment, as [PE in reading order, length]."""
+        skip = address % 2
+        halfwords = await self.read_halfwords(mask, address - skip, (skip + length + 1) // 2)
+        return halfwords.view(np.uint8)[:, skip : skip + length]
+
+    async def write_bytes(self, mask: Mask, address: int, data: Bytes) -> None:
+        """Start to write data[PE in reading order, :], or flat `data` to all. See `flush`."""
+        if address % 2:
+            address -= 1
+            data = await self._with_byte(mask, data, 0, address)
+        if data.shape[-1] % 2:
+            data = await self._with_byte(mask, data, data.shape[-1], address + data.shape[-1])
+        length = data.shape[-1]
+        head = min(address % 4, length)
+        tail = length - (length - head) % 4
+        for start, stop, command, dtype in (
+            (0, head, Command.WRITE16, "<u2"),
+            (head, tail, Command.WRITE32, "<u4"),
+            (tail, length, Command.WRITE16, "<u2"),
+        ):
+            words = np.ascontiguousarray(data[..., start:stop]).view(dtype).astype(np.uint32)
+            await self.command(data_packets(mask, command, address + start, words))
+
+    async def _with_byte(self, mask: Mask, data: Bytes, position: int, address: int) -> Bytes:
+        """Widen `data` by the byte at `address`, since a host port writes no less than two."""
+        kept = (await self.read_bytes(mask, address, 1))[:, 0]
+        return np.insert(np.broadcast_to(data, (len(kept), data.shape[-1])), position, kept, axis=1)

@@ -1,0 +1,98 @@
+"""The words that a host exchanges with the tiles' host ports, built and sorted as arrays."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from waferlab.cosim.wse.backend import Words
+from waferlab.firmware.layout import Layout
+from waferlab.firmware.wse.fabric import HEADER, REPLY, SPAN, Command
+from waferlab.firmware.wse.regions import Indices, Mask, row_runs
+
+Halfwords = NDArray[np.uint16]
+Packets = Iterator[tuple[int, Words]]  # a row of the mesh, and words for its west end
+
+MAX_COUNT = (1 << SPAN.widths["count"]) - 1
+
+
+def data_packets(mask: Mask, action: int, address: int, words: Words) -> Packets:
+    """Carry words[PE in reading order, :]. If `words` is flat, a packet serves a run of PEs."""
+    if words.ndim == 1:
+        y, first, last = row_runs(mask)
+    else:
+        y, first = np.nonzero(mask)
+        last = first
+    for start in range(0, words.shape[-1], MAX_COUNT):
+        part = words[..., start : start + MAX_COUNT]
+        span = SPAN.pack(address=address, count=part.shape[-1])
+        yield from _by_row(y, first, last, action, span, part)
+
+
+def register_packets(address: int, values: Halfwords) -> Packets:
+    """Set a register, which is still zero, to values[y, x]."""
+    y, first, last = row_runs(values)
+    span = SPAN.pack(address=address, count=1)
+    return _by_row(y, first, last, Command.WRITE16, span, values[y, first, None])
+
+
+def read_packets(mask: Mask, address: int, count: int) -> Packets:
+    return _by_row(*row_runs(mask), Command.READ16, SPAN.pack(address=address, count=count), [])
+
+
+def _by_row(
+    y: Indices, first: Indices, last: Indices, action: int, span: int, words: ArrayLike
+) -> Packets:
+    packets = np.empty((len(y), 2 + np.shape(words)[-1]), np.uint32)
+    packets[:, 0] = _pack(HEADER, first_x=first, last_x=last, action=action)
+    packets[:, 1] = span
+    packets[:, 2:] = words
+    rows, starts = np.unique(y, return_index=True)
+    return zip(rows.tolist(), map(np.ravel, np.split(packets, starts)[1:]), strict=True)
+
+
+def _pack(layout: Layout, **fields: ArrayLike) -> Words:
+    parts = (np.asarray(value, np.uint32) << layout.offsets[name] for name, value in fields.items())
+    return np.asarray(sum(parts), np.uint32)
+
+
+def _field(replies: Words, name: str) -> Words:
+    return (replies & REPLY.mask(name)) >> REPLY.offsets[name]
+
+
+class Inbox:
+    """Halfwords that have left the mesh, kept in order for each PE and source until asked for."""
+
+    def __init__(self, width: int, height: int) -> None:
+        self._replies: dict[tuple[int, int], list[Words]] = defaultdict(list)  # by source and row
+        self.counts: dict[int, Indices] = defaultdict(lambda: np.zeros((height, width), np.intp))
+
+    def add_replies(self, y: int, replies: Words) -> None:
+        sources = _field(replies, "source")
+        for source in np.unique(sources).tolist():
+            own = replies[sources == source]
+            self._replies[source, y].append(own)
+            np.add.at(self.counts[source][y], _field(own, "x"), 1)
+
+    def add_words(self, x: int, y: int, color: int, words: Words) -> None:
+        """File wavelets that left by an edge as if the PE's host port had sent them."""
+        halves = words.astype("<u4").view("<u2")
+        self.add_replies(y, _pack(REPLY, value=halves, x=x, source=color))
+
+    def missing(self, source: int, mask: Mask, count: int) -> Indices:
+        """How many each PE has yet to send, if those of `mask` are to send `count`."""
+        return np.where(mask, np.maximum(count - self.counts[source], 0), 0)
+
+    def take(self, source: int, mask: Mask, count: int) -> Halfwords:
+        """The oldest `count` of each PE in `mask`, as [PE in reading order, count]."""
+        taken = [np.zeros(0, np.uint32)]
+        for y in np.flatnonzero(mask.any(axis=1) & (count > 0)).tolist():
+            replies = np.concatenate(self._replies[source, y])
+            replies = replies[np.argsort(_field(replies, "x"), kind="stable")]
+            x = _field(replies, "x")
+            wanted = mask[y, x] & (np.arange(len(x)) - np.searchsorted(x, x) < count)
+            taken.append(_field(replies[wanted], "value"))
+            self._replies[source, y] = [replies[~wanted]]
+        self.counts[source][mask] -= count
+        return np.concatenate(taken).astype("<u2").reshape(mask.sum(), count)

@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+
+from waferlab.cosim import CycleLimit, Device, Faulted, Stalled
+from waferlab.firmware import EAST, RAMP, Program, Rect, RunError, assemble
+from waferlab.firmware.wse.registers import Fault
+
+RECEIVE = """\
+main:   li t0, %channel(color=3, queue=0)
+        li t1, 4
+        dsr.in vb0, t0, t1
+        la t0, data
+        dsr.mem vd0, t0, t1
+        t.mov32 vd0, vb0
+        host.done
+        task.end
+        .bss
+data:   .zero 16
+"""
+SEND = """\
+main:   li t0, %channel(color=3, queue=0)
+        li t1, 100
+        dsr.out vd0, t0, t1
+        t.async thread=2
+        t.mov32 vd0, t1
+        task.end
+"""
+
+on_both = pytest.mark.parametrize("backend", ["model", "cocotb"])
+
+
+def everywhere(source):
+    program = Program(3, 2)
+    program.place(assemble(source, name="test.s"))
+    return program
+
+
+def failure(program, kind, backend="model", **options):
+    with pytest.raises(kind) as caught, Device(program, backend=backend, **options) as device:
+        device.launch("main")
+    return caught.value
+
+
+@on_both
+def test_a_fault_names_pe_cause_and_line(backend):
+    program = everywhere("main: host.done\ntask.end")
+    program.place(assemble("main: nop\nlw t0, 6(zero)", name="bad.s"), Rect(2, 1))
+    error = failure(program, Faulted, backend)
+    assert (error.pe, error.cause, error.detail) == ((2, 1), Fault.MISALIGNED, 6)
+    assert str(error).splitlines() == [
+        "the program faulted",
+        "  PE (2, 1): MISALIGNED: a misaligned access to address 0x0006",
+        "      at bad.s:2: lw t0, 6(zero)",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("main: t.mov32 vd0, vb3", "BAD_DESCRIPTOR: the descriptor in vb3 is empty"),
+        ("main: task.activate 9\nhost.done\ntask.end", "BAD_TASK: task 9"),
+        ("main: host.done\nnop\nnop\nnop\nebreak", "a breakpoint\n      at test.s:5: ebreak"),
+        ("main: li t0, 49152\nsub sp, sp, t0\ntask.end", "a stack overflow"),
+        ("main: sw zero, 0(zero)\ntask.end", "may not be written"),
+    ],
+)
+def test_faults_are_put_in_words_even_after_host_done(source, words):
+    message = str(failure(everywhere(source), Faulted))
+    assert "PEs (0..2, 0..1): " in message
+    assert words in message
+
+
+@on_both
+def test_a_stall_folds_the_waiting_pes_and_can_be_resolved(backend):
+    program = everywhere(RECEIVE)
+    program.stream_in(3)
+    with Device(program, backend=backend) as device:
+        device.send(3, np.int32([1, 2, 3, 4]), Rect(0, 0, 1, 2))
+        device.send(3, np.int32([5]), Rect(1, 0))
+        with pytest.raises(Stalled) as caught:
+            device.launch("main")
+        assert str(caught.value).splitlines() == [
+            "the program stalled: every PE is asleep, "
+            "and the host waits for main to call host.done",
+            "  PEs (1..2, 0..1): the task waits to receive color 3, with 3 to 4 left",
+            "      at test.s:6: t.mov32 vd0, vb0",
+        ]
+        assert device.read("data", np.int32, where=Rect(1, 0)).tolist() == [[[5, 0, 0, 0]]]
+        device.send(3, np.int32([6, 7, 8, 9]), Rect(1, 0, 2, 2))
+        device.wait()
+        assert device.read("data", np.int32, where=Rect(1, 0)).tolist() == [[[5, 6, 7, 8]]]
+
+
+def test_a_stalled_sender_comes_with_the_route_warning():
+    program = everywhere("main: host.done\ntask.end")
+    program.place(assemble(SEND, name="send.s"), Rect(0, 1))
+    program.route(3, rx=RAMP, tx=EAST, where=Rect(0, 1))
+    message = str(failure(program, Stalled))
+    assert "PE (0, 1): microthread 2 waits to send on color 3" in message
+    assert "send.s:5" in message
+    assert "note: color 3 at PE (0, 1) has no receiver" in message
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("main: task.end", "has no task to run, but has not called host.done"),
+        (".data_task 4, on\nmain: task.end\non: host.done", "waits for color 4 to start its data"),
+        (".task 9, main\n.blocked 9\nmain: task.activate 9\ntask.end", "9 is activated, but block"),
+    ],
+)
+def test_idle_pes_say_what_would_wake_them(source, words):
+    assert words in str(failure(everywhere(source), Stalled))
+
+
+def test_a_short_stream_says_what_is_missing():
+    program = everywhere("main: task.end")
+    program.stream_in(1)
+    program.stream_out(2, Rect(1, 1))
+    with Device(program, backend="model") as device:
+        device.send(1, np.zeros(50, np.int32), Rect(0, 0))
+        with pytest.raises(Stalled, match=r"7 more on color 2 from PE \(1, 1\)") as caught:
+            device.receive(2, np.int32, 7)
+    assert "PE (0, 0): color 1 has unread wavelets" in str(caught.value)
+    assert "wavelets that the mesh has not taken" in str(caught.value)
+
+
+@on_both
+def test_a_spinning_program_ends_at_the_limit(backend):
+    program = everywhere("main: host.done\ntask.end")
+    program.place(assemble("main: nop\nspin: j spin", name="spin.s"), Rect(1, 0, 2))
+    message = str(failure(program, CycleLimit, backend, max_cycles=50, back_door=False))
+    assert message.startswith("the cycle limit of 50 was reached")
+    assert "PEs (1..2, 0): running\n      at spin.s:2" in message
+
+
+def test_a_program_that_cuts_the_host_off_does_not_hang_it():
+    program = everywhere("main: li t0, ROUTES + 2 * 23\nsh zero, 0(t0)\ntask.end")
+    assert "no answer from PEs (0..2, 0..1)" in str(failure(program, RunError))

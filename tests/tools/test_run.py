@@ -1,0 +1,236 @@
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from waferlab.tools.cli import main
+
+SMALL = ("--set", "rows=5", "--set", "columns=7")
+INPUTS = ("--input", "A=A.npy", "--input", "x=x.npy", "--input", "b=b.npy")
+USER_KERNEL = """\
+import numpy as np
+from waferlab.firmware import Program, assemble
+from waferlab.firmware.wse.kernel import Expected, Kernel, Setting
+
+def build(job):
+    program = Program(job.width, job.height, job.arch)
+    program.place(assemble(f"main: {job.settings['code']}\\ntask.end\\n.data\\nout: .word 7"))
+    return program
+
+def run(job, device):
+    device.launch("main")
+    return {"out": device.read("out", np.int32).ravel()}
+
+KERNEL = Kernel(
+    outputs=("out",),
+    settings={"code": Setting("", default="host.done"), "answer": Setting("", int, 7)},
+    build=build,
+    run=run,
+    expect=lambda job: {"out": Expected([49 / job.settings["answer"]] * job.width * job.height)},
+)
+"""
+
+
+@pytest.fixture(autouse=True)
+def arrays(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.py").write_text(USER_KERNEL)
+    random = np.random.default_rng(0)
+    shapes = {"A": (37, 53), "x": (53,), "b": (37,)}
+    found = {name: random.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+    for name, array in found.items():
+        np.save(name, array)
+    return found
+
+
+def run(*arguments, kernel="gemv", backend="model", mesh="3x2"):
+    command = ["run", kernel, "--mesh", mesh, "--backend", backend, *arguments]
+    return CliRunner().invoke(main, command, catch_exceptions=False)
+
+
+def product(*arguments, **options):
+    result = run(*arguments, "--output", "y=y.npy", "--json", **options)
+    assert result.exit_code == 0, result.output
+    return np.load("y.npy"), json.loads(result.stdout)
+
+
+def refusal(*arguments, **options):
+    result = run(*arguments, **options)
+    assert (result.exit_code, result.stdout) == (2, "")
+    return result.stderr
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f16"])
+def test_cocotb_is_right_and_bit_identical_to_the_model(arrays, dtype):
+    on_model, _ = product(*INPUTS, "--set", f"dtype={dtype}")
+    on_rtl, report = product(*INPUTS, "--set", f"dtype={dtype}", backend="cocotb")
+    assert on_rtl.tobytes() == on_model.tobytes()
+    tolerance = {"f32": 1e-5, "f16": 0.05}[dtype]
+    np.testing.assert_allclose(on_rtl, arrays["A"] @ arrays["x"] + arrays["b"], atol=tolerance)
+    assert report["ok"]
+    assert report["checked"] > 37 * 53 / 4
+    width = {"f32": 1, "f16": 4}[dtype]
+    assert report["utilisation"] == pytest.approx(37 * 53 / (6 * width * report["cycles"]))
+
+
+def test_the_table_on_cocotb():
+    table = run(*SMALL, backend="cocotb").stdout
+    for label in (
+        "cycles",
+        "FMAC utilisation",
+        "values checked in lockstep",
+        "error against numpy",
+    ):
+        assert f"\n{label}  " in table
+
+
+def test_json_holds_what_repeats_the_run(arrays):
+    y, report = product(*INPUTS, "--seed", "4")
+    np.testing.assert_allclose(y, arrays["A"] @ arrays["x"] + arrays["b"], atol=1e-5)
+    wanted = {"ok": True, "cycles": None, "checked": 0, "mesh": "3x2", "arch": "wse2", "seed": 4}
+    assert wanted.items() <= report.items()
+    assert 0 < report["outputs"]["y"]["error"] < report["outputs"]["y"]["bound"] < 1e-4
+    assert report["versions"]["numpy"] == np.__version__
+
+
+def test_the_seed_picks_the_example_and_the_table_says_so():
+    first, again, other = (product(*SMALL, "--seed", seed)[0].tolist() for seed in "112")
+    assert first == again != other
+    assert "A 5x7, x 7, b 5 (random, seed 1)" in run(*SMALL, "--seed", "1").stdout
+
+
+@pytest.mark.parametrize("dtype", [">f4", "f8", ">f8", "i8", "u1", "?"])
+def test_arrays_are_converted_as_numpy_would(dtype):
+    a = np.asfortranarray(np.arange(15).reshape(3, 5) / 3).astype(dtype)
+    x = np.arange(5).astype(dtype)
+    np.save("A", a)
+    np.save("x", x)
+    given, _ = product(*INPUTS[:4])
+    np.save("A", np.ascontiguousarray(a, np.float32))
+    np.save("x", x.astype(np.float32))
+    assert given.tobytes() == product(*INPUTS[:4])[0].tobytes()
+    np.testing.assert_allclose(given, a.astype(float) @ x, rtol=1e-6)
+
+
+def test_a_value_too_big_for_the_format_is_warned_of():
+    np.save("b", np.full(37, 1e300))
+    result = run(*INPUTS)
+    assert (result.exit_code, result.stderr) == (0, "warning: overflow encountered in cast\n")
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (np.zeros(52), "A is 37 x 53, so x must have shape (53,), not (52,)"),
+        (np.zeros(53, complex), "x.npy holds complex128 values"),
+        (np.zeros(53, object), "x.npy holds object values"),
+        (np.zeros(53, "U1"), "not real numbers"),
+    ],
+)
+def test_bad_arrays(array, message):
+    np.save("x", array)
+    assert message in refusal(*INPUTS)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[:-10], "cut off: its array lacks 10 bytes"),
+        (lambda data: data[:40], "cut off or damaged"),
+        (lambda data: data[:3], "cut off or damaged"),
+        (lambda data: data.replace(b"}", b" ", 1), "cut off or damaged"),
+        (lambda _: b"", "is empty"),
+        (lambda _: b"1,2,3\n", "not a .npy file"),
+        (lambda _: b"PK\3\4", ".npz"),
+    ],
+)
+def test_bad_files(tmp_path, damage, message):
+    path = tmp_path / "A.npy"
+    path.write_bytes(damage(path.read_bytes()))
+    assert message in refusal(*INPUTS)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--input A=A.npy", "the input x (the vector that it multiplies) is missing"),
+        ("--input a=A.npy", "no input named a: it has A, x, b"),
+        ("--input A=x.npy --input x=x.npy", "A must be a matrix"),
+        ("--input A=no.npy --input x=x.npy", "no.npy: No such file"),
+        ("--input A=A.npy --input x=x.npy --set rows=3", "rows is set to 3, but A has 37"),
+        ("--input A.npy", "NAME=FILE.npy"),
+        ("--set rows=1 --set rows=2", "rows is given twice"),
+        ("--set size=1", "no setting named size"),
+        ("--set rows=0", "rows cannot be '0'"),
+        ("--set dtype=f64", "choose from f32, f16"),
+        ("--set rows=1000000 --set columns=1000000", "more than its 49,152"),
+        ("--output z=z.npy", "no output named z"),
+        ("--output y=no/y.npy", "no/y.npy: No such file"),
+        ("--mesh 4", "WIDTHxHEIGHT"),
+        ("--mesh 0x4", "1 to 2048"),
+        ("--arch wse9", "no preset is named"),
+        ("--waves w.vcd", "the model has no signals"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    assert message in refusal(*arguments.split())
+
+
+def test_a_huge_matrix_is_refused_unread():
+    np.lib.format.open_memmap("A.npy", "w+", np.float64, (50_000, 50_000))
+    np.save("x", np.zeros(50_000))
+    assert "does not fit a 3 x 2 mesh" in refusal(*INPUTS[:4])
+
+
+def test_a_users_kernel_runs_like_a_built_in():
+    assert run("--output", "out=result", kernel="mine.py").exit_code == 0
+    assert np.load("result").tolist() == [7] * 6
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--set", "answer=49"], "out is wrong in 6 of 6 elements: out[0] is 7, and numpy gives 1"),
+        (["--set", "code=nop"], "stalled"),
+        (["--set", "code=ebreak"], "faulted"),
+        (["--set", "code=j main", "--max-cycles", "20"], "cycle limit of 20"),
+    ],
+)
+def test_a_failed_run_has_status_1_and_saves_nothing(tmp_path, arguments, message):
+    result = run(*arguments, "--json", "--output", "out=result", kernel="mine.py")
+    report = json.loads(result.stdout)
+    assert (result.exit_code, report["ok"]) == (1, False)
+    assert message in report["failure"]
+    assert result.stderr == f"error: {report['failure']}\n"
+    assert not (tmp_path / "result").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("49 /", "49 / 0 /", "mine.py:19: error: ZeroDivisionError"),
+        ('launch("main")', "lunch()", "mine.py:11: error: AttributeError"),
+        ("def run", "de run", "mine.py:10: error: SyntaxError"),
+        ("import numpy as", "import numpie as", "mine.py:1: error: ModuleNotFoundError"),
+        ("KERNEL", "kernel", "must assign a Kernel"),
+        ("return program", "pass", "build must return a Program, not NoneType"),
+        ("run(job, device)", "run(job)", "run must be a function of (Job, Device)"),
+        ('return {"out"', 'return {"other"', "must each give the output out"),
+        ("Expected([", "([", "an Expected(value, bound)"),
+    ],
+)
+def test_a_broken_kernel_file_is_blamed(tmp_path, old, new, message):
+    (tmp_path / "mine.py").write_text(USER_KERNEL.replace(old, new))
+    assert message in refusal(kernel="mine.py")
+
+
+def test_unknown_kernels():
+    assert "one of gemv" in refusal(kernel="gemmv")
+    assert "gone.py: No such file" in refusal(kernel="gone.py")
+
+
+def test_ctrl_c_is_one_line(tmp_path):
+    (tmp_path / "mine.py").write_text("raise KeyboardInterrupt")
+    result = run(kernel="mine.py")
+    assert (result.exit_code, result.stderr) == (130, "error: interrupted\n")

@@ -1,0 +1,120 @@
+"""From a kernel and the user's settings and files to a checked result."""
+
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.instructions import TENSOR_OPERATIONS
+from waferlab.firmware.wse.kernel import Expected, Job, Kernel, Work
+from waferlab.tools.arrays import load_array
+
+
+class Comparison(NamedTuple):
+    """One output against its formula."""
+
+    error: float  # the largest, over the elements that are finite in both
+    bound: float  # what that element was allowed
+    unbounded: int  # elements of which the formula promises nothing
+    problem: str | None
+
+
+def check_names(kind: str, given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            choices = f"it has {', '.join(known)}" if known else "it has none"
+            raise InputError(f"the kernel has no {kind} named {name}: {choices}")
+
+
+def make_job(
+    kernel: Kernel,
+    mesh: tuple[int, int],
+    arch: Arch,
+    settings: Mapping[str, str],
+    files: Mapping[str, Path],
+    seed: int,
+) -> Job:
+    """A job on the user's files or, if there are none, on the kernel's example. Never a mix."""
+    check_names("setting", settings, kernel.settings)
+    check_names("input", files, kernel.inputs)
+    values = {name: setting.default for name, setting in kernel.settings.items()}
+    for name, text in settings.items():
+        try:
+            values[name] = kernel.settings[name].parse(text)
+        except ValueError as error:
+            raise InputError(f"{name} cannot be {text!r}: {error}") from None
+    job = Job(*mesh, arch, values)
+    if not files:
+        example = call(kernel, "example", Mapping, job, np.random.default_rng(seed))
+        return replace(job, inputs=example)
+    for name, declared in kernel.inputs.items():
+        if name not in files and not declared.optional:
+            raise InputError(
+                f"the input {name} ({declared.summary}) is missing: add --input {name}=FILE.npy, "
+                "or give no inputs to run on random ones"
+            )
+    return replace(job, inputs={name: load_array(path) for name, path in files.items()})
+
+
+def call(kernel: Kernel, name: str, returns: type, *arguments: Any) -> Any:
+    """Call one of a kernel's functions, which being the user's may have the wrong shape."""
+    function: Callable[..., Any] = getattr(kernel, name)
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        takes = ", ".join(type(argument).__name__ for argument in arguments)
+        raise InputError(f"the kernel's {name} must be a function of ({takes})") from None
+    result = function(*arguments)
+    if not isinstance(result, returns):
+        raise InputError(
+            f"the kernel's {name} must return a {returns.__name__}, not {type(result).__name__}"
+        )
+    return result
+
+
+def compare(name: str, actual: NDArray[Any], expected: Expected) -> Comparison:
+    try:
+        got, wanted = np.asarray(actual, np.float64), np.asarray(expected.value, np.float64)
+        bound = np.broadcast_to(np.asarray(expected.bound, np.float64), wanted.shape)
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(
+            f"for {name}, the kernel's run must give an array of numbers, and its expect "
+            "an Expected(value, bound) whose bound fits the value"
+        ) from None
+    if got.shape != wanted.shape:
+        return Comparison(0, 0, 0, f"{name} has shape {got.shape}, but numpy gives {wanted.shape}")
+    if not got.size:
+        return Comparison(0, 0, 0, None)
+    finite = np.isfinite(got) & np.isfinite(wanted)
+    errors = np.abs(np.where(finite, got, 0) - np.where(finite, wanted, 0))
+    same = (got == wanted) | np.isnan(got) & np.isnan(wanted)
+    wrong = ~(same | finite & (errors <= bound) | np.isposinf(bound))
+    problem = None
+    if wrong.any():
+        first = tuple(np.argwhere(wrong)[0].tolist())
+        problem = (
+            f"{name} is wrong in {wrong.sum():,} of {wrong.size:,} elements: {name}{list(first)} "
+            f"is {got[first]:.9g}, and numpy gives {wanted[first]:.9g} within {bound[first]:.3g}"
+        )
+    worst = errors.argmax()
+    return Comparison(
+        float(errors.flat[worst]), float(bound.flat[worst]), int(np.isposinf(bound).sum()), problem
+    )
+
+
+def utilisation(job: Job, work: Work, cycles: int | None) -> float | None:
+    """The share of what every PE could have done at the operation's full width."""
+    widths = {operation.name: operation.width(job.arch) for operation in TENSOR_OPERATIONS}
+    if work.operation not in widths:
+        raise InputError(
+            f"{work.operation} is no tensor operation: choose from {', '.join(widths)}"
+        )
+    if not cycles:
+        return None
+    return float(work.elements / (cycles * job.width * job.height * widths[work.operation]))

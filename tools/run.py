@@ -1,0 +1,181 @@
+"""`waferlab run`: run a kernel, check it against numpy, and say how it went."""
+
+import json
+import math
+import platform
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from waferlab.cosim.wse.device import BACKENDS, DEFAULT_BACKEND, Device
+from waferlab.cosim.wse.host import MAX_CYCLES
+from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.files import check_writable
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.kernel import Job, Kernel, Work
+from waferlab.firmware.wse.program import Program
+from waferlab.tools import jobs, kernel_file
+from waferlab.tools.arrays import save_array
+from waferlab.tools.options import arch_option, mesh_option, pairs_option
+
+Report = dict[str, Any]
+
+
+@click.command()
+@click.argument("name", metavar="KERNEL")
+@mesh_option("4x4")
+@arch_option
+@click.option(
+    "--backend",
+    type=click.Choice(BACKENDS, case_sensitive=False),
+    default=DEFAULT_BACKEND,
+    show_default=True,
+    help="The RTL in lockstep with the model, or the untimed model alone.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    metavar="N",
+    default=0,
+    show_default=True,
+    help="Seeds the example inputs and the model's schedule.",
+)
+@pairs_option("--set", "settings", "KEY=VALUE", "One of the kernel's settings.")
+@pairs_option("--input", "inputs", "NAME=FILE.npy", "Your own array. With none, all are random.")
+@pairs_option("--output", "outputs", "NAME=FILE.npy", "Where to save a result.")
+@click.option("--waves", metavar="FILE.vcd", help="Dump the RTL's signals.")
+@click.option(
+    "--max-cycles",
+    type=click.IntRange(min=1),
+    metavar="N",
+    default=MAX_CYCLES,
+    show_default=True,
+    help="Give up on a program that runs longer.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not a table.")
+def run(
+    name: str,
+    mesh: tuple[int, int],
+    arch: Arch,
+    backend: str,
+    seed: int,
+    settings: dict[str, str],
+    inputs: dict[str, str],
+    outputs: dict[str, str],
+    waves: str | None,
+    max_cycles: int,
+    as_json: bool,
+) -> None:
+    """Run KERNEL, a built-in name such as gemv or a Python file, and check it against numpy."""
+    report: Report = {
+        "ok": False,
+        **dict.fromkeys(("cycles", "utilisation", "checked", "seconds", "failure")),
+        "outputs": {},
+        "kernel": name,
+        "mesh": f"{mesh[0]}x{mesh[1]}",
+        "arch": arch.name,
+        "backend": backend,
+        "seed": seed,
+        "settings": settings,
+        "inputs": inputs,
+        "max_cycles": max_cycles,
+        "versions": _versions(),
+    }
+    with _plain_warnings(), kernel_file.opened(kernel_file.find(name)) as kernel:
+        jobs.check_names("output", outputs, kernel.outputs)
+        for path in _paths(outputs).values():
+            check_writable(path)
+        job = jobs.make_job(kernel, mesh, arch, settings, _paths(inputs), seed)
+        program = jobs.call(kernel, "build", Program, job)
+        for warning in program.check():
+            warnings.warn(warning, stacklevel=1)
+        device = Device(program, backend=backend, seed=seed, waves=waves, max_cycles=max_cycles)
+        try:
+            results = _execute(kernel, job, device, report)
+        except RunError as error:
+            if as_json:
+                click.echo(json.dumps(report | {"failure": str(error)}))
+            raise
+    if report["ok"]:
+        for output, path in _paths(outputs).items():
+            save_array(path, np.asarray(results[output]))
+    click.echo(json.dumps(report) if as_json else _table(report, job))
+    if not report["ok"]:
+        raise RunError(report["failure"])
+
+
+def _execute(kernel: Kernel, job: Job, device: Device, report: Report) -> Mapping[str, Any]:
+    """Run the job, fill in the report, and return the outputs."""
+    start = time.perf_counter()
+    try:
+        with device:
+            results: Mapping[str, Any] = jobs.call(kernel, "run", Mapping, job, device)
+    finally:
+        report.update(checked=device.checked, seconds=round(time.perf_counter() - start, 3))
+    report["cycles"] = device.cycles
+    if kernel.work:
+        work = jobs.call(kernel, "work", Work, job)
+        report["utilisation"] = jobs.utilisation(job, work, device.cycles)
+    expected = jobs.call(kernel, "expect", Mapping, job)
+    problems = []
+    for name in kernel.outputs:
+        if name not in results or name not in expected:
+            raise InputError(f"the kernel's run and expect must each give the output {name}")
+        found = jobs.compare(name, results[name], expected[name])
+        error, bound = (each if math.isfinite(each) else None for each in found[:2])
+        report["outputs"][name] = {"error": error, "bound": bound}
+        problems += [found.problem] if found.problem else []
+        if found.unbounded:
+            message = f"{found.unbounded:,} elements of {name} may overflow, and were not checked"
+            warnings.warn(message, stacklevel=1)
+    report.update(ok=not problems, failure="\n".join(problems) or None)
+    return results
+
+
+def _table(report: Report, job: Job) -> str:
+    origin = "given" if report["inputs"] else f"random, seed {report['seed']}"
+    shapes = [f"{name} {'x'.join(map(str, np.shape(each)))}" for name, each in job.inputs.items()]
+    timed = report["cycles"] is not None
+    rows = [
+        ("kernel", report["kernel"]),
+        ("mesh", f"{report['mesh']} {report['arch']}, on {report['backend']}"),
+        ("inputs", f"{', '.join(shapes)} ({origin})" if shapes else "none"),
+        ("cycles", f"{report['cycles']:,}" if timed else "none: the model is untimed"),
+    ]
+    if report["utilisation"] is not None:
+        rows.append(("FMAC utilisation", f"{report['utilisation']:.1%}"))
+    if timed:
+        rows.append(("values checked in lockstep", f"{report['checked']:,}"))
+    for name, found in report["outputs"].items():
+        error, bound = (
+            math.inf if found[key] is None else found[key] for key in ("error", "bound")
+        )
+        rows.append(("error against numpy", f"{error:.3g} in {name} (rounding allows {bound:.3g})"))
+    rows.append(("result", f"{'right' if report['ok'] else 'WRONG'}, in {report['seconds']:.1f} s"))
+    width = max(len(label) for label, _ in rows)
+    return "\n".join(f"{label:<{width}}  {value}" for label, value in rows)
+
+
+def _paths(pairs: Mapping[str, str]) -> dict[str, Path]:
+    """Not every shell expands the ~ in NAME=~/file."""
+    return {name: Path(text).expanduser() for name, text in pairs.items()}
+
+
+def _versions() -> dict[str, str]:
+    packages = ("waferlab", "amaranth", "cocotb", "numpy")
+    return {"python": platform.python_version()} | {name: version(name) for name in packages}
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Show each warning, such as numpy's of an overflow in a cast, as one line."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: click.echo(f"warning: {message}", err=True)
+        yield
