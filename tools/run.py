@@ -157,7 +157,7 @@ def _table(report: Report, job: Job) -> str:
         error, bound = (
             math.inf if found[key] is None else found[key] for key in ("error", "bound")
         )
-        rows.append(("error against numpy", f"{error:.3g} in {name} (rounding allows {bound:.3g})"))
+        rows.append(("error against numpy", f"{error:.3g} in {name} (bound {bound:.3g})"))
     rows.append(("result", f"{'right' if report['ok'] else 'WRONG'}, in {report['seconds']:.1f} s"))
     width = max(len(label) for label, _ in rows)
     return "\n".join(f"{label:<{width}}  {value}" for label, value in rows)

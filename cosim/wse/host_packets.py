@@ -58,7 +58,7 @@ def _pack(layout: Layout, **fields: ArrayLike) -> Words:
 
 
 def _field(replies: Words, name: str) -> Words:
-    return (replies & REPLY.mask(name)) >> REPLY.offsets[name]
+    return (replies & np.uint32(REPLY.mask(name))) >> np.uint32(REPLY.offsets[name])
 
 
 class Inbox:

@@ -23,7 +23,7 @@ from waferlab.firmware.wse.kernel import (
 )
 
 SOURCE = Path(__file__).with_suffix(".s")
-DTYPES = {"f32": np.dtype(np.float32), "f16": np.dtype(np.float16)}
+DTYPES: dict[str, np.dtype[Any]] = {"f32": np.dtype(np.float32), "f16": np.dtype(np.float16)}
 X_COLOR = 0
 SUM_COLORS = (1, 2)  # a color has one route in a PE, so sums come in on one and leave on the other
 EXAMPLE_BLOCK = (64, 32)
