@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,17 +34,16 @@ def last_lines(log: str, count: int = 40) -> str:
 
 @contextmanager
 def child_process(command: Command, **options: Any) -> Iterator["subprocess.Popen[str]"]:
-    """Start a program. On leaving, end it and all that it started, if it is still running."""
-    options.setdefault("stdin", subprocess.DEVNULL)
-    with subprocess.Popen(
-        command, process_group=0, text=True, errors="replace", **options
-    ) as child:
-        try:
-            yield child
-        finally:
-            if child.poll() is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGKILL)
+    """Start a program that ends, with all that it started, when the context or this process does."""
+    # The guard kills its process group when its input closes, which even our SIGKILL brings about.
+    guard_command = ["/bin/sh", "-c", "read line; kill -s KILL 0"]
+    with subprocess.Popen(guard_command, stdin=subprocess.PIPE, process_group=0) as guard:
+        options |= {"stdin": subprocess.DEVNULL, "process_group": guard.pid}
+        with subprocess.Popen(command, text=True, errors="replace", **options) as child:
+            try:
+                yield child
+            finally:
+                os.killpg(guard.pid, signal.SIGKILL)
                 child.wait()
 
 

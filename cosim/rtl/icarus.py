@@ -31,7 +31,7 @@ def build_with_icarus(simulator: Simulator, design: Design, *, waves: bool) -> C
         tops = ["-s", design.name, *(["-s", "dumper"] if waves else [])]
         sources = [module.write(folder) for module in modules]
         with announced(f"compiling {design.name} with Icarus"):
-            command = [simulator.program, *_FLAGS, *tops, *sources]
+            command: Command = [simulator.program, *_FLAGS, *tops, *sources]
             run_tool(command, folder=folder, env=simulator.build_environment)
 
     key = [simulator.identity, *_FLAGS, *(module.verilog for module in modules)]

@@ -2,15 +2,16 @@
 # Verilator's headers and compiling its runtime, so all builds share both, in the folder RUNTIME.
 include $(MODEL).mk
 
-COMPILE = $(CXX) $(CXXFLAGS) $(CPPFLAGS)
+# A library asks for -fPIC, which static linking does not need and the shared headers do not match.
+COMPILE = $(CXX) $(CXXFLAGS) $(filter-out -fPIC, $(CPPFLAGS))
+RUNTIME_OBJECTS = $(addsuffix .fast.o, verilated $(addprefix verilated_, vpi dpi threads vcd_c))
 
-runtime: $(VK_GLOBAL_OBJS) fast.h.gch slow.h.gch
+runtime: $(RUNTIME_OBJECTS) fast.h.gch slow.h.gch
 	mv $^ $(RUNTIME)
 	echo '#include "verilated.h"' | tee $(RUNTIME)/fast.h > $(RUNTIME)/slow.h
 
-runtime-name:
-	@echo $(VK_GLOBAL_OBJS) $(COMPILE) $(OPT_FAST) $(OPT_SLOW)
-
+$(RUNTIME_OBJECTS): %.fast.o: %.cpp
+	$(COMPILE) $(OPT_FAST) -c $< -o $@
 fast.h.gch:
 	$(COMPILE) $(OPT_FAST) -x c++-header $(VERILATOR_ROOT)/include/verilated.h -c -o $@
 slow.h.gch:
@@ -30,4 +31,4 @@ library: $(OBJECTS)
 	$(AR) -rcs $@ $^
 
 simulation: $(OBJECTS)
-	$(LINK) $(LDFLAGS) $^ $(LIBRARIES) $(addprefix $(RUNTIME)/, $(VK_GLOBAL_OBJS)) $(LDLIBS) -o $@
+	$(LINK) $(LDFLAGS) $^ $(LIBRARIES) $(addprefix $(RUNTIME)/, $(RUNTIME_OBJECTS)) $(LDLIBS) -o $@

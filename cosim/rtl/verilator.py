@@ -28,24 +28,58 @@ def build_with_verilator(
 ) -> Command:
     """Build `design` unless the cache has it, and return the command that runs it."""
     modules = design.modules()
-    flags = [*_FLAGS, *(["--trace"] if waves else [])]
-    flags += ["--public-flat-rw"] if debug else []
+    flags = [*_FLAGS, *(["--trace"] if waves else []), *(["--public-flat-rw"] if debug else [])]
     control = _control_file(design)
+    # Nothing inside a library is public.
+    libraries = [] if debug else [module for module in modules if _is_library(module)]
 
     def build(folder: Path) -> None:
+        built = {module.name: _build_library(simulator, module, flags) for module in libraries}
         with announced(f"compiling {design.name} with Verilator"), _workshop() as work:
             (work / "public.vlt").write_text(control)
-            shutil.copy(config.share_dir / "lib" / "verilator" / "verilator.cpp", work)
-            sources = ["public.vlt", "verilator.cpp", *(module.write(work) for module in modules)]
+            (work / "main.cpp").write_text(_main())
+            sources = ["public.vlt", "main.cpp"]
+            for module in modules:
+                if module.name in built:
+                    (work / f"lib_{module.name}").symlink_to(built[module.name])
+                    sources.append(f"lib_{module.name}/{module.name}.sv")
+                else:
+                    sources.append(module.write(work))
             _verilate(simulator, work, "Vtop", design, [*flags, "--exe", *sources])
-            _make(
-                simulator, work, "Vtop", "simulation", "USER_LDLIBS=-Lcocotb -lcocotbvpi_verilator"
-            )
+            linked = [*(f"lib_{name}/library" for name in built), "-Lcocotb -lcocotbvpi_verilator"]
+            _make(simulator, work, "Vtop", "simulation", f"LIBRARIES={' '.join(linked)}")
             shutil.move(work / "simulation", folder)
 
     key = [simulator.identity, version("cocotb"), _RULES.read_text(), control, *flags]
     folder = cached("simulation", [*key, *(module.verilog for module in modules)], build)
     return [folder / "simulation", *(["--trace"] if waves else [])]
+
+
+def _is_library(module: Design) -> bool:
+    return module.precompiled and not module.probes and not module.blocks
+
+
+def _build_library(simulator: Simulator, module: Design, flags: list[str]) -> Path:
+    """A folder with the compiled module, and the Verilog that stands in for it."""
+
+    def build(folder: Path) -> None:
+        model = f"V{module.name}"
+        with announced(f"compiling the {module.name} with Verilator"), _workshop() as work:
+            arguments = [*flags, "--lib-create", module.name, module.write(work)]
+            _verilate(simulator, work, model, module, arguments)
+            _make(simulator, work, model, "library", f"VM_USER_CLASSES={module.name}")
+            for product in ("library", f"{module.name}.sv"):
+                shutil.move(work / product, folder)
+
+    return cached(
+        "library", [simulator.identity, _RULES.read_text(), module.verilog, *flags], build
+    )
+
+
+def _main() -> str:
+    """cocotb's main program, made to create the libraries' models before it opens the dump."""
+    main = (config.share_dir / "lib" / "verilator" / "verilator.cpp").read_text()
+    return main.replace("top->trace(", "top->eval_step(); top->trace(")
 
 
 def _control_file(design: Design) -> str:
@@ -80,8 +114,8 @@ def _make(simulator: Simulator, work: Path, model: str, *arguments: str) -> None
     def build_runtime(folder: Path) -> None:
         (work / "new-runtime").symlink_to(folder)
         with announced("compiling Verilator's runtime"):
-            make("runtime", "RUNTIME=new-runtime")
+            make("runtime", "RUNTIME=new-runtime", "VM_VPI=1", "VM_TRACE=0")
 
-    key = [simulator.identity, _RULES.read_text(), make("runtime-name")]
+    key = [simulator.identity, _RULES.read_text()]
     (work / "shared").symlink_to(cached("runtime", key, build_runtime))
     make(*arguments, "RUNTIME=shared")

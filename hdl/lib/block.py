@@ -9,13 +9,17 @@ from amaranth.lib import wiring
 
 from waferlab.hdl.lib.component import Component
 
+# Methods of the C++ class that Verilator makes of a module. A port with such a name breaks it.
+_RESERVED = {"eval", "name", "threads", "trace"}
+
 
 def flat_ports(component: Any) -> dict[str, tuple[wiring.Flow, Value]]:
     """A component's ports under their Verilog names, such as `banks__0__row`."""
-    return {
-        "__".join(map(str, path)): (member.flow, Value.cast(value))
-        for path, member, value in component.signature.flatten(component)
-    }
+    ports = {}
+    for path, member, value in component.signature.flatten(component):
+        name = "__".join(map(str, path))
+        ports[f"{name}_port" if name in _RESERVED else name] = member.flow, Value.cast(value)
+    return ports
 
 
 @dataclass(frozen=True)

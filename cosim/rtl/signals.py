@@ -1,0 +1,54 @@
+"""Quick access to a running design, for benches that touch signals in every cycle.
+
+cocotb's `handle.value` builds an array of logic objects each time, and a handle for each word of a
+memory. These classes call the layer beneath it, and nothing else in waferlab does.
+"""
+
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any
+
+from cocotb.handle import _GPISetAction
+
+_AT_ONCE = _GPISetAction.NO_DELAY.value
+
+
+class Pin:
+    """A port as an unsigned integer. A write takes effect at once."""
+
+    def __init__(self, dut: Any, name: str) -> None:
+        signal = dut[name]
+        self._handle = signal._handle
+        self._format = f"0{len(signal)}b"
+        self._driven: int | None = None
+
+    def read(self) -> int:
+        return _number(self._handle.get_signal_val_binstr())
+
+    def drive(self, value: int) -> None:
+        if value != self._driven:
+            self._driven = value
+            self._handle.set_signal_val_binstr(_AT_ONCE, format(value, self._format))
+
+
+class MemoryProbe:
+    """The words of a Verilog memory, given its path from the top."""
+
+    def __init__(self, dut: Any, path: Iterable[str], *, word_bits: int) -> None:
+        self._word = reduce(lambda scope, name: scope[name], path, dut)._handle.get_handle_by_index
+        self._format = f"0{word_bits}b"
+
+    def read(self, rows: range) -> list[int]:
+        return [_number(self._word(row).get_signal_val_binstr()) for row in rows]
+
+    def write(self, rows: range, words: Iterable[int]) -> None:
+        for row, word in zip(rows, words, strict=True):
+            self._word(row).set_signal_val_binstr(_AT_ONCE, format(word, self._format))
+
+
+def _number(bits: str) -> int:
+    try:
+        return int(bits, 2)
+    except ValueError:
+        # Icarus gives X where Verilator gives 0, as for a read past the end of a memory.
+        return int(bits.translate(str.maketrans("xXzZ", "0000")), 2)

@@ -1,0 +1,54 @@
+"""Reading and writing a PE's SRAM without simulating the host port."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from waferlab.cosim.rtl.signals import MemoryProbe
+from waferlab.cosim.wse.backend import Bytes
+from waferlab.firmware.wse.arch import Arch
+from waferlab.hdl.wse.mesh import MeshManifest
+
+
+class BackDoor:
+    """One PE's banks as a run of bytes."""
+
+    def __init__(self, dut: Any, arch: Arch, manifest: MeshManifest, x: int, y: int) -> None:
+        self._word_bytes = arch.word_bytes
+        self._banks = [
+            MemoryProbe(dut, manifest.bank(x, y, bank), word_bits=8 * arch.word_bytes)
+            for bank in range(arch.banks)
+        ]
+
+    def read(self, address: int, size: int) -> Bytes:
+        span, skipped = self._span(address, size)
+        words = [0] * len(span)
+        for bank, rows, share in self._shares(span):
+            words[share] = bank.read(rows)
+        data = b"".join(word.to_bytes(self._word_bytes, "little") for word in words)
+        return np.frombuffer(data, np.uint8, size, skipped)
+
+    def write(self, address: int, data: Bytes) -> None:
+        step, end = self._word_bytes, address + len(data)
+        span, skipped = self._span(address, len(data))
+        before, after = self.read(address - skipped, skipped), self.read(end, -end % step)
+        whole = before.tobytes() + data.tobytes() + after.tobytes()
+        words = [
+            int.from_bytes(whole[at : at + step], "little") for at in range(0, len(whole), step)
+        ]
+        for bank, rows, share in self._shares(span):
+            bank.write(rows, words[share])
+
+    def _span(self, address: int, size: int) -> tuple[range, int]:
+        """The words that hold these bytes, and how many other bytes come first."""
+        first, skipped = divmod(address, self._word_bytes)
+        return range(first, -(-(address + size) // self._word_bytes)), skipped
+
+    def _shares(self, span: range) -> Iterator[tuple[MemoryProbe, range, slice]]:
+        """For each bank, its rows within `span` and their places there."""
+        count = len(self._banks)
+        for place, word in enumerate(span[:count]):
+            share = slice(place, None, count)
+            row, bank = divmod(word, count)
+            yield self._banks[bank], range(row, row + len(span[share])), share
