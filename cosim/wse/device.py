@@ -32,8 +32,8 @@ class Device:
     skipped and read as zeros. By default `where` is the PEs that have the symbol or the stream.
 
     `seed` picks the model's schedule. `max_cycles` limits each wait for the program. Without
-    `back_door`, loading and copies go through the fabric, as they must on hardware. `tile` takes
-    the place of the RTL tile.
+    `back_door`, loading and copies go through the fabric, as they must on hardware. `tile` is called
+    as `tile(arch, trace=True)` to make a changed RTL tile.
     """
 
     def __init__(
@@ -96,7 +96,8 @@ class Device:
             return ModelBackend(*mesh, seed=self._seed)
         from waferlab.cosim.wse.cocotb_backend import open_cocotb
 
-        return resources.enter_context(open_cocotb(*mesh, waves=self._waves, tile=self._tile))
+        changed = {} if self._tile is None else {"tile": self._tile}
+        return resources.enter_context(open_cocotb(*mesh, waves=self._waves, **changed))
 
     @property
     def _open_host(self) -> Host:
