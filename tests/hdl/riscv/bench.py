@@ -29,6 +29,10 @@ EXTENSION = InstructionSet(
 )
 STOP, REFUSED = EXTENSION["stop"].match, EXTENSION["refused"].match
 
+_INPUTS = (
+    *("start_valid", "start", "stall", "fetch__ready", "fetch__data", "fma_ready"),
+    *("data__ready", "data__error", "data__read_data", "extension__stop", "extension__refuse"),
+)
 _REQUESTS = ("fetch__valid", "fetch__address", "data__valid", "data__address", "extension__valid")
 
 
@@ -106,7 +110,8 @@ class Bench:
         self._run = Run()
 
     async def reset(self):
-        self._drive(rst=1, start_valid=0, code_end=self.code_end, stack_limit=self._stack_limit)
+        self._drive(**dict.fromkeys(_INPUTS, 0))
+        self._drive(rst=1, code_end=self.code_end, stack_limit=self._stack_limit)
         for level in (0, 1):
             self._drive(clk=level)
             await Timer(1, "ns")

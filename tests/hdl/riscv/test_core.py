@@ -97,6 +97,17 @@ async def programs_multiply_and_divide_corner_values(dut):
     assert run.steps[:-1] == run_on_unicorn(ScalarProgram(tuple(words))).steps
 
 
+@cocotb.test()
+async def programs_use_a_load_as_each_fused_operand(dut):
+    words = [*load_constant(5, 0x4040_0000), *load_constant(7, DATA_START)]
+    words.append(encode("sw", rs2=5, rs1=7, imm=0))
+    for operand in ("rs1", "rs2", "rs3"):
+        sources = {"rs1": 5, "rs2": 5, "rs3": 5, operand: 6}
+        words += [encode("lw", rd=6, rs1=7, imm=0), encode("fmadd.s", rd=6, **sources)]
+    run = await run_words(dut, words)
+    assert [step.value for step in run.steps[6::2]] == [0x4140_0000] * 3  # 3 * 3 + 3
+
+
 LOAD = encode("lw", rd=5, rs1=0, imm=0)
 INCREMENT = encode("addi", rd=5, rs1=5, imm=1)
 # The cycles from the first instruction's retirement to the second's.
