@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 import click
 
 from waferlab.firmware.errors import InputError, RunError
+from waferlab.tools.asm import asm, disasm
 from waferlab.tools.run import run
 
 RUN_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -39,4 +40,6 @@ def main() -> None:
     """Assemble programs for a wafer-scale processor, and run them on its RTL."""
 
 
+main.add_command(asm)
+main.add_command(disasm)
 main.add_command(run)

@@ -64,7 +64,7 @@ class Span:
         shown = self.line.text[start : self.column + _SHOWN_COLUMNS].rstrip()
         indent = len(_printable(self.line.text[start : self.column]))
         rows = [
-            f"{self.line}:{self.column + 1}: {cause}",
+            f"{self.line}:{self.column + 1}: error: {cause}",
             f"    {_printable(shown)}",
             f"    {' ' * indent}^",
             *_callers(self.line),

@@ -36,7 +36,7 @@ def _region(name: str, operands: list[Span]) -> Region:
 
 
 def _enter(unit: Unit, name: str, operands: list[Span]) -> None:
-    if name.lower() in (*STANDARD_SECTIONS, *unit.sections) and name not in unit.sections:
+    if name.lower() in STANDARD_SECTIONS or name.lower() in unit.sections:
         name = name.lower()
     section = unit.sections.get(name) or unit.section_named(name, _region(name, operands))
     unit.previous, unit.section = unit.section, section

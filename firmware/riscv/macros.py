@@ -21,7 +21,7 @@ MAX_EXPANDED_LINE = 1 << 16
 _GAP = re.compile(rf"{STRING}|{CHARACTER}|\".*|[()]|(?<=[\w)\"'])(\s+)(?=[\w\"'.$]|%[a-z_]+\()")
 _PARAMETER = re.compile(r"([A-Za-z_]\w*)(?:\s*:\s*(req|vararg))?(?:\s*=\s*(.*))?")
 # `\()` ends a name. It goes with that name, so that an inner macro's are left for it.
-_USE = re.compile(r"\\(@|\w+)(?:\\\(\))?")
+_USE = re.compile(r"\\(@|\w+|\(\))(?:\\\(\))?")
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,7 @@ def substitute(
     body: list[Span], values: Mapping[str, str], caller: Line | None = None, relation: str = ""
 ) -> Iterator[Span]:
     r"""The body with each `\name` replaced. Other backslashes stay, for strings or inner macros."""
+    values = {**values, "()": ""}
     for span in body:
         growth = sum(len(values.get(name, "")) for name in _USE.findall(span.text))
         if growth > MAX_EXPANDED_LINE:

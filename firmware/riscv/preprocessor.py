@@ -245,7 +245,6 @@ class Preprocessor:
 
     def _include(self, statement: Statement) -> None:
         path, source = self._unit.load(statement.rest, read_source)
-        self._characters += len(source)  # its comments, too, take time to read
         spans = split_source(source, str(path), statement.head.line, "included from")
         self._push(statement.head, spans)
 

@@ -10,12 +10,14 @@ from typing import TypeVar
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.diagnostics import Span
 from waferlab.firmware.riscv.expressions import Function
-from waferlab.firmware.riscv.lexer import Statement, string_text
+from waferlab.firmware.riscv.lexer import MAX_SOURCE_BYTES, Statement, string_text
 from waferlab.firmware.riscv.sections import Region, Section
 from waferlab.firmware.riscv.symbols import SymbolTable
 
+MAX_INCLUDES = 1000
+
 Directive = Callable[["Unit", Statement], None]
-_Loaded = TypeVar("_Loaded")
+_Loaded = TypeVar("_Loaded", str, bytes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +54,7 @@ class Unit:
             registers=registers,
         )
         self._include_dirs = include_dirs
+        self._includes = self._included_bytes = 0
 
     def constant(self, span: Span) -> int:
         return self.symbols.parse(span).value()
@@ -66,9 +69,17 @@ class Unit:
         folders = [Path(name.line.file).parent, *self._include_dirs]
         relative = string_text(name)
         try:
-            for path in (folder / relative for folder in folders):
-                if path.is_file():
-                    return path, read(path)
+            path = next(each / relative for each in folders if (each / relative).is_file())
+            contents = read(path)
+        except StopIteration:
+            raise name.error(f"cannot find {name.text} in {', '.join(map(str, folders))}") from None
         except (InputError, OSError) as error:
             raise name.error(str(error)) from None
-        raise name.error(f"cannot find {name.text} in {', '.join(map(str, folders))}")
+        self._includes += 1
+        self._included_bytes += len(contents)
+        if self._includes > MAX_INCLUDES or self._included_bytes > MAX_SOURCE_BYTES:
+            raise name.error(
+                f"a program may include {MAX_INCLUDES:,} files, "
+                f"and {MAX_SOURCE_BYTES >> 20} MiB in all"
+            )
+        return path, contents
