@@ -1,0 +1,75 @@
+"""Trace words written by hand, for a row of PEs."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from waferlab.cosim.wse.lockstep import Lockstep
+from waferlab.firmware.layout import Layout
+from waferlab.firmware.wse.arch import WSE2
+from waferlab.firmware.wse.assembly import assemble, register_writes
+from waferlab.firmware.wse.registers import CODE_END, LAUNCH
+from waferlab.firmware.wse.trace import LAUNCH_TASK, trace_layout
+
+TRACE = trace_layout(WSE2)
+SP, T0, T1, T2, A0 = 2, 5, 6, 7, 10
+
+
+class Script:
+    """`script[cycle, x]` holds a word's fields; an event is a dictionary of its own.
+
+    Each PE is loaded and launched at address 0 without a trace, and starts its task in cycle 1.
+    """
+
+    def __init__(self, *sources):
+        self.images = [assemble(source) for source in sources]
+        self.words = defaultdict(lambda: {"busy": 1})
+        for x in range(len(sources)):
+            self[0, x]["writeback"] = {"register": SP, "value": WSE2.sram_bytes}
+            self.start(1, x, LAUNCH_TASK)
+
+    def __getitem__(self, place):
+        return self.words[place]
+
+    def start(self, cycle, x, task, argument=0):
+        self[cycle, x]["task"] = {"id": task}
+        self[cycle + 2, x]["writeback"] = {"register": A0, "value": argument}
+
+    def retire(self, cycle, x, pc, *writes):
+        """Retire one instruction a cycle from `pc`, each with a (register, value) or None."""
+        for write in writes:
+            word = int.from_bytes(self.images[x].data[pc : pc + 4], "little")
+            self[cycle, x]["retire"] = {"pc": pc, "instruction": word}
+            if write:
+                self[cycle + 1, x]["writeback"] = {"register": write[0], "value": write[1]}
+            cycle, pc = cycle + 1, pc + 4
+
+    def cut(self, cycle):
+        """Drop everything from `cycle` on."""
+        for place in [place for place in self.words if place[0] >= cycle]:
+            del self.words[place]
+
+    def run(self, **asleep):
+        lockstep = Lockstep(WSE2, len(self.images), 1)
+        for x, image in enumerate(self.images):
+            lockstep.poke(x, 0, 0, np.frombuffer(image.data, np.uint8))
+            writes = {CODE_END.address: image.code_end, LAUNCH.address: 0, **register_writes(image)}
+            for address, value in writes.items():
+                lockstep.mesh.tiles[x, 0].bus.write(address, 2, value, by_host=True)
+        end = max(cycle for cycle, _ in self.words) + 1
+        for cycle in range(end):
+            words = {(x, 0): _pack(fields) for (at, x), fields in self.words.items() if at == cycle}
+            lockstep.step(cycle, words)
+        lockstep.all_asleep(end, **asleep)
+        return lockstep
+
+
+def _pack(fields):
+    return TRACE.pack(
+        **{
+            name: layout.pack(valid=1, **value)
+            if isinstance(layout := TRACE.fields[name], Layout)
+            else value
+            for name, value in fields.items()
+        }
+    )

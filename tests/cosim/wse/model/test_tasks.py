@@ -1,0 +1,114 @@
+import pytest
+
+from tests.cosim.wse.model.rig import HOST_EDGE, Rig
+from waferlab.firmware.wse import registers
+
+LOG = 0x1000
+# Appends a register to the log, whose next place is in s0.
+PRELUDE = f"""
+    .macro log register
+    sw \\register, 0(s0)
+    addi s0, s0, 4
+    .endm
+    li s0, {LOG}
+"""
+
+
+def test_two_activations_give_one_run_and_only_once_unblocked():
+    rig = Rig(f"""{PRELUDE}
+        .task 5, local
+        .blocked 5
+        task.activate 5(zero); task.activate 5(zero)
+        li sp, 8; li a0, 9
+        task.end
+    local: log sp; log a0; log sp
+        task.end
+    """)
+    rig.launch()
+    assert rig.read(registers.ACTIVATED.address) == [1 << 5]
+    assert rig.peek(LOG).tolist() == [0]
+    rig.write(registers.BLOCKED.address, 0)
+    rig.run()
+    assert rig.peek(LOG, 4).tolist() == [0xC000, 0, 0xC000, 0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_ready_tasks_take_turns(seed):
+    bodies = "".join(
+        f"t{n}_: .task {n}, t{n}_; li t0, {n}; log t0; task.activate {n}(zero); task.end\n"
+        for n in (1, 2)
+    )
+    rig = Rig(
+        f"{PRELUDE} task.activate 1(zero); task.activate 2(zero); task.end\n{bodies}", seed=seed
+    )
+    rig.launch(cycles=200)
+    assert rig.peek(LOG, 6).tolist() in ([1, 2] * 3, [2, 1] * 3)
+
+
+def test_a_data_task_gets_only_what_a_microthread_leaves():
+    rig = Rig(f"""{PRELUDE}
+        .route 3, WEST, RAMP
+        .data_task 3, data
+        .task 9, after
+        .blocked 9
+        li t0, 0x2000; li t1, 2; dsr.mem vd0, t0, t1
+        li t0, %channel(color=3, queue=2); dsr.in vb0, t0, t1
+        t.async activate=9, unblock=9
+    here: t.mov32 vd0, vb0
+        task.end
+    data: log a0; task.end
+    after: host.done; task.end
+    """)
+    assert rig.launch().busy
+    assert rig.read(registers.THREADS_LIVE.address) == [1 << 2]
+    assert rig.read(registers.THREAD_PC.at(2)) == [rig.address("here")]
+    assert rig.read(registers.THREAD_LEFT.at(1), 2) == [0, 2]
+    colors = registers.THREAD_CHANNELS.pack(dest=31, src0=31, src1=3)
+    assert rig.read(registers.THREAD_COLORS.at(2)) == [colors]
+    rig.send(3, [11, 12, 13, 14])
+    assert not rig.run().busy
+    assert rig.peek(0x2000, 3).tolist() == [11, 12, 0]
+    assert rig.peek(LOG, 3).tolist() == [13, 14, 0]
+
+
+def test_seeds_race_a_microthread_with_its_task_but_never_its_first_beat():
+    def sent(seed):
+        rig = Rig(
+            """
+            .route 3, RAMP, WEST
+            li t0, 0x1000; li t1, 6; dsr.mem vb0, t0, t1
+            li t2, %channel(color=3, queue=2); dsr.out vd0, t2, t1
+            t.async
+            t.mov32 vd0, vb0
+            sw t1, 0(t0)
+            sw t1, 20(t0)
+            task.end
+            """,
+            seed=seed,
+        )
+        rig.write(registers.STREAM_OUT.address, 1 << 3)
+        rig.launch()
+        return tuple(rig.take()[HOST_EDGE, 3])
+
+    outcomes = [sent(seed) for seed in range(16)]
+    assert set(outcomes) == {(0, 0, 0, 0, 0, 0), (0, 0, 0, 0, 0, 6)}
+    assert outcomes == [sent(seed) for seed in range(16)]
+
+
+def test_hold_keeps_a_launch_waiting():
+    rig = Rig("host.done; task.end")
+    rig.hold(True)
+    rig.write(registers.LAUNCH.address, 3)
+    status = rig.run()
+    assert (status.asleep, status.busy, status.busy_cycles) == (True, True, 0)
+    rig.hold(False)
+    status = rig.run(finished=True)
+    assert not status.busy
+    assert status.busy_cycles > 0
+
+
+def test_a_spinning_program_ends_at_the_limit():
+    rig = Rig("spin: j spin")
+    start = rig.launch(cycles=0).cycle
+    status = rig.run(500)
+    assert (status.cycle - start, status.asleep, status.busy) == (500, False, True)
