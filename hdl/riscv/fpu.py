@@ -11,7 +11,7 @@ from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.floating import FMA_LATENCY
 from waferlab.hdl.lib.floating.divide import divide_or_root
 from waferlab.hdl.lib.floating.number import Number, unpack
-from waferlab.hdl.lib.floating.rounding import Direction, pack
+from waferlab.hdl.lib.floating.rounding import pack, place
 from waferlab.hdl.lib.floating.words import choose, leading_one, named, negate_if, registered
 from waferlab.hdl.riscv.ports import FmaPort
 
@@ -66,7 +66,7 @@ class Fpu(Component):
     | 1 | sign injection, minimum, maximum, comparisons, classification |
     | 2 | conversions |
     | 3 | those that use `fma`, once it is ready |
-    | about 5 + the format's precision | divide, square root; more on subnormals |
+    | 28 or 29 (f16: 15 or 16) | divide, square root; up to 74 on subnormals, 3 on zeros |
 
     `done` does not depend on `valid`, and means nothing without it. Dropping `valid` abandons the
     instruction. `asleep` says that no state changes in this cycle.
@@ -182,20 +182,18 @@ def _classify(a: Number) -> Value:
 
 def _round(m: Module, op: _Decoded, number: Number, load: Value) -> Value:
     """The instruction's result, in the cycle after `load`."""
-    lead = registered(m, "round_lead", leading_one(m, "lead", number.significand), load)
+    lead = leading_one(m, "lead", number.significand)
+    target = Cat(op.half, op.to_integer)
+    placed = place(m, number, lead, (*FORMATS, WHOLE), target).registered(m, "round", load)
     mode = op.funct3
-    outwards = Mux(number.sign, mode == Rounding.RDN, mode == Rounding.RUP)
     nearest = mode.matches(Rounding.RNE, Rounding.RMM, Rounding.DYN)
-    direction = Direction(
-        nearest=registered(m, "round_nearest", nearest, load),
-        away=registered(m, "round_away", outwards | (mode == Rounding.RMM), load),
-    )
-    target = registered(m, "round_target", Cat(op.half, op.to_integer), load)
-    number = number.registered(m, "round", load)
-    packed = named(m, "packed", pack(m, number, lead, (*FORMATS, WHOLE), target, direction))
+    away = Mux(number.sign, mode == Rounding.RDN, mode == Rounding.RUP) | (mode == Rounding.RMM)
+    nearest = registered(m, "round_nearest", nearest, load)
+    away = registered(m, "round_away", away, load)
+    packed = named(m, "packed", pack(m, placed, nearest=nearest, away=away))
 
     # Infinity and NaN set the bit above the magnitude, and NaN is positive.
     negative = packed[WHOLE.width - 1]
     outside = Mux(op.unsigned, negative, packed[31]) | packed[32]
     limit = Cat((~negative).replicate(31), negative ^ op.unsigned)
-    return Mux(target[1] & outside, limit, negate_if(negative, packed[:32]))
+    return Mux(op.to_integer & outside, limit, negate_if(negative, packed[:32]))

@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.floats import FloatFormat
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.floating.number import Number, unpack
-from waferlab.hdl.lib.floating.rounding import pack
+from waferlab.hdl.lib.floating.rounding import pack, place
 from waferlab.hdl.lib.floating.words import (
     leading_one,
     named,
@@ -89,14 +89,14 @@ class FusedMultiplyAdd(Component):
         lead = leading_one(m, "total_lead", total.significand)
         result_format = registered(m, "add_format", self.result_format, self.valid)
 
-        packed = pack(
+        placed = place(
             m,
             total.registered(m, "round", adding),
             registered(m, "round_lead", lead, adding),
             self.formats["result"],
             registered(m, "round_format", result_format, adding),
         )
-        m.d.comb += self.result.eq(packed)
+        m.d.comb += self.result.eq(pack(m, placed))
         return m
 
     def _add(self, m: Module, term: Number, addend: Number) -> Number:

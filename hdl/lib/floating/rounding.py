@@ -1,70 +1,86 @@
-"""Normalising, rounding and packing a number."""
+"""Normalising, rounding and packing a number, in two steps with room for registers between."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from amaranth import Cat, Const, Module, Mux, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from waferlab.firmware.floats import FloatFormat
 from waferlab.hdl.lib.floating.number import Number
-from waferlab.hdl.lib.floating.words import choose, named, shift_right_sticky
+from waferlab.hdl.lib.floating.words import choose, named, registered, shift_right_sticky
+
+_YES, _NO = Const(1), Const(0)
 
 
-class Direction:
-    """How to round a magnitude. With no flag set, towards zero."""
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """A number, and where it falls in `formats[index]`."""
 
-    def __init__(self, *, nearest: Value, away: Value) -> None:
-        self.nearest = nearest
-        self.away = away  # from zero: always, or with `nearest` on a tie, which else goes to even
+    number: Number
+    formats: Sequence[FloatFormat]
+    index: Value
+    field: Value  # the exponent field, before rounding
+    overflow: Value
+    shift: Value
+
+    def registered(self, m: Module, name: str, enable: Value) -> Placed:
+        return replace(
+            self,
+            number=self.number.registered(m, name, enable),
+            index=registered(m, f"{name}_index", self.index, enable),
+            field=registered(m, f"{name}_field", self.field, enable),
+            overflow=registered(m, f"{name}_overflow", self.overflow, enable),
+            shift=registered(m, f"{name}_shift", self.shift, enable),
+        )
 
 
-NEAREST_EVEN = Direction(nearest=Const(1), away=Const(0))
-
-
-def pack(
-    m: Module,
-    number: Number,
-    lead: Value,
-    formats: Sequence[FloatFormat],
-    index: Value,
-    direction: Direction = NEAREST_EVEN,
-) -> Value:
-    """`number` rounded to `formats[index]`, zero-extended. `lead` is where its leading one is.
+def place(
+    m: Module, number: Number, lead: Value, formats: Sequence[FloatFormat], index: Value
+) -> Placed:
+    """`lead` is the position of the leading one in the number's significand.
 
     One shift to the right brings the last place of any format, normal or not, to the same bit.
     """
     top = len(number.significand) - 1
-    widest = max(each.fraction_bits for each in formats)
-
     rebias = choose(index, [each.bias - number.bias - top for each in formats])
-    lowest = named(m, "round_lowest", number.exponent + rebias)  # the field if `lead` were 0
-    exponent = named(m, "round_exponent", (lowest + lead).as_signed())
-    normal = named(m, "round_normal", ~exponent[-1] & exponent.any() & ~number.zero)
+    lowest = named(m, "place_lowest", number.exponent + rebias)  # the field if `lead` were 0
+    exponent = named(m, "place_exponent", (lowest + lead).as_signed())
+    normal = named(m, "place_normal", ~exponent[-1] & exponent.any() & ~number.zero)
     too_large = [
         exponent[each.exponent_bits :].any() | exponent[: each.exponent_bits].all()
         for each in formats
     ]
-    overflow = named(m, "round_overflow", normal & choose(index, too_large))
+    field = Signal(max(each.exponent_bits for each in formats), name="place_field")
+    m.d.comb += field.eq(Mux(normal, exponent, 0))
 
+    widest = max(each.fraction_bits for each in formats)
     unused = choose(index, [widest - each.fraction_bits for each in formats])
-    amount = Mux(normal, lead, (1 - lowest).as_unsigned()) + unused
-    padded = number.significand.shift_left(widest + 1)
-    shifted = shift_right_sticky(m, "round_shifted", padded, amount, widest + 1)
+    shift = Mux(normal, lead, (1 - lowest).as_unsigned()) + unused
+    return Placed(number, formats, index, field, normal & choose(index, too_large), shift)
+
+
+def pack(m: Module, placed: Placed, *, nearest: Value = _YES, away: Value = _NO) -> Value:
+    """The rounded number's encoding, zero-extended.
+
+    With `nearest`, a tie goes `away` from zero or else to even. Without it, anything inexact goes
+    `away` from zero or else towards it.
+    """
+    number, formats, index = placed.number, placed.formats, placed.index
+    kept = max(each.fraction_bits for each in formats) + 1
+    padded = number.significand.shift_left(kept)
+    shifted = shift_right_sticky(m, "pack_shifted", padded, placed.shift, kept)
     sticky, half, fraction = shifted[0], shifted[1], shifted[2:]
-    up = Mux(
-        direction.nearest,
-        half & (sticky | fraction[0] | direction.away),
-        direction.away & (half | sticky),
-    )
+    up = Mux(nearest, half & (sticky | fraction[0] | away), away & (half | sticky))
 
     # A carry out of the fraction raises the exponent, as far as infinity.
-    field = named(m, "round_field", Mux(normal, exponent, 0))
     truncated = [
-        Cat(fraction[: each.fraction_bits], (field | Const(0, each.width))[: each.exponent_bits])
-        for each in formats
+        Cat(fraction[: each.fraction_bits], placed.field[: each.exponent_bits]) for each in formats
     ]
     rounded = (choose(index, truncated) + up)[:-1]
-    infinite = named(m, "round_infinite", number.infinite | direction.nearest | direction.away)
+    infinite = named(m, "pack_infinite", number.infinite | nearest | away)
     limit = choose(index, [Mux(infinite, each.infinity, each.infinity - 1) for each in formats])
-    magnitude = Mux(number.infinite | overflow, limit, rounded)
+    magnitude = Mux(number.infinite | placed.overflow, limit, rounded)
     sign = Mux(number.sign, choose(index, [each.sign for each in formats]), 0)
     return Mux(number.nan, choose(index, [each.nan for each in formats]), sign | magnitude)

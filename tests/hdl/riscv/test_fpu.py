@@ -181,9 +181,7 @@ def test_compare(bench, rng, suffix, name):
 def test_extremes(bench, rng, suffix, name, extreme, of_zeros):
     fmt = FORMATS[suffix]
     a, b = pairs(rng, fmt)
-    numbers = cases.encode(
-        fmt, extreme(*(cases.decode(fmt, cases.canonical(fmt, x)) for x in (a, b)))
-    )
+    numbers = cases.encode(fmt, extreme(cases.decode(fmt, a), cases.decode(fmt, b)))
     expected = np.where((a | b) & fmt.sign - 1, numbers, of_zeros(a, b))
     assert check(bench, f"{name}.{suffix}", fmt, [a, b], extended(fmt, expected)) == {1}
 

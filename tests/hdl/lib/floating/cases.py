@@ -17,8 +17,7 @@ SOFT_TYPES = {F16: softfloatpy.Float16, F32: softfloatpy.Float32}
 
 
 def decode(fmt, bits):
-    with np.errstate(invalid="ignore"):
-        return bits.astype(f"u{fmt.width // 8}").view(DTYPES[fmt]).astype(np.float64)
+    return canonical(fmt, bits).astype(f"u{fmt.width // 8}").view(DTYPES[fmt]).astype(np.float64)
 
 
 def encode(fmt, values):

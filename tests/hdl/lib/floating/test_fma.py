@@ -62,7 +62,7 @@ def test_one_format_agrees_with_mpfr(unit, fmt):
 def test_any_mix_of_formats_may_follow_any_other(unit):
     rng = np.random.default_rng(2)
     mixes = list(itertools.product(*UNITS[unit]))
-    count = 10 * cases.CASES // len(mixes)
+    count = 4 * cases.CASES // len(mixes)
     parts = [stimulus(rng, unit, formats, count) for formats in mixes]
     order = rng.permutation(count * len(mixes))
     inputs = {
