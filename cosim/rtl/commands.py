@@ -34,7 +34,7 @@ def last_lines(log: str, count: int = 40) -> str:
 
 @contextmanager
 def child_process(command: Command, **options: Any) -> Iterator["subprocess.Popen[str]"]:
-    """Start a program that ends, with all that it started, when the context or this process does."""
+    """Start a program that ends, with all that it started, when the context or we do."""
     # The guard kills its process group when its input closes, which even our SIGKILL brings about.
     guard_command = ["/bin/sh", "-c", "read line; kill -s KILL 0"]
     with subprocess.Popen(guard_command, stdin=subprocess.PIPE, process_group=0) as guard:

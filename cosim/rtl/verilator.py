@@ -29,7 +29,7 @@ def build_with_verilator(
     """Build `design` unless the cache has it, and return the command that runs it."""
     modules = design.modules()
     flags = [*_FLAGS, *(["--trace"] if waves else []), *(["--public-flat-rw"] if debug else [])]
-    control = _control_file(design)
+    control, main = _control_file(design), _main(waves=waves)
     # Nothing inside a library is public.
     libraries = [] if debug else [module for module in modules if _is_library(module)]
 
@@ -37,7 +37,7 @@ def build_with_verilator(
         built = {module.name: _build_library(simulator, module, flags) for module in libraries}
         with announced(f"compiling {design.name} with Verilator"), _workshop() as work:
             (work / "public.vlt").write_text(control)
-            (work / "main.cpp").write_text(_main())
+            (work / "main.cpp").write_text(main)
             sources = ["public.vlt", "main.cpp"]
             for module in modules:
                 if module.name in built:
@@ -50,7 +50,7 @@ def build_with_verilator(
             _make(simulator, work, "Vtop", "simulation", f"LIBRARIES={' '.join(linked)}")
             shutil.move(work / "simulation", folder)
 
-    key = [simulator.identity, version("cocotb"), _RULES.read_text(), control, *flags]
+    key = [simulator.identity, version("cocotb"), _RULES.read_text(), control, main, *flags]
     folder = cached("simulation", [*key, *(module.verilog for module in modules)], build)
     return [folder / "simulation", *(["--trace"] if waves else [])]
 
@@ -76,10 +76,14 @@ def _build_library(simulator: Simulator, module: Design, flags: list[str]) -> Pa
     )
 
 
-def _main() -> str:
-    """cocotb's main program, made to create the libraries' models before it opens the dump."""
+def _main(*, waves: bool) -> str:
+    """cocotb's main program."""
     main = (config.share_dir / "lib" / "verilator" / "verilator.cpp").read_text()
-    return main.replace("top->trace(", "top->eval_step(); top->trace(")
+    if not waves:
+        return main
+    # A library's models exist only after the first evaluation, and must before the dump opens.
+    main = main.replace("top->trace(", "top->eval_step(); top->trace(")
+    return f"#undef VM_TRACE\n#define VM_TRACE 1\n{main}"
 
 
 def _control_file(design: Design) -> str:
@@ -109,12 +113,13 @@ def _verilate(
 def _make(simulator: Simulator, work: Path, model: str, *arguments: str) -> None:
     def make(*arguments: str) -> str:
         command = ["make", "-s", f"-j{os.cpu_count() or 1}", "-f", _RULES.name, f"MODEL={model}"]
+        command.append("VM_TRACE=0")  # or the shared headers would not match; see `_main`
         return run_tool([*command, *arguments], folder=work, env=simulator.build_environment)
 
     def build_runtime(folder: Path) -> None:
         (work / "new-runtime").symlink_to(folder)
         with announced("compiling Verilator's runtime"):
-            make("runtime", "RUNTIME=new-runtime", "VM_VPI=1", "VM_TRACE=0")
+            make("runtime", "RUNTIME=new-runtime", "VM_VPI=1")
 
     key = [simulator.identity, _RULES.read_text()]
     (work / "shared").symlink_to(cached("runtime", key, build_runtime))

@@ -2,14 +2,15 @@
 
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from waferlab.firmware.errors import InputError
 
-# What Yosys invented: `_12_`, `\$auto$...`, and the arguments of the functions that it writes.
-_GENERATED = re.compile(r"_\d+_$|\\?\$")
+# Names that the tools invent: `_12_`, `_zero_words`, `\$auto$...`, `$rootio`, `port$688$0`.
+_GENERATED = re.compile(r"\\?(_|\$|port\$)")
 
 
 @contextmanager
@@ -34,35 +35,55 @@ def saving_waves(dump: Path, destination: Path | None) -> Iterator[None]:
             if dump.is_file() and dump.stat().st_size:
                 partial = Path(folder) / destination.name
                 with dump.open() as lines, partial.open("w") as output:
-                    output.writelines(_without_temporaries(lines))
+                    output.writelines(_tidied(lines))
                 partial.replace(destination)
 
 
-def _without_temporaries(dump: Iterable[str]) -> Iterator[str]:
+def _tidied(dump: Iterable[str]) -> Iterator[str]:
+    """The dump without what the tools invented, and with names that are the same in every run."""
     lines = iter(dump)
     kept: set[str] = set()
-    hidden: list[bool] = []  # for each open scope
+    scopes: list[list[list[str]] | None] = []  # each open scope's variables; None if it is hidden
     for line in lines:
-        match line.split():
-            case ["$scope", kind, *_]:
-                hidden.append(kind != "module")
-                if not any(hidden):
+        words = line.split()
+        match words:
+            case ["$scope", kind, name, "$end"]:
+                hidden = kind != "module" or _GENERATED.match(name) or scopes[-1:] == [None]
+                scopes.append(None if hidden else [])
+                if not hidden:
                     yield line
-            case ["$upscope", *_]:
-                if not any(hidden):
-                    yield line
-                hidden.pop()
-            case ["$var", _, _, code, name, *_]:
-                if not any(hidden) and not _GENERATED.match(name):
+            case ["$var", _, _, code, name, *_, "$end"]:
+                if scopes[-1] is not None and not _GENERATED.match(name):
                     kept.add(f"{code}\n")
+                    scopes[-1].append(words)
+            case ["$upscope", "$end"]:
+                if (variables := scopes.pop()) is not None:
+                    yield from _declarations(variables)
                     yield line
-            case ["$enddefinitions", *_]:
-                yield line
-                break
             case _:
                 yield line
+                if words[:1] == ["$enddefinitions"]:
+                    break
     for line in lines:
-        # A line without its end, from a simulator that died, matches nothing here.
+        # A line without its end, from a simulator that was stopped, matches nothing here.
         code = line.rpartition(" ")[2] if line[0] in "br" else line[1:]
         if code in kept or (line[0] in "#$" and line[-1] == "\n"):
             yield line
+
+
+def _declarations(variables: list[list[str]]) -> Iterator[str]:
+    """Amaranth tells namesakes apart as `valid$21`, by a number that any edit changes.
+
+    Here they become `valid`, `valid~2` and so on, in their order.
+    """
+
+    def name_and_number(words: list[str]) -> tuple[str, int]:
+        name, _, number = words[4].lstrip("\\").partition("$")
+        return name, int(number) if number.isdecimal() else -1
+
+    seen: Counter[str] = Counter()
+    for words in sorted(variables, key=name_and_number):
+        name, _ = name_and_number(words)
+        seen[name] += 1
+        words[4] = name if seen[name] == 1 else f"{name}~{seen[name]}"
+        yield f"{' '.join(words)}\n"

@@ -90,7 +90,7 @@ class MeshBench:
             self._cycle += 1
             await self._tick()
         if asleep and self._lockstep:
-            self._lockstep.all_asleep(self._cycle)
+            self._lockstep.all_asleep(self._cycle, hold=self._held)
         return Status(
             cycle=self._cycle,
             asleep=asleep,
