@@ -57,6 +57,8 @@ def asm(
     """Assemble FILE."""
     values = {name: _integer(name, text) for name, text in defines.items()}
     image = assemble_file(file, arch=arch, defines=values, include_dirs=include_dirs)
+    if not image.size and not image.notes:
+        raise InputError(f"{file} holds no code, data or configuration")
     if output.is_file() and output.samefile(file):
         raise InputError(f"{output} is the source; choose another output")
     if output_format == "bin":

@@ -30,7 +30,7 @@ from waferlab.firmware.riscv.macros import (
 from waferlab.firmware.riscv.unit import Unit
 
 MAX_DEPTH = 100
-MAX_STATEMENTS = 250_000
+MAX_STATEMENTS = 100_000
 
 _AGAINST_ZERO = {
     ".if": operator.ne,

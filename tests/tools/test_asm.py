@@ -56,6 +56,7 @@ def test_defines_and_include_folders():
     [
         ("asm bad.s -o out", "bad.s:2:8: error: x is not defined\n    li a0, x\n           ^\n"),
         ("asm absent.s -o out", "cannot read absent.s"),
+        ("asm empty -o out", "empty holds no code"),
         ("asm k.s -o out -D A=one", "-D A needs an integer"),
         ("asm k.s -o nowhere/out", "nowhere/out: No such file"),
         ("asm k.s -o k.s", "k.s is the source"),

@@ -117,7 +117,7 @@ def test_an_error_shows_the_macros_and_includes_that_led_to_it(tmp_path):
         ("nop; .space »49149", "needs 49,153 bytes, which is 1 byte more than the 49,152"),
         (".bss; .space »1<<40", "1,099,511,578,624 bytes more than the 49,152 of memory"),
         (".section .note; .space »1<<40", "not loaded may hold 1,048,576 bytes"),
-        (".rept »1<<40; nop; .endr", "the count must be 0 to 250000"),
+        (".rept »1<<40; nop; .endr", "the count must be 0 to 100000"),
         (".macro m; »m; .endm; m", "nested more than 100 deep"),
         (".byte " + "(" * 51 + "»" + "(" * 5000, "nested more than 50 deep"),
         (r".macro m a; »m \a\a; .endm; m x", "expands to more than 65,536 characters"),
