@@ -58,10 +58,10 @@ def run_cocotb(
         passed, failed = _outcomes(folder / RESULTS_FILE)
     if failed:
         problem = f"cocotb tests failed: {', '.join(failed)}"
+    elif not passed:
+        problem = f"no cocotb test of {test_module} has a result (simulator status {status})"
     elif status:
         problem = f"the simulator ended with status {status}"
-    elif not passed:
-        problem = f"no cocotb test of {test_module} ran"
     else:
         return passed
     raise RunError(f"{problem}\n{last_lines(log, 60)}")

@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from waferlab.cosim.rtl.cache import cache_folder
 from waferlab.cosim.rtl.commands import progress
 from waferlab.cosim.rtl.conda import conda_prefix, install_package
 from waferlab.firmware.errors import InputError
@@ -79,6 +80,11 @@ def find_simulator(name: str | None = None) -> Simulator:
                 f"{reason}, and WAFERLAB_OFFLINE forbids installing one; put {requirement.program} "
                 f"{requirement.oldest} or later on PATH, or unset WAFERLAB_OFFLINE"
             )
+        if name == "verilator" and re.search(r"\s", str(prefix)):
+            raise InputError(
+                f"{reason}, and make cannot use one in {cache_folder()}, whose path has a space; "
+                "set WAFERLAB_CACHE to another folder"
+            )
         progress(f"{reason}, so conda-forge's goes into {prefix}")
         install_package(requirement.spec)
     try:
@@ -99,7 +105,7 @@ def simulator_in_cache(name: str) -> Simulator:
     requirement = _REQUIREMENTS[name]
     programs = conda_prefix(requirement.spec) / "bin"
     if not programs.is_dir():
-        raise UnusableError("not installed")
+        raise UnusableError(f"there is no {requirement.program} in the cache")
     search_path = os.pathsep.join([str(programs), os.environ.get("PATH", os.defpath)])
     return _examine(name, programs / requirement.program, search_path)
 

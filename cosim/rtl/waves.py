@@ -32,11 +32,19 @@ def saving_waves(dump: Path, destination: Path | None) -> Iterator[None]:
         try:
             yield
         finally:
-            if dump.is_file() and dump.stat().st_size:
+            if _has_header(dump):
                 partial = Path(folder) / destination.name
                 with dump.open() as lines, partial.open("w") as output:
                     output.writelines(_tidied(lines))
                 partial.replace(destination)
+
+
+def _has_header(dump: Path) -> bool:
+    """False if the simulator was stopped before it had declared every signal."""
+    if not dump.is_file():
+        return False
+    with dump.open() as lines:
+        return any(line.split() == ["$enddefinitions", "$end"] for line in lines)
 
 
 def _tidied(dump: Iterable[str]) -> Iterator[str]:

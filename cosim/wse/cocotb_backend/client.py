@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """A `Backend` that forwards each call to a `MeshBench` in a simulator process."""
 
 import subprocess
@@ -52,7 +53,8 @@ def open_cocotb(
 
     Args:
         waves: a .vcd file, written as the context ends, whether or not the run failed.
-        tile: called as `tile(arch, trace=True)` to make a changed tile.
+        tile: called as `tile(arch, trace=True)` to make a changed tile. The stock tile is cached by
+            its source files, so code that patches waferlab at run time must pass its own function.
         observer: called with (cycle, x, y, trace word) for each awake PE in each cycle of a
             `run`, before that returns or raises.
         lockstep: whether to check the RTL against the model.
