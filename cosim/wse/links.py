@@ -70,18 +70,18 @@ class LinkSender(ColorQueues):
 
     def __init__(self, colors: int) -> None:
         super().__init__(colors)
-        self._ready = 0
+        self.ready = 0  # the colors that may be pushed in this cycle
 
     @property
     def wavelet(self) -> int | None:
         """The packed `WAVELET` to drive in this cycle, or None."""
-        return self.peek(self._ready)
+        return self.peek(self.ready)
 
     def clock(self, room1: int, room2: int) -> None:
         """The clock edge, given what the receiver showed in the cycle that ends."""
-        pushed = self.pop(self._ready)
-        self._ready = room2 | room1 & ~pushed
+        pushed = self.pop(self.ready)
+        self.ready = room2 | room1 & ~pushed
 
     def settled(self, room1: int, room2: int) -> bool:
         """Whether `clock` would change nothing."""
-        return self.wavelet is None and not self._ahead and self._ready == room1 | room2
+        return self.wavelet is None and not self._ahead and self.ready == room1 | room2
