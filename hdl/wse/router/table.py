@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Signal
+from amaranth import Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
@@ -32,10 +32,8 @@ class ColorTable(Component):
         ]
 
         with m.If(self.routes.write):
-            # Color by color, so that synthesis finds clock enables. Writes are rare in simulation.
-            for color in range(colors):
-                with m.If(addressed[color]):
-                    m.d.sync += Cat(plane[color] for plane in planes).eq(self.routes.write_data)
+            for plane, bit in zip(planes, self.routes.write_data, strict=False):
+                m.d.sync += plane.eq(Mux(bit, plane | addressed, plane & ~addressed))
 
         m.d.comb += self.routes.read_data.eq(lookup(planes, addressed))
         for direction in Direction:
