@@ -41,6 +41,9 @@ class Simulator:
     search_path: str  # the PATH on which its helpers are found
     helpers: str  # their versions
 
+    def is_at_least(self, version: str) -> bool:
+        return _numbers(self.version) >= _numbers(version)
+
     @property
     def identity(self) -> str:
         """What a build's cache key must hold."""

@@ -105,15 +105,15 @@ class VectorBench:
         modules, header = self._design.modules(), self._header()
 
         def build(folder: Path) -> None:
-            with announced("compiling a vector bench"), verilator._workshop() as work:
+            with announced("compiling a vector bench"), verilator.workshop() as work:
                 (work / "ports.h").write_text(header)
                 shutil.copy(_DRIVER, work)
                 sources = [_DRIVER.name, *(module.write(work) for module in modules)]
-                arguments = [*verilator._FLAGS, "--exe", *sources]
-                verilator._verilate(simulator, work, "Vtop", self._design, arguments)
-                verilator._make(simulator, work, "Vtop", "simulation")
+                arguments = [*verilator.FLAGS, "--exe", *sources]
+                verilator.verilate(simulator, work, "Vtop", self._design, arguments)
+                verilator.run_make(simulator, work, "Vtop", "simulation")
                 shutil.move(work / "simulation", folder)
 
-        recipe = [_DRIVER.read_text(), verilator._RULES.read_text(), *verilator._FLAGS]
+        recipe = [_DRIVER.read_text(), verilator.RULES.read_text(), *verilator.FLAGS]
         key = [simulator.identity, *recipe, header, *(module.verilog for module in modules)]
         return cached("vectors", key, build) / "simulation"

@@ -15,8 +15,8 @@ from waferlab.cosim.rtl.commands import Command, announced, run_tool
 from waferlab.cosim.rtl.simulators import Simulator
 from waferlab.cosim.rtl.verilog import Design
 
-_RULES = Path(__file__).with_name("verilator.mk")
-_FLAGS = (
+RULES = Path(__file__).with_name("verilator.mk")
+FLAGS = (
     *("--cc", "--vpi", "--timescale", "1ns/1ps", "--no-timing"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style"),  # the Verilog is generated
     *("--x-assign", "0", "--x-initial", "0"),
@@ -28,14 +28,15 @@ def build_with_verilator(
 ) -> Command:
     """Build `design` unless the cache has it, and return the command that runs it."""
     modules = design.modules()
-    flags = [*_FLAGS, *(["--trace"] if waves else []), *(["--public-flat-rw"] if debug else [])]
+    flags = [*FLAGS, *(["--trace"] if waves else []), *(["--public-flat-rw"] if debug else [])]
     control, main = _control_file(design), _main(waves=waves)
-    # Nothing inside a library is public.
-    libraries = [] if debug else [module for module in modules if _is_library(module)]
+    # Nothing inside a library is public, and an older Verilator dumps it under other names.
+    flat = debug or (waves and not simulator.is_at_least("5.052"))
+    libraries = [] if flat else [module for module in modules if _is_library(module)]
 
     def build(folder: Path) -> None:
         built = {module.name: _build_library(simulator, module, flags) for module in libraries}
-        with announced(f"compiling {design.name} with Verilator"), _workshop() as work:
+        with announced(f"compiling {design.name} with Verilator"), workshop() as work:
             (work / "public.vlt").write_text(control)
             (work / "main.cpp").write_text(main)
             sources = ["public.vlt", "main.cpp"]
@@ -45,12 +46,12 @@ def build_with_verilator(
                     sources.append(f"lib_{module.name}/{module.name}.sv")
                 else:
                     sources.append(module.write(work))
-            _verilate(simulator, work, "Vtop", design, [*flags, "--exe", *sources])
+            verilate(simulator, work, "Vtop", design, [*flags, "--exe", *sources])
             linked = [*(f"lib_{name}/library" for name in built), "-Lcocotb -lcocotbvpi_verilator"]
-            _make(simulator, work, "Vtop", "simulation", f"LIBRARIES={' '.join(linked)}")
+            run_make(simulator, work, "Vtop", "simulation", f"LIBRARIES={' '.join(linked)}")
             shutil.move(work / "simulation", folder)
 
-    key = [simulator.identity, version("cocotb"), _RULES.read_text(), control, main, *flags]
+    key = [simulator.identity, version("cocotb"), RULES.read_text(), control, main, *flags]
     folder = cached("simulation", [*key, *(module.verilog for module in modules)], build)
     return [folder / "simulation", *(["--trace"] if waves else [])]
 
@@ -64,16 +65,14 @@ def _build_library(simulator: Simulator, module: Design, flags: list[str]) -> Pa
 
     def build(folder: Path) -> None:
         model = f"V{module.name}"
-        with announced(f"compiling the {module.name} with Verilator"), _workshop() as work:
+        with announced(f"compiling the {module.name} with Verilator"), workshop() as work:
             arguments = [*flags, "--lib-create", module.name, module.write(work)]
-            _verilate(simulator, work, model, module, arguments)
-            _make(simulator, work, model, "library", f"VM_USER_CLASSES={module.name}")
+            verilate(simulator, work, model, module, arguments)
+            run_make(simulator, work, model, "library", f"VM_USER_CLASSES={module.name}")
             for product in ("library", f"{module.name}.sv"):
                 shutil.move(work / product, folder)
 
-    return cached(
-        "library", [simulator.identity, _RULES.read_text(), module.verilog, *flags], build
-    )
+    return cached("library", [simulator.identity, RULES.read_text(), module.verilog, *flags], build)
 
 
 def _main(*, waves: bool) -> str:
@@ -95,24 +94,24 @@ def _control_file(design: Design) -> str:
 
 
 @contextmanager
-def _workshop() -> Iterator[Path]:
+def workshop() -> Iterator[Path]:
     """A folder to build in. Other folders appear in it as links, since make cannot take spaces."""
     with tempfile.TemporaryDirectory(prefix="waferlab-", ignore_cleanup_errors=True) as name:
         (Path(name) / "cocotb").symlink_to(config.libs_dir)
-        shutil.copy(_RULES, name)
+        shutil.copy(RULES, name)
         yield Path(name)
 
 
-def _verilate(
+def verilate(
     simulator: Simulator, work: Path, model: str, design: Design, arguments: list[str]
 ) -> None:
     names = ["--Mdir", ".", "--prefix", model, "--top-module", design.name]
     run_tool([simulator.program, *names, *arguments], folder=work, env=simulator.build_environment)
 
 
-def _make(simulator: Simulator, work: Path, model: str, *arguments: str) -> None:
+def run_make(simulator: Simulator, work: Path, model: str, *arguments: str) -> None:
     def make(*arguments: str) -> str:
-        command = ["make", "-s", f"-j{os.cpu_count() or 1}", "-f", _RULES.name, f"MODEL={model}"]
+        command = ["make", "-s", f"-j{os.cpu_count() or 1}", "-f", RULES.name, f"MODEL={model}"]
         command.append("VM_TRACE=0")  # or the shared headers would not match; see `_main`
         return run_tool([*command, *arguments], folder=work, env=simulator.build_environment)
 
@@ -121,6 +120,6 @@ def _make(simulator: Simulator, work: Path, model: str, *arguments: str) -> None
         with announced("compiling Verilator's runtime"):
             make("runtime", "RUNTIME=new-runtime", "VM_VPI=1")
 
-    key = [simulator.identity, _RULES.read_text()]
+    key = [simulator.identity, RULES.read_text()]
     (work / "shared").symlink_to(cached("runtime", key, build_runtime))
     make(*arguments, "RUNTIME=shared")

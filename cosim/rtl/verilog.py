@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -16,8 +17,6 @@ from amaranth.hdl import Fragment
 from amaranth.hdl._ir import PortDirection
 from amaranth.lib import wiring
 
-import waferlab.firmware
-import waferlab.hdl
 from waferlab.cosim.rtl.cache import cached
 from waferlab.cosim.rtl.commands import announced, run_tool
 from waferlab.hdl.lib.block import Block, BlockInstance, flat_ports
@@ -114,10 +113,11 @@ def _export_block(block: Block) -> Design:
 
 def _own_sources() -> list[str] | None:
     """The text of all that our RTL is made from, unless it may differ from what was imported."""
-    roots = [*waferlab.hdl.__path__, *waferlab.firmware.__path__]
-    files = [Path(__file__), *(file for root in roots for file in sorted(Path(root).rglob("*.py")))]
-    texts = [file.read_text(encoding="utf-8") for file in files]
-    return None if any(file.stat().st_mtime > _PROCESS_STARTED for file in files) else texts
+    packages = map(import_module, ("waferlab.hdl", "waferlab.firmware"))
+    roots = [Path(root) for package in packages for root in package.__path__]
+    paths = [Path(__file__), *(path for root in roots for path in sorted(root.rglob("*.py")))]
+    texts = [path.read_text(encoding="utf-8") for path in paths]
+    return None if any(path.stat().st_mtime > _PROCESS_STARTED for path in paths) else texts
 
 
 @functools.cache
