@@ -32,8 +32,8 @@ class Device:
     skipped and read as zeros. By default `where` is the PEs that have the symbol or the stream.
 
     `seed` picks the model's schedule. `max_cycles` limits each wait for the program. Without
-    `back_door`, loading and copies go through the fabric, as they must on hardware. `tile` is called
-    as `tile(arch, trace=True)` to make a changed RTL tile.
+    `back_door`, loading and copies go through the fabric, as they must on hardware. `tile` is
+    called as `tile(arch, trace=True)` to make a changed RTL tile.
     """
 
     def __init__(

@@ -12,7 +12,8 @@ from waferlab.hdl.lib.floating import FMA_LATENCY
 from waferlab.hdl.lib.floating.divide import divide_or_root
 from waferlab.hdl.lib.floating.number import Number, unpack
 from waferlab.hdl.lib.floating.rounding import pack, place
-from waferlab.hdl.lib.floating.words import choose, leading_one, named, negate_if, registered
+from waferlab.hdl.lib.floating.words import leading_one, negate_if, registered
+from waferlab.hdl.lib.logic import named, select
 from waferlab.hdl.riscv.ports import FmaPort
 
 FORMATS = (F32, F16)  # indexed by the instruction's `half` bit
@@ -103,7 +104,7 @@ class Fpu(Component):
 
         start, step, conclude = Signal(), Signal(), Signal()
         quotient, found = divide_or_root(m, a, b, root=op.root, start=start, step=step)
-        enough = choose(op.half, [found[each.fraction_bits + 1] for each in FORMATS])
+        enough = select(op.half, [found[each.fraction_bits + 1] for each in FORMATS])
         solved = named(m, "solved", enough | quotient.zero | quotient.infinite | quotient.nan)
         converts = op.to_integer | op.from_integer | op.reformat
         issued = named(m, "issued", self.fma.valid & self.fma.ready)
@@ -130,12 +131,12 @@ class Fpu(Component):
 
     def _drive_fma(self, m: Module, op: _Decoded) -> None:
         """A sum is rs1 * 1 + rs2, and a product is rs1 * rs2 + -0."""
-        sign = named(m, "sign_bit", choose(op.half, [each.sign for each in FORMATS]))
+        sign = named(m, "sign_bit", select(op.half, [each.sign for each in FORMATS]))
         addend = Mux(op.fused, self.rs3, Mux(op.add, self.rs2, sign))
         m.d.comb += [
             self.fma.half.eq(op.half),
             self.fma.a.eq(self.rs1 ^ Mux(op.negate_product, sign, 0)),
-            self.fma.b.eq(Mux(op.add, choose(op.half, [each.one for each in FORMATS]), self.rs2)),
+            self.fma.b.eq(Mux(op.add, select(op.half, [each.one for each in FORMATS]), self.rs2)),
             self.fma.c.eq(addend ^ Mux(op.negate_addend, sign, 0)),
         ]
 
@@ -152,8 +153,8 @@ class Fpu(Component):
         second = op.extreme & (a.nan | ~b.nan & (before == op.funct3[0]))
         chosen = Mux(second, self.rs2, self.rs1)
         flip = op.inject & (b.sign ^ op.funct3[0] ^ a.sign & ~op.funct3[1])
-        signed = chosen ^ Mux(flip, choose(op.half, [each.sign for each in FORMATS]), 0)
-        nan = choose(op.half, [each.nan for each in FORMATS])
+        signed = chosen ^ Mux(flip, select(op.half, [each.sign for each in FORMATS]), 0)
+        nan = select(op.half, [each.nan for each in FORMATS])
         number = Mux(op.extreme & a.nan & b.nan, nan, signed)
         return Mux(op.compare, holds, Mux(op.classify, _classify(a), number))
 

@@ -11,8 +11,8 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import COLOR_BITS
 from waferlab.firmware.wse.registers import QUEUE_BINDING
 from waferlab.hdl.lib.component import Component, struct
-from waferlab.hdl.lib.counters import Levels, Pointers
 from waferlab.hdl.lib.logic import any_of, named, one_hot, select
+from waferlab.hdl.lib.planes import Levels, Pointers
 from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.wse.ports import RegisterPort, Wavelet
 

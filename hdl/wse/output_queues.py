@@ -12,8 +12,8 @@ from waferlab.firmware.wse.fabric import COLOR_BITS
 from waferlab.firmware.wse.trace import DATAPATH_STAGES, HOST_PORT_SOURCE
 from waferlab.hdl.lib.arbiter import RoundRobin
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.counters import Levels
 from waferlab.hdl.lib.logic import any_of, named, one_hot, select
+from waferlab.hdl.lib.planes import Levels
 from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.wse.host_port import HOST_SENDERS
 from waferlab.hdl.wse.ports import Ramp, Wavelet

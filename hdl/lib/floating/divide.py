@@ -3,7 +3,7 @@
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 
 from waferlab.hdl.lib.floating.number import Number
-from waferlab.hdl.lib.floating.words import named
+from waferlab.hdl.lib.logic import named
 
 
 def divide_or_root(

@@ -11,13 +11,8 @@ from waferlab.firmware.floats import FloatFormat
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.floating.number import Number, unpack
 from waferlab.hdl.lib.floating.rounding import pack, place
-from waferlab.hdl.lib.floating.words import (
-    leading_one,
-    named,
-    negate_if,
-    registered,
-    shift_right_sticky,
-)
+from waferlab.hdl.lib.floating.words import leading_one, negate_if, registered, shift_right_sticky
+from waferlab.hdl.lib.logic import named
 
 FMA_LATENCY = 2
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from amaranth import Cat, Const, Module, Mux, Value
 
 from waferlab.firmware.floats import FloatFormat
-from waferlab.hdl.lib.floating.words import choose, named, registered
+from waferlab.hdl.lib.floating.words import registered
+from waferlab.hdl.lib.logic import named, select
 
 _WIRES = ("sign", "exponent", "significand", "zero", "infinite", "nan")
 
@@ -69,14 +70,14 @@ def unpack(
     def left_aligned(fraction: Value) -> Value:
         return Cat(Const(0, fraction_bits - len(fraction)), fraction)
 
-    normal = named(m, f"{name}_normal", choose(index, [field.any() for field in fields]))
-    special = named(m, f"{name}_special", choose(index, [field.all() for field in fields]))
+    normal = named(m, f"{name}_normal", select(index, [field.any() for field in fields]))
+    special = named(m, f"{name}_special", select(index, [field.all() for field in fields]))
     fractions = [left_aligned(bits[: each.fraction_bits]) for each in formats]
-    fraction = named(m, f"{name}_fraction", choose(index, fractions))
+    fraction = named(m, f"{name}_fraction", select(index, fractions))
     whole = named(m, f"{name}_whole", fraction == 0)
     return Number(
-        sign=choose(index, [bits[each.width - 1] for each in formats]),
-        exponent=choose(index, [rebiased(field) for field in fields]) | ~normal,
+        sign=select(index, [bits[each.width - 1] for each in formats]),
+        exponent=select(index, [rebiased(field) for field in fields]) | ~normal,
         significand=Cat(fraction, normal),
         zero=~normal & whole,
         infinite=special,

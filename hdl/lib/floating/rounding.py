@@ -9,7 +9,8 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from waferlab.firmware.floats import FloatFormat
 from waferlab.hdl.lib.floating.number import Number
-from waferlab.hdl.lib.floating.words import choose, named, registered, shift_right_sticky
+from waferlab.hdl.lib.floating.words import registered, shift_right_sticky
+from waferlab.hdl.lib.logic import named, select
 
 _YES, _NO = Const(1), Const(0)
 
@@ -44,7 +45,7 @@ def place(
     One shift to the right brings the last place of any format, normal or not, to the same bit.
     """
     top = len(number.significand) - 1
-    rebias = choose(index, [each.bias - number.bias - top for each in formats])
+    rebias = select(index, [each.bias - number.bias - top for each in formats])
     lowest = named(m, "place_lowest", number.exponent + rebias)  # the field if `lead` were 0
     exponent = named(m, "place_exponent", (lowest + lead).as_signed())
     normal = named(m, "place_normal", ~exponent[-1] & exponent.any() & ~number.zero)
@@ -56,9 +57,9 @@ def place(
     m.d.comb += field.eq(Mux(normal, exponent, 0))
 
     widest = max(each.fraction_bits for each in formats)
-    unused = choose(index, [widest - each.fraction_bits for each in formats])
+    unused = select(index, [widest - each.fraction_bits for each in formats])
     shift = Mux(normal, lead, (1 - lowest).as_unsigned()) + unused
-    return Placed(number, formats, index, field, normal & choose(index, too_large), shift)
+    return Placed(number, formats, index, field, normal & select(index, too_large), shift)
 
 
 def pack(m: Module, placed: Placed, *, nearest: Value = _YES, away: Value = _NO) -> Value:
@@ -78,9 +79,9 @@ def pack(m: Module, placed: Placed, *, nearest: Value = _YES, away: Value = _NO)
     truncated = [
         Cat(fraction[: each.fraction_bits], placed.field[: each.exponent_bits]) for each in formats
     ]
-    rounded = (choose(index, truncated) + up)[:-1]
+    rounded = (select(index, truncated) + up)[:-1]
     infinite = named(m, "pack_infinite", number.infinite | nearest | away)
-    limit = choose(index, [Mux(infinite, each.infinity, each.infinity - 1) for each in formats])
+    limit = select(index, [Mux(infinite, each.infinity, each.infinity - 1) for each in formats])
     magnitude = Mux(number.infinite | placed.overflow, limit, rounded)
-    sign = Mux(number.sign, choose(index, [each.sign for each in formats]), 0)
-    return Mux(number.nan, choose(index, [each.nan for each in formats]), sign | magnitude)
+    sign = Mux(number.sign, select(index, [each.sign for each in formats]), 0)
+    return Mux(number.nan, select(index, [each.nan for each in formats]), sign | magnitude)

@@ -1,17 +1,10 @@
 """Operations on words, written so that a simulator needs few machine instructions for each."""
 
-from collections.abc import Sequence
-
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
+from waferlab.hdl.lib.logic import named, select
+
 MACHINE_WORD = 64  # Verilator is much slower on anything wider
-
-
-def named(m: Module, name: str, value: Value) -> Signal:
-    """An expression that is used twice is built twice, unless it has a name."""
-    signal = Signal(value.shape(), name=name)
-    m.d.comb += signal.eq(value)
-    return signal
 
 
 def registered(m: Module, name: str, value: Value, enable: Value) -> Signal:
@@ -19,14 +12,6 @@ def registered(m: Module, name: str, value: Value, enable: Value) -> Signal:
     with m.If(enable):
         m.d.sync += signal.eq(value)
     return signal
-
-
-def choose(index: Value, choices: Sequence[Value | int]) -> Value:
-    """`choices[index]`. An index past the end gives one of them."""
-    if len(choices) == 1:
-        return Value.cast(choices[0])
-    bit = (len(choices) - 1).bit_length() - 1
-    return Mux(index[bit], choose(index, choices[1 << bit :]), choose(index, choices[: 1 << bit]))
 
 
 def negate_if(negate: Value, value: Value) -> Value:
@@ -62,9 +47,9 @@ def shift_right_sticky(m: Module, name: str, value: Value, amount: Value, width:
     if len(value) > MACHINE_WORD:
         places = 5
         starts = range(0, 1 << len(amount), 1 << places)
-        lost.append(choose(amount[places:], [value[:at].any() for at in starts]))
+        lost.append(select(amount[places:], [value[:at].any() for at in starts]))
         parts = [value[at:][: width + (1 << places) - 1] for at in starts]
-        value = named(m, f"{name}_part", choose(amount[places:], parts))
+        value = named(m, f"{name}_part", select(amount[places:], parts))
     for low, high in ((3, places), (0, min(3, places))):
         if low < high:
             digits = amount[low:high]

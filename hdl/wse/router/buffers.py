@@ -9,9 +9,10 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import Direction
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.logic import any_of, named
+from waferlab.hdl.lib.planes import holding, increment, lookup, pick, where
 from waferlab.hdl.wse.ports import Wavelet
 from waferlab.hdl.wse.router.payloads import SOURCE_BITS, PayloadStore, source_code
-from waferlab.hdl.wse.router.planes import holding, increment, lookup, named, select, union, where
 
 
 class Arrival(wiring.Signature):
@@ -69,11 +70,11 @@ class Buffers(Component):
                 writer.address.eq(Cat(slot, wavelet.color)),
                 writer.payload.eq(wavelet.payload),
             ]
-        m.d.comb += self.pushed.eq(union(pushes))
+        m.d.comb += self.pushed.eq(any_of(pushes))
 
-        control = self._ring(m, "control", [union(controls)], head, tail)
+        control = self._ring(m, "control", [any_of(controls)], head, tail)
         sources = [
-            union(pushes[way] for way in Direction if source_code(way) >> bit & 1)
+            any_of(pushes[way] for way in Direction if source_code(way) >> bit & 1)
             for bit in range(SOURCE_BITS)
         ]
         source = self._ring(m, "source", sources, head, tail)
@@ -117,5 +118,5 @@ class Buffers(Component):
             slots = self._planes(f"{name}{bit}_slot", 1 << self.slot_bits)
             for slot, plane in enumerate(slots):
                 m.d.sync += plane.eq(where(self.pushed & holding(tail, slot), value, plane))
-            oldest.append(named(m, f"{name}{bit}_oldest", select(head, slots)))
+            oldest.append(named(m, f"{name}{bit}_oldest", pick(head, slots)))
         return oldest

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import COMPASS, RAMP, Direction
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.wse.router.planes import union
+from waferlab.hdl.lib.logic import any_of
 
 
 class EdgeRules(Component):
@@ -35,7 +35,7 @@ class EdgeRules(Component):
         program = Const((1 << arch.program_colors) - 1, arch.colors)
         inbound = Const(1 << arch.command_color | 1 << arch.stream_color, arch.colors)
 
-        leaving = union(Mux(self.edges[side], self.tx[side], 0) for side in COMPASS)
+        leaving = any_of(Mux(self.edges[side], self.tx[side], 0) for side in COMPASS)
         m.d.comb += self.barred.eq(leaving & program & ~self.stream_out)
         for side in COMPASS:
             ignored = Mux(self.edges[side], inbound, 0)

@@ -10,11 +10,11 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import COLOR_BITS, COMPASS, RAMP, Direction
 from waferlab.hdl.lib.arbiter import one_hot_index
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.logic import any_of, named
 from waferlab.hdl.wse.ports import Link, Ramp, RegisterPort, link_members
 from waferlab.hdl.wse.router.buffers import Buffers
 from waferlab.hdl.wse.router.edges import EdgeRules
 from waferlab.hdl.wse.router.output import OutputPort
-from waferlab.hdl.wse.router.planes import named, union
 from waferlab.hdl.wse.router.selection import InputSelection
 from waferlab.hdl.wse.router.table import ColorTable
 
@@ -60,13 +60,15 @@ class Router(Component):
         self._receive(m, selection, buffers)
         outputs = [self._transmit(m, way, rules, buffers) for way in Direction]
 
-        sent = named(m, "sent", union(output.sent for output in outputs))
-        gone = sent | union(output.sending for output in outputs)
-        m.d.comb += buffers.pop.eq(gone & ~union(output.owed for output in outputs) & ~rules.barred)
+        sent = named(m, "sent", any_of(output.sent for output in outputs))
+        gone = sent | any_of(output.sending for output in outputs)
+        m.d.comb += buffers.pop.eq(
+            gone & ~any_of(output.owed for output in outputs) & ~rules.barred
+        )
 
         # A wavelet that has been somewhere is simply done when its route is emptied.
         nowhere = named(
-            m, "nowhere", buffers.occupied & (rules.barred | ~(union(rules.ways) | sent))
+            m, "nowhere", buffers.occupied & (rules.barred | ~(any_of(rules.ways) | sent))
         )
         m.d.comb += self.lost.eq(nowhere.any())
         with m.If(self.lost):

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import COMPASS, Direction
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.wse.router.planes import named, union
+from waferlab.hdl.lib.logic import any_of, named
 
 
 class InputSelection(Component):
@@ -43,14 +43,14 @@ class InputSelection(Component):
 
         following = self._next_turn(m, turn, served)
         moved = named(
-            m, "moved", union(old ^ new for old, new in zip(turn, following, strict=True))
+            m, "moved", any_of(old ^ new for old, new in zip(turn, following, strict=True))
         )
         for way in Direction:
             m.d.comb += self.selected[way].eq(turn[way] & self.rx[way] & ~handover)
             m.d.sync += turn[way].eq(following[way])
         m.d.sync += [
             served.eq(self.pushed & ~handover & ~moved),
-            handover.eq(moved & union(self.selected[side] for side in COMPASS)),
+            handover.eq(moved & any_of(self.selected[side] for side in COMPASS)),
         ]
         m.d.comb += self.settled.eq(~(moved | served | handover).any())
         return m
@@ -64,8 +64,8 @@ class InputSelection(Component):
             wanting.append(named(m, f"wanting_{name}", self.rx[way] & self.pending[way]))
             ahead.append(named(m, f"ahead_{name}", wanting[way] & (passed | turn[way] & ~served)))
             passed = passed | turn[way]
-        none_ahead = named(m, "none_ahead", ~union(ahead))
-        none_wanting = named(m, "none_wanting", ~union(wanting))
+        none_ahead = named(m, "none_ahead", ~any_of(ahead))
+        none_wanting = named(m, "none_wanting", ~any_of(wanting))
 
         following = []
         taken: Value = Const(0, self.colors)

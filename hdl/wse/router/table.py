@@ -8,8 +8,9 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import ROUTE, Direction, reset_route
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.logic import named
+from waferlab.hdl.lib.planes import lookup
 from waferlab.hdl.wse.ports import RegisterPort
-from waferlab.hdl.wse.router.planes import lookup, named
 
 
 class ColorTable(Component):

@@ -1,0 +1,74 @@
+"""Many small values, stored as *planes*: one vector for each bit position.
+
+Any subset of them changes in a handful of vector operations, which keeps simulation fast.
+"""
+
+import operator
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+from amaranth import Cat, Module, Signal, Value
+
+from waferlab.hdl.lib.logic import any_of
+
+
+def where(condition: Value, if_set: Value, if_clear: Value) -> Value:
+    """A multiplexer for each bit."""
+    return condition & if_set | ~condition & if_clear
+
+
+def lookup(planes: Sequence[Value], one_hot: Value) -> Value:
+    """The number that `planes` hold at one position, or 0 for none."""
+    return Cat((plane & one_hot).any() for plane in planes)
+
+
+def increment(m: Module, planes: Sequence[Signal], which: Value) -> None:
+    """Add one to the numbers at the positions in `which`, wrapping round."""
+    carry = which
+    for plane in planes:
+        m.d.sync += plane.eq(plane ^ carry)
+        carry = carry & plane
+
+
+def holding(planes: Sequence[Value], number: int) -> Value:
+    """The positions at which `planes` hold `number`."""
+    matches = (plane if number >> bit & 1 else ~plane for bit, plane in enumerate(planes))
+    return reduce(operator.and_, matches)
+
+
+def pick(planes: Sequence[Value], choices: Sequence[Value]) -> Value:
+    """At each position, its bit of the choice that `planes` number."""
+    return any_of(holding(planes, number) & choice for number, choice in enumerate(choices))
+
+
+class Pointers:
+    """`count` binary counters that wrap."""
+
+    def __init__(self, name: str, *, count: int, bits: int) -> None:
+        self._planes = [Signal(count, name=f"{name}_bit{bit}") for bit in range(bits)]
+
+    def step(self, m: Module, which: Value) -> None:
+        increment(m, self._planes, which)
+
+    def __getitem__(self, index: Value) -> Value:
+        return Cat(plane.bit_select(index, 1) for plane in self._planes)
+
+
+class Levels:
+    """`count` up-and-down counters from 0 to `limit`, in thermometer code."""
+
+    def __init__(self, name: str, *, count: int, limit: int) -> None:
+        self._planes = [Signal(count, name=f"{name}_above{level}") for level in range(limit)]
+
+    def at_least(self, level: int) -> Signal:
+        """A bit for each counter that has reached `level`, which is 1 or more."""
+        return self._planes[level - 1]
+
+    def step(self, m: Module, *, up: Value, down: Value) -> None:
+        rise, fall = Signal.like(self._planes[0]), Signal.like(self._planes[0])
+        m.d.comb += [rise.eq(up & ~down), fall.eq(down & ~up)]
+        below: list[Any] = [rise, *self._planes[:-1]]
+        above: list[Any] = [*self._planes[1:], 0]
+        for plane, lower, upper in zip(self._planes, below, above, strict=True):
+            m.d.sync += plane.eq(plane & ~fall | upper | rise & lower)
