@@ -1,0 +1,203 @@
+"""Cycle counts of the whole tile, measured on the RTL."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from tests.support.traced import MACROS, TracedDevice, one_pe
+from waferlab.firmware import Program, Rect
+from waferlab.firmware.wse.arch import WSE2
+from waferlab.firmware.wse.assembly import assemble
+from waferlab.firmware.wse.fabric import EAST, RAMP, WEST
+from waferlab.firmware.wse.instructions import TENSOR_OPERATIONS, Function
+
+ELEMENTS = 1024
+PUBLISHED_WIDTHS = {
+    **dict.fromkeys(("mov16", "faddh", "fsubh", "fmulh", "fmach"), 4),
+    **dict.fromkeys(("mov32", "fadds", "fsubs"), 2),
+    **dict.fromkeys(("fmuls", "fmacs"), 1),
+}
+
+ARRAYS = """
+.bss
+.balign 32
+a:  .space 4096
+c:  .space 4096
+    .space 16
+b:  .space 4096
+"""
+
+
+def _operands(operation):
+    if operation.function is Function.MOVE:
+        return "vd0, vb0"
+    return "vd0, va0, vb0" + (", a0" if operation.function is Function.MULTIPLY_ADD else "")
+
+
+@pytest.fixture(scope="module")
+def operations():
+    functions = "".join(
+        f"""
+        {operation.name}_to_{dest}:
+            vector vd0, {dest}, {ELEMENTS}
+            vector va0, a, {ELEMENTS}
+            vector vb0, b, {ELEMENTS}
+            li a0, 0x3F9D3C01
+            t.{operation.name} {_operands(operation)}
+            finish
+        """
+        for operation in TENSOR_OPERATIONS
+        for dest in "ac"
+    )
+    with TracedDevice(one_pe(MACROS + functions + ARRAYS)) as device:
+        rng = np.random.default_rng(0)
+        for name in "ab":
+            device.write(name, rng.standard_normal(2048).astype(np.float16))
+        yield device
+
+
+@pytest.mark.parametrize("dest", ["a", "c"], ids=["in place", "elsewhere"])
+@pytest.mark.parametrize("operation", TENSOR_OPERATIONS, ids=lambda operation: operation.name)
+def test_each_operation_reaches_its_width(operations, operation, dest):
+    operations.forget()
+    operations.launch(f"{operation.name}_to_{dest}")
+    *_, start, after = (event.cycle for event in operations.events("retire"))
+    ideal = ELEMENTS // PUBLISHED_WIDTHS[operation.name]
+    assert after - start == ideal + 1  # from the tensor instruction to the next one
+    assert ideal / (after - start) >= 0.95
+
+
+def test_sources_that_share_a_bank_run_at_half_width():
+    source = f"""{MACROS}
+    main:
+        vector vd0, a, 256
+        vector va0, a, 256
+        vector vb0, c, 256
+        t.faddh vd0, va0, vb0
+        finish
+    {ARRAYS}"""
+    with TracedDevice(one_pe(source)) as device:
+        device.launch("main")
+        beats = device.events("beat")
+    assert [beat.fields.count for beat in beats] == [4] * 64
+    assert beats[-1].cycle - beats[1].cycle == 2 * 62
+
+
+def test_a_tight_loop_loses_few_cycles_between_tensor_instructions():
+    source = f"""{MACROS}
+    main:
+        vector vd0, a, 64
+        vector va0, a, 64
+        vector vb0, b, 64
+        la s0, b
+        la s1, c
+        addi s2, s1, 2 * 20
+    1:  lh a0, 0(s1)
+        dsr.base vb0, s0
+        t.fmach vd0, va0, vb0, a0
+        addi s0, s0, 128
+        addi s1, s1, 2
+        bne s1, s2, 1b
+        finish
+    {ARRAYS}"""
+    with TracedDevice(one_pe(source)) as device:
+        device.launch("main")
+        firsts = [beat.cycle for beat in device.events("beat")][::16]
+    lost = {later - earlier - 16 for earlier, later in pairwise(firsts)}
+    assert len(firsts) == 20
+    assert lost == {7, 8}  # five scalars, a bubble, the start, and at times a bank conflict
+
+
+CHAIN = f"""{MACROS}
+.input_queue 0, IN
+main:
+    vector va0, data, WORDS
+    vector vb1, data, WORDS
+    vector vd1, data, WORDS
+    fabric in, vb0, IN, 0, WORDS
+    fabric out, vd0, OUT, 0, WORDS
+    .if X == 0
+        li t0, 8                # until the others wait for their first wavelet
+    1:  addi t0, t0, -1
+        bnez t0, 1b
+        t.mov32 vd0, vb1
+    .elseif X == LAST
+        t.fadds vd1, va0, vb0
+    .else
+        t.fadds vd0, va0, vb0
+    .endif
+    finish
+.bss
+.balign 32
+data: .space 4 * WORDS
+"""
+
+
+def _chain_reduce(pes, words):
+    program = Program(4, 4)
+    for x in range(pes):
+        defines = {"X": x, "LAST": pes - 1, "WORDS": words, "IN": (x + 1) % 2, "OUT": x % 2}
+        program.place(assemble(CHAIN, defines=defines), Rect(x, 0))
+        if x > 0:
+            program.route(defines["IN"], WEST, RAMP, Rect(x, 0))
+        if x < pes - 1:
+            program.route(defines["OUT"], RAMP, EAST, Rect(x, 0))
+    data = np.arange(pes * words, dtype=np.float32).reshape(1, pes, words)
+    with TracedDevice(program) as device:
+        device.write("data", data, Rect(0, 0, pes))
+        cycles = device.launch("main")
+        total = device.read("data", np.float32, words, Rect(pes - 1, 0))
+    np.testing.assert_array_equal(total[0], data.sum(axis=1))
+    return cycles
+
+
+def test_a_chain_reduce_costs_seven_cycles_a_pe_and_one_a_word():
+    base = _chain_reduce(2, 16)
+    assert _chain_reduce(4, 16) - base == 2 * 7
+    assert _chain_reduce(4, 116) - base == 2 * 7 + 100
+
+
+def test_a_hop_between_tiles_takes_one_cycle_and_a_link_carries_one_wavelet_a_cycle():
+    program = Program(4, 4)
+    sender = "main: vector vb0, 0, 32; fabric out, vd0, 3, 0, 32; t.mov32 vd0, vb0; finish"
+    receiver = "main: fabric in, vb0, 3, 0, 32; vector vd0, 1024, 32; t.mov32 vd0, vb0; finish"
+    program.place(assemble(MACROS + sender), Rect(0, 1))
+    program.place(assemble(MACROS + receiver), Rect(3, 1))
+    program.route(3, RAMP, EAST, Rect(0, 1))
+    program.route(3, WEST, EAST, Rect(1, 1, 2))
+    program.route(3, WEST, RAMP, Rect(3, 1))
+    with TracedDevice(program) as device:
+        device.launch("main")
+        left = [
+            [event.cycle for event in device.events("out_east", (x, 1)) if event.fields.color == 3]
+            for x in range(3)
+        ]
+    start = left[0][0]
+    assert left == [list(range(start + x, start + x + 32)) for x in range(3)]
+
+
+def test_two_microthreads_alternate_every_cycle():
+    source = f"""{MACROS}
+    .route 0, RAMP, RAMP
+    .task 8, done
+    main:
+        fabric in, vb0, 0, 1, 64
+        vector vd0, c, 64
+        t.async activate=8
+        t.mov32 vd0, vb0
+        vector vb0, b, 64
+        fabric out, vd0, 0, 2, 64
+        t.async
+        t.mov32 vd0, vb0
+        task.end
+    done:
+        finish
+    {ARRAYS}"""
+    with TracedDevice(one_pe(source)) as device:
+        device.launch("main")
+        beats = device.events("beat")
+    middle = beats[20:100]
+    assert {beat.fields.thread for beat in middle} == {1, 2} != {WSE2.main_thread}
+    assert all(a.fields.thread != b.fields.thread for a, b in pairwise(middle))
+    assert middle[-1].cycle - middle[0].cycle <= 1.1 * len(middle)
