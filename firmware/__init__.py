@@ -1,7 +1,7 @@
 """What runs on a tile, and what builds it."""
 
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.wse.arch import WSE2, Arch
+from waferlab.firmware.wse.arch import SMALL, WSE2, WSE3, Arch
 from waferlab.firmware.wse.assembly import assemble, assemble_file
 from waferlab.firmware.wse.fabric import EAST, NORTH, RAMP, SOUTH, WEST, Direction
 from waferlab.firmware.wse.program import Program
@@ -11,9 +11,11 @@ __all__ = [
     "EAST",
     "NORTH",
     "RAMP",
+    "SMALL",
     "SOUTH",
     "WEST",
     "WSE2",
+    "WSE3",
     "Arch",
     "Direction",
     "InputError",

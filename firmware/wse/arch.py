@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from waferlab.firmware.errors import InputError
 
-MAX_SRAM_BYTES = 0xF000  # the registers lie above, and every address fits 16 bits
+CACHE_BASE = 0xF000
+MAX_SRAM_BYTES = CACHE_BASE  # the cache and the registers lie above, and every address fits 16 bits
 MAX_MESH_SIDE = 2048  # host packets carry 11-bit coordinates
 HOST_COLORS = 3
 
@@ -14,6 +15,7 @@ class Arch:
     """One kind of tile. The defaults are WSE-2's; derive others with `dataclasses.replace`."""
 
     name: str = "wse2"
+    generation: int = 2  # whose rules and operations it has: WSE-2's or WSE-3's
     colors: int = 24
     router_depth: int = 2  # wavelets a color
     input_queues: tuple[int, ...] = (6, 6, 4, 4, 2, 2, 2, 2)
@@ -24,8 +26,12 @@ class Arch:
     dsrs: tuple[int, int, int] = (16, 14, 14)  # in the dest, src0 and src1 files
     sram_bytes: int = 48 * 1024
     banks: int = 8
+    cache_bytes: int = 256
+    filters: int = 6
+    fifos: int = 4
 
     def __post_init__(self) -> None:
+        self._require("generation", self.generation in (2, 3), "2 or 3")
         self._require("colors", HOST_COLORS < self.colors <= 32, "4 to 32")
         self._require("router_depth", 2 <= self.router_depth <= 8, "2 to 8")
         for name in ("input_queues", "output_queues"):
@@ -41,6 +47,10 @@ class Arch:
         row = self.banks * self.word_bytes
         legal = 1024 <= self.sram_bytes <= MAX_SRAM_BYTES and self.sram_bytes % row == 0
         self._require("sram_bytes", legal, f"a multiple of {row} from 1024 to {MAX_SRAM_BYTES}")
+        legal = self.cache_bytes in (0, 64, 128, 256, 512, 1024, 2048)
+        self._require("cache_bytes", legal, "0, or a power of two from 64 to 2048")
+        self._require("filters", 0 <= self.filters <= 8, "0 to 8")
+        self._require("fifos", 1 <= self.fifos <= 8, "1 to 8")
 
     def _require(self, name: str, holds: bool, rule: str) -> None:
         if not holds:
@@ -83,4 +93,28 @@ class Arch:
 
 
 WSE2 = Arch()
-PRESETS = {WSE2.name: WSE2}
+WSE3 = Arch(
+    name="wse3",
+    generation=3,
+    input_queues=(8, 8, 4, 4, 4, 4, 4, 4),
+    unbound_depth=0,
+    output_queues=(8,) * 8,
+    lanes=8,
+    dsrs=(16, 16, 16),
+    cache_bytes=512,
+)
+SMALL = Arch(
+    name="small",
+    colors=8,
+    input_queues=(2, 2),
+    output_queues=(2, 2),
+    microthreads=2,
+    lanes=2,
+    dsrs=(4, 4, 4),
+    sram_bytes=16 * 1024,
+    banks=4,
+    cache_bytes=0,
+    filters=1,
+    fifos=1,
+)
+PRESETS = {arch.name: arch for arch in (WSE2, WSE3, SMALL)}

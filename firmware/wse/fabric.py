@@ -34,7 +34,56 @@ WEST, EAST, SOUTH, NORTH, RAMP = Direction
 COMPASS = (WEST, EAST, SOUTH, NORTH)
 
 WAVELET = Layout(payload=32, color=COLOR_BITS, control=1)
-ROUTE = Layout(tx=5, rx=5)
+ROUTE = Layout(tx=5, rx=5, swap_ns=1, swap_ew=1, pop=2, teardown=1)
+
+POSITIONS = (1, 2, 3)  # of a switch, after the base route
+NO_DIRECTION = 5  # and above: the position is not valid
+POSITION = Layout(direction=3, input=1)
+SWITCH = Layout(pos1=POSITION, pos2=POSITION, pos3=POSITION, ring=1, position=2)
+SWITCH_AT_RESET = SWITCH.pack(pos1=NO_DIRECTION, pos2=NO_DIRECTION, pos3=NO_DIRECTION)
+SWITCH_SETS = Layout(pos1=5, pos2=5, pos3=5)  # generation 3's transmit sets
+
+
+class Pop(enum.IntEnum):
+    """`ROUTE.pop`: when a router removes the command that it has obeyed."""
+
+    NEVER = 0
+    ALWAYS = 1
+    ON_ADVANCE = 2
+    ON_ADVANCE_OR_NOP = 3
+
+
+class Opcode(enum.IntEnum):
+    """A command to a router, in a control wavelet."""
+
+    NOP = 0
+    ADVANCE = 1
+    RESET = 2
+    TEARDOWN = 3
+
+
+# A control wavelet's payload. Its argument, in bits 15:0, takes the place of slots 2 to 7.
+CONTROL_PAYLOAD = Layout(
+    hide2=1,
+    op3=2,
+    hide3=1,
+    op4=2,
+    hide4=1,
+    op5=2,
+    hide5=1,
+    op6=2,
+    hide6=1,
+    op7=2,
+    hide7=1,
+    task=6,
+    op0=2,
+    hide0=1,
+    op1=2,
+    hide1=1,
+    op2=2,
+)
+COMMAND_SLOTS = 8
+TRANSFORM_BITS = 30  # `transform` keeps the bits below, and carries the control flag in bit 31
 
 
 def direction_mask(directions: Iterable[Direction]) -> int:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from waferlab.firmware.floats import F16, F32, FloatFormat
 from waferlab.firmware.layout import Layout
 from waferlab.firmware.riscv.isa import Instruction, InstructionSet, Kind, Operand
 from waferlab.firmware.riscv.rv32 import RS1, RS2, RV32, encoding, plain
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import COLOR_BITS
+from waferlab.firmware.wse.operations import TensorOperation, tensor_operations
 from waferlab.firmware.wse.registers import NO_TASK
 
 TENSOR, TENSOR_WITH_SCALAR, CONTROL, ASYNC = 0x0B, 0x2B, 0x5B, 0x7B  # custom-0 to custom-3
@@ -18,6 +18,8 @@ TENSOR, TENSOR_WITH_SCALAR, CONTROL, ASYNC = 0x0B, 0x2B, 0x5B, 0x7B  # custom-0 
 DSR_FILES = ("vd", "va", "vb")  # dest, src0, src1
 DSR_INDEX_BITS = 4  # a DSR's number is its file, then its index
 AUTO_THREAD = 15
+EXTENT_BITS = 24
+LOOPS = (1, 2, 3)  # a DSR's loops, from the innermost
 
 # What `dsr.in` and `dsr.out` take in rs1. The bits above are reserved and must be zero.
 CHANNEL = Layout(color=COLOR_BITS, queue=4)
@@ -30,16 +32,49 @@ class Descriptor(enum.IntEnum):
     MEMORY = 1
     FABRIC_IN = 2
     FABRIC_OUT = 3
+    FIFO = 4
 
 
-class Function(enum.IntEnum):
-    """What a tensor operation computes for each element."""
+class Wavelets(enum.IntEnum):
+    """How a fabric operand's elements travel."""
 
-    MOVE = 0
-    ADD = 1
-    SUBTRACT = 2
-    MULTIPLY = 3
-    MULTIPLY_ADD = 4
+    PLAIN = 0
+    PACKED = 1
+    SPARSE = 2
+    TRANSFORM = 3
+
+
+class Zero(enum.IntEnum):
+    """The source that a fabric output clears."""
+
+    NONE = 0
+    SRC0 = 1
+    SRC1 = 2
+
+
+class Priority(enum.IntEnum):
+    DEFAULT = 0
+    LOW = 1
+    MEDIUM = 2
+    HIGH = 3
+
+
+class OnControl(enum.IntEnum):
+    """What a control wavelet does to a microthread that meets it."""
+
+    READ = 0
+    TERMINATE = 1
+    ACTIVATE = 2
+    UNBLOCK = 3
+
+
+class OnMiss(enum.IntEnum):
+    """What an operation does when its FIFO is empty, or full."""
+
+    DEFAULT = 0  # a microthread waits, and the main thread stops
+    STOP = 1
+    WAIT = 2
+    FAULT = 3
 
 
 class Form(enum.Enum):
@@ -50,49 +85,11 @@ class Form(enum.Enum):
     SCALAR_SRC1 = "s1"
 
 
-@dataclass(frozen=True)
-class TensorOperation:
-    name: str
-    code: int
-    function: Function
-    format: FloatFormat  # for a move, only its width matters
-    lanes_each: int | None  # the lanes that one element takes; None if it takes them all
+def forms(operation: TensorOperation) -> tuple[Form, ...]:
+    if operation.function.has_factor:
+        return (Form.VECTOR,)
+    return tuple(Form) if operation.function.has_src0 else (Form.VECTOR, Form.SCALAR_SRC1)
 
-    @property
-    def element_bytes(self) -> int:
-        return self.format.width // 8
-
-    def width(self, arch: Arch) -> int:
-        """Elements a cycle, at best."""
-        return arch.lanes // self.lanes_each if self.lanes_each else 1
-
-    @property
-    def forms(self) -> tuple[Form, ...]:
-        if self.function is Function.MULTIPLY_ADD:
-            return (Form.VECTOR,)
-        return (Form.VECTOR, Form.SCALAR_SRC1) if self.function is Function.MOVE else tuple(Form)
-
-
-TENSOR_OPERATIONS = (
-    TensorOperation("mov16", 0, Function.MOVE, F16, 1),
-    TensorOperation("mov32", 1, Function.MOVE, F32, 2),
-    TensorOperation("faddh", 2, Function.ADD, F16, 1),
-    TensorOperation("fadds", 3, Function.ADD, F32, 2),
-    TensorOperation("fsubh", 4, Function.SUBTRACT, F16, 1),
-    TensorOperation("fsubs", 5, Function.SUBTRACT, F32, 2),
-    TensorOperation("fmulh", 6, Function.MULTIPLY, F16, 1),
-    TensorOperation("fmuls", 7, Function.MULTIPLY, F32, None),
-    TensorOperation("fmach", 8, Function.MULTIPLY_ADD, F16, 1),
-    TensorOperation("fmacs", 9, Function.MULTIPLY_ADD, F32, None),
-)
-
-_FORMULAS = {
-    Function.MOVE: "{b}",
-    Function.ADD: "{a} + {b}",
-    Function.SUBTRACT: "{a} - {b}",
-    Function.MULTIPLY: "{a} * {b}",
-    Function.MULTIPLY_ADD: "{a} + {b} * rs1",
-}
 
 # Where the operands lie, whatever the number of DSRs.
 OPERATION_FIELD = Operand("operation", Kind.UNSIGNED, ((12, 3, 0), (28, 3, 3)))
@@ -121,14 +118,12 @@ def _tensor(arch: Arch) -> Iterator[Instruction]:
     dest = Operand("dest", Kind.NAME, DEST_PIECES, _dsr_names(arch, 0, 1))
     src0 = Operand("src0", Kind.NAME, SRC0_PIECES, _dsr_names(arch, 1))
     src1 = Operand("src1", Kind.NAME, SRC1_PIECES, _dsr_names(arch, 2))
-    for operation in TENSOR_OPERATIONS:
-        for form in operation.forms:
+    for operation in tensor_operations(arch):
+        function = operation.function
+        for form in forms(operation):
             a = RS1 if form is Form.SCALAR_SRC0 else src0
             b = RS1 if form is Form.SCALAR_SRC1 else src1
-            operands = {
-                Function.MOVE: (dest, b),
-                Function.MULTIPLY_ADD: (dest, a, b, RS1),
-            }.get(operation.function, (dest, a, b))
+            operands = (dest, *[a] * function.has_src0, b, *[RS1] * function.has_factor)
             opcode = {
                 Form.VECTOR: TENSOR,
                 Form.SCALAR_SRC0: TENSOR_WITH_SCALAR,
@@ -139,49 +134,91 @@ def _tensor(arch: Arch) -> Iterator[Instruction]:
                 ", ".join(operand.name for operand in operands),
                 operands,
                 opcode | OPERATION_FIELD.insert(operation.code),
-                "dest = " + _FORMULAS[operation.function].format(a=a.name, b=b.name),
+                "dest = " + function.value.format(a=a.name, b=b.name),
                 form.value,
                 operation=operation,
                 form=form,
             )
 
 
-def _setting(name: str, position: int, width: int, default: int) -> Operand:
-    return Operand(name, Kind.UNSIGNED, ((position, width, 0),), default=default, keyword=True)
+def _settings(position: int, **fields: tuple[int, int] | type[enum.IntEnum]) -> list[Operand]:
+    """Keyword operands from bit `position` up: each a (width, default), or a choice of four."""
+    operands = []
+    for name, field in fields.items():
+        width, default = field if isinstance(field, tuple) else (2, 0)
+        names = {} if isinstance(field, tuple) else {e.name.lower(): e.value for e in field}
+        kind = Kind.NAME if names else Kind.UNSIGNED
+        operands.append(Operand(name, kind, ((position, width, 0),), names, default, keyword=True))
+        position += width
+    return operands
 
 
-def _control(arch: Arch) -> Iterator[Instruction]:
+def _code(group: int, number: int) -> int:
+    return encoding(CONTROL, group, number << 1)
+
+
+_FLAG, _TASK = (1, 0), (5, NO_TASK)
+OPTIONS = _settings(
+    15,
+    save=_FLAG,
+    step=_FLAG,
+    indexed=_FLAG,
+    control=_FLAG,
+    advance=_FLAG,
+    wavelets=Wavelets,
+    zero=Zero,
+)
+SETTINGS = _settings(
+    7,
+    thread=(4, AUTO_THREAD),
+    activate=_TASK,
+    unblock=_TASK,
+    priority=Priority,
+    on_control=OnControl,
+    control_task=_TASK,
+)
+FIFO_MODE = _settings(15, empty=OnMiss, full=OnMiss, on_push=_TASK, on_pop=_TASK)
+
+
+def _descriptors(arch: Arch) -> Iterator[Instruction]:
     dsr = Operand("dsr", Kind.NAME, DSR_PIECES, _dsr_names(arch, 0, 1, 2))
+    yield plain("dsr.mem", _code(0, 0), "rs2 elements from address rs1, stride 1", dsr, RS1, RS2)
+    yield plain("dsr.in", _code(0, 1), "rs2 wavelets from the channel rs1", dsr, RS1, RS2)
+    yield plain("dsr.out", _code(0, 2), "rs2 wavelets to the channel rs1", dsr, RS1, RS2)
+    yield plain("dsr.fifo", _code(0, 3), "rs2 elements from or to FIFO number rs1", dsr, RS1, RS2)
+    yield plain("dsr.base", _code(1, 0), "set the address, channel or FIFO", dsr, RS1)
+    yield plain("dsr.extent", _code(1, 1), "set the number of elements", dsr, RS1)
+    yield plain("dsr.stride", _code(1, 2), "set the stride, in elements", dsr, RS1)
+    yield plain("dsr.async", _code(1, 3), "move the settings of `t.async` into the DSR", dsr)
+    yield plain("dsr.ring", _code(4, 0), "go back to address rs1 on reaching rs2", dsr, RS1, RS2)
+    for loop in LOOPS:
+        turns = "elements" if loop == 1 else f"turns of loop {loop - 1}"
+        summary = f"step by rs2 after every rs1 {turns}"
+        yield plain(f"dsr.loop{loop}", _code(4, loop), summary, dsr, RS1, RS2)
+    yield plain("dsr.options", _code(5, 0), "set all the DSR's options", dsr, *OPTIONS)
+
+    names = {f"fifo{number}": number for number in range(arch.fifos)}
+    fifo = Operand("fifo", Kind.NAME, ((7, 3, 0),), names)
+    yield plain("fifo.init", _code(6, 0), "an empty FIFO of rs2 bytes at rs1", fifo, RS1, RS2)
+    yield plain("fifo.mode", _code(7, 0), "set what its misses do", fifo, *FIFO_MODE)
+
+
+def _control() -> Iterator[Instruction]:
     task = Operand("imm", Kind.UNSIGNED, ((20, 5, 0),), default=0)
-
-    def code(group: int, number: int) -> int:
-        return encoding(CONTROL, group, number << 1)
-
-    yield plain("dsr.mem", code(0, 0), "rs2 elements from address rs1, stride 1", dsr, RS1, RS2)
-    yield plain("dsr.in", code(0, 1), "rs2 wavelets from the channel rs1", dsr, RS1, RS2)
-    yield plain("dsr.out", code(0, 2), "rs2 wavelets to the channel rs1", dsr, RS1, RS2)
-    yield plain("dsr.base", code(1, 0), "set the address or channel", dsr, RS1)
-    yield plain("dsr.extent", code(1, 1), "set the number of elements", dsr, RS1)
-    yield plain("dsr.stride", code(1, 2), "set the stride, in elements: a signed byte", dsr, RS1)
     for number, verb in enumerate(("activate", "block", "unblock")):
         summary = f"{verb} task rs1 + imm"
-        yield Instruction(f"task.{verb}", "imm(rs1)", (task, RS1), code(2, number), summary)
-    yield plain("task.end", code(3, 0), "end the task and reset sp")
-    yield plain("host.done", code(3, 1), "tell the host that the launch is finished")
-    yield plain(
-        "t.async",
-        ASYNC,
-        "run the next tensor instruction as a microthread",
-        _setting("thread", 7, 4, AUTO_THREAD),
-        _setting("activate", 11, 5, NO_TASK),
-        _setting("unblock", 16, 5, NO_TASK),
-    )
+        yield Instruction(f"task.{verb}", "imm(rs1)", (task, RS1), _code(2, number), summary)
+    yield plain("task.end", _code(3, 0), "end the task and reset sp")
+    yield plain("host.done", _code(3, 1), "tell the host that the launch is finished")
+    yield plain("rand.next", _code(3, 2), "advance the random generator")
+    yield plain("t.index", _code(3, 3), "set the index for later tensor instructions", RS1)
+    yield plain("t.async", ASYNC, "run the next tensor instruction as a microthread", *SETTINGS)
 
 
 @cache
 def extension(arch: Arch) -> InstructionSet:
     """The instructions that waferlab adds to RISC-V."""
-    return InstructionSet([*_tensor(arch), *_control(arch)])
+    return InstructionSet([*_tensor(arch), *_descriptors(arch), *_control()])
 
 
 @cache

@@ -11,6 +11,9 @@ from waferlab.firmware.wse.fabric import COLOR_BITS
 
 TASKS = 31  # IDs 0 to 30 can be activated
 NO_TASK = 31
+TEARDOWN_TASK = 29  # also runs when an output queue has been flushed
+CONTROL_TASKS = 64
+RANDOM_SEED = 0xDEAD_BEEF
 
 
 class Fault(enum.IntEnum):
@@ -28,6 +31,28 @@ class Fault(enum.IntEnum):
     COLOR_IN_USE = 12
     QUEUE_IN_USE = 13
     WAVELET_LOST = 14
+    FIFO_MISS = 15
+
+
+class Filter(enum.IntEnum):
+    """`FILTER_SETTINGS.kind`."""
+
+    OFF = 0
+    COUNTER = 1
+    SPARSE_COUNTER = 2
+    RANGE = 3
+
+
+class Event(enum.IntEnum):
+    """The counters in `EVENTS`, in their order."""
+
+    AWAKE_CYCLES = 0
+    STALLED_CYCLES = 1
+    BANK_CONFLICT_CYCLES = 2
+    INSTRUCTIONS = 3
+    MULTIPLY_ADDS = 4
+    SRAM_ACCESSES = 5
+    HOPS = 6
 
 
 class Access(enum.Enum):
@@ -57,13 +82,33 @@ TASK_ENTRY = Layout(bound=1, data=1, word=14)  # `word` is the entry point's add
 QUEUE_BINDING = Layout(color=COLOR_BITS, bound=1)
 STATUS_FLAGS = Layout(busy=1, running=1, halted=1)
 THREAD_CHANNELS = Layout(dest=COLOR_BITS, src0=COLOR_BITS, src1=COLOR_BITS)
+FILTER_SETTINGS = Layout(
+    color=COLOR_BITS, kind=2, count_data=1, count_control=1, only_control=1, reload=1
+)
 
 _ANYONE, _HOST, _NOBODY = Access
+
+
+def _each_filter(name: str, address: int, summary: str) -> Register:
+    return Register(name, address, _ANYONE, summary, lambda arch: arch.filters)
+
 
 TASK = Register("TASK", 0xFC00, _ANYONE, "a task's entry point and kind", lambda _: TASKS)
 INPUT_QUEUE = Register(
     "INPUT_QUEUE", 0xFC80, _ANYONE, "an input queue's color", lambda arch: len(arch.input_queues)
 )
+OUTPUT_QUEUE = Register(
+    "OUTPUT_QUEUE", 0xFCA0, _ANYONE, "an output queue's color", lambda arch: len(arch.output_queues)
+)
+EVENTS = Register(
+    "EVENTS", 0xFCC0, _NOBODY, "a 32-bit count of each event", lambda _: 2 * len(Event), True
+)
+RANDOM = Register("RANDOM", 0xFCE0, _ANYONE, "the random generator's 32-bit state", lambda _: 2)
+UNDONE = Register(
+    "UNDONE", 0xFCE4, _NOBODY, "the elements that the main thread last left undone", lambda _: 2
+)
+STOPPED = Register("STOPPED", 0xFCE8, _NOBODY, "1 if it stopped for want of an element")
+FLOAT_MODE = Register("FLOAT_MODE", 0xFCEA, _ANYONE, "1 if tensors' 16-bit floats are bf16")
 CODE_END = Register("CODE_END", 0xFD00, _HOST, "code lies below this address, and is read-only")
 STACK_LIMIT = Register("STACK_LIMIT", 0xFD02, _ANYONE, "the lowest legal sp; 0 checks nothing")
 LAUNCH = Register("LAUNCH", 0xFD04, _HOST, "writing it launches the function at that address")
@@ -75,6 +120,11 @@ FAULT_DETAIL = Register("FAULT_DETAIL", 0xFD0E, _NOBODY, "the address, task, thr
 PE_X = Register("PE_X", 0xFD10, _NOBODY, "this PE's column")
 PE_Y = Register("PE_Y", 0xFD12, _NOBODY, "this PE's row")
 THREADS_LIVE = Register("THREADS_LIVE", 0xFD14, _NOBODY, "a bit for each thread under way")
+FLUSH = Register("FLUSH", 0xFD16, _ANYONE, "a bit for each output queue to flush; a 1 sets")
+FLUSHED = Register("FLUSHED", 0xFD18, _ANYONE, "a bit for each that has been; a 1 clears")
+TORN_DOWN = Register(
+    "TORN_DOWN", 0xFD1C, _ANYONE, "a bit for each color told to tear down; a 1 clears", lambda _: 2
+)
 BLOCKED = Register("BLOCKED", 0xFD20, _ANYONE, "a bit for each blocked task", lambda _: 2)
 ACTIVATED = Register("ACTIVATED", 0xFD24, _NOBODY, "a bit for each activated task", lambda _: 2)
 UNREAD = Register(
@@ -93,7 +143,25 @@ THREAD_LEFT = Register(
 THREAD_COLORS = Register(
     "THREAD_COLORS", 0xFD80, _NOBODY, "its operands' colors, or 31", lambda arch: arch.threads
 )
+FILTER = _each_filter("FILTER", 0xFDA0, "a filter's color, kind and flags")
+FILTER_COUNT = _each_filter("FILTER_COUNT", 0xFDB0, "its count")
+FILTER_LIMIT = _each_filter("FILTER_LIMIT", 0xFDC0, "its last count, or a range's lowest index")
+FILTER_MAX = _each_filter("FILTER_MAX", 0xFDD0, "the highest count or index that passes")
+FILTER_RELOAD = _each_filter("FILTER_RELOAD", 0xFDE0, "a sparse counter's second limit")
 ROUTES = Register("ROUTES", 0xFE40, _ANYONE, "a color's route word", lambda arch: arch.colors)
+SWITCHES = Register(
+    "SWITCHES", 0xFE80, _ANYONE, "a color's switch word", lambda arch: arch.program_colors
+)
+SWITCH_TX = Register(
+    "SWITCH_TX",
+    0xFEC0,
+    _ANYONE,
+    "the transmit sets of its positions (generation 3)",
+    lambda arch: arch.program_colors if arch.generation == 3 else 0,
+)
+CONTROL_TASK = Register(
+    "CONTROL_TASK", 0xFF00, _ANYONE, "a control task's entry point", lambda _: CONTROL_TASKS
+)
 
 REGISTERS = tuple(value for value in tuple(globals().values()) if isinstance(value, Register))
 

@@ -9,6 +9,7 @@ from waferlab.firmware.wse.fabric import WAVELET, Direction
 DATAPATH_STAGES = 3  # cycles from a beat to its result
 HOST_PORT_SOURCE = 16  # `ramp_source` when it is not an output queue
 LAUNCH_TASK = 31  # `task.id` when the host's launch starts
+PENDING_CONTROL_TASK = 32  # and when a control task does
 
 
 class FaultOrigin(enum.IntEnum):
@@ -26,17 +27,18 @@ def _event(**fields: int | Layout) -> Layout:
 
 
 MOVE = _event(**WAVELET.fields)
-TASK_START = _event(id=5)
+TASK_START = _event(id=6)
 RETIRE = _event(pc=16, instruction=32)
 WRITEBACK = _event(register=5, value=32)
 ACCESS = _event(host=1, write=1, size=2, address=16, value=32)
+PUSH = _event(queue=4, payload=32, control=1, advance=1)
 BEAT = _event(thread=4, count=5)
 FAULT = _event(origin=2, thread=4, cause=4, pc=16, detail=16)
 
 
 def result_layout(arch: Arch) -> Layout:
-    """`length` bytes of `data` go to `address`, or a wavelet goes to that output queue."""
-    return _event(fabric=1, address=16, length=6, data=16 * arch.lanes)
+    """`length` bytes of `data` go to `address`."""
+    return _event(address=16, length=6, data=16 * arch.lanes)
 
 
 def trace_layout(arch: Arch) -> Layout:
@@ -44,7 +46,10 @@ def trace_layout(arch: Arch) -> Layout:
     return Layout(
         writeback=WRITEBACK,
         result=result_layout(arch),
+        push=PUSH,
         **{f"out_{direction.name.lower()}": MOVE for direction in Direction},
+        obeyed=arch.program_colors,
+        flushed=len(arch.output_queues),
         ramp_source=5,
         **{f"in_{direction.name.lower()}": MOVE for direction in Direction},
         task=TASK_START,

@@ -21,6 +21,7 @@ class Link(wiring.Signature):
     room for at least one, and at least two, wavelets after this cycle's pop. The sender may push a
     color in the next cycle if that room exceeds what it pushes of that color in this one.
     `pending` marks the colors that it wants to send, so that a receiver can choose among senders.
+    After a control wavelet, the sender pushes nothing of that color for one cycle.
     """
 
     def __init__(self, arch: Arch) -> None:
@@ -39,7 +40,8 @@ class Ramp(wiring.Signature):
     """One way between a router and its own engine, as the sender sees it.
 
     `ready` comes from the receiver's registers. The sender pushes only a color that is ready, and
-    the receiver takes it in that cycle. `pending` is as on a `Link`.
+    the receiver takes it in that cycle. `pending` is as on a `Link`. `advance`, on the way up
+    only, marks a data wavelet that advances this router's switch as it is dropped.
     """
 
     def __init__(self, arch: Arch) -> None:
@@ -47,6 +49,7 @@ class Ramp(wiring.Signature):
             {
                 "valid": Out(1),
                 "wavelet": Out(Wavelet),
+                "advance": Out(1),
                 "pending": Out(arch.colors),
                 "ready": In(arch.colors),
             }
@@ -58,7 +61,7 @@ class RegisterPort(wiring.Signature):
 
     def __init__(self) -> None:
         super().__init__(
-            {"index": Out(5), "write": Out(1), "write_data": Out(16), "read_data": In(16)}
+            {"index": Out(6), "write": Out(1), "write_data": Out(16), "read_data": In(16)}
         )
 
 
