@@ -1,4 +1,4 @@
-"""Exact multiply-add on numpy arrays of bit patterns, for formats no wider than f32."""
+"""Between numpy arrays of bit patterns and of float64 values, for formats no wider than f32."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,19 +26,3 @@ def encode(fmt: FloatFormat, values: NDArray[np.float64]) -> NDArray[np.uint32]:
     bits = (exponent + fmt.bias - 1 << fmt.fraction_bits) + significand
     signed = bits | np.signbit(values) * fmt.sign
     return np.where(np.isnan(values), fmt.nan, signed).astype(np.uint32)
-
-
-def multiply_add(fmt: FloatFormat, a: ArrayLike, b: ArrayLike, c: ArrayLike) -> NDArray[np.uint32]:
-    """a * b + c, rounded once.
-
-    The product is exact in float64. The sum is rounded to odd, which keeps enough of what was lost
-    for the final rounding to give the result that the exact sum would.
-    """
-    with np.errstate(invalid="ignore"):
-        product, addend = decode(fmt, a) * decode(fmt, b), decode(fmt, c)
-        total = np.asarray(product + addend)
-        addend_part = total - product
-        lost = (product - (total - addend_part)) + (addend - addend_part)
-        even_and_inexact = (total.view(np.int64) & 1 == 0) & (np.abs(lost) > 0)
-        odd = np.nextafter(total, np.copysign(np.inf, lost))
-    return encode(fmt, np.where(even_and_inexact, odd, total))

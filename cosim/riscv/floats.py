@@ -113,6 +113,13 @@ class Arithmetic:
     def from_integer(self, integer: int, mode: int = Rounding.RNE) -> int:
         return self._round(integer < 0, abs(integer), 0, mode)
 
+    def from_value(self, value: float) -> int:
+        """Round to nearest even."""
+        if value == 0 or not math.isfinite(value):
+            return self._special(value)
+        numerator, denominator = value.as_integer_ratio()
+        return self._round(value < 0, abs(numerator), 1 - denominator.bit_length())
+
     def to_integer(self, a: int, limits: range, mode: int = Rounding.RNE) -> int:
         """Round, then saturate to `limits`. NaN gives the greatest."""
         negative, significand, exponent = self._split(a)

@@ -80,11 +80,10 @@ def test_each_instruction_agrees_with_softfloat(name):
 
 
 @each_format
-def test_multiply_add_agrees_with_mpfr_alone_and_in_arrays(fmt):
+def test_multiply_add_agrees_with_mpfr(fmt):
     cases = list(triples(fmt))
     expected = [mpfr(fmt, gmpy2.fma, *case) for case in cases]
     assert [arithmetic(fmt).multiply_add(*case) for case in cases] == expected
-    assert float_arrays.multiply_add(fmt, *np.array(cases, np.uint32).T).tolist() == expected
 
 
 def test_bf16_divide_and_square_root_agree_with_mpfr():
@@ -98,7 +97,6 @@ def test_bf16_divide_and_square_root_agree_with_mpfr():
 def test_an_addend_too_small_for_float64_still_breaks_a_tie(addend, expected):
     a = 0x3F80_0800  # 1 + 2 ** -12, whose square lies halfway between two f32s
     assert arithmetic(F32).multiply_add(a, a, addend) == expected
-    assert float_arrays.multiply_add(F32, a, a, addend) == expected
 
 
 @each_format
