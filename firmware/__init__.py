@@ -2,8 +2,9 @@
 
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.wse.arch import SMALL, WSE2, WSE3, Arch
+from waferlab.firmware.wse.arch_file import load_arch, save_arch
 from waferlab.firmware.wse.assembly import assemble, assemble_file
-from waferlab.firmware.wse.fabric import EAST, NORTH, RAMP, SOUTH, WEST, Direction
+from waferlab.firmware.wse.fabric import EAST, NORTH, RAMP, SOUTH, WEST, Direction, Pop
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Rect
 
@@ -19,9 +20,12 @@ __all__ = [
     "Arch",
     "Direction",
     "InputError",
+    "Pop",
     "Program",
     "Rect",
     "RunError",
     "assemble",
     "assemble_file",
+    "load_arch",
+    "save_arch",
 ]

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.instructions import TENSOR_OPERATIONS
 from waferlab.firmware.wse.kernel import Expected, Job, Kernel, Work
+from waferlab.firmware.wse.operations import TENSOR_OPERATIONS
 from waferlab.tools.arrays import load_array
 
 

@@ -7,14 +7,13 @@ from typing import Any, TypeVar
 import click
 
 from waferlab.firmware.wse.arch import MAX_MESH_SIDE, PRESETS, WSE2, Arch
+from waferlab.firmware.wse.arch_file import load_arch
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def _arch(_context: click.Context, _parameter: click.Parameter, name: str) -> Arch:
-    if name.lower() not in PRESETS:
-        raise click.BadParameter(f"no preset is named {name!r}; choose from {', '.join(PRESETS)}")
-    return PRESETS[name.lower()]
+    return load_arch(name)
 
 
 def _mesh(_context: click.Context, _parameter: click.Parameter, text: str) -> tuple[int, int]:
@@ -31,11 +30,11 @@ def arch_option(command: Command) -> Command:
     """Add `--arch`, which gives the command an `Arch`."""
     return click.option(
         "--arch",
-        metavar="NAME",
+        metavar="NAME|FILE",
         default=WSE2.name,
         show_default=True,
         callback=_arch,
-        help=f"The kind of tile: {', '.join(PRESETS)}.",
+        help=f"The kind of tile: {', '.join(PRESETS)}, or a TOML file that derives one.",
     )(command)
 
 

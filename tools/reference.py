@@ -8,9 +8,9 @@ from waferlab.firmware.riscv.isa import Instruction, Operand
 from waferlab.firmware.riscv.rv32 import REGISTERS as CORE_REGISTERS
 from waferlab.firmware.riscv.rv32 import RV32
 from waferlab.firmware.wse.arch import WSE2, Arch
-from waferlab.firmware.wse.assembly import FORMATS
 from waferlab.firmware.wse.instructions import TENSOR_OPERATIONS, extension
 from waferlab.firmware.wse.registers import REGISTERS, STATUS_FLAGS, THREAD_CHANNELS, Fault
+from waferlab.firmware.wse.vocabulary import FORMATS
 
 _INTRODUCTION = """\
 # Reference

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from waferlab.firmware.riscv.diagnostics import PRELUDE, AssemblyError, suggestion
-from waferlab.firmware.riscv.directives import DIRECTIVES
+from waferlab.firmware.riscv.directives import DIRECTIVES, standard_section
 from waferlab.firmware.riscv.encoder import encode, forms_by_mnemonic
 from waferlab.firmware.riscv.expressions import Function
 from waferlab.firmware.riscv.image import Image
@@ -55,13 +55,15 @@ def assemble(
             kept = {key: value for key, value in extension.symbols.items() if key != shadowed.name}
             extension = replace(extension, symbols=kept)
         else:
-            return build_image(unit.sections.values(), unit.symbols, memory_bytes)
+            sections = unit.sections.values()
+            return build_image(sections, unit.symbols, memory_bytes, extension.scratchpads)
 
 
 def _read(unit: Unit, source: str, name: str, isa: InstructionSet, extension: Extension) -> None:
     forms = forms_by_mnemonic(isa)
     forms = forms | {synonym: forms[real] for synonym, real in extension.synonyms.items()}
     handlers = {**SEQUENCES, **DIRECTIVES, **extension.directives}
+    handlers |= {scratchpad.name: standard_section for scratchpad in extension.scratchpads}
     preprocessor = Preprocessor(unit)
     prelude = preprocessor.statements(extension.prelude, PRELUDE)
     for statement in chain(prelude, preprocessor.statements(source, name)):

@@ -6,7 +6,7 @@ from functools import partial
 from waferlab.firmware.riscv.data import DATA_DIRECTIVES, align, power_of_two
 from waferlab.firmware.riscv.diagnostics import Span
 from waferlab.firmware.riscv.lexer import STRING, Statement, string_text, symbol_name
-from waferlab.firmware.riscv.sections import STANDARD_SECTIONS, Region
+from waferlab.firmware.riscv.sections import Region, is_variant
 from waferlab.firmware.riscv.unit import Directive, Unit
 
 # There is no linker and no debugger for these to speak to. Nor is there for any `.cfi_` one.
@@ -16,9 +16,9 @@ _IGNORED = (
 )
 
 
-def _region(name: str, operands: list[Span]) -> Region:
-    for standard, region in STANDARD_SECTIONS.items():
-        if f"{name}.".startswith(f"{standard}."):
+def _region(unit: Unit, name: str, operands: list[Span]) -> Region:
+    for standard, region in unit.standard_sections.items():
+        if is_variant(name, standard):
             return region
     if len(operands) == 1:
         raise operands[0].error(
@@ -36,13 +36,13 @@ def _region(name: str, operands: list[Span]) -> Region:
 
 
 def _enter(unit: Unit, name: str, operands: list[Span]) -> None:
-    if name.lower() in STANDARD_SECTIONS or name.lower() in unit.sections:
+    if name.lower() in unit.standard_sections or name.lower() in unit.sections:
         name = name.lower()
-    section = unit.sections.get(name) or unit.section_named(name, _region(name, operands))
+    section = unit.sections.get(name) or unit.section_named(name, _region(unit, name, operands))
     unit.previous, unit.section = unit.section, section
 
 
-def _standard_section(unit: Unit, statement: Statement) -> None:
+def standard_section(unit: Unit, statement: Statement) -> None:
     _enter(unit, statement.name, statement.operands(0, 0))
 
 
@@ -99,7 +99,7 @@ def _ignore(unit: Unit, statement: Statement) -> None:
 
 
 DIRECTIVES: dict[str, Directive] = {
-    **dict.fromkeys((".text", ".rodata", ".data", ".bss"), _standard_section),
+    **dict.fromkeys((".text", ".rodata", ".data", ".bss"), standard_section),
     ".section": _section,
     ".pushsection": _push_section,
     ".popsection": _pop_section,

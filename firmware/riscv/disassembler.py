@@ -3,11 +3,12 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from waferlab.firmware.riscv.image import Image
 from waferlab.firmware.riscv.isa import InstructionSet, Kind, Operand
 from waferlab.firmware.riscv.lexer import NAME
+from waferlab.firmware.riscv.sections import Scratchpad
 
 _BYTES_A_ROW = 8
 
@@ -50,7 +51,9 @@ def _show(operand: Operand, value: int) -> str:
     return f"{value:#x}" if operand.kind is Kind.UNSIGNED and value > 255 else str(value)
 
 
-def disassemble_image(image: Image, isa: InstructionSet) -> str:
+def disassemble_image(
+    image: Image, isa: InstructionSet, scratchpads: Iterable[Scratchpad] = ()
+) -> str:
     """A listing of the loaded sections, with each row's address in a comment."""
     listing = _Listing(image, isa)
     # Sections start at multiples of 4, so those are the only places to change section.
@@ -62,6 +65,16 @@ def disassemble_image(image: Image, isa: InstructionSet) -> str:
     if bss_start < image.size:
         rows += [*listing.labels_between(len(image.data), bss_start), "    .bss"]
         rows += listing.rows(bss_start, image.size, "zeros")
+    rows += listing.labels_between(0, image.size + 1)
+    for pad in scratchpads:
+        ends = [
+            each.address + each.size
+            for each in image.symbols.values()
+            if pad.address <= each.address <= pad.address + pad.size
+        ]
+        if ends:
+            rows += [f"    {pad.name}", *listing.rows(pad.address, max(ends), "zeros")]
+            rows += listing.labels_between(pad.address, max(ends) + 1)
     rows += listing.labels_between(0, None)
     return "".join(f"{row}\n" for row in rows)
 

@@ -3,19 +3,33 @@
 from collections.abc import Iterable, Iterator
 
 from waferlab.firmware.riscv.image import Image, SourceLine, Symbol
-from waferlab.firmware.riscv.sections import Piece, Region, Section
+from waferlab.firmware.riscv.sections import Piece, Region, Scratchpad, Section, is_variant
 from waferlab.firmware.riscv.symbols import SymbolTable
 
 MAX_PASSES = 100
 MAX_NOTE_BYTES = 1 << 20
 
+# Sections that lie end to end, from an address.
+Run = tuple[int, list[Section]]
 
-def build_image(sections: Iterable[Section], symbols: SymbolTable, memory_bytes: int) -> Image:
+
+def build_image(
+    sections: Iterable[Section],
+    symbols: SymbolTable,
+    memory_bytes: int,
+    scratchpads: Iterable[Scratchpad] = (),
+) -> Image:
     ordered = sorted(sections, key=lambda section: section.region)
-    loaded = [section for section in ordered if section.region is not Region.NOTE]
+    loaded = [section for section in ordered if section.region <= Region.BSS]
     notes = [section for section in ordered if section.region is Region.NOTE]
-    _settle_addresses(ordered, symbols)
-    _check_sizes(loaded, notes, memory_bytes)
+    apart = [section for section in ordered if section.region is Region.SCRATCHPAD]
+    held = {pad: [each for each in apart if is_variant(each.name, pad.name)] for pad in scratchpads}
+    runs = [(0, loaded), *((0, [note]) for note in notes)]
+    _settle_addresses([*runs, *((pad.address, held[pad]) for pad in held)], symbols)
+    _check_fit((0, loaded), memory_bytes, "the program", "of memory")
+    for pad in held:
+        _check_fit((pad.address, held[pad]), pad.size, pad.name, "that it has")
+    _check_notes(notes)
     symbols.settle()
 
     def end_of(last: Region) -> int:
@@ -24,6 +38,8 @@ def build_image(sections: Iterable[Section], symbols: SymbolTable, memory_bytes:
     memory = bytearray(end_of(Region.BSS))
     for section in loaded:
         memory[section.start : section.end] = _render(section)
+    for section in apart:
+        _render(section)  # which refuses anything but zeros
     return Image(
         data=bytes(memory[: end_of(Region.DATA)]),
         size=len(memory),
@@ -41,28 +57,32 @@ def _pieces(sections: Iterable[Section]) -> Iterator[tuple[int, Piece]]:
                 yield fragment.address + piece.offset, piece
 
 
-def _settle_addresses(sections: list[Section], symbols: SymbolTable) -> None:
+def _settle_addresses(runs: list[Run], symbols: SymbolTable) -> None:
     """Code only grows, and only once the padding has settled, so none grows needlessly."""
-    _assign_addresses(sections, measure=False)
+    sections = [section for _, run in runs for section in run]
+    _assign_addresses(runs, measure=False)
     for passes in range(MAX_PASSES + 1):
         symbols.place()
-        changed = _assign_addresses(sections, measure=True) or _grow_code(sections)
+        changed = _assign_addresses(runs, measure=True) or _grow_code(sections)
         if not changed:
             return
         if passes == MAX_PASSES:
             raise changed.span.error(
                 f"this still changes size after {MAX_PASSES} passes: does it depend on itself?"
             )
-        _assign_addresses(sections, measure=False)
+        _assign_addresses(runs, measure=False)
 
 
-def _assign_addresses(sections: list[Section], *, measure: bool) -> Piece | None:
+def _assign_addresses(runs: list[Run], *, measure: bool) -> Piece | None:
+    changes = [_lay_out(*run, measure=measure) for run in runs]
+    return next(filter(None, reversed(changes)), None)
+
+
+def _lay_out(address: int, sections: list[Section], *, measure: bool) -> Piece | None:
     """Lay the fragments end to end. Returns padding whose size changed, if there is any."""
-    changed, address = None, 0
+    changed = None
     for section in sections:
-        if section.region is Region.NOTE:
-            address = 0
-        elif section.fragments[0].pieces:
+        if section.fragments[0].pieces:
             address += -address % section.alignment
         for fragment in section.fragments:
             fragment.address = address
@@ -88,15 +108,19 @@ def _grow_code(sections: list[Section]) -> Piece | None:
     return grown
 
 
-def _check_sizes(loaded: list[Section], notes: list[Section], memory_bytes: int) -> None:
-    size = max(section.end for section in loaded)
-    if size > memory_bytes:
-        culprit = next(piece for at, piece in _pieces(loaded) if at + piece.size > memory_bytes)
-        excess = size - memory_bytes
+def _check_fit(run: Run, room: int, subject: str, of_what: str) -> None:
+    start, sections = run
+    size = max((section.end - start for section in sections), default=0)
+    if size > room:
+        culprit = next(piece for at, piece in _pieces(sections) if at + piece.size > start + room)
+        excess = size - room
         raise culprit.span.error(
-            f"the program needs {size:,} bytes, which is {excess:,} "
-            f"byte{'s' * (excess > 1)} more than the {memory_bytes:,} of memory"
+            f"{subject} needs {size:,} bytes, which is {excess:,} "
+            f"byte{'s' * (excess > 1)} more than the {room:,} {of_what}"
         )
+
+
+def _check_notes(notes: list[Section]) -> None:
     total = 0
     for _, piece in _pieces(notes):
         total += piece.size
@@ -115,7 +139,7 @@ def _render(section: Section) -> bytes:
             )
         content = piece.content
         data = content if isinstance(content, bytes) else content(address, piece.size)
-        if section.region is Region.BSS and any(data):
+        if section.region in (Region.BSS, Region.SCRATCHPAD) and any(data):
             raise piece.span.error(f"{section.name} holds only zeros; put this in .data or .text")
         parts.append(data)
     return b"".join(parts)

@@ -21,7 +21,22 @@ class Region(enum.IntEnum):
     RODATA = 1
     DATA = 2
     BSS = 3
-    NOTE = 4  # not loaded
+    SCRATCHPAD = 4  # zeros, in a memory of their own
+    NOTE = 5  # not loaded
+
+
+@dataclass(frozen=True)
+class Scratchpad:
+    """A second memory. The section `name` and its variants lie there, and hold only zeros."""
+
+    name: str
+    address: int
+    size: int
+
+
+def is_variant(name: str, standard: str) -> bool:
+    """Whether `name` is `standard` itself, or goes on from it as .text.foo does from .text."""
+    return f"{name}.".startswith(f"{standard}.")
 
 
 STANDARD_SECTIONS = {

@@ -11,7 +11,7 @@ from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.diagnostics import Span
 from waferlab.firmware.riscv.expressions import Function
 from waferlab.firmware.riscv.lexer import MAX_SOURCE_BYTES, Statement, string_text
-from waferlab.firmware.riscv.sections import Region, Section
+from waferlab.firmware.riscv.sections import STANDARD_SECTIONS, Region, Scratchpad, Section
 from waferlab.firmware.riscv.symbols import SymbolTable
 
 MAX_INCLUDES = 1000
@@ -30,6 +30,7 @@ class Extension:
     directives: Mapping[str, Directive] = field(default_factory=dict)
     synonyms: Mapping[str, str] = field(default_factory=dict)  # other names for mnemonics
     notes: tuple[str, ...] = ()  # sections that are not loaded
+    scratchpads: tuple[Scratchpad, ...] = ()
 
 
 class Unit:
@@ -44,6 +45,9 @@ class Unit:
         self.section = Section(".text", Region.TEXT)
         self.sections = {".text": self.section}
         self.sections |= {name: Section(name, Region.NOTE) for name in extension.notes}
+        self.standard_sections = STANDARD_SECTIONS | {
+            scratchpad.name: Region.SCRATCHPAD for scratchpad in extension.scratchpads
+        }
         self.previous = self.section
         self.pushed: list[tuple[Section, Section]] = []
         self.symbols = SymbolTable(

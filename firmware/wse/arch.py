@@ -1,6 +1,9 @@
 """The parameters of a tile. The RTL, the model and the assembler all read them from here."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple
 
 from waferlab.firmware.errors import InputError
 
@@ -8,6 +11,62 @@ CACHE_BASE = 0xF000
 MAX_SRAM_BYTES = CACHE_BASE  # the cache and the registers lie above, and every address fits 16 bits
 MAX_MESH_SIDE = 2048  # host packets carry 11-bit coordinates
 HOST_COLORS = 3
+
+
+class Rule(NamedTuple):
+    """What a field of an Arch must be."""
+
+    type: type
+    text: str
+    holds: Callable[[Any], bool]
+
+
+def _span(lowest: int, highest: int) -> Rule:
+    return Rule(int, f"{lowest} to {highest}", lambda value: lowest <= value <= highest)
+
+
+def _one_of(*values: int) -> Rule:
+    text = f"{', '.join(map(str, values[:-1]))} or {values[-1]}"
+    return Rule(int, text, lambda value: value in values)
+
+
+def _list_of(text: str, lengths: range) -> Rule:
+    def holds(values: tuple[int, ...]) -> bool:
+        return len(values) in lengths and all(1 <= value <= 16 for value in values)
+
+    return Rule(tuple, f"a list of {text}, each 1 to 16", holds)
+
+
+RULES = {
+    "name": Rule(str, "printable text", lambda name: name.isprintable() and bool(name)),
+    "generation": _one_of(2, 3),
+    "colors": _span(HOST_COLORS + 1, 32),
+    "router_depth": _span(2, 8),
+    "input_queues": _list_of("1 to 16 depths", range(1, 17)),
+    "unbound_depth": _span(0, 16),
+    "output_queues": _list_of("1 to 16 depths", range(1, 17)),
+    "microthreads": _span(1, 15),
+    "lanes": _one_of(2, 4, 8, 16),
+    "dsrs": _list_of("three counts", range(3, 4)),
+    "sram_bytes": _span(1024, MAX_SRAM_BYTES),
+    "banks": _one_of(2, 4, 8, 16),
+    "cache_bytes": _one_of(0, 64, 128, 256, 512, 1024, 2048),
+    "filters": _span(0, 8),
+    "fifos": _span(1, 8),
+}
+
+
+def _plain(value: Any) -> Any:
+    """Lists as tuples and numpy's integers as Python's, so that an Arch can be hashed and saved."""
+    if isinstance(value, list | tuple):
+        return tuple(map(_plain, value))
+    return int(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
+
+
+def _is_whole(value: Any) -> bool:
+    """Whether what should be numbers are integers. Python takes True for one, but we do not."""
+    numbers = value if isinstance(value, tuple) else [value]
+    return isinstance(value, str) or all(type(number) is int for number in numbers)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,30 +90,18 @@ class Arch:
     fifos: int = 4
 
     def __post_init__(self) -> None:
-        self._require("generation", self.generation in (2, 3), "2 or 3")
-        self._require("colors", HOST_COLORS < self.colors <= 32, "4 to 32")
-        self._require("router_depth", 2 <= self.router_depth <= 8, "2 to 8")
-        for name in ("input_queues", "output_queues"):
-            depths = getattr(self, name)
-            legal = 1 <= len(depths) <= 16 and all(1 <= depth <= 16 for depth in depths)
-            self._require(name, legal, "1 to 16 depths, each 1 to 16")
-        self._require("unbound_depth", 0 <= self.unbound_depth <= 16, "0 to 16")
-        self._require("microthreads", 1 <= self.microthreads <= 15, "1 to 15")
-        self._require("lanes", self.lanes in (2, 4, 8, 16), "2, 4, 8 or 16")
-        legal = len(self.dsrs) == 3 and all(1 <= count <= 16 for count in self.dsrs)
-        self._require("dsrs", legal, "three counts, each 1 to 16")
-        self._require("banks", self.banks in (2, 4, 8, 16), "2, 4, 8 or 16")
-        row = self.banks * self.word_bytes
-        legal = 1024 <= self.sram_bytes <= MAX_SRAM_BYTES and self.sram_bytes % row == 0
-        self._require("sram_bytes", legal, f"a multiple of {row} from 1024 to {MAX_SRAM_BYTES}")
-        legal = self.cache_bytes in (0, 64, 128, 256, 512, 1024, 2048)
-        self._require("cache_bytes", legal, "0, or a power of two from 64 to 2048")
-        self._require("filters", 0 <= self.filters <= 8, "0 to 8")
-        self._require("fifos", 1 <= self.fifos <= 8, "1 to 8")
-
-    def _require(self, name: str, holds: bool, rule: str) -> None:
-        if not holds:
-            raise InputError(f"{name} must be {rule}, not {getattr(self, name)}")
+        for name, rule in RULES.items():
+            value = _plain(getattr(self, name))
+            object.__setattr__(self, name, value)
+            if not (isinstance(value, rule.type) and _is_whole(value) and rule.holds(value)):
+                shown = list(value) if isinstance(value, tuple) else value
+                kind = "a whole number, " if rule.type is int and type(value) is not int else ""
+                raise InputError(f"{name} must be {kind}{rule.text}, not {shown!r}")
+        if self.sram_bytes % (row := self.banks * self.word_bytes):
+            raise InputError(
+                f"sram_bytes must be a multiple of {row}, a word from each of {self.banks} banks, "
+                f"not {self.sram_bytes}"
+            )
 
     @property
     def word_bytes(self) -> int:

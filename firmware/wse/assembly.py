@@ -6,28 +6,24 @@ from pathlib import Path
 
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv import assembler
-from waferlab.firmware.riscv.assembler import AssemblyError, Extension, Function
+from waferlab.firmware.riscv.assembler import AssemblyError, Extension
 from waferlab.firmware.riscv.disassembler import disassemble_image
 from waferlab.firmware.riscv.image import Image
 from waferlab.firmware.riscv.lexer import read_source
-from waferlab.firmware.wse.arch import WSE2, Arch
+from waferlab.firmware.riscv.sections import Scratchpad
+from waferlab.firmware.wse import vocabulary
+from waferlab.firmware.wse.arch import CACHE_BASE, WSE2, Arch
 from waferlab.firmware.wse.configuration import SECTION, Configuration, register_writes
-from waferlab.firmware.wse.fabric import ROUTE, Direction
-from waferlab.firmware.wse.instructions import CHANNEL, instruction_set
-from waferlab.firmware.wse.registers import QUEUE_BINDING, REGISTERS, TASK_ENTRY, register_map
+from waferlab.firmware.wse.instructions import instruction_set
+from waferlab.firmware.wse.registers import register_map
 
 __all__ = ["AssemblyError", "assemble", "assemble_file", "disassemble", "register_writes"]
 
-SYMBOLS = {register.name: register.address for register in REGISTERS} | {
-    direction.name: 1 << direction for direction in Direction
-}
-FORMATS = {
-    "channel": CHANNEL,
-    "route": ROUTE,
-    "task_entry": TASK_ENTRY,
-    "queue_binding": QUEUE_BINDING,
-}
 SYNONYMS = {"t.fmovh": "t.mov16", "t.fmovs": "t.mov32"}
+
+
+def _cache(arch: Arch) -> Scratchpad:
+    return Scratchpad(".cache", CACHE_BASE, arch.cache_bytes)
 
 
 def assemble(
@@ -44,11 +40,12 @@ def assemble(
     Each of `defines` acts as a `.set` before the first line.
     """
     extension = Extension(
-        symbols=SYMBOLS,
-        functions={key: Function(each.pack, tuple(each.fields)) for key, each in FORMATS.items()},
+        symbols=vocabulary.symbols(arch),
+        functions=vocabulary.FUNCTIONS,
         directives=Configuration(arch).directives(),
         synonyms=SYNONYMS,
         notes=(SECTION,),
+        scratchpads=(_cache(arch),),
     )
     image = assembler.assemble(
         source,
@@ -88,7 +85,7 @@ def disassemble(image_or_bytes: Image | bytes, *, arch: Arch = WSE2) -> str:
     image = image_or_bytes
     if not isinstance(image, Image):
         image = Image(bytes(image), size=len(image), code_end=len(image))
-    listing = disassemble_image(image, instruction_set(arch))
+    listing = disassemble_image(image, instruction_set(arch), [_cache(arch)])
     if writes := register_writes(image):
         names = {at: f"{each.name}[{index}]" for at, (each, index) in register_map(arch).items()}
         listing += f"    .section {SECTION}\n"

@@ -13,9 +13,16 @@ from waferlab.firmware.riscv.image import Image, SourceLine
 from waferlab.firmware.wse import program_file
 from waferlab.firmware.wse.arch import MAX_MESH_SIDE, WSE2, Arch
 from waferlab.firmware.wse.assembly import register_writes
-from waferlab.firmware.wse.fabric import RAMP, Direction, route_word
+from waferlab.firmware.wse.fabric import RAMP, SWITCH_AT_RESET, Direction, route_word
 from waferlab.firmware.wse.regions import Mask, Rect, Where, select
-from waferlab.firmware.wse.registers import CODE_END, ROUTES, STACK_LIMIT, STREAM_OUT
+from waferlab.firmware.wse.registers import (
+    CODE_END,
+    ROUTES,
+    STACK_LIMIT,
+    STREAM_OUT,
+    SWITCH_TX,
+    SWITCHES,
+)
 from waferlab.firmware.wse.route_check import RouteWords, route_warnings
 
 __all__ = ["Program", "Rect"]
@@ -163,7 +170,9 @@ class Program:
         ]
         routes = {ROUTES.at(color): words for color, words in self.routes().items()}
         for address in sorted(set().union(*writes) - set(routes)):
-            yield address, self.per_pe(each.get(address, 0) for each in writes).astype(np.uint16)
+            reset = SWITCH_AT_RESET if SWITCHES.address <= address < SWITCH_TX.address else 0
+            values = self.per_pe((each.get(address, reset) for each in writes), reset)
+            yield address, values.astype(np.uint16)
         for half in range(STREAM_OUT.count(self.arch)):
             yield STREAM_OUT.at(half), (self._streams_out >> 16 * half).astype(np.uint16)
         yield from routes.items()

@@ -93,7 +93,7 @@ def test_directives_fill_the_config_section():
         ("t.mov16 »vb0, vb0", "expected vd0 to vd15 or va0 to va13, not 'vb0'"),
         ("»t.fmacs vd0, va0, vb0", "write t.fmacs dest, src0, src1, rs1"),
         ("»t.async 5", "write t.async [thread=N], [activate=N], [unblock=N]"),
-        ("t.async »start=1", "expected thread= or activate= or unblock=, not 'start'"),
+        ("t.async »start=1", "expected thread= or activate= or unblock= or priority= or"),
         ("t.async thread=1, »thread=1", "thread is given twice"),
         ("t.async activate=»32", "activate must be 0 to 31, not 32"),
         ("task.activate »32", "must be 0 to 31, not 32"),
