@@ -66,12 +66,9 @@ def expected(operation, half, a, b, scalar):
     elif not dest:
         results = [_saturated(each) % 2**16 for each in _values(src1, b)]
     else:
-        used = (
-            [(dest, a)] * function.has_src0 + [(src1, b)] + [(src1, scalar)] * function.has_factor
-        )
-        with _rounding_to(dest):
-            exact = (_values(fmt, bits) for fmt, bits in used)
-            results = encode(dest, np.fromiter(map(_REAL[function], *exact), np.float64))
+        columns = [_values(dest, a)] if function.has_src0 else []
+        columns += [_values(src1, each) for each in (b, scalar)[: 1 + function.has_factor]]
+        results = rounded(dest, _REAL[function], *columns)
     return np.array(results, np.uint32)
 
 
@@ -79,6 +76,13 @@ def formats(operation, half):
     """Those of dest and src1, or None for integers."""
     known = {Element.HALF: half, Element.SINGLE: F32}
     return known.get(operation.dest), known.get(operation.src1)
+
+
+def rounded(fmt, function, *columns):
+    """The bits of an MPFR function of each row, rounded to `fmt`."""
+    limits = {"emin": 2 - fmt.bias - fmt.fraction_bits, "emax": fmt.bias + 1}
+    with gmpy2.context(precision=fmt.fraction_bits + 1, subnormalize=True, **limits):
+        return encode(fmt, np.fromiter(map(function, *columns), np.float64))
 
 
 def _dot_cases(rng, noise):
@@ -162,15 +166,6 @@ _INTEGER = {
 
 def _values(fmt, bits):
     return (decode(fmt, bits) if fmt else bits.astype(np.int16)).tolist()
-
-
-def _rounding_to(fmt):
-    return gmpy2.context(
-        precision=fmt.fraction_bits + 1,
-        emin=2 - fmt.bias - fmt.fraction_bits,
-        emax=fmt.bias + 1,
-        subnormalize=True,
-    )
 
 
 _EXACT = gmpy2.context()  # as precise as float64, with far more range

@@ -1,96 +1,108 @@
 """The model's arithmetic against SoftFloat and MPFR. WAFERLAB_FLOAT_CASES sets how many cases."""
 
-import math
 import os
-import random
 
 import gmpy2
 import numpy as np
 import pytest
 
+from tests.hdl.lib.floating.cases import (
+    assert_same,
+    decode,
+    fma_operands,
+    mix,
+    nudged,
+    operands,
+    patterns,
+)
 from tests.support.scalar_floats import float_result
+from tests.support.tensor_oracle import cases, rounded
 from waferlab.cosim.riscv import float_arrays
 from waferlab.cosim.riscv.floats import arithmetic
-from waferlab.cosim.riscv.operations import FLOAT
+from waferlab.cosim.riscv.operations import FLOAT, FLOAT_FORMATS
 from waferlab.firmware.floats import BF16, F16, F32
 from waferlab.firmware.riscv.rv32 import RV32
+from waferlab.firmware.wse.operations import TENSOR_OPERATIONS
 
-CASES = int(os.environ.get("WAFERLAB_FLOAT_CASES", "1500"))
+CASES = int(os.environ.get("WAFERLAB_FLOAT_CASES", "10000"))
+IN_FULL = ("fmadd", "fdiv", "fsqrt", "fcvt")  # the others get a tenth of the cases
 each_format = pytest.mark.parametrize("fmt", [F16, BF16, F32], ids=lambda fmt: fmt.name)
 
 
-def corner(rng, fmt):
-    top, ones = (1 << fmt.exponent_bits) - 1, (1 << fmt.fraction_bits) - 1
-    near_one = fmt.bias + rng.randint(-fmt.fraction_bits - 2, fmt.fraction_bits + 2)
-    word_limit = min(top, fmt.bias + rng.randint(30, 32))
-    exponent = rng.choice([0, 1, top - 1, top, word_limit, rng.randint(0, top), *[near_one] * 4])
-    one_bit = 1 << rng.randrange(fmt.fraction_bits)
-    fraction = rng.choice([0, 1, ones, one_bit, one_bit | 1, *[rng.randint(0, ones)] * 3])
-    return rng.getrandbits(1) * fmt.sign | exponent << fmt.fraction_bits | fraction
+def tensor_cases(rng, name, count):
+    operation = next(each for each in TENSOR_OPERATIONS if each.name == name)
+    return cases(operation, F16, rng, count)
 
 
-def triples(fmt):
-    """A third of the addends nearly cancel the product."""
-    rng = random.Random(fmt.name)
-    for _ in range(4 * CASES):
-        a, b, c = (corner(rng, fmt) for _ in range(3))
-        if rng.randrange(3) == 0:
-            product = arithmetic(fmt).multiply(a, b)
-            c = ((product ^ fmt.sign) + rng.randint(-2, 2)) % (1 << fmt.width)
-        yield a, b, c
+def quotient_operands(rng, fmt, count):
+    """Half the dividends put the quotient on a corner, or just off it."""
+    a, b, quotient = (operands(rng, fmt, count) for _ in range(3))
+    with np.errstate(invalid="ignore"):
+        return mix(rng, a, nudged(rng, fmt, decode(fmt, b) * decode(fmt, quotient))), b
 
 
-def as_float(fmt, bits):
-    if fmt is F16:
-        return float(np.uint16(bits).view(np.float16))
-    return float(np.uint32(bits << 32 - fmt.width).view(np.float32))
+def root_operands(rng, fmt, count):
+    """Many are squares, or next to one."""
+    a = operands(rng, fmt, count)
+    return (mix(rng, a, a & ~fmt.sign, nudged(rng, fmt, decode(fmt, a) ** 2)),)
 
 
-def mpfr(fmt, operation, *operands):
-    """MPFR's result, as the bits of `fmt`."""
-    values = [gmpy2.mpfr(as_float(fmt, each)) for each in operands]
-    limits = {"emax": fmt.bias + 1, "emin": 2 - fmt.bias - fmt.fraction_bits}
-    with gmpy2.context(precision=fmt.fraction_bits + 1, subnormalize=True, **limits):
-        result = float(operation(*values))
-    if math.isnan(result):
-        return fmt.nan
-    if fmt is F16:
-        return int(np.float16(result).view(np.uint16))
-    return int(np.float32(result).view(np.uint32)) >> 32 - fmt.width
+def conversion_operands(rng, target, source, count):
+    if source not in FLOAT_FORMATS:
+        bits = patterns(rng, 32, count) >> mix(rng, 0, rng.integers(20, size=count))
+        return mix(rng, bits, -bits % 2**32)
+    if target in FLOAT_FORMATS:
+        return tensor_cases(rng, f"f{source}2{target}", count)[1]
+    small = tensor_cases(rng, f"f{source}2xp16", count)[1]
+    limits = mix(rng, np.full(count, 2.0**31), -(2.0**31), 2.0**32)
+    fmt = FLOAT_FORMATS[source]
+    return mix(rng, small, small, operands(rng, fmt, count, near=limits), nudged(rng, fmt, limits))
+
+
+def sources(rng, name, count):
+    operation, *kinds = name.split(".")
+    if operation == "fcvt":
+        return [conversion_operands(rng, *kinds, count)]
+    fmt = FLOAT_FORMATS[kinds[0]]
+    if operation in ("fdiv", "fsqrt"):
+        return (quotient_operands if operation == "fdiv" else root_operands)(rng, fmt, count)
+    if operation in ("fmul", "fmadd", "fmsub", "fnmadd", "fnmsub"):
+        a, b, c = fma_operands(rng, [fmt] * 4, count)
+        return a, b, c ^ fmt.sign * operation.endswith("sub")  # so that it still cancels
+    return tensor_cases(rng, f"fadd{kinds[0]}", count)
 
 
 @pytest.mark.parametrize("name", [each.name for each in RV32 if "." in each.name])
 def test_each_instruction_agrees_with_softfloat(name):
-    rng = random.Random(name)
-    operands = {each.name: each for each in RV32[name].operands}
-    fmt = {"s": F32, "h": F16}.get(name.rpartition(".")[2])
+    rng = np.random.default_rng(list(name.encode()))
+    count = CASES if name.startswith(IN_FULL) else CASES // 10
+    fields = {each.name: each for each in RV32[name].operands}
+    registers = np.array(sources(rng, name, count)[: sum("rs" in each for each in fields)], int)
+    if name.endswith(".h"):
+        registers |= rng.integers(1 << 16, size=registers.shape) << 16  # which must be ignored
+    modes = [rng.choice(list(fields["rm"].names.values()), count)] if "rm" in fields else []
+    actual = map(FLOAT[name], *(each.tolist() for each in (*registers, *modes)))
+    rows = zip(*registers.tolist(), strict=True)
+    expected = map(float_result, [name] * count, rows, modes[0].tolist() if modes else [0] * count)
+    assert_same(np.fromiter(actual, int) % 2**32, np.fromiter(expected, int), *registers, *modes)
 
-    def source():
-        if fmt:
-            return corner(rng, fmt) | rng.getrandbits(32) >> fmt.width << fmt.width
-        return (
-            rng.choice([1, -1]) * (rng.getrandbits(rng.randint(1, 32)) << rng.randrange(9)) % 2**32
-        )
 
-    for _ in range(CASES):
-        sources = [source() for each in operands if each.startswith("rs")]
-        mode = [rng.choice(list(operands["rm"].names.values()))] if "rm" in operands else []
-        expected = float_result(name, sources, mode[0] if mode else 0)
-        assert FLOAT[name](*sources, *mode) % 2**32 == expected, (sources, mode)
+def check_against_mpfr(fmt, model, oracle, columns):
+    actual = np.fromiter(map(model, *(each.tolist() for each in columns)), int)
+    values = [list(map(gmpy2.mpfr, decode(fmt, each).tolist())) for each in columns]
+    assert_same(actual, rounded(fmt, oracle, *values), *columns)
 
 
 @each_format
 def test_multiply_add_agrees_with_mpfr(fmt):
-    cases = list(triples(fmt))
-    expected = [mpfr(fmt, gmpy2.fma, *case) for case in cases]
-    assert [arithmetic(fmt).multiply_add(*case) for case in cases] == expected
+    columns = fma_operands(np.random.default_rng(1), [fmt] * 4, CASES // 10)
+    check_against_mpfr(fmt, arithmetic(fmt).multiply_add, gmpy2.fma, columns)
 
 
 def test_bf16_divide_and_square_root_agree_with_mpfr():
-    unit = arithmetic(BF16)
-    for a, b, _ in triples(BF16):
-        assert unit.divide(a, b) == mpfr(BF16, gmpy2.div, a, b)
-        assert unit.square_root(a) == mpfr(BF16, gmpy2.sqrt, a)
+    rng, unit = np.random.default_rng(2), arithmetic(BF16)
+    check_against_mpfr(BF16, unit.divide, gmpy2.div, quotient_operands(rng, BF16, CASES))
+    check_against_mpfr(BF16, unit.square_root, gmpy2.sqrt, root_operands(rng, BF16, CASES))
 
 
 @pytest.mark.parametrize(("addend", "expected"), [(1, 0x3F80_1001), (F32.sign | 1, 0x3F80_1000)])
