@@ -43,6 +43,22 @@ def tests(session):
 
 
 @nox.session
+def arithmetic(session):
+    """Check the model's and the RTL's floating point on a million corner cases for each format."""
+    install(session, "test")
+    session.run(
+        *("pytest", "-n", "auto", "--dist", "loadfile"),
+        "tests/cosim/riscv/test_floats.py",
+        "tests/cosim/wse/model/test_functions.py",
+        "tests/hdl/lib/floating",
+        "tests/hdl/riscv/test_fpu.py",
+        "tests/hdl/wse/test_lanes.py",
+        *session.posargs,
+        env={"WAFERLAB_FLOAT_CASES": "1000000"},
+    )
+
+
+@nox.session
 def place(session):
     """Place and route one tile for an ECP5-85F, and print its area and clock."""
     install(session, "fpga")
