@@ -1,10 +1,11 @@
 """Fused multiply-add."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.floats import FloatFormat
@@ -49,6 +50,15 @@ class FusedMultiplyAdd(Component):
     narrower format sits in the low bits; the rest are ignored, or zero in the result. The inputs
     may come late in their cycle, and `result` comes late in its own and stays until the next one.
     An idle unit changes no state.
+
+    The adder is wide enough for any operands in `mixes`: formats for a, b, c and the result, by
+    default every combination. Three inputs put the same hardware to other uses:
+
+    | input | needs | result |
+    |---|---|---|
+    | `scale` | a zero term | multiplied by 2 to that power |
+    | `normalise` | a zero term | its significand, from 1 up to 2; zeros and infinities stay |
+    | `maximum` | b = 1; a and c in one format | the greater of them: +0 beats -0, all beat NaN |
     """
 
     def __init__(
@@ -58,9 +68,11 @@ class FusedMultiplyAdd(Component):
         b: Sequence[FloatFormat],
         c: Sequence[FloatFormat],
         result: Sequence[FloatFormat],
+        mixes: Sequence[Sequence[FloatFormat]] = (),
     ) -> None:
         self.formats = {"a": tuple(a), "b": tuple(b), "c": tuple(c), "result": tuple(result)}
-        members = {"valid": In(1)}
+        self._mixes = mixes or list(product(*self.formats.values()))
+        members = {"valid": In(1), "scale": In(signed(16)), "normalise": In(1), "maximum": In(1)}
         for name, formats in self.formats.items():
             if not formats:
                 raise ValueError(f"{name} needs at least one format")
@@ -80,7 +92,10 @@ class FusedMultiplyAdd(Component):
             )
             for name in "abc"
         )
-        total = self._add(m, _multiply(a, b).named(m, "product"), c)
+        total = self._add(m, _multiply(a, b).named(m, "product"), c, _beats(m, c, a))
+        scale = registered(m, "add_scale", self._clamped_scale(), self.valid)
+        total = replace(total, exponent=total.exponent + scale)
+        normalise = registered(m, "add_normalise", self.normalise, self.valid)
         lead = leading_one(m, "total_lead", total.significand)
         result_format = registered(m, "add_format", self.result_format, self.valid)
 
@@ -90,11 +105,21 @@ class FusedMultiplyAdd(Component):
             registered(m, "round_lead", lead, adding),
             self.formats["result"],
             registered(m, "round_format", result_format, adding),
+            normalise=registered(m, "round_normalise", normalise, adding),
         )
         m.d.comb += self.result.eq(pack(m, placed))
         return m
 
-    def _add(self, m: Module, term: Number, addend: Number) -> Number:
+    def _clamped_scale(self) -> Value:
+        """Four times the bias already takes any number to zero or infinity."""
+        bits = 1 + max(each.exponent_bits for formats in self.formats.values() for each in formats)
+        negative, high = self.scale[-1], self.scale[bits:]
+        fits = high.all() | ~high.any()
+        return Cat(
+            Mux(fits, self.scale[:bits], Mux(negative, 0, (1 << bits) - 1)), negative
+        ).as_signed()
+
+    def _add(self, m: Module, term: Number, addend: Number, addend_wins: Value) -> Number:
         """Compares the exponents in this cycle, and gives the unrounded sum in the next."""
 
         def staged(name: str, value: Value) -> Signal:
@@ -102,21 +127,29 @@ class FusedMultiplyAdd(Component):
 
         addend_exponent = named(m, "addend_exponent", addend.exponent + (term.bias - addend.bias))
         gap = named(m, "gap", addend_exponent - term.exponent)
-        addend_leads = named(m, "addend_leads", term.zero | ~gap[-1] & ~addend.zero)
-        opposed = named(m, "opposed", term.sign ^ addend.sign)
-        addend_signs = addend.infinite | addend_leads & ~term.infinite
+        # For a maximum, the loser is shifted so far that rounding drops it.
+        maximum = self.maximum
+        addend_leads = Mux(maximum, addend_wins, term.zero | ~gap[-1] & ~addend.zero)
+        addend_leads = named(m, "addend_leads", addend_leads)
+        opposed = named(m, "opposed", (term.sign ^ addend.sign) & ~maximum)
+        term_infinite = named(m, "term_counts_infinite", term.infinite & ~(maximum & addend_wins))
+        addend_infinite = addend.infinite & (~maximum | addend_wins)
+        addend_infinite = named(m, "addend_counts_infinite", addend_infinite)
+        addend_signs = addend_infinite | addend_leads & ~term_infinite
+        invalid = term.nan | addend.nan | term.infinite & addend.infinite & opposed
 
         swap = staged("swap", addend_leads)
         subtract = staged("subtract", opposed)
         # ~gap is one short of -gap, so the addend starts one place down when it trails.
-        distance = staged("distance", Mux(gap[-1], ~gap[:-1], gap[:-1]))
+        distance = Mux(gap[-1], ~gap[:-1], gap[:-1])
+        distance = staged("distance", Mux(maximum, (1 << len(distance)) - 1, distance))
         sign = staged("sign", Mux(addend_signs, addend.sign, term.sign))
-        infinite = staged("infinite", term.infinite | addend.infinite)
-        nan = staged("nan", term.nan | addend.nan | term.infinite & addend.infinite & opposed)
+        infinite = staged("infinite", term_infinite | addend_infinite)
+        nan = staged("nan", Mux(maximum, term.nan & addend.nan, invalid))
         exponent = staged("exponent", Mux(addend_leads, addend_exponent, term.exponent))
         first, second = staged("product", term.significand), staged("addend", addend.significand)
 
-        needed = max(_window(*formats) for formats in product(*self.formats.values()))
+        needed = max(_window(*formats) for formats in self._mixes)
         width = max(needed, len(first), len(second) + 1)
         first_aligned, second_aligned = (v.shift_left(width - len(v)) for v in (first, second))
         leading = Cat(Const(0), Mux(swap, second_aligned, first_aligned))
@@ -137,6 +170,21 @@ class FusedMultiplyAdd(Component):
             nan=nan,
             bias=term.bias - 1,  # the carry is now the top bit
         )
+
+
+def _beats(m: Module, x: Number, y: Number) -> Value:
+    """Whether x is the maximum of two numbers that had the same format. Either, if they tie."""
+    width, bias = max(len(x.significand), len(y.significand)), max(x.bias, y.bias)
+    x_size, y_size = (
+        Cat(
+            each.significand.shift_left(width - len(each.significand)),
+            each.exponent + (bias - each.bias),
+        )
+        for each in (x, y)
+    )
+    larger = (y_size - x_size)[-1]
+    greater = Mux(x.sign == y.sign, larger ^ x.sign, y.sign)
+    return named(m, "addend_wins", y.nan | ~x.nan & greater)
 
 
 def _multiply(a: Number, b: Number) -> Number:

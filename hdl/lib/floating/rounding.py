@@ -38,28 +38,37 @@ class Placed:
 
 
 def place(
-    m: Module, number: Number, lead: Value, formats: Sequence[FloatFormat], index: Value
+    m: Module,
+    number: Number,
+    lead: Value,
+    formats: Sequence[FloatFormat],
+    index: Value,
+    *,
+    normalise: Value = _NO,
 ) -> Placed:
     """`lead` is the position of the leading one in the number's significand.
 
     One shift to the right brings the last place of any format, normal or not, to the same bit.
+    With `normalise`, the leading one weighs 1 whatever the exponent.
     """
     top = len(number.significand) - 1
     rebias = select(index, [each.bias - number.bias - top for each in formats])
     lowest = named(m, "place_lowest", number.exponent + rebias)  # the field if `lead` were 0
     exponent = named(m, "place_exponent", (lowest + lead).as_signed())
-    normal = named(m, "place_normal", ~exponent[-1] & exponent.any() & ~number.zero)
+    normal = named(m, "place_normal", (~exponent[-1] & exponent.any() | normalise) & ~number.zero)
     too_large = [
         exponent[each.exponent_bits :].any() | exponent[: each.exponent_bits].all()
         for each in formats
     ]
     field = Signal(max(each.exponent_bits for each in formats), name="place_field")
-    m.d.comb += field.eq(Mux(normal, exponent, 0))
+    bias = select(index, [each.bias for each in formats])
+    m.d.comb += field.eq(Mux(normal, Mux(normalise, bias, exponent), 0))
 
     widest = max(each.fraction_bits for each in formats)
     unused = select(index, [widest - each.fraction_bits for each in formats])
     shift = Mux(normal, lead, (1 - lowest).as_unsigned()) + unused
-    return Placed(number, formats, index, field, normal & select(index, too_large), shift)
+    overflow = normal & ~normalise & select(index, too_large)
+    return Placed(number, formats, index, field, overflow, shift)
 
 
 def pack(m: Module, placed: Placed, *, nearest: Value = _YES, away: Value = _NO) -> Value:

@@ -114,11 +114,11 @@ def from_soft(values):
     return np.array([int.from_bytes(each.to_bytes()) for each in values])
 
 
-def assert_same(actual, expected, *inputs):
+def assert_same(actual, expected, *inputs, where="results"):
     wrong = np.flatnonzero(actual != expected)
     examples = [
         f"{' '.join(f'{column[at]:#x}' for column in inputs)}: "
         f"{actual[at]:#x}, not {expected[at]:#x}"
         for at in wrong[:5]
     ]
-    assert not examples, "\n".join([f"{len(wrong)} of {len(actual)} are wrong", *examples])
+    assert not examples, "\n".join([f"{where}: {len(wrong)} of {len(actual)} wrong", *examples])

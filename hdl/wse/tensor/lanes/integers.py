@@ -1,0 +1,156 @@
+"""The operations that round nothing: integers, moves and changes of sign."""
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+
+from waferlab.firmware.floats import F32, FloatFormat
+from waferlab.firmware.wse.operations import Element, Function, TensorOperation
+from waferlab.hdl.lib.floating.words import leading_one, registered
+from waferlab.hdl.lib.logic import named, select
+from waferlab.hdl.wse.tensor.lanes.decoder import (
+    CURVES,
+    Decoder,
+    Question,
+    does,
+    single_source,
+    to_integer,
+    uses_fma,
+)
+from waferlab.hdl.wse.tensor.lanes.floats import HALVES, Beat
+
+_SHIFTS = does(Function.SHIFT_LEFT, Function.SHIFT_RIGHT, Function.SHIFT_RIGHT_SIGNED)
+_COUNTS = does(Function.LEADING_ZEROS, Function.TRAILING_ZEROS, Function.ONES)
+_DOTS = does(Function.DOT_ADD)
+
+
+def is_exact(operation: TensorOperation) -> bool:
+    return not uses_fma(operation) and operation.function not in CURVES
+
+
+def _needs_unit(operation: TensorOperation) -> bool:
+    return is_exact(operation) or to_integer(operation)
+
+
+class IntegerLanes:
+    """Adds in the beat's own cycle, because the carries are due then, and does the rest in the
+    next, for which `later` and `later_bf16` describe the beat.
+
+    `result` is a register for each 16 bits. `saturated` says, a cycle before it, which of them
+    replace a conversion to an integer.
+    """
+
+    def __init__(
+        self, m: Module, beat: Beat, carry: Value, later: Decoder, later_bf16: Value
+    ) -> None:
+        self._m, self._later, self._bf16 = m, later, later_bf16
+        lanes = range(later.arch.lanes)
+        starts = named(m, "starts", beat.valid & beat.operation.asks("integer", _needs_unit))
+        started = Signal()
+        m.d.sync += started.eq(starts)
+
+        sums = []
+        for lane in lanes:
+            sums.append(self._add(beat, lane, carry))
+            carry = sums[-1][16]
+        self.carries = Cat(total[16] for total in sums)
+
+        # What neither adds nor is bitwise gets src1 through the adder unchanged.
+        self._second = [registered(m, f"second{at}", sums[at][:16], starts) for at in lanes]
+        keeps = beat.valid & beat.operation.asks("keeps", lambda op: _SHIFTS(op) or _DOTS(op))
+        kept = range(max(later.width(_SHIFTS), 2 * later.width(_DOTS)))
+        self._first = [
+            registered(m, f"first{at}", beat.src0.word_select(at, 16), keeps) for at in kept
+        ]
+        self._dots = self._dot_products(beat)
+
+        self.saturated: list[Value] = []
+        self.result = [registered(m, f"exact{at}", self._finish(at), started) for at in lanes]
+
+    def _add(self, beat: Beat, lane: int, carry: Value) -> Value:
+        """Bitwise operations use the adder too: a | b is (a ^ b) + (a & b)."""
+
+        def asks(name: str, *functions: Function) -> Value:
+            question = does(*functions)
+            return beat.operation.asks(name, lambda op: is_exact(op) and question(op))
+
+        a, b = beat.src0.word_select(lane, 16), beat.src1.word_select(lane, 16)
+        adds = asks("sums", Function.ADD, Function.SUBTRACT, Function.ADD_WITH_CARRY)
+        bitwise = asks("bitwise", Function.AND, Function.OR, Function.XOR)
+        differing = asks("differing", Function.OR, Function.XOR)
+        other = asks("other_term", Function.SUBTRACT, Function.XOR)
+        chained = beat.operation.asks("chained", does(Function.ADD_WITH_CARRY), lane)
+        left = Mux(adds, a, Mux(differing, a ^ b, 0))
+        right = Mux(bitwise, Mux(other, 0, a & b), Mux(other, ~b, b))
+        carry_in = chained & carry | other & adds
+        return named(self._m, f"sum{lane}", (left + right + carry_in)[:17])
+
+    def _finish(self, lane: int) -> Value:
+        later, second = self._later, self._second[lane]
+
+        def signs(function: Function) -> Question:
+            return lambda op: op.function is function and (lane % 2 == 1 or op.dest is Element.HALF)
+
+        negates = later.asks(f"negates{lane % 2}", signs(Function.NEGATE))
+        clears = later.asks(f"clears_sign{lane % 2}", signs(Function.ABSOLUTE))
+        value = Cat(second[:15], (second[15] ^ negates) & ~clears)
+        if lane < later.width(_SHIFTS):
+            value = Mux(later.asks("shifts", _SHIFTS), self._shift(lane), value)
+        if lane < later.width(_COUNTS):
+            value = Mux(later.asks("counts", _COUNTS), self._count(lane), value)
+        if lane < len(self._dots):
+            value = Mux(later.asks("dots", _DOTS), self._dots[lane], value)
+        converts = later.asks("to_integer", to_integer, lane)
+        outside, limit = self._limit(lane)
+        self.saturated.append(converts & outside)
+        return Mux(converts, limit, value)
+
+    def _shift(self, lane: int) -> Value:
+        """A shift to the left is one to the right that starts 15 places up."""
+        value, amount = self._first[lane], self._second[lane][:4]
+        left = self._later.asks("shifts_left", does(Function.SHIFT_LEFT))
+        fill = value[15] & self._later.asks("keeps_sign", does(Function.SHIFT_RIGHT_SIGNED))
+        funnel = Mux(left, value.shift_left(15), Cat(value, Mux(fill, 0x7FFF, 0)))
+        return (funnel >> Mux(left, ~amount, amount))[:16]
+
+    def _count(self, lane: int) -> Value:
+        m, value = self._m, self._second[lane]
+        trailing = self._later.asks("trailing", does(Function.TRAILING_ZEROS))
+        turned = named(m, f"turned{lane}", Mux(trailing, value[::-1], value))
+        zeros = Mux(value.any(), ~leading_one(m, f"lead{lane}", turned), 16)
+        ones = sum((value[at] for at in range(1, 16)), value[0])[:5]
+        return Mux(self._later.asks("counts_ones", does(Function.ONES)), ones, zeros)
+
+    def _dot_products(self, beat: Beat) -> list[Value]:
+        """The results of `mac8`, in halves."""
+        m, halves = self._m, []
+        if width := self._later.width(_DOTS):
+            starts = beat.valid & beat.operation.asks("dots", _DOTS)
+            factors = registered(m, "factors", beat.scalar, starts)
+        for at in range(width):
+            total, word = (Cat(each[2 * at : 2 * at + 2]) for each in (self._first, self._second))
+            products = [
+                word.word_select(byte, 8).as_signed() * factors.word_select(byte, 8).as_signed()
+                for byte in range(4)
+            ]
+            dot = named(m, f"dot{at}", (total + sum(products[1:], products[0]))[:32])
+            halves += [dot[:16], dot[16:]]
+        return halves
+
+    def _limit(self, lane: int) -> tuple[Value, Value]:
+        """Whether src1's element rounds to something beyond 16 bits, and the integer for that."""
+        if lane >= self._later.width(to_integer):
+            return Const(0), Const(0)
+        verdict = select(self._bf16, [_range_of(self._second[lane], half) for half in HALVES])
+        if words := self._second[2 * lane : 2 * lane + 2]:
+            single = self._later.asks("single_source", single_source)
+            verdict = Mux(single, _range_of(Cat(words), F32), verdict)
+        verdict = named(self._m, f"range{lane}", verdict)
+        return verdict[0], Mux(verdict[1], 0x8000, 0x7FFF)
+
+
+def _range_of(bits: Value, fmt: FloatFormat) -> Value:
+    """Two flags: that the number's size rounds to 2^15 or more, and that it is below zero."""
+    field, fraction = bits[fmt.fraction_bits : -1], bits[: fmt.fraction_bits]
+    outside = field[-1] & (field[4:-1].any() | field[1:4].all())  # the bias + 15, or more
+    if fmt.fraction_bits >= 15:  # from 32,767.5 it rounds up
+        outside |= (field == fmt.bias + 14) & fraction[-15:].all()
+    return Cat(outside, bits[-1] & ~(field.all() & fraction.any()))
