@@ -22,7 +22,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, SupportsIndex, TypeVar
 import cocotb
 from cocotb.triggers import FallingEdge, RisingEdge
 
-from waferlab.cosim.wse.links import ColorQueues, LinkSender, pack_wavelets
+from waferlab.cosim.wse.links import ADVANCE, ColorQueues, LinkSender, allowed_next, pack_wavelets
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.fabric import WAVELET
 
@@ -113,27 +113,32 @@ def _chance(name: str, value: float) -> float:
 
 class _Driver(_PortAgent, Generic[_Queues]):
     _queues_type: type[_Queues]
+    _outputs: tuple[str, ...] = ("valid", "wavelet", "pending")
 
     def __init__(self, dut: Any, port: str, *, idle: float = 0, seed: int = 0) -> None:
         self.idle = _chance("idle", idle)
-        super().__init__(dut, port, ("valid", "wavelet", "pending"), seed)
+        super().__init__(dut, port, self._outputs, seed)
         self.unsent = 0
         self._queues = self._queues_type(self.colors)
-        self._next_cycle: list[int] = []  # held back, so that a cycle's offer cannot change
+        # Held back, so that a cycle's offer cannot change.
+        self._next_cycle: list[tuple[int, list[int]]] = []
 
     def queue(self, color: int, payloads: Iterable[SupportsIndex], control: bool = False) -> None:
         """Each color keeps its order and waits on its own."""
-        wavelets = pack_wavelets(self.colors, color, payloads, control)
-        self._next_cycle += wavelets
+        self._hold(color, pack_wavelets(self.colors, color, payloads, control))
+
+    def _hold(self, color: int, wavelets: list[int]) -> None:
+        self._next_cycle.append((color, wavelets))
         self.unsent += len(wavelets)
 
-    def _offer(self, allowed: int, idling: bool) -> None:
-        for wavelet in map(WAVELET.unpack, self._next_cycle):
-            self._queues.queue(wavelet.color, [wavelet.payload], wavelet.control)
+    def _offer(self, allowed: int, idling: bool) -> int:
+        for color, wavelets in self._next_cycle:
+            self._queues.queue_packed(color, wavelets)
         self._next_cycle.clear()
         word = self._queues.peek(allowed)
         pending = 0 if idling else self._queues.pending
-        self._drive(valid=int(word is not None), wavelet=word or 0, pending=pending)
+        self._drive(valid=int(word is not None), wavelet=(word or 0) & ~ADVANCE, pending=pending)
+        return word or 0
 
     def _record_offer(self) -> None:
         if self._driven["valid"]:
@@ -166,12 +171,18 @@ class RampDriver(_Driver[ColorQueues]):
     """The sending end of a `Ramp`. With chance `idle` it neither sends nor asks to in a cycle."""
 
     _queues_type = ColorQueues
+    _outputs = (*_Driver._outputs, "advance")
     _allowed = 0
+
+    def queue_advancing(self, color: int, payload: SupportsIndex) -> None:
+        """A data wavelet that advances the router's switch as it is dropped."""
+        self._hold(color, [pack_wavelets(self.colors, color, [payload])[0] | ADVANCE])
 
     def _begin_cycle(self) -> None:
         idling = self._draw_idle()
         self._allowed = 0 if idling else self._read("ready")
-        self._offer(self._allowed, idling)
+        word = self._offer(self._allowed, idling)
+        self._drive(advance=int(word >= ADVANCE))
 
     def _end_cycle(self) -> None:
         self._record_offer()
@@ -209,7 +220,8 @@ class LinkMonitor(_Monitor):
     """The receiving end of a `Link`.
 
     It shows no room for the colors in the set `jammed`, nor, with chance `stall`, for any color in
-    any cycle. `overruns` lists the transfers that came without room.
+    any cycle. `overruns` lists the transfers that came without room, or in the pause after a
+    control wavelet.
     """
 
     _outputs = ("room1", "room2")
@@ -221,7 +233,8 @@ class LinkMonitor(_Monitor):
 
     def _end_cycle(self) -> None:
         pushed = self._accept(self._allowed)
-        self._allowed = self._driven["room2"] | self._driven["room1"] & ~pushed
+        control = bool(pushed) and self.transfers[-1].control
+        self._allowed = allowed_next(self._driven["room1"], self._driven["room2"], pushed, control)
 
 
 class RampMonitor(_Monitor):

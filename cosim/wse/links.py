@@ -7,6 +7,15 @@ from typing import SupportsIndex
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.fabric import WAVELET
 
+_CONTROL = WAVELET.mask("control")
+ADVANCE = 1 << WAVELET.width  # above a packed wavelet, a `Ramp`'s flag of that name
+
+
+def allowed_next(room1: int, room2: int, pushed: int, control: bool) -> int:
+    """The colors that a link may carry next, given this cycle's room and the bit of its push."""
+    allowed = room2 | room1 & ~pushed
+    return allowed & ~pushed if control else allowed
+
 
 def pack_wavelets(
     colors: int, color: int, payloads: Iterable[SupportsIndex], control: bool = False
@@ -32,7 +41,9 @@ class ColorQueues:
         self._ahead = 0  # the colors after the last one sent
 
     def queue(self, color: int, payloads: Iterable[SupportsIndex], control: bool = False) -> None:
-        wavelets = pack_wavelets(self.colors, color, payloads, control)
+        self.queue_packed(color, pack_wavelets(self.colors, color, payloads, control))
+
+    def queue_packed(self, color: int, wavelets: list[int]) -> None:
         self._queues[color].extend(wavelets)
         self.unsent += len(wavelets)
         if wavelets:
@@ -79,8 +90,9 @@ class LinkSender(ColorQueues):
 
     def clock(self, room1: int, room2: int) -> None:
         """The clock edge, given what the receiver showed in the cycle that ends."""
+        control = (self.wavelet or 0) & _CONTROL
         pushed = self.pop(self.ready)
-        self.ready = room2 | room1 & ~pushed
+        self.ready = allowed_next(room1, room2, pushed, bool(control))
 
     def settled(self, room1: int, room2: int) -> bool:
         """Whether `clock` would change nothing."""

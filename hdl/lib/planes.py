@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 
-from waferlab.hdl.lib.logic import any_of
+from waferlab.hdl.lib.arbiter import one_hot_index
+from waferlab.hdl.lib.logic import any_of, named
 
 
 def where(condition: Value, if_set: Value, if_clear: Value) -> Value:
@@ -21,6 +22,27 @@ def where(condition: Value, if_set: Value, if_clear: Value) -> Value:
 def lookup(planes: Sequence[Value], one_hot: Value) -> Value:
     """The number that `planes` hold at one position, or 0 for none."""
     return Cat((plane & one_hot).any() for plane in planes)
+
+
+def number_at(planes: Sequence[Value], index: Value) -> Value:
+    """The number that `planes` hold at position `index`, or 0 past the end."""
+    return Cat(plane.bit_select(index, 1) for plane in planes)
+
+
+def lowest_position(m: Module, plane: Value) -> Value:
+    """The index of the lowest set bit, or 0 if there is none."""
+    return one_hot_index(named(m, "lowest", (plane & -plane)[: len(plane)]))
+
+
+def overwrite(plane: Value, which: Value, bit: Value) -> Value:
+    """`plane`, with `bit` at the positions in `which`."""
+    return plane & ~which | Mux(bit, which, 0)
+
+
+def store(m: Module, planes: Sequence[Signal], which: Value, number: Value) -> None:
+    """Put one number at the positions in `which`."""
+    for bit, plane in enumerate(planes):
+        m.d.sync += plane.eq(overwrite(plane, which, number[bit]))
 
 
 def increment(m: Module, planes: Sequence[Signal], which: Value) -> None:

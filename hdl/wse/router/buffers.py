@@ -9,8 +9,8 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import Direction
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.logic import any_of, named
-from waferlab.hdl.lib.planes import holding, increment, lookup, pick, where
+from waferlab.hdl.lib.logic import any_of, named, one_hot
+from waferlab.hdl.lib.planes import holding, increment, lookup, number_at, pick, where
 from waferlab.hdl.wse.ports import Wavelet
 from waferlab.hdl.wse.router.payloads import SOURCE_BITS, PayloadStore, source_code
 
@@ -40,8 +40,10 @@ class Buffers(Component):
                 "arrivals": In(Arrival()).array(len(Direction)),
                 "readers": In(HeadReader(arch)).array(len(Direction)),
                 "pop": In(arch.colors),
+                "pushes": Out(arch.colors).array(len(Direction)),  # each arrival's color
                 "pushed": Out(arch.colors),
                 "occupied": Out(arch.colors),
+                "several": Out(arch.colors),
                 "full": Out(arch.colors),
                 "room1": Out(arch.colors),  # as on a Link
                 "room2": Out(arch.colors),
@@ -58,16 +60,14 @@ class Buffers(Component):
         increment(m, tail, self.pushed)
         self._count(m)
 
-        pushes, controls = [], []
+        pushes, controls = self.pushes, []
         for way, arrival, writer in zip(Direction, self.arrivals, payloads.writers, strict=True):
             wavelet = arrival.wavelet
-            one_hot = (arrival.valid << wavelet.color)[: self.arch.colors]
-            pushes.append(named(m, f"push_{way.name.lower()}", one_hot))
             controls.append(Mux(wavelet.control, pushes[way], 0))
-            slot = Cat(plane.bit_select(wavelet.color, 1) for plane in tail)
             m.d.comb += [
+                pushes[way].eq(one_hot(wavelet.color, self.arch.colors, arrival.valid)),
                 writer.enable.eq(arrival.valid),
-                writer.address.eq(Cat(slot, wavelet.color)),
+                writer.address.eq(Cat(number_at(tail, wavelet.color), wavelet.color)),
                 writer.payload.eq(wavelet.payload),
             ]
         m.d.comb += self.pushed.eq(any_of(pushes))
@@ -103,6 +103,7 @@ class Buffers(Component):
             )
         m.d.comb += [
             self.occupied.eq(more_than[0]),
+            self.several.eq(more_than[1]),
             self.full.eq(more_than[-1]),
             self.room1.eq(~left[-1]),
             self.room2.eq(~left[-2]),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
@@ -10,12 +10,14 @@ from waferlab.hdl.lib.arbiter import RoundRobin
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.wse.ports import Link, Ramp
 from waferlab.hdl.wse.router.buffers import HeadReader
+from waferlab.hdl.wse.router.commands import popped
 
 
 class OutputPort(Component):
     """Sends the oldest wavelet of each `wanted` color once. Colors that are ready take turns.
 
-    `sent` marks the colors whose oldest wavelet left here in an earlier cycle.
+    `sent` marks the colors whose oldest wavelet left here in an earlier cycle. A link pops the
+    first command from a control wavelet of a color in `popping`.
     """
 
     def __init__(self, arch: Arch, port: Link | Ramp) -> None:
@@ -24,6 +26,7 @@ class OutputPort(Component):
                 "port": Out(port),
                 "head": Out(HeadReader(arch)),
                 "wanted": In(arch.colors),
+                "popping": In(arch.colors),
                 "pop": In(arch.colors),
                 "sent": Out(arch.colors),
                 "sending": Out(arch.colors),
@@ -42,7 +45,8 @@ class OutputPort(Component):
 
         if self.is_link:
             ready = Signal(self.colors)
-            m.d.sync += ready.eq(port.room2 | port.room1 & ~self.sending)
+            pausing = Mux(self.head.wavelet.control, self.sending, 0)
+            m.d.sync += ready.eq((port.room2 | port.room1 & ~self.sending) & ~pausing)
             settled &= ready == port.room1 | port.room2
         else:
             ready = port.ready
@@ -58,5 +62,8 @@ class OutputPort(Component):
             port.wavelet.eq(self.head.wavelet),
             self.settled.eq(settled),
         ]
+        if self.is_link:
+            with m.If(self.head.wavelet.control & (self.popping & self.sending).any()):
+                m.d.comb += port.wavelet.payload.eq(popped(self.head.wavelet.payload))
         m.d.sync += self.sent.eq((self.sent | self.sending) & ~self.pop)
         return m

@@ -1,49 +1,180 @@
-"""The color table: each color's route word."""
+"""The color table: each color's route and switch words, and the route that they put in force."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import ROUTE, Direction, reset_route
+from waferlab.firmware.wse.fabric import (
+    ROUTE,
+    SWITCH,
+    SWITCH_AT_RESET,
+    Direction,
+    reset_route,
+)
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.logic import named
-from waferlab.hdl.lib.planes import lookup
+from waferlab.hdl.lib.logic import any_of, named, one_hot
+from waferlab.hdl.lib.planes import lowest_position, number_at, overwrite, store, where
+from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.wse.ports import RegisterPort
+from waferlab.hdl.wse.router.switch import Switch, entry_layout
+
+WORD_PORTS = ("routes", "switches", "switch_tx")
 
 
-class ColorTable(Component):
-    """A write shows in `rx` and `tx`, a plane for each direction, from the next cycle.
+class Orders(wiring.Signature):
+    """Commands to the table, and what they need to know of it, as planes of the program colors.
 
-    An index that is no color reads as zero and ignores writes.
+    A color that gets one is left with no wavelet, held or on its way.
     """
 
     def __init__(self, arch: Arch) -> None:
-        directions = Out(arch.colors).array(len(Direction))
-        super().__init__({"routes": In(RegisterPort()), "rx": directions, "tx": directions})
+        plane = Out(arch.program_colors)
+        super().__init__(
+            {
+                "advance": plane,
+                "reset": plane,
+                "tear_down": plane,
+                "would_advance": plane.flip(),
+                "pop": plane.flip().array(ROUTE.widths["pop"]),
+            }
+        )
+
+
+class ColorTable(Component):
+    """The words lie in a memory, and one `Switch` turns them into planes, a color at a time.
+
+    A write, of which there is at most one a cycle, shows in the planes from the next cycle. A color
+    whose switch has moved is `stale` until a cycle without a write comes round to it. That costs
+    only time, because it is empty, and the router keeps it so.
+
+    An index without a register reads as zero and ignores writes.
+    """
+
+    def __init__(self, arch: Arch) -> None:
+        program = Out(arch.program_colors)
+        super().__init__(
+            dict.fromkeys(WORD_PORTS, In(RegisterPort()))
+            | {
+                "orders": In(Orders(arch)),
+                "rx": Out(arch.colors).array(len(Direction)),
+                "tx": Out(arch.colors).array(len(Direction)),
+                "swap_ew": program,
+                "swap_ns": program,
+                "teardown": program,
+                "stale": program,
+                "settled": Out(1),  # nothing changes, unless there is an order
+            }
+        )
         self.arch = arch
+        self._layout = entry_layout(arch)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        colors = self.arch.colors
-        addressed = named(m, "addressed", (1 << self.routes.index)[:colors])
-        planes = [
-            Signal(colors, name=f"bit{bit}", init=self._reset(bit)) for bit in range(ROUTE.width)
+        arch = self.arch
+        self._words = RegisterFile(m, "words", shape=self._layout.size, depth=arch.colors)
+        self._written = Signal(arch.colors, name="written")  # reset does not clear a memory
+        self._position = self._program_planes("position", SWITCH.widths["position"])
+        following = self._program_planes("following", SWITCH.widths["position"])
+        m.submodules.switch = switch = Switch(arch)
+
+        stalest = Signal(range(arch.colors))
+        with m.If(self.stale.any()):
+            m.d.comb += stalest.eq(lowest_position(m, self.stale))
+        color = Signal.like(stalest)  # the one that `switch` works on
+        m.d.comb += [color.eq(stalest), switch.entry.eq(self._read(m, "stalest", stalest))]
+        writes = {name: self._serve(m, name, color, switch.entry) for name in self._layout.members}
+        writing = named(m, "writing", any_of(writes.values()))
+        self._words.write(color, switch.entry, when=writing)
+        m.d.comb += [
+            switch.valid.eq(writing | self.stale.any()),
+            switch.for_host.eq(color >= arch.program_colors),
+            self.settled.eq(~switch.valid),
         ]
 
-        with m.If(self.routes.write):
-            for plane, bit in zip(planes, self.routes.write_data, strict=False):
-                m.d.sync += plane.eq(Mux(bit, plane | addressed, plane & ~addressed))
+        chosen = named(m, "chosen", one_hot(color, arch.colors, switch.valid))
+        in_force = [*self._route_planes(m, "rx"), *self._route_planes(m, "tx"), *following]
+        with m.If(switch.valid):
+            store(m, in_force, chosen, Cat(switch.rx, switch.tx, switch.following))
+        with m.If(writing):
+            m.d.sync += self._written.eq(self._written | chosen)
 
-        m.d.comb += self.routes.read_data.eq(lookup(planes, addressed))
-        for direction in Direction:
-            m.d.comb += [
-                self.rx[direction].eq(planes[ROUTE.offsets["rx"] + direction]),
-                self.tx[direction].eq(planes[ROUTE.offsets["tx"] + direction]),
-            ]
+        route = switch.entry.routes
+        with m.If(writes["routes"]):
+            flags = [self.swap_ew, self.swap_ns, *self.orders.pop]
+            store(m, flags, chosen, Cat(route.swap_ew, route.swap_ns, route.pop))
+
+        # Orders and writes both change these. A write comes second, and so wins.
+        teardown = self.teardown | self.orders.tear_down
+        overwritten = Mux(writes["routes"], chosen, 0)
+        m.d.sync += self.teardown.eq(overwrite(teardown, overwritten, route.teardown))
+        self._move_switches(m, following, chosen, writes["switches"])
         return m
 
-    def _reset(self, bit: int) -> int:
-        colors = range(self.arch.colors)
-        return sum((reset_route(self.arch, color) >> bit & 1) << color for color in colors)
+    def _program_planes(self, name: str, count: int) -> list[Signal]:
+        return [Signal(self.arch.program_colors, name=f"{name}{bit}") for bit in range(count)]
+
+    def _route_planes(self, m: Module, side: str) -> list[Signal]:
+        colors, planes = range(self.arch.colors), []
+        for way in Direction:
+            bit = ROUTE.offsets[side] + way
+            init = sum((reset_route(self.arch, color) >> bit & 1) << color for color in colors)
+            planes.append(Signal(len(colors), name=f"{side}_{way.name.lower()}", init=init))
+            m.d.comb += getattr(self, side)[way].eq(planes[way])
+        return planes
+
+    def _read(self, m: Module, name: str, color: Value) -> Any:
+        """A color's words, with the fields that orders change."""
+        entry: Any = Signal(self._layout, name=f"{name}_entry")
+        stored = self._words.read(color)
+        with m.If(self._written.bit_select(color, 1)):
+            m.d.comb += [
+                entry.eq(stored),
+                entry.routes.teardown.eq(self.teardown.bit_select(color, 1)),
+                entry.switches.position.eq(number_at(self._position, color)),
+            ]
+        with m.Else():
+            m.d.comb += entry.switches.eq(SWITCH_AT_RESET)
+            for host in range(self.arch.program_colors, self.arch.colors):
+                with m.If(color == host):
+                    m.d.comb += entry.routes.eq(reset_route(self.arch, host))
+        return entry
+
+    def _serve(self, m: Module, name: str, color: Signal, entry: Any) -> Signal:
+        """Answer a port's reads, and put its write in `color` and `entry`. Says if there is one.
+
+        Each port looks its index up for itself, because `write` comes late in the cycle.
+        """
+        port = getattr(self, name)
+        index = port.index[: len(color)]
+        exists = port.index < (self.arch.colors if name == "routes" else self.arch.program_colors)
+        old = self._read(m, name, index)
+        m.d.comb += port.read_data.eq(Mux(exists, old[name], 0))
+
+        word = port.write_data
+        if name == "routes":
+            sets = ROUTE.mask("rx") | ROUTE.mask("tx")
+            word = Mux(index < self.arch.program_colors, word, word & sets)
+        write = named(m, f"writing_{name}", port.write & exists)
+        with m.If(write):
+            m.d.comb += [color.eq(index), entry.eq(old), entry[name].eq(word)]
+        return write
+
+    def _move_switches(
+        self, m: Module, following: Sequence[Signal], chosen: Signal, write: Signal
+    ) -> None:
+        orders, position = self.orders, self._position
+        m.d.comb += orders.would_advance.eq(
+            any_of(now ^ then for now, then in zip(position, following, strict=True))
+        )
+        moved = orders.advance & orders.would_advance | orders.reset & any_of(position)
+        m.d.sync += self.stale.eq(self.stale & ~chosen | moved)
+
+        written = self.switches.write_data[SWITCH.offsets["position"] :]
+        with m.If(write | (orders.advance | orders.reset).any()):
+            for now, then, bit in zip(position, following, written, strict=False):
+                ordered = where(orders.advance, then, now & ~orders.reset)
+                m.d.sync += now.eq(overwrite(ordered, Mux(write, chosen, 0), bit))

@@ -46,7 +46,7 @@ class Chain(Component):
             for path, member, pin in outer.signature.flatten(outer):
                 inner = router
                 for name in path:
-                    inner = getattr(inner, name)
+                    inner = inner[name] if isinstance(name, int) else getattr(inner, name)
                 m.d.comb += inner.eq(pin) if member.flow == wiring.In else pin.eq(inner)
             if x:
                 wiring.connect(m, routers[x - 1].east_out, router.west_in)
@@ -67,9 +67,10 @@ class Bench:
         self.dut, self.arch = dut, dataclasses.replace(Arch(), **shape)
         self.source, self.sink = {}, {}
         for x in range(self.length):
-            for name in ("edges", "stream_out", "routes__write", "routes__index"):
-                self.pin(x, name).value = 0
-            self.pin(x, "routes__write_data").value = 0
+            self.pin(x, "edges").value = self.pin(x, "stream_out").value = 0
+            for port in ("routes", "switches", "switch_tx", "torn_down"):
+                for name in ("write", "index", "write_data"):
+                    self.pin(x, f"{port}__{name}").value = 0
             for way in Direction:
                 if is_open(self.length, x, way):
                     driver = RampDriver if way is RAMP else LinkDriver

@@ -5,7 +5,9 @@ import random
 import cocotb
 
 from tests.hdl.wse.router.chain import Bench, is_open
-from waferlab.firmware.wse.fabric import EAST, WEST, Direction
+from waferlab.firmware.wse.fabric import CONTROL_PAYLOAD, EAST, WEST, Direction
+
+FIRST_COMMAND = CONTROL_PAYLOAD.mask("op0") | CONTROL_PAYLOAD.mask("hide0")
 
 
 class Soak:
@@ -43,10 +45,12 @@ class Soak:
 
     def _stream(self, port, color, count):
         """The low byte of a payload names its source."""
-        stream = [
-            (self.random.getrandbits(24) << 8 | self.ports.index(port), self.random.random() < 0.3)
-            for _ in range(count)
-        ]
+        stream = []
+        for _ in range(count):
+            payload = self.random.getrandbits(24) << 8 | self.ports.index(port)
+            control = self.random.random() < 0.3
+            harmless = control and color < self.bench.arch.program_colors
+            stream.append((payload & ~FIRST_COMMAND if harmless else payload, control))
         self.loads.append((port, color, stream))
         return stream
 
