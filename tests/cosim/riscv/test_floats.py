@@ -6,70 +6,19 @@ import gmpy2
 import numpy as np
 import pytest
 
-from tests.hdl.lib.floating.cases import (
-    assert_same,
-    decode,
-    fma_operands,
-    mix,
-    nudged,
-    operands,
-    patterns,
-)
+from tests.hdl.lib.floating.cases import assert_same, decode, fma_operands
+from tests.support.scalar_cases import quotient_operands, root_operands, sources
 from tests.support.scalar_floats import float_result
-from tests.support.tensor_oracle import cases, rounded
+from tests.support.tensor_oracle import rounded
 from waferlab.cosim.riscv import float_arrays
 from waferlab.cosim.riscv.floats import arithmetic
-from waferlab.cosim.riscv.operations import FLOAT, FLOAT_FORMATS
+from waferlab.cosim.riscv.operations import FLOAT
 from waferlab.firmware.floats import BF16, F16, F32
 from waferlab.firmware.riscv.rv32 import RV32
-from waferlab.firmware.wse.operations import TENSOR_OPERATIONS
 
 CASES = int(os.environ.get("WAFERLAB_FLOAT_CASES", "10000"))
 IN_FULL = ("fmadd", "fdiv", "fsqrt", "fcvt")  # the others get a tenth of the cases
 each_format = pytest.mark.parametrize("fmt", [F16, BF16, F32], ids=lambda fmt: fmt.name)
-
-
-def tensor_cases(rng, name, count):
-    operation = next(each for each in TENSOR_OPERATIONS if each.name == name)
-    return cases(operation, F16, rng, count)
-
-
-def quotient_operands(rng, fmt, count):
-    """Half the dividends put the quotient on a corner, or just off it."""
-    a, b, quotient = (operands(rng, fmt, count) for _ in range(3))
-    with np.errstate(invalid="ignore"):
-        return mix(rng, a, nudged(rng, fmt, decode(fmt, b) * decode(fmt, quotient))), b
-
-
-def root_operands(rng, fmt, count):
-    """Many are squares, or next to one."""
-    a = operands(rng, fmt, count)
-    return (mix(rng, a, a & ~fmt.sign, nudged(rng, fmt, decode(fmt, a) ** 2)),)
-
-
-def conversion_operands(rng, target, source, count):
-    if source not in FLOAT_FORMATS:
-        bits = patterns(rng, 32, count) >> mix(rng, 0, rng.integers(20, size=count))
-        return mix(rng, bits, -bits % 2**32)
-    if target in FLOAT_FORMATS:
-        return tensor_cases(rng, f"f{source}2{target}", count)[1]
-    small = tensor_cases(rng, f"f{source}2xp16", count)[1]
-    limits = mix(rng, np.full(count, 2.0**31), -(2.0**31), 2.0**32)
-    fmt = FLOAT_FORMATS[source]
-    return mix(rng, small, small, operands(rng, fmt, count, near=limits), nudged(rng, fmt, limits))
-
-
-def sources(rng, name, count):
-    operation, *kinds = name.split(".")
-    if operation == "fcvt":
-        return [conversion_operands(rng, *kinds, count)]
-    fmt = FLOAT_FORMATS[kinds[0]]
-    if operation in ("fdiv", "fsqrt"):
-        return (quotient_operands if operation == "fdiv" else root_operands)(rng, fmt, count)
-    if operation in ("fmul", "fmadd", "fmsub", "fnmadd", "fnmsub"):
-        a, b, c = fma_operands(rng, [fmt] * 4, count)
-        return a, b, c ^ fmt.sign * operation.endswith("sub")  # so that it still cancels
-    return tensor_cases(rng, f"fadd{kinds[0]}", count)
 
 
 @pytest.mark.parametrize("name", [each.name for each in RV32 if "." in each.name])
@@ -78,9 +27,17 @@ def test_each_instruction_agrees_with_softfloat(name):
     count = CASES if name.startswith(IN_FULL) else CASES // 10
     fields = {each.name: each for each in RV32[name].operands}
     registers = np.array(sources(rng, name, count)[: sum("rs" in each for each in fields)], int)
+    modes = []
+    if "rm" in fields:
+        allowed = list(fields["rm"].names.values())
+        if registers.shape[1] < count:  # every operand there is, so now in every mode
+            modes = [np.tile(allowed, registers.shape[1])]
+            registers = registers.repeat(len(allowed), axis=1)
+        else:
+            modes = [rng.choice(allowed, count)]
+    count = registers.shape[1]
     if name.endswith(".h"):
         registers |= rng.integers(1 << 16, size=registers.shape) << 16  # which must be ignored
-    modes = [rng.choice(list(fields["rm"].names.values()), count)] if "rm" in fields else []
     actual = map(FLOAT[name], *(each.tolist() for each in (*registers, *modes)))
     rows = zip(*registers.tolist(), strict=True)
     expected = map(float_result, [name] * count, rows, modes[0].tolist() if modes else [0] * count)

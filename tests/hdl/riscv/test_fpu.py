@@ -7,6 +7,7 @@ from amaranth import Module
 from amaranth.lib.wiring import In, Out
 
 from tests.hdl.lib.floating import cases
+from tests.support.scalar_cases import FORMATS, sources
 from waferlab.cosim.rtl.vectors import VectorBench
 from waferlab.firmware.floats import F16, F32
 from waferlab.firmware.riscv.rv32 import RV32, Rounding
@@ -14,7 +15,6 @@ from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.floating import FusedMultiplyAdd
 from waferlab.hdl.riscv.fpu import Fpu
 
-FORMATS = {"s": F32, "h": F16}
 MODES = {
     Rounding.RNE: softfloatpy.RoundingMode.NEAR_EVEN,
     Rounding.RTZ: softfloatpy.RoundingMode.MIN_MAG,
@@ -112,6 +112,12 @@ def as_register(fmt, soft_values):
     return extended(fmt, cases.canonical(fmt, cases.from_soft(soft_values)))
 
 
+def converted(name, mode):
+    """Each mode has its own share of a conversion's cases."""
+    (a,) = sources(np.random.default_rng(mode), name, cases.CASES // 5)
+    return a.astype(np.int64)
+
+
 def pairs(rng, fmt):
     """Two operands that are often equal, opposite or close."""
     a = cases.operands(rng, fmt, cases.CASES)
@@ -146,10 +152,7 @@ def test_arithmetic(bench, rng, suffix, name):
 @pytest.mark.parametrize(("suffix", "longest"), [("s", 74), ("h", 35)])
 def test_divide(bench, rng, suffix, longest):
     fmt = FORMATS[suffix]
-    a, b = pairs(rng, fmt)
-    with np.errstate(invalid="ignore"):
-        multiple = cases.decode(fmt, b) * cases.decode(fmt, cases.operands(rng, fmt, len(b)))
-    a = cases.mix(rng, a, a, cases.nudged(rng, fmt, multiple))
+    a, b = sources(rng, f"fdiv.{suffix}", cases.CASES)
     expected = as_register(fmt, soft(fmt, "div", a, b))
     assert max(check(bench, f"fdiv.{suffix}", fmt, [a, b], expected)) == longest
 
@@ -157,9 +160,7 @@ def test_divide(bench, rng, suffix, longest):
 @pytest.mark.parametrize(("suffix", "longest"), [("s", 41), ("h", 21)])
 def test_square_root(bench, rng, suffix, longest):
     fmt = FORMATS[suffix]
-    a = cases.operands(rng, fmt, cases.CASES)
-    a = cases.mix(rng, a, a & fmt.sign - 1, cases.nudged(rng, fmt, cases.decode(fmt, a) ** 2))
-    a = np.arange(1 << 16) if fmt is F16 else a
+    (a,) = sources(rng, f"fsqrt.{suffix}", max(cases.CASES, 1 << 16))
     expected = as_register(fmt, soft(fmt, "sqrt", a))
     assert max(check(bench, f"fsqrt.{suffix}", fmt, [a], expected)) == longest
 
@@ -213,10 +214,9 @@ def test_classify(bench, rng, suffix):
     ("integer", "soft_name", "low", "high"),
     [("w", "i32", 1 << 31, (1 << 31) - 1), ("wu", "ui32", 0, WORD)],
 )
-def test_to_integer(bench, rng, suffix, integer, soft_name, low, high, mode, soft_mode):
+def test_to_integer(bench, suffix, integer, soft_name, low, high, mode, soft_mode):
     fmt = FORMATS[suffix]
-    count = cases.CASES // 4
-    a = cases.operands(rng, fmt, count, near=2.0 ** rng.choice([0, 12, 22, 31], count))
+    a = converted(f"fcvt.{integer}.{suffix}", mode)
     convert = getattr(softfloatpy, f"{fmt.name}_to_{soft_name}")
     expected = []
     # What SoftFloat gives for an invalid conversion depends on its build; RISC-V saturates.
@@ -235,10 +235,9 @@ def test_to_integer(bench, rng, suffix, integer, soft_name, low, high, mode, sof
     [("w", "i32", softfloatpy.Int32), ("wu", "ui32", softfloatpy.UInt32)],
 )
 @pytest.mark.usefixtures("soft_mode")
-def test_from_integer(bench, rng, suffix, integer, soft_name, soft_type, mode):
+def test_from_integer(bench, suffix, integer, soft_name, soft_type, mode):
     fmt = FORMATS[suffix]
-    a = cases.patterns(rng, 32, cases.CASES // 4)
-    a = cases.mix(rng, a, a >> 15, -(a >> 15) & WORD)
+    a = converted(f"fcvt.{suffix}.{integer}", mode)
     convert = getattr(softfloatpy, f"{soft_name}_to_{fmt.name}")
     expected = as_register(fmt, (convert(soft_type.from_bytes(x.to_bytes(4))) for x in a.tolist()))
     assert check(bench, f"fcvt.{suffix}.{integer}", F32, [a], expected, rm=mode) == {2}
@@ -247,8 +246,8 @@ def test_from_integer(bench, rng, suffix, integer, soft_name, soft_type, mode):
 @each_mode
 @pytest.mark.parametrize(("name", "source", "to"), [("fcvt.h.s", F32, F16), ("fcvt.s.h", F16, F32)])
 @pytest.mark.usefixtures("soft_mode")
-def test_between_formats(bench, rng, name, source, to, mode):
-    a = cases.operands(rng, source, cases.CASES // 4)
+def test_between_formats(bench, name, source, to, mode):
+    a = converted(name, mode)
     expected = as_register(to, soft(source, f"to_{to.name}", a))
     assert check(bench, name, source, [a], expected, rm=mode) == {2}
 

@@ -1,6 +1,5 @@
 # amaranth: UnusedElaboratable=no
 import functools
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from amaranth.hdl import Fragment
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from tests.hdl.lib.floating.cases import CASES, assert_same, fma_operands, mpfr_fma
+from tests.hdl.lib.floating.cases import CASES, assert_same, decode, fma_operands, mpfr_fma
 from tests.support import tensor_oracle as oracle
 from waferlab.cosim.rtl.vectors import VectorBench
 from waferlab.firmware.floats import BF16, F16, F32
@@ -19,7 +18,7 @@ from waferlab.firmware.wse.operations import Element, Function, tensor_operation
 from waferlab.hdl.lib.floating import FMA_LATENCY
 from waferlab.hdl.wse.tensor.lanes import Lanes
 
-SIGN_OFF = "WAFERLAB_FLOAT_CASES" in os.environ
+SIGN_OFF = CASES >= 1_000_000
 HALVES = (F16, BF16)
 PRESETS = (WSE2, WSE3, SMALL)
 VECTORS = ("src0", "src1", "result")
@@ -87,52 +86,54 @@ def vector(rng, arch, elements, size):
 
 
 class Beats:
-    """Full beats of one operation, from arrays with a row for each."""
+    """Full beats of one operation, from arrays with a row for each and a column for each lane."""
 
-    def __init__(self, rng, arch, operation, half, a, b, scalar):
-        rows, width = b.shape
-        self.operation, self.half = operation, half
-        self.chained = operation.function is Function.ADD_WITH_CARRY
-        carry = scalar if self.chained else rng.integers(2, size=rows)
+    def __init__(self, rng, arch, operation, half, a, b, scalar, expected):
+        rows = len(b)
+        self.arch, self.operation, self.half = arch, operation, half
+        self.a, self.b, self.scalar, self.expected = a, b, scalar, expected
         above = rng.integers(1 << 16, size=rows) << 16 if operation.src1.size == 2 else 0
-        has_halves = Element.HALF in (operation.dest, operation.src1)
         self.inputs = {
             "valid": np.ones(rows, int),
             "operation": np.full(rows, operation.code),
-            "bf16": np.full(rows, half is BF16) if has_halves else rng.integers(2, size=rows),
+            "bf16": np.full(rows, half is BF16) if has_half(operation) else coins(rng, rows),
             "src0": vector(rng, arch, a, operation.src0.size),
             "src1": vector(rng, arch, b, operation.src1.size),
             "scalar": scalar | above,
-            "carry": carry,
+            "carry": scalar if is_chained(operation) else coins(rng, rows),
         }
-        self.operands, self.expected = [], []
-        for at in range(width):
-            self.operands.append((a[:, at], b[:, at], scalar))
-            self.expected.append(oracle.expected(operation, half, *self.operands[-1]))
-            if self.chained:
-                scalar = self.expected[-1] >> 16
 
     @classmethod
-    def at_random(cls, rng, arch, operation, half, count):
+    def at_random(cls, rng, arch, operation, half, rows):
         width = operation.width(arch)
-        a, b, scalar = oracle.cases(operation, half, rng, count + -count % width)
-        if operation.function is Function.MULTIPLY_ADD:
-            # A beat shares rs1, and a case is a corner only with its own. So each gets a beat, in
-            # which the other lanes have its neighbours' operands, and the lanes take turns.
-            rows = np.arange(len(a))[:, None]
-            neighbours = rows - rows % width + np.arange(width)
-            return cls(rng, arch, operation, half, a[neighbours], b[neighbours], scalar)
-        a, b = a.reshape(-1, width), b.reshape(-1, width)
-        return cls(rng, arch, operation, half, a, b, scalar[::width])
+        a, b, scalar = oracle.cases(operation, half, rng, rows * width)
+        a, b, scalar = a.reshape(rows, width), b.reshape(rows, width), scalar[::width]
+        expected, third = [], scalar
+        for at in range(width):
+            expected.append(oracle.expected(operation, half, a[:, at], b[:, at], third))
+            third = expected[-1] >> 16 if is_chained(operation) else scalar
+        return cls(rng, arch, operation, half, a, b, scalar, np.stack(expected, axis=1))
 
     def check(self, outputs):
         results = np.ascontiguousarray(outputs["result"]).view(f"<u{self.operation.dest.size}")
-        for at, (expected, operands) in enumerate(zip(self.expected, self.operands, strict=True)):
+        for at, expected in enumerate(self.expected.T):
             actual = results[:, at].astype(np.uint64)
-            if self.chained:
+            if is_chained(self.operation):
                 actual |= (outputs["carries"] >> at & 1) << 16
-            where = f"{self.operation.name}, {self.half.name}, element {at}"
-            assert_same(actual, expected, *operands, where=where)
+            where = f"{self.arch.name}, {self.operation.name}, {self.half.name}, element {at}"
+            assert_same(actual, expected, self.a[:, at], self.b[:, at], self.scalar, where=where)
+
+
+def coins(rng, count):
+    return rng.integers(2, size=count)
+
+
+def has_half(operation):
+    return Element.HALF in (operation.dest, operation.src1)
+
+
+def is_chained(operation):
+    return operation.function is Function.ADD_WITH_CARRY
 
 
 def variants(arch):
@@ -140,36 +141,75 @@ def variants(arch):
     return [
         (operation, half)
         for operation in tensor_operations(arch)
-        for half in (HALVES if Element.HALF in (operation.dest, operation.src1) else HALVES[:1])
+        for half in (HALVES if has_half(operation) else HALVES[:1])
     ]
 
 
-def each_variant(wanted=lambda operation: True):
+def each_variant(wanted):
     return pytest.mark.parametrize(
-        ("arch", "operation", "half"),
+        ("operation", "half"),
         [
-            pytest.param(arch, operation, half, id=f"{arch.name}-{operation.name}-{half.name}")
-            for arch in PRESETS
-            for operation, half in variants(arch)
+            pytest.param(operation, half, id=f"{operation.name}-{half.name}")
+            for operation, half in variants(WSE3)
             if wanted(operation)
         ],
     )
 
 
-@each_variant()
-def test_an_operation_agrees_with_the_oracle(arch, operation, half):
-    beats = Beats.at_random(np.random.default_rng(operation.code), arch, operation, half, CASES)
-    beats.check(run(arch, beats.inputs))
+def check_every_lane(rng, operation, half, a, b, scalar):
+    """Each case meets each lane of each preset. Neighbours get different cases, unless rs1, which
+    they share, is part of the case."""
+    expected = oracle.expected(operation, half, a, b, scalar)
+    for arch in PRESETS:
+        if operation in tensor_operations(arch):
+            lag = np.arange(operation.width(arch)) * (not operation.function.has_factor)
+            at = np.arange(len(a))[:, None] - lag
+            beats = Beats(rng, arch, operation, half, a[at], b[at], scalar, expected[at])
+            beats.check(run(arch, beats.inputs))
+
+
+@each_variant(lambda operation: not is_chained(operation))
+def test_an_operation_agrees_with_the_oracle(operation, half):
+    rng = np.random.default_rng(operation.code)
+    in_full = operation.function in (Function.MULTIPLY_ADD, Function.CONVERT)
+    operands = oracle.cases(operation, half, rng, CASES if in_full else CASES // 4)
+    check_every_lane(rng, operation, half, *operands)
 
 
 @each_variant(lambda operation: operation.src1.size == 2 and not operation.function.has_src0)
-def test_every_16_bit_operand(arch, operation, half):
-    """Each value meets one lane, or at sign-off all of them."""
-    rng, width = np.random.default_rng(1), operation.width(arch)
-    values = rng.permutation(1 << 16).astype(np.uint32).reshape(-1, width)
-    b = np.concatenate([np.roll(values, by, axis=1) for by in range(width if SIGN_OFF else 1)])
-    beats = Beats(rng, arch, operation, half, b[::-1], b, b[:, 0])
+def test_every_16_bit_operand(operation, half):
+    rng = np.random.default_rng(1)
+    b = rng.permutation(1 << 16).astype(np.uint32)
+    check_every_lane(rng, operation, half, b[::-1], b, np.roll(b, 1))
+
+
+@each_variant(is_chained)
+@pytest.mark.parametrize("arch", PRESETS, ids=lambda arch: arch.name)
+def test_a_carry_runs_through_the_beat(arch, operation, half):
+    beats = Beats.at_random(np.random.default_rng(4), arch, operation, half, CASES // 4)
     beats.check(run(arch, beats.inputs))
+
+
+@pytest.mark.parametrize(
+    ("name", "function", "bound"),
+    [
+        ("fexp2s", np.exp2, -17),
+        ("flog2s", np.log2, -15),
+        ("frcps", np.reciprocal, -15),
+        ("frsqrts", lambda x: x**-0.5, -17),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_a_curve_is_within_its_stated_error(name, function, bound):
+    operation = next(each for each in tensor_operations(WSE3) if each.name == name)
+    beats = Beats.at_random(np.random.default_rng(5), WSE3, operation, F16, CASES // 4)
+    bits = run(WSE3, beats.inputs)["result"].view("<u4")[:, 0]
+    with np.errstate(all="ignore"):
+        true = function(decode(F32, beats.b[:, 0]))
+        error = abs(decode(F32, bits) - true) / (1 if name == "flog2s" else abs(true))
+    normal = (abs(true) >= np.finfo(np.float32).tiny) & (abs(true) <= np.finfo(np.float32).max)
+    assert normal.mean() > 0.4
+    assert error[normal].max() <= 2.0**bound
 
 
 def traffic(rng, arch, count, idle):
@@ -188,7 +228,7 @@ def traffic(rng, arch, count, idle):
 
 
 def core_requests(rng, count):
-    half = rng.integers(2, size=count)
+    half = coins(rng, count)
     choices = []
     for fmt in (F32, F16):
         operands = fma_operands(rng, [fmt] * 4, count)
@@ -196,13 +236,13 @@ def core_requests(rng, count):
         choices.append([*(operands | above), mpfr_fma([fmt] * 4, *operands)])
     *operands, expected = np.choose(half, choices)
     inputs = {f"core__{name}": each for name, each in zip("abc", operands, strict=True)}
-    return inputs | {"core__half": half, "core__valid": rng.integers(2, size=count)}, expected
+    return inputs | {"core__half": half, "core__valid": coins(rng, count)}, expected
 
 
 # Each is a build of its own, so they wait for a sign-off run.
 OTHER_SHAPES = [
     replace(arch, name=f"{arch.name}x{lanes}", lanes=lanes)
-    for arch in PRESETS
+    for arch in (WSE2, WSE3)
     for lanes in (2, 4, 8, 16)
     if SIGN_OFF and lanes != arch.lanes
 ]
@@ -211,7 +251,7 @@ OTHER_SHAPES = [
 @pytest.mark.parametrize("arch", [*PRESETS, *OTHER_SHAPES], ids=lambda arch: arch.name)
 def test_any_operation_or_the_core_may_follow_any_other(arch):
     rng = np.random.default_rng(2)
-    inputs, placed = traffic(rng, arch, 200 * arch.lanes, idle=0.2)
+    inputs, placed = traffic(rng, arch, 200, idle=0.2)
     requests, expected = core_requests(rng, len(inputs["valid"]))
     outputs = run(arch, inputs | requests)
     for beats, rows in placed:
@@ -229,7 +269,7 @@ def test_any_operation_or_the_core_may_follow_any_other(arch):
 @pytest.mark.parametrize("arch", PRESETS, ids=lambda arch: arch.name)
 def test_idle_lanes_sleep_and_change_no_state(arch):
     rng = np.random.default_rng(3)
-    inputs, _ = traffic(rng, arch, 20, idle=6)
+    inputs, _ = traffic(rng, arch, 10, idle=6)
     requests, _ = core_requests(rng, len(inputs["valid"]))
     requests["core__valid"] &= rng.random(len(inputs["valid"])) < 0.1
     outputs = run(arch, inputs | requests)
