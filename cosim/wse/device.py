@@ -9,6 +9,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from waferlab.cosim.wse.backend import Backend, Status
@@ -145,6 +146,10 @@ class Device:
     ) -> NDArray[Any]:
         """Run until each of those PEs has streamed out `count` elements, as [h, w, count]."""
         return _complete(self._open_host.receive(color, dtype, count, where))
+
+    def events(self) -> dict[str, NDArray[np.uint32]]:
+        """Each PE's event counts since reset, as [y, x] arrays by name. It waits as a copy does."""
+        return _complete(self._open_host.events())
 
 
 def _complete(coroutine: Coroutine[Any, Any, Result]) -> Result:

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from waferlab.cosim.wse import reports
+from waferlab.cosim.wse import host_events, reports
 from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Until
 from waferlab.cosim.wse.host_arrays import Frame, check_count, element_type
 from waferlab.cosim.wse.host_link import HostLink, Progress
 from waferlab.cosim.wse.host_packets import data_packets, register_packets
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.riscv.image import Symbol
+from waferlab.firmware.wse.arch import CACHE_BASE
 from waferlab.firmware.wse.fabric import COMPASS, RAMP, WEST
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Mask, Rect, Where, describe, rectangles
 from waferlab.firmware.wse.registers import LAUNCH
-from waferlab.firmware.wse.route_check import receives
+from waferlab.firmware.wse.routing import receives
 
 MAX_CYCLES = 1_000_000
 START = "_start"
@@ -59,7 +60,7 @@ class Host:
         return self._cycles_since(self._loaded_at)
 
     async def load(self) -> None:
-        """Load images and routes with every task held, and run `_start` where there is one."""
+        """Load images and registers with every task held, and run `_start` where there is one."""
         program, link = self.program, self._link
         everywhere = program.select(None)
         await self.backend.hold(True)
@@ -70,7 +71,9 @@ class Host:
             mask = program.image_index == index
             await self._put(Frame(None, mask.shape), mask, 0, data, back_door)
         for address, values in program.registers():
-            await link.command(register_packets(address, values))
+            await link.command(
+                register_packets(values != program.at_reset(address), address, values)
+            )
         await link.flush(everywhere)
         await self.backend.hold(False)
         if self._having(START).any():
@@ -85,8 +88,9 @@ class Host:
             _check_fit(symbol, place, mask, data.shape[-1])
         back_door = await self._before_copy()
         for place, mask in places:
-            await self._put(frame, mask, place.address, data, back_door)
-            if not back_door:
+            direct = back_door and _has_back_door(place)
+            await self._put(frame, mask, place.address, data, direct)
+            if not direct:
                 await self._link.flush(mask)
 
     async def read(
@@ -105,7 +109,7 @@ class Host:
         back_door = await self._before_copy()
         data = np.zeros((*frame.shape, length), np.uint8)
         for place, mask in places if length else ():
-            if back_door:
+            if back_door and _has_back_door(place):
                 for rect in _rects(mask):
                     shape = rect.height, rect.width, length
                     found = await self.backend.peek(rect.x, rect.y, place.address, shape)
@@ -148,13 +152,19 @@ class Host:
         frame = Frame(where, mask.shape)
         elements = frame.elements(array)
         words = elements.view(f"<u{elements.itemsize}").astype(np.uint32)
-        routes = link.routes.get(color, np.zeros(mask.shape, np.uint16))
-        by_edge = {side: receives(routes, side) & link.edges[side] for side in COMPASS}
+        first, choices = link.routing.at_load(color), link.routing.choices(color)
+        by_edge = {
+            # An edge that only a later switch position hears gives way to the ramp.
+            side: link.edges[side]
+            & link.routing.hears(color, side)
+            & (receives(first, side) | ~receives(first, RAMP))
+            for side in COMPASS
+        }
         from_edges = np.any(list(by_edge.values()), axis=0)
         declared = program.streams_in(color)
         if where is None and (declared | from_edges).any():
             mask = declared if declared.any() else from_edges
-        deaf = mask & ~(declared | from_edges | receives(routes, RAMP))
+        deaf = mask & ~(declared | from_edges | receives(choices, RAMP).any(axis=0))
         if deaf.any():
             raise InputError(
                 f"color {color} cannot be sent to {describe(deaf)}: declare it with "
@@ -196,6 +206,16 @@ class Host:
         result = np.zeros((*frame.shape, count), f"<u{element.itemsize}")
         frame.put(result, mask, words)
         return result.view(element)
+
+    async def events(self) -> dict[str, NDArray[np.uint32]]:
+        if not self._failed:
+            await self._before_copy()
+        # After a failure a PE may still be busy, and time under `hold` is not the launch's.
+        await self.backend.hold(self._failed)
+        try:
+            return await host_events.read_events(self._link)
+        finally:
+            await self.backend.hold(False)
 
     async def finish(self) -> None:
         """Let the mesh come to rest, so that a fault after the last `host.done` is not missed."""
@@ -270,6 +290,11 @@ class Host:
             self._failed = True
             self._fault = self._fault or await reports.fault(self._link)
             raise self._fault
+
+
+def _has_back_door(place: Symbol) -> bool:
+    """The cache is inside the tile, where only the host port reaches."""
+    return place.address < CACHE_BASE
 
 
 def _rects(mask: Mask) -> Iterator[Rect]:

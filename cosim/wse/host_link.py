@@ -7,10 +7,10 @@ import numpy as np
 from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Mismatch, Status, Until
 from waferlab.cosim.wse.host_packets import Halfwords, Inbox, Packets, data_packets, read_packets
 from waferlab.firmware.errors import RunError
-from waferlab.firmware.wse.fabric import COMPASS, RAMP, READ_REPLY, ROUTE, WEST, Command, Direction
+from waferlab.firmware.wse.fabric import COMPASS, RAMP, READ_REPLY, ROUTE, WEST, Command
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Mask, describe, edge_of
-from waferlab.firmware.wse.registers import PE_X
+from waferlab.firmware.wse.registers import PE_X, Register
 
 Progress = Callable[[Status], None]
 
@@ -25,7 +25,7 @@ class HostLink:
 
     def __init__(self, program: Program, backend: Backend, progress: Progress | None) -> None:
         self.program, self.backend, self._progress = program, backend, progress
-        self.routes = program.routes()
+        self.routing = program.routing()
         self.edges = {side: edge_of(side, program.width, program.height) for side in COMPASS}
         self.inbox = Inbox(program.width, program.height)
         self.status = Status(0, False, False, False, 0, 0, 0)
@@ -42,17 +42,19 @@ class HostLink:
         for (edge, color), words in (await self.backend.take()).items():
             if color == self.program.arch.reply_color:
                 self.inbox.add_replies(edge.y, words)
-            elif self._way_out(edge.x, edge.y, color) in (edge.side, None):
+            elif not self._is_a_copy(edge, color):
                 self.inbox.add_words(edge.x, edge.y, color, words)
         if self._progress:
             self._progress(self.status)
         return self.status
 
-    def _way_out(self, x: int, y: int, color: int) -> Direction | None:
-        """A route may lead to the host by the ramp and by edges. One copy is enough."""
-        tx = ROUTE.unpack(int(self.routes[color][y, x])).tx if color in self.routes else 0
-        edges = [side for side in COMPASS if self.edges[side][y, x]]
-        return next((way for way in (RAMP, *edges) if tx >> way & 1), None)
+    def _is_a_copy(self, edge: Edge, color: int) -> bool:
+        """A route may lead to the host by the ramp and by edges. The first way is enough."""
+        ways = [RAMP, *(side for side in COMPASS if self.edges[side][edge.y, edge.x])]
+        earlier = sum(1 << way for way in ways[: ways.index(edge.side)])
+        words = self.routing.choices(color)[:, edge.y, edge.x].tolist()
+        sets = [tx for word in words if (tx := ROUTE.unpack(word).tx) >> edge.side & 1]
+        return bool(sets) and all(tx & earlier for tx in sets)
 
     async def settle(self, extra_cycles: int = 0) -> bool:
         """Give the mesh time to fall asleep, and say whether it did."""
@@ -93,6 +95,15 @@ class HostLink:
             stuck = status.asleep or status.cycle >= end
         self._in_flight[mask.any(axis=1)] = 0
         return self.inbox.take(READ_REPLY, mask, count)
+
+    async def read_register(
+        self, mask: Mask, register: Register, index: int | None = None
+    ) -> Halfwords:
+        """A register array, or one entry of it, as [y, x, entry]. It is zero outside `mask`."""
+        count = register.count(self.program.arch) if index is None else 1
+        values = np.zeros((*mask.shape, count), "<u2")
+        values[mask] = await self.read_halfwords(mask, register.at(index or 0), count)
+        return values
 
     async def read_bytes(self, mask: Mask, address: int, length: int) -> Bytes:
         """Read memory at any alignment, as [PE in reading order, length]."""

@@ -30,9 +30,9 @@ def data_packets(mask: Mask, action: int, address: int, words: Words) -> Packets
         yield from _by_row(y, first, last, action, span, part)
 
 
-def register_packets(address: int, values: Halfwords) -> Packets:
-    """Set a register, which is still zero, to values[y, x]."""
-    y, first, last = row_runs(values)
+def register_packets(mask: Mask, address: int, values: Halfwords) -> Packets:
+    """Set a register of those PEs to values[y, x]."""
+    y, first, last = row_runs(np.where(mask, values.astype(np.int32) + 1, 0))
     span = SPAN.pack(address=address, count=1)
     return _by_row(y, first, last, Command.WRITE16, span, values[y, first, None])
 

@@ -14,7 +14,7 @@ from waferlab.firmware.wse.fabric import NO_COLOR
 from waferlab.firmware.wse.instructions import DSR_FILES, DSR_INDEX_BITS
 from waferlab.firmware.wse.program import NO_IMAGE, Program
 from waferlab.firmware.wse.regions import Mask, describe
-from waferlab.firmware.wse.registers import Fault, Register
+from waferlab.firmware.wse.registers import Fault
 
 GROUPS_SHOWN = 12
 
@@ -56,9 +56,11 @@ class CycleLimit(RunError):
 
 async def fault(link: HostLink) -> Faulted:
     everywhere = link.program.select(None)
-    causes = (await _read(link, everywhere, reg.FAULT_CAUSE))[..., 0]
+    causes = (await link.read_register(everywhere, reg.FAULT_CAUSE))[..., 0]
     halted = causes != Fault.NONE
-    rest = [await _read(link, halted, register) for register in (reg.FAULT_PC, reg.FAULT_DETAIL)]
+    rest = [
+        await link.read_register(halted, register) for register in (reg.FAULT_PC, reg.FAULT_DETAIL)
+    ]
     records = np.dstack([causes, *rest])
     findings = _Findings(link.program)
     for (number, pc, detail), at, mask in findings.distinct(records, halted):
@@ -130,18 +132,18 @@ class _Findings:
 async def _whereabouts(link: HostLink, *, asleep: bool) -> list[str]:
     program, everywhere = link.program, link.program.select(None)
     findings = _Findings(program)
-    status = (await _read(link, everywhere, reg.STATUS))[..., 0]
+    status = (await link.read_register(everywhere, reg.STATUS))[..., 0]
     busy, running = (status & reg.STATUS_FLAGS.mask(flag) > 0 for flag in ("busy", "running"))
-    live = (await _read(link, everywhere, reg.THREADS_LIVE))[..., 0]
+    live = (await link.read_register(everywhere, reg.THREADS_LIVE))[..., 0]
     await _find_threads(link, findings, live, asleep)
 
     in_scalar_code = running & (live >> program.arch.main_thread & 1 == 0)
-    pcs = await _read(link, in_scalar_code, reg.PC)
+    pcs = await link.read_register(in_scalar_code, reg.PC)
     for (pc,), at, mask in findings.distinct(pcs, in_scalar_code):
         findings.add(f"running{at(pc)}", mask)
 
     blocked, activated, unread = [
-        (await _read(link, everywhere, register)).view("<u4")[..., 0]
+        (await link.read_register(everywhere, register)).view("<u4")[..., 0]
         for register in (reg.BLOCKED, reg.ACTIVATED, reg.UNREAD)
     ]
     idle = ~running & (live == 0)
@@ -164,7 +166,7 @@ async def _find_threads(
     for thread in range(arch.threads):
         mask = live >> thread & 1 > 0
         pcs, colors, left = [
-            await _read(link, mask, register, thread)
+            await link.read_register(mask, register, thread)
             for register in (reg.THREAD_PC, reg.THREAD_COLORS, reg.THREAD_LEFT)
         ]
         who = "the task" if thread == arch.main_thread else f"microthread {thread}"
@@ -188,7 +190,7 @@ async def _find_idle(
     link: HostLink, findings: _Findings, idle: Mask, busy: Mask, blocked: NDArray[np.uint32]
 ) -> None:
     """PEs with nothing under way can only be woken by a wavelet for a data task."""
-    tasks = await _read(link, idle, reg.TASK)
+    tasks = await link.read_register(idle, reg.TASK)
     for (is_busy, held, *entries), at, mask in findings.distinct(
         np.dstack([busy, blocked, tasks]), idle
     ):
@@ -199,13 +201,3 @@ async def _find_idle(
         ]
         for text in waits or ["has no task to run, but has not called host.done"] * is_busy:
             findings.add(text, mask)
-
-
-async def _read(
-    link: HostLink, mask: Mask, register: Register, index: int | None = None
-) -> NDArray[np.uint16]:
-    """A register array, or one entry of it, as [y, x, entry]. It is zero outside `mask`."""
-    count = register.count(link.program.arch) if index is None else 1
-    values = np.zeros((*mask.shape, count), "<u2")
-    values[mask] = await link.read_halfwords(mask, register.at(index or 0), count)
-    return values

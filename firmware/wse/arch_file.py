@@ -62,7 +62,8 @@ def _derive(table: dict[str, Any], name: str) -> Arch:
     base = fields.pop("base", WSE2.name)
     if str(base).lower() not in PRESETS:
         raise InputError(f"base: {_no_preset(base)}")
-    return dataclasses.replace(PRESETS[base.lower()], **{"name": name} | fields)
+    fields.setdefault("name", name)
+    return dataclasses.replace(PRESETS[base.lower()], **fields)
 
 
 def _no_preset(name: object) -> str:

@@ -10,31 +10,46 @@ from numpy.typing import NDArray
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.files import write_atomically
 from waferlab.firmware.riscv.image import Image, SourceLine
-from waferlab.firmware.wse import program_file
+from waferlab.firmware.wse import program_file, settings
 from waferlab.firmware.wse.arch import MAX_MESH_SIDE, WSE2, Arch
 from waferlab.firmware.wse.assembly import register_writes
-from waferlab.firmware.wse.fabric import RAMP, SWITCH_AT_RESET, Direction, route_word
-from waferlab.firmware.wse.regions import Mask, Rect, Where, select
+from waferlab.firmware.wse.fabric import (
+    RAMP,
+    SWITCH_AT_RESET,
+    Direction,
+    Pop,
+    direction_mask,
+    reset_route,
+    route_word,
+)
+from waferlab.firmware.wse.program_file import UNSET
+from waferlab.firmware.wse.regions import Mask, Rect, Where, describe, select
 from waferlab.firmware.wse.registers import (
     CODE_END,
+    RANDOM,
+    RANDOM_SEED,
     ROUTES,
     STACK_LIMIT,
     STREAM_OUT,
-    SWITCH_TX,
     SWITCHES,
+    register_map,
 )
-from waferlab.firmware.wse.route_check import RouteWords, route_warnings
+from waferlab.firmware.wse.route_check import route_warnings
+from waferlab.firmware.wse.routing import Halfwords, Routing
 
 __all__ = ["Program", "Rect"]
 
 NO_IMAGE = -1
 
+Directions = Direction | Iterable[Direction]
+
 
 class Program:
-    """Images and routes for a mesh of `width` x `height` PEs.
+    """Images, routes, switches and filters for a mesh of `width` x `height` PEs.
 
     `where` is a `Rect` or a boolean mask of shape (height, width), and by default every PE.
-    A later call overrides an earlier one where they overlap. A PE with no image only routes.
+    A later call overrides an earlier one where they overlap, and any call overrides what an image's
+    directives say. A PE with no image only routes.
     """
 
     def __init__(self, width: int, height: int, arch: Arch = WSE2) -> None:
@@ -44,7 +59,7 @@ class Program:
         self.width, self.height, self.arch = int(width), int(height), arch
         self.images: list[Image] = []
         self.image_index = np.full((height, width), NO_IMAGE, np.int32)
-        self._routes: dict[int, RouteWords] = {}
+        self._settings: dict[int, NDArray[np.int32]] = {}  # by register address
         # A bit for each color.
         self._streams_in = np.zeros((height, width), np.uint32)
         self._streams_out = np.zeros((height, width), np.uint32)
@@ -65,14 +80,52 @@ class Program:
     def route(
         self,
         color: int,
-        rx: Direction | Iterable[Direction],
-        tx: Direction | Iterable[Direction],
+        rx: Directions,
+        tx: Directions,
         where: Where = None,
+        *,
+        swap_ns: bool = False,
+        swap_ew: bool = False,
+        pop: Pop = Pop.NEVER,
+        teardown: bool = False,
     ) -> None:
-        """Have those PEs take `color` from `rx` and pass it to `tx`, whatever their images say."""
-        color, mask = self.check_color(color), self.select(where)
-        word = route_word(_directions("rx", rx), _directions("tx", tx))
-        self._routes.setdefault(color, np.zeros(mask.shape, np.uint16))[mask] = word
+        """Have those PEs take `color` from `rx` and pass it to `tx`."""
+        flags = {"swap_ns": bool(swap_ns), "swap_ew": bool(swap_ew), "teardown": bool(teardown)}
+        given = _masks(rx=rx, tx=tx) | flags | {"pop": pop}
+        self._set(self.check_color(color), settings.route_words(self.arch, given), where)
+
+    def switch(
+        self,
+        color: int,
+        where: Where = None,
+        *,
+        rx1: Directions = (),
+        tx1: Directions = (),
+        rx2: Directions = (),
+        tx2: Directions = (),
+        rx3: Directions = (),
+        tx3: Directions = (),
+        ring: bool = False,
+        position: int = 0,
+    ) -> None:
+        """Give `color` switch positions 1 to 3, each of which changes the route of the last."""
+        sides = _masks(rx1=rx1, tx1=tx1, rx2=rx2, tx2=tx2, rx3=rx3, tx3=tx3)
+        given = sides | {"ring": bool(ring), "position": position}
+        self._set(self.check_color(color), settings.switch_words(self.arch, given), where)
+
+    def filter(
+        self, number: int, color: int, where: Where = None, *, kind: str = "counter", **options: int
+    ) -> None:
+        """Put filter `number` on `color`. The kinds and their options are those of `.filter`."""
+        words = settings.filter_words(self.check_color(color), kind, options)
+        self._set(settings.check_filter(self.arch, number), words, where)
+
+    def _set(self, index: int, words: settings.Words, where: Where) -> None:
+        mask = self.select(where)
+        for register, word in words.items():
+            if (address := register.at(index)) not in self._settings:
+                self._settings[address] = np.full(mask.shape, UNSET, np.int32)
+            self._settings[address][mask] = word
 
     def stream_in(self, color: int, where: Where = None) -> None:
         """Let the host send `color` to those PEs. Unless it has a route, it goes ramp to ramp."""
@@ -83,15 +136,18 @@ class Program:
         self._streams_out[self.select(where)] |= 1 << self.check_color(color)
 
     def check(self) -> list[str]:
-        """Warnings about routes. None is an error, since a route may be unused or rewritten."""
-        has_image = self.image_index != NO_IMAGE
-        return [
-            f"color {color} {warning}"
-            for color, routes in self.routes().items()
-            for warning in route_warnings(
-                routes, has_image=has_image, to_host=self.streams_out(color)
-            )
+        """Warnings. None is an error, since a route may be unused or rewritten."""
+        routing, known = self.routing(), register_map(self.arch)
+        warnings = [
+            f"the image on {describe(mask)} sets {min(unknown):#06x}, which is no register of "
+            f"{self.arch.name}: was it assembled for another arch?"
+            for index, image in enumerate(self.images)
+            if (unknown := register_writes(image).keys() - known.keys())
+            and (mask := self.image_index == index).any()
         ]
+        to_host = {color: self.streams_out(color) for color in routing.colors}
+        warnings += route_warnings(routing, has_image=self.image_index != NO_IMAGE, to_host=to_host)
+        return warnings
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the program, with its symbols and source lines."""
@@ -99,7 +155,7 @@ class Program:
             self.arch,
             self.images,
             self.image_index,
-            self._routes,
+            self._settings,
             self._streams_in,
             self._streams_out,
         )
@@ -112,7 +168,7 @@ class Program:
         height, width = contents.image_index.shape
         program = cls(width, height, contents.arch)
         program.images, program.image_index = contents.images, contents.image_index
-        program._routes = contents.routes
+        program._settings = contents.settings
         program._streams_in, program._streams_out = contents.streams_in, contents.streams_out
         return program
 
@@ -146,40 +202,51 @@ class Program:
         """Spread one number for each of `images` over the mesh. PEs with none get `default`."""
         return np.array([*per_image, default], np.int32)[self.image_index]
 
-    def routes(self) -> dict[int, RouteWords]:
-        """Each routed color's route words, from `route`, else the images, else the streams."""
-        writes = [register_writes(image) for image in self.images]
-        streams = self._streams_in | self._streams_out
-        streamed = int(np.bitwise_or.reduce(streams, axis=None))
-        found = {}
-        for color in range(self.arch.program_colors):
-            from_images = [each.get(ROUTES.at(color), 0) for each in writes]
-            if any(from_images) or color in self._routes or streamed >> color & 1:
-                words = (streams >> color & 1) * route_word([RAMP], [RAMP])
-                for layer in (self.per_pe(from_images), self._routes.get(color, 0)):
-                    words = np.where(layer != 0, layer, words)
-                found[color] = words.astype(np.uint16)
-        return found
+    def routing(self) -> Routing:
+        """Where each color can go, as the program is loaded."""
+        return Routing(self.arch, self.image_index.shape, dict(self.registers()))
 
-    def registers(self) -> Iterator[tuple[int, NDArray[np.uint16]]]:
+    def registers(self) -> Iterator[tuple[int, Halfwords]]:
         """The address of each register that loading sets, with its value on every PE."""
         writes = [
             {CODE_END.address: image.code_end, STACK_LIMIT.address: image.size}
             | register_writes(image)
             for image in self.images
         ]
-        routes = {ROUTES.at(color): words for color, words in self.routes().items()}
-        for address in sorted(set().union(*writes) - set(routes)):
-            reset = SWITCH_AT_RESET if SWITCHES.address <= address < SWITCH_TX.address else 0
-            values = self.per_pe((each.get(address, reset) for each in writes), reset)
-            yield address, values.astype(np.uint16)
+        defaults = dict(self._stream_registers())
+        for address in sorted(set(defaults).union(self._settings, *writes)):
+            values = defaults[address] if address in defaults else self.at_reset(address)
+            from_images = self.per_pe((each.get(address, UNSET) for each in writes), UNSET)
+            for layer in (from_images, self._settings.get(address, UNSET)):
+                values = np.where(layer == UNSET, values, layer).astype(np.uint16)
+            yield address, values
+
+    def at_reset(self, address: int) -> Halfwords:
+        """What a register that can be written holds on every PE, before it is loaded."""
+        register, index = register_map(self.arch).get(address, (None, 0))
+        shape = self.image_index.shape
+        if register is RANDOM:  # its low half comes from x, and its high half from y
+            seed = RANDOM_SEED >> 16 * index & 0xFFFF
+            return np.asarray(np.indices(shape)[1 - index] ^ seed, np.uint16)
+        words = {SWITCHES: SWITCH_AT_RESET, ROUTES: reset_route(self.arch, index)}
+        return np.full(shape, words.get(register, 0) if register else 0, np.uint16)
+
+    def _stream_registers(self) -> Iterator[tuple[int, Halfwords]]:
         for half in range(STREAM_OUT.count(self.arch)):
             yield STREAM_OUT.at(half), (self._streams_out >> 16 * half).astype(np.uint16)
-        yield from routes.items()
+        streams = self._streams_in | self._streams_out
+        streamed = int(np.bitwise_or.reduce(streams, axis=None))
+        for color in range(self.arch.program_colors):
+            if streamed >> color & 1:
+                words = (streams >> color & 1) * route_word([RAMP], [RAMP])
+                yield ROUTES.at(color), words.astype(np.uint16)
 
 
-def _directions(name: str, given: Direction | Iterable[Direction]) -> list[Direction]:
-    several = list(given) if isinstance(given, Iterable) else [given]
-    if not all(isinstance(each, Direction) for each in several):
-        raise InputError(f"{name} must be a Direction or several, such as WEST, not {given!r}")
-    return several
+def _masks(**sides: Directions) -> dict[str, int]:
+    masks = {}
+    for name, given in sides.items():
+        several = list(given) if isinstance(given, Iterable) else [given]
+        if not all(isinstance(each, Direction) for each in several):
+            raise InputError(f"{name} must be a Direction or several, such as WEST, not {given!r}")
+        masks[name] = direction_mask(several)
+    return masks

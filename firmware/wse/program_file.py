@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.image import Image, SourceLine, Symbol
 from waferlab.firmware.wse.arch import MAX_MESH_SIDE, Arch
-from waferlab.firmware.wse.fabric import ROUTE
+from waferlab.firmware.wse.registers import ROUTES, register_map
 
 FORMAT = "waferlab program"
-VERSION = 1
+VERSION = 2
+UNSET = -1  # in a setting, for the PEs that it leaves to their images
 MANIFEST = "waferlab.json"  # the first member, so that even a cut-off file can be recognised
 _FIRST_NAME_OFFSET = 30  # in any ZIP archive
 
@@ -26,7 +27,7 @@ class Contents(NamedTuple):
     arch: Arch
     images: list[Image]
     image_index: NDArray[np.int32]
-    routes: dict[int, NDArray[np.uint16]]
+    settings: dict[int, NDArray[np.int32]]  # by register address
     streams_in: NDArray[np.uint32]
     streams_out: NDArray[np.uint32]
 
@@ -34,7 +35,7 @@ class Contents(NamedTuple):
 def encode(contents: Contents) -> bytes:
     """The same contents always give the same bytes."""
     height, width = contents.image_index.shape
-    colors = sorted(contents.routes)
+    settings = dict(sorted(contents.settings.items()))
     manifest = {
         "format": FORMAT,
         "version": VERSION,
@@ -42,14 +43,14 @@ def encode(contents: Contents) -> bytes:
         "height": height,
         "arch": dataclasses.asdict(contents.arch),
         "images": [_describe_image(image) for image in contents.images],
-        "routed_colors": colors,
+        "settings": list(settings),
     }
     members = {
         MANIFEST: json.dumps(manifest, sort_keys=True).encode(),
         "image_index": contents.image_index.astype("<i4").tobytes(),
         "streams_in": contents.streams_in.astype("<u4").tobytes(),
         "streams_out": contents.streams_out.astype("<u4").tobytes(),
-        **{f"routes/{color}": contents.routes[color].astype("<u2").tobytes() for color in colors},
+        **{f"settings/{at}": values.astype("<i4").tobytes() for at, values in settings.items()},
         **{f"images/{index}": image.data for index, image in enumerate(contents.images)},
     }
     buffer = io.BytesIO()
@@ -107,9 +108,7 @@ def _require(holds: bool | np.bool_) -> None:
 def _decode(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Contents:
     shape = manifest["height"], manifest["width"]
     _require(all(1 <= side <= MAX_MESH_SIDE for side in shape))
-    fields = manifest["arch"].items()
-    settings: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in fields}
-    arch = Arch(**settings)
+    arch = Arch(**manifest["arch"])  # the fields that version 1 lacks are those of wse2
 
     def array(name: str, dtype: str, lowest: int, limit: int) -> NDArray[Any]:
         _require(archive.getinfo(name).file_size == shape[0] * shape[1] * np.dtype(dtype).itemsize)
@@ -130,13 +129,19 @@ def _decode(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Contents:
         )
 
     images = [image(f"images/{index}", entry) for index, entry in enumerate(manifest["images"])]
-    colors = manifest["routed_colors"]
-    _require(all(color in range(arch.program_colors) for color in colors))
+    if manifest["version"] == 1:  # it set only routes, with 0 for unset
+        colors = manifest["routed_colors"]
+        _require(all(color in range(arch.program_colors) for color in colors))
+        routes = {ROUTES.at(c): array(f"routes/{c}", "u2", 0, 1 << 16) for c in colors}
+        settings = {at: np.where(w, w.astype(np.int32), UNSET) for at, w in routes.items()}
+    else:
+        _require(register_map(arch).keys() >= set(addresses := manifest["settings"]))
+        settings = {at: array(f"settings/{at}", "i4", UNSET, 1 << 16) for at in addresses}
     return Contents(
         arch,
         images,
         array("image_index", "i4", -1, len(images)),
-        {color: array(f"routes/{color}", "u2", 0, 1 << ROUTE.width) for color in colors},
+        settings,
         array("streams_in", "u4", 0, 1 << arch.program_colors),
         array("streams_out", "u4", 0, 1 << arch.program_colors),
     )

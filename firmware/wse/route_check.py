@@ -1,75 +1,87 @@
-"""Checks of one color's routes, taken as a graph over the mesh."""
+"""Checks of a program's routes, taken as a graph over the mesh."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-from waferlab.firmware.wse.fabric import COMPASS, EAST, RAMP, ROUTE, WEST, Direction
-from waferlab.firmware.wse.regions import Mask, describe, edge_of, neighbours
+from waferlab.firmware.wse.fabric import COMPASS, EAST, RAMP, ROUTE, WEST
+from waferlab.firmware.wse.regions import Indices, Mask, describe, edge_of, neighbours
+from waferlab.firmware.wse.routing import Routing, field, receives, transmits
 
-RouteWords = NDArray[np.uint16]  # indexed [y, x]
-Links = dict[Direction, Mask]  # for each side, the PEs that send to it and are heard
-
-
-def transmits(routes: RouteWords, direction: Direction) -> Mask:
-    return (routes >> ROUTE.offsets["tx"] + int(direction) & 1).astype(bool)
+_NOWHERE = -1
 
 
-def receives(routes: RouteWords, direction: Direction) -> Mask:
-    return (routes >> ROUTE.offsets["rx"] + int(direction) & 1).astype(bool)
+def route_warnings(routing: Routing, *, has_image: Mask, to_host: dict[int, Mask]) -> Iterator[str]:
+    """What looks wrong. `to_host` marks, for each routed color, the PEs that stream it out."""
+    loops = cache(lambda even: _in_loops(routing, even))
+    for color in routing.colors:
+        for mask, problem in (
+            *_dead_ends(routing, color, has_image, to_host[color]),
+            (loops(color & ~1)[color & 1], "is routed in a loop"),
+        ):
+            if mask.any():
+                yield f"color {color} at {describe(mask)} {problem}"
 
 
-def route_warnings(routes: RouteWords, *, has_image: Mask, to_host: Mask) -> Iterator[str]:
-    """What looks wrong with a color's routes. `to_host` marks the PEs that stream it out."""
-    for mask, problem in _problems(routes, has_image, to_host):
-        if mask.any():
-            yield f"at {describe(mask)} {problem}"
-
-
-def _problems(routes: RouteWords, has_image: Mask, to_host: Mask) -> Iterator[tuple[Mask, str]]:
-    height, width = routes.shape
-    links: Links = {}
+def _dead_ends(
+    routing: Routing, color: int, has_image: Mask, to_host: Mask
+) -> Iterator[tuple[Mask, str]]:
+    """Where some position of a switch leads nowhere, whatever the position of the next."""
+    height, width = has_image.shape
+    # A color that starts torn down gets its real route at run time.
+    unknown = field(ROUTE, "teardown", routing.at_load(color)).astype(bool)
+    choices = routing.choices(color) * ~unknown
     for side in COMPASS:
         name, back = side.name.lower(), side.opposite.name.lower()
-        sends, edge = transmits(routes, side), edge_of(side, width, height)
-        links[side] = sends & neighbours(receives(routes, side.opposite), side)
+        sends, edge = transmits(choices, side).any(axis=0), edge_of(side, width, height)
+        heard = neighbours(routing.hears(color, side.opposite) | unknown, side)
         yield sends & edge & ~to_host, f"is routed off the {name} edge"
         yield (
-            sends & ~edge & ~links[side],
+            sends & ~edge & ~heard,
             f"has no receiver: the PE to the {name} does not receive it from the {back}",
         )
     yield (
-        transmits(routes, RAMP) & ~has_image & ~to_host,
+        transmits(choices, RAMP).any(axis=0) & ~has_image & ~to_host,
         "has no receiver: it goes down the ramp, but no image is placed there",
     )
-    yield (routes != 0) & (routes & ROUTE.mask("tx") == 0), "has no transmit direction"
-    yield _in_loops(links), "is routed in a loop"
+    stuck = (field(ROUTE, "rx", choices) != 0) & (field(ROUTE, "tx", choices) == 0)
+    yield stuck.any(axis=0), "has no transmit direction"
 
 
-def _in_loops(links: Links) -> Mask:
-    """The PEs that lie on a loop, or on the way from one loop to another."""
-    # A loop crosses each line between rows or columns both ways. Dropping the links over other
-    # lines cuts a snake through a whole wafer into short pieces, which peel in few steps.
-    kept: Links = {}
+def _in_loops(routing: Routing, even: int) -> Mask:
+    """[color - even, y, x] of a pair of colors that lie on a loop, or between two, as loaded."""
+    pair = even, even + 1
+    routes = np.stack([routing.at_load(color) for color in pair])
+    routes = routes * (field(ROUTE, "teardown", routes) == 0)
+    nodes = np.arange(routes.size).reshape(routes.shape)
+    senders, linked = {}, {}  # by the receiver's side
     for side in COMPASS:
-        along = 0 if side in (EAST, WEST) else 1
-        returning = neighbours(links[side.opposite], side)
-        kept[side] = links[side] & returning.any(axis=along, keepdims=True)
-    reverse = {side.opposite: neighbours(kept[side], side.opposite) for side in COMPASS}
-    return _fed_by_loops(kept) & _fed_by_loops(reverse)
+        swaps = np.stack([routing.swaps(color, side) for color in pair])
+        sent = np.stack([neighbours(each, side) for each in transmits(routes, side.opposite)])
+        linked[side] = receives(routes, side) & np.where(swaps, sent[::-1], sent & ~swaps[::-1])
+        dx, dy = side.step
+        senders[side] = np.where(swaps, nodes[::-1], nodes) + dy * routes.shape[2] + dx
+
+    backwards = np.full((routes.size, len(COMPASS)), _NOWHERE)
+    forwards = backwards.copy()
+    for side in COMPASS:
+        # A loop crosses each line between rows or columns both ways. Dropping the links over other
+        # lines cuts a snake through a whole wafer into short pieces, which peel in few steps.
+        returning = neighbours(np.logical_or(*linked[side.opposite]), side)
+        kept = linked[side] & returning.any(axis=0 if side in (EAST, WEST) else 1, keepdims=True)
+        backwards[nodes[kept], side] = senders[side][kept]
+        forwards[senders[side][kept], side] = nodes[kept]
+    return (_fed_by_loops(forwards) & _fed_by_loops(backwards)).reshape(routes.shape)
 
 
-def _fed_by_loops(links: Links) -> Mask:
-    """Peel off the PEs that nothing sends to, again and again, and return those that remain."""
-    height, width = links[EAST].shape
-    steps = np.array([side.step[1] * width + side.step[0] for side in COMPASS])
-    sends = np.stack([links[side].ravel() for side in COMPASS], axis=1)
-    senders = np.sum([neighbours(links[side], side.opposite) for side in COMPASS], axis=0).ravel()
-    peeled = np.flatnonzero((senders == 0) & sends.any(axis=1))
+def _fed_by_loops(targets: Indices) -> Mask:
+    """Peel off the nodes that nothing sends to, again and again, and return those that remain."""
+    linked = targets != _NOWHERE
+    senders = np.bincount(targets[linked], minlength=len(targets))
+    peeled = np.flatnonzero((senders == 0) & linked.any(axis=1))
     while peeled.size:
-        targets = (peeled[:, None] + steps)[sends[peeled]]
-        np.subtract.at(senders, targets, 1)
-        peeled = np.unique(targets[senders[targets] == 0])
-    remaining: Mask = senders.reshape(height, width) > 0
-    return remaining
+        reached = targets[peeled][linked[peeled]]
+        np.subtract.at(senders, reached, 1)
+        peeled = np.unique(reached[senders[reached] == 0])
+    return senders > 0

@@ -24,7 +24,7 @@ from waferlab.firmware.riscv.image import Image, Symbol
 from waferlab.firmware.wse.fabric import route_word
 from waferlab.firmware.wse.registers import CODE_END, ROUTES, STACK_LIMIT, STREAM_OUT, TASK
 
-VERSION_1 = Path(__file__).with_name("version1.program")
+SAVED = [Path(__file__).with_name(f"version{version}.program") for version in (1, 2)]
 SOURCE = """
         .route 2, RAMP, EAST
         .task 5, main
@@ -80,12 +80,15 @@ def test_save_and_load_keep_everything_and_repeat_their_bytes(tmp_path):
     assert first.read_bytes() == second.read_bytes()
 
 
-def test_a_version_1_file_still_opens():
-    assert_is_the_sample(Program.load(VERSION_1))
+@pytest.mark.parametrize("saved", SAVED, ids=lambda path: path.stem)
+def test_a_file_of_each_version_opens_and_saves_again(saved, tmp_path):
+    assert_is_the_sample(Program.load(saved))
+    Program.load(saved).save(tmp_path / "again")
+    assert_is_the_sample(Program.load(tmp_path / "again"))
 
 
 def test_a_cut_off_file_says_so(tmp_path):
-    whole, path = VERSION_1.read_bytes(), tmp_path / "cut"
+    whole, path = SAVED[-1].read_bytes(), tmp_path / "cut"
     for length in range(2, len(whole), 37):
         path.write_bytes(whole[:length])
         with pytest.raises(InputError, match="cut is cut off or damaged"):
@@ -93,7 +96,7 @@ def test_a_cut_off_file_says_so(tmp_path):
 
 
 def test_a_flipped_byte_is_refused_or_harmless(tmp_path):
-    whole, path = VERSION_1.read_bytes(), tmp_path / "flipped"
+    whole, path = SAVED[-1].read_bytes(), tmp_path / "flipped"
     for index in range(0, len(whole), 5):
         path.write_bytes(whole[:index] + bytes([whole[index] ^ 0xFF]) + whole[index + 1 :])
         try:
