@@ -1,5 +1,6 @@
 """`waferlab run`: run a kernel, check it against numpy, and say how it went."""
 
+import dataclasses
 import json
 import math
 import platform
@@ -14,6 +15,7 @@ from typing import Any
 import click
 import numpy as np
 
+from waferlab.cosim.wse import host_events
 from waferlab.cosim.wse.device import BACKENDS, DEFAULT_BACKEND, Device
 from waferlab.cosim.wse.host import MAX_CYCLES
 from waferlab.firmware.errors import InputError, RunError
@@ -26,6 +28,12 @@ from waferlab.tools.arrays import save_array
 from waferlab.tools.options import arch_option, mesh_option, pairs_option
 
 Report = dict[str, Any]
+
+_EVENT_LABELS = {
+    "bank_conflict_cycles": "bank-conflict cycles",
+    "multiply_adds": "multiply-adds",
+    "sram_accesses": "SRAM accesses",
+}
 
 
 @click.command()
@@ -76,11 +84,12 @@ def run(
     """Run KERNEL, a built-in name such as gemv or a Python file, and check it against numpy."""
     report: Report = {
         "ok": False,
-        **dict.fromkeys(("cycles", "utilisation", "checked", "seconds", "failure")),
+        **dict.fromkeys(("cycles", "utilisation", "events", "checked", "seconds", "failure")),
         "outputs": {},
         "kernel": name,
         "mesh": f"{mesh[0]}x{mesh[1]}",
         "arch": arch.name,
+        "arch_fields": dataclasses.asdict(arch),
         "backend": backend,
         "seed": seed,
         "settings": settings,
@@ -117,6 +126,7 @@ def _execute(kernel: Kernel, job: Job, device: Device, report: Report) -> Mappin
     try:
         with device:
             results: Mapping[str, Any] = jobs.call(kernel, "run", Mapping, job, device)
+            report["events"] = _event_totals(device)
     finally:
         report.update(checked=device.checked, seconds=round(time.perf_counter() - start, 3))
     report["cycles"] = device.cycles
@@ -139,6 +149,14 @@ def _execute(kernel: Kernel, job: Job, device: Device, report: Report) -> Mappin
     return results
 
 
+def _event_totals(device: Device) -> dict[str, int | None]:
+    counts, timed = device.events(), device.cycles is not None
+    return {
+        name: int(each.sum()) if timed or name in host_events.UNTIMED else None
+        for name, each in counts.items()
+    }
+
+
 def _table(report: Report, job: Job) -> str:
     origin = "given" if report["inputs"] else f"random, seed {report['seed']}"
     shapes = [f"{name} {'x'.join(map(str, np.shape(each)))}" for name, each in job.inputs.items()]
@@ -151,6 +169,12 @@ def _table(report: Report, job: Job) -> str:
     ]
     if report["utilisation"] is not None:
         rows.append(("FMAC utilisation", f"{report['utilisation']:.1%}"))
+    pes = job.width * job.height
+    rows += [
+        (_EVENT_LABELS.get(name, name.replace("_", " ")), f"{total:,} ({total / pes:,.1f} a PE)")
+        for name, total in report["events"].items()
+        if total is not None
+    ]
     if timed:
         rows.append(("values checked in lockstep", f"{report['checked']:,}"))
     for name, found in report["outputs"].items():

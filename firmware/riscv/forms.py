@@ -70,7 +70,7 @@ class Form:
         for slot in self.slots:
             text = f"{slot.operand.name}({slot.base.name})" if slot.base else slot.operand.name
             parts.append(text if slot.base or slot.operand.default is None else f"[{text}]")
-        parts += [f"[{name}=N]" for name in self.keywords]
+        parts += [f"[{name}={'NAME' if o.names else 'N'}]" for name, o in self.keywords.items()]
         return f"{mnemonic} {', '.join(parts)}".rstrip()
 
     def match(self, operands: list[Span]) -> Arguments | _Mismatch | None:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from waferlab.cosim import Device
-from waferlab.firmware import WSE2, InputError
+from waferlab.firmware import SMALL, WSE2, WSE3, InputError
 from waferlab.firmware.wse.kernel import Job
 from waferlab.firmware.wse.kernels import gemv
 from waferlab.tools.jobs import compare
@@ -53,6 +53,26 @@ def test_any_shape_on_any_mesh(mesh, shape, dtype):
     assert y.dtype == dtype
     np.testing.assert_allclose(y, a @ x + b, atol=30 * np.finfo(dtype).eps)
     assert problem(job, y) is None
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("arch", [WSE3, SMALL], ids=lambda arch: arch.name)
+def test_the_other_presets_give_the_same_bits(arch, dtype):
+    results = [solve(make((3, 2), (21, 10), dtype, each)).tobytes() for each in (arch, WSE2)]
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize(
+    ("fields", "lack"),
+    [
+        ({"colors": 5}, "3 program colors, and small has 2"),
+        ({"input_queues": (2,)}, "2 input queues, and small has 1"),
+        ({"dsrs": (4, 4, 1)}, "2 DSRs in its dest and src1 files, and small has 1"),
+    ],
+)
+def test_too_small_a_tile_is_told_what_it_lacks(fields, lack):
+    with pytest.raises(InputError, match=lack):
+        gemv.build(make((3, 1), (4, 6), arch=replace(SMALL, **fields)))
 
 
 def test_the_result_depends_on_neither_schedule_nor_loader():

@@ -155,6 +155,7 @@ def _block(job: Job) -> Block:
 
 def _fit(job: Job, rows: int, columns: int, dtype: np.dtype[Any]) -> Block:
     """The best placed block that memory allows."""
+    _check_arch(job)
     arch, smallest = job.arch, Block(1, 1, dtype, dtype.itemsize)
     start = max(_assemble(job, smallest, role).symbols["y"].address for role in _roles(job.width))
     shape = max(1, -(-rows // job.height)), max(1, -(-columns // job.width))
@@ -168,6 +169,20 @@ def _fit(job: Job, rows: int, columns: int, dtype: np.dtype[Any]) -> Block:
         f"each PE would need {block.end(start):,} bytes, {block.end(start) - arch.sram_bytes:,} "
         f"more than its {arch.sram_bytes:,}"
     )
+
+
+def _check_arch(job: Job) -> None:
+    arch = job.arch
+    for what, has, needs in (
+        ("program colors", arch.program_colors, min(job.width, 1 + len(SUM_COLORS))),
+        ("input queues", len(arch.input_queues), min(job.width, 2)),
+        ("DSRs in its dest and src1 files", min(arch.dsrs[0], arch.dsrs[2]), 2),
+    ):
+        if has < needs:
+            raise InputError(
+                f"on a mesh {job.width} wide gemv needs a tile with {needs} {what}, "
+                f"and {arch.name} has {has}"
+            )
 
 
 def _roles(width: int) -> dict[Role, list[int]]:

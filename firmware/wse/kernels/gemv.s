@@ -19,11 +19,19 @@
         .endif
         .endm
 
-        .data_task X_COLOR, add_column
-        .input_queue 0, X_COLOR
-        .blocked X_COLOR                # until gemv has set the registers
+        .equ    X_QUEUE, 0
+        .equ    WEST_QUEUE, 1
+        .if     GENERATION == 2         # a data task's ID is its color, or later its queue
+        .equ    X_TASK, X_COLOR
+        .else
+        .equ    X_TASK, X_QUEUE
+        .endif
+
+        .data_task X_TASK, add_column
+        .input_queue X_QUEUE, X_COLOR
+        .blocked X_TASK                 # until gemv has set the registers
         .if     FROM_WEST
-        .input_queue 1, WEST_COLOR
+        .input_queue WEST_QUEUE, WEST_COLOR
         .endif
 
         .text
@@ -39,7 +47,7 @@ gemv:
         dsr.mem va0, t0, t1             # y, as a first source
         dsr.mem vb0, s0, t1             # a column of A
         .if     FROM_WEST
-        li      t2, %channel(color=WEST_COLOR, queue=1)
+        li      t2, %channel(color=WEST_COLOR, queue=WEST_QUEUE)
         dsr.in  vb1, t2, t1             # the sums of the PEs to the west
         .else
         dsr.mem vb1, t0, t1             # there are none, so the sums start as y
@@ -50,7 +58,7 @@ gemv:
         .else
         dsr.mem vd1, t0, t1             # or stay in y, at the end of the row
         .endif
-        task.unblock X_COLOR
+        task.unblock X_TASK
         task.end
 
 # Runs once for each element of x, which arrives in a0.
@@ -71,7 +79,7 @@ add_row:
         tensor  t.mov16, t.mov32, vd1, vb1
         .endif
         .endif
-        task.block X_COLOR
+        task.block X_TASK
         host.done
         task.end
 

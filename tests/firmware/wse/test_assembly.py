@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.directives import DIRECTIVES
 from waferlab.firmware.riscv.disassembler import disassemble_word
-from waferlab.firmware.wse.arch import WSE2
+from waferlab.firmware.wse.arch import PRESETS, WSE2
 from waferlab.firmware.wse.assembly import (
     AssemblyError,
     assemble,
@@ -157,7 +157,13 @@ def test_files(tmp_path):
         "fence",
         "fence iorw, r",
         "t.async thread=2, unblock=0",
+        "t.async priority=high, on_control=unblock, control_task=9",
+        "dsr.options vb3, save=1, wavelets=sparse, zero=src1",
+        "dsr.options vd0",
+        "dsr.loop2 va1, a0, a1",
+        "fifo.mode fifo3, empty=wait, on_pop=7",
         "t.fmacs va0, va1, vb2, s0",
+        "t.fnegh vd0, a0",
         ".word 0x00000000",
     ],
 )
@@ -166,7 +172,8 @@ def test_a_word_is_printed_as_it_is_written(text):
     assert disassemble_word(word, 4, ISA) == text
 
 
-def test_every_instruction_survives_a_round_trip():
+@pytest.mark.parametrize("arch", PRESETS.values(), ids=PRESETS)
+def test_every_instruction_survives_a_round_trip(arch):
     rng = random.Random(1)
 
     def values(operand):
@@ -174,13 +181,13 @@ def test_every_instruction_survives_a_round_trip():
 
     words = [
         instruction.encode(**{o.name: pick(values(o)) for o in instruction.operands})
-        for instruction in ISA
+        for instruction in instruction_set(arch)
         for pick in (lambda each: each[0], lambda each: each[-1], *[rng.choice] * 8)
     ]
     data = struct.pack(f"<{len(words)}I", *words)
-    listing = disassemble(data)
+    listing = disassemble(data, arch=arch)
     assert ".word" not in listing
-    assert assemble(listing).data == data
+    assert assemble(listing, arch=arch).data == data
 
 
 @pytest.mark.parametrize("length", [0, 1, 7, 4002])
