@@ -42,24 +42,45 @@ class Banking:
         return exact_log2(self.banks // 2)
 
     @property
-    def window(self) -> data.ArrayLayout:
-        """`pair` is the word's number without its lowest bit."""
-        pair_bits = self.address_bits - self.offset_bits - 1
-        return data.ArrayLayout(data.StructLayout({"used": 1, "pair": pair_bits}), 2)
+    def word_halves(self) -> int:
+        return self.word_bytes // 2
 
-    def cover(self, window: Any, address: Value, *, used: Any, both: Any = 0) -> list[Any]:
-        """Statements that point `window` at the word of `address`, and the next one if `both`."""
+    @property
+    def window(self) -> data.ArrayLayout:
+        """For each word: whether it takes a bank, which `halves` it touches, and its `pair`.
+
+        That is the word's number without its lowest bit.
+        """
+        pair_bits = self.address_bits - self.offset_bits - 1
+        word = {"used": 1, "halves": self.word_halves, "pair": pair_bits}
+        return data.ArrayLayout(data.StructLayout(word), 2)
+
+    def from_word(self, address: Value, halves: Any) -> Value:
+        """A mask of halfwords that counts from `address`, now from the start of its word."""
+        return (Value.cast(halves) << address[1 : self.offset_bits])[: self.word_bytes]
+
+    def cover(self, window: Any, address: Value, halves: Value, *, banked: Any = 1) -> list[Any]:
+        """Statements that point `window` at `halves`, which count from the word of `address`."""
         odd, pair = address[self.offset_bits], address[self.offset_bits + 1 :]
+        first, second = halves[: self.word_halves], halves[self.word_halves :]
         return [
-            window[0].used.eq(used & (~odd | both)),
+            window[0].halves.eq(Mux(odd, second, first)),
+            window[0].used.eq(banked & Mux(odd, second.any(), first.any())),
             window[0].pair.eq(pair + odd),
-            window[1].used.eq(used & (odd | both)),
+            window[1].halves.eq(Mux(odd, first, second)),
+            window[1].used.eq(banked & Mux(odd, first.any(), second.any())),
             window[1].pair.eq(pair),
         ]
 
     def overlap(self, a: Any, b: Any) -> Value:
-        """Whether two windows share a word."""
-        return any_of(a[h].used & b[h].used & (a[h].pair == b[h].pair) for h in range(2))
+        """Whether two windows share a halfword."""
+        return any_of(
+            (a[h].halves & b[h].halves).any() & (a[h].pair == b[h].pair) for h in range(2)
+        )
+
+    def unbanked(self, window: Any) -> Value:
+        """Whether a window touches memory that is not in the banks."""
+        return any_of(word.halves for word in window).any() & ~any_of(word.used for word in window)
 
     def collide(self, a: Any, b: Any) -> Value:
         """Whether two windows share a bank."""
@@ -74,7 +95,7 @@ class Banking:
         return select(halfwords, [ring.rotate_right(unit * n) for n in range(self.word_bytes)])
 
     def from_lanes(self, lanes: Value, halfwords: Value) -> Value:
-        """The reverse of `to_lanes`, for data or for a byte mask."""
+        """The reverse of `to_lanes`."""
         unit = len(lanes) // self.word_bytes
         return select(halfwords, [lanes.rotate_left(unit * n) for n in range(self.word_bytes)])
 

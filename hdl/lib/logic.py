@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any
 
-from amaranth import Const, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 
 def named(m: Module, name: str, value: Any) -> Signal:
@@ -32,3 +32,28 @@ def select(index: Value, values: Sequence[Any]) -> Value:
 def one_hot(index: Value, width: int, enable: Any = 1) -> Value:
     """Bit `index` of `width`, if enabled. An index past the end gives zero."""
     return (Value.cast(enable).bool() << index)[:width]
+
+
+def thermometer(number: Value, width: int) -> Value:
+    """`width` bits, of which the lowest `number` are set."""
+    bits = width.bit_length()
+    ones = Const(-1, width).as_unsigned()
+    return Mux(number[bits:].any(), ones, ~(ones << number[:bits])[:width])
+
+
+def doubled(mask: Value) -> Value:
+    """Each bit twice."""
+    return Cat(bit.replicate(2) for bit in mask)
+
+
+def ones_in(mask: Value) -> Value:
+    return Value.cast(sum(mask))[: len(mask).bit_length()]
+
+
+def reading(mask: Value) -> Value:
+    """The number of ones in a thermometer code."""
+    tops = mask & ~(mask >> 1)
+    return Cat(
+        (tops & sum(1 << index for index in range(len(mask)) if index + 1 >> bit & 1)).any()
+        for bit in range(len(mask).bit_length())
+    )

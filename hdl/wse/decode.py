@@ -1,11 +1,13 @@
 """Reading waferlab's own instructions, from the instruction table."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from amaranth import Cat, Module, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import Out
 
+from waferlab.firmware.riscv.isa import Operand
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.instructions import extension
 from waferlab.firmware.wse.registers import Fault
@@ -28,6 +30,15 @@ def gather(word: Value, pieces: tuple[tuple[int, int, int], ...]) -> Value:
     return Cat(word[at : at + width] for at, width, _ in sorted(pieces, key=lambda p: p[2]))
 
 
+def keyword_layout(operands: Sequence[Operand]) -> data.StructLayout:
+    """A field for each of an instruction's keyword operands."""
+    return data.StructLayout({each.name: each.pieces[0][1] for each in operands})
+
+
+def keyword_defaults(operands: Sequence[Operand]) -> dict[str, Any]:
+    return {each.name: each.default for each in operands}
+
+
 class Decoder:
     """Tests and operands for the instruction on an `Issue` port, by their names in the table."""
 
@@ -42,6 +53,11 @@ class Decoder:
     def operand(self, name: str, operand: str) -> Value:
         (pieces,) = (each.pieces for each in self._table[name].operands if each.name == operand)
         return gather(self._issue.instruction, pieces)
+
+    def keywords(self, operands: Sequence[Operand]) -> Any:
+        """The operands, in their `keyword_layout`."""
+        fields = Cat(gather(self._issue.instruction, each.pieces) for each in operands)
+        return keyword_layout(operands)(fields)
 
 
 def refuse_first(m: Module, refusal: Any, checks: list[tuple[Any, Fault, Any]]) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
@@ -11,21 +11,26 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import COLOR_BITS
 from waferlab.firmware.wse.registers import QUEUE_BINDING
 from waferlab.hdl.lib.component import Component, struct
-from waferlab.hdl.lib.logic import any_of, named, one_hot, select
+from waferlab.hdl.lib.logic import any_of, named, one_hot
 from waferlab.hdl.lib.planes import Levels, Pointers
 from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.wse.ports import RegisterPort, Wavelet
+from waferlab.hdl.wse.register_bus import stored_array
 
 
-def bindings_layout(arch: Arch) -> data.ArrayLayout:
-    return data.ArrayLayout(struct(QUEUE_BINDING), len(arch.input_queues))
+def bindings_layout(depths: tuple[int, ...]) -> data.ArrayLayout:
+    return data.ArrayLayout(struct(QUEUE_BINDING), len(depths))
 
 
 class QueueReader(wiring.Signature):
-    """Takes the oldest wavelet of a color that has one. Its payload arrives in the next cycle."""
+    """Reaches the oldest wavelet of a color that has one.
+
+    `payload` shows it from the cycle after `read` until the next. `pop` removes it.
+    """
 
     def __init__(self) -> None:
-        super().__init__({"pop": Out(1), "color": Out(COLOR_BITS), "payload": In(32)})
+        members = {"color": Out(COLOR_BITS), "read": Out(1), "pop": Out(1), "payload": In(32)}
+        super().__init__(members)
 
 
 class InputQueues(Component):
@@ -33,6 +38,7 @@ class InputQueues(Component):
 
     Storing by color means that rebinding a queue cannot lose a wavelet, and that a program may
     read more colors than there are queues. No two readers pop one color in one cycle.
+    `control` marks the colors whose oldest wavelet is a control wavelet.
     """
 
     def __init__(self, arch: Arch) -> None:
@@ -43,10 +49,11 @@ class InputQueues(Component):
                 "wavelet": In(Wavelet),
                 "room": Out(arch.program_colors),
                 "unread": Out(arch.program_colors),
+                "control": Out(arch.program_colors),
                 "sources": In(QueueReader()).array(2),
                 "tasks": In(QueueReader()),
                 "registers": In(RegisterPort()),
-                "bindings": Out(bindings_layout(arch)),
+                "bindings": Out(bindings_layout(arch.input_queues)),
             }
         )
 
@@ -65,7 +72,7 @@ class InputQueues(Component):
         readers = [*self.sources, self.tasks]
         for reader in readers:
             slot = Cat(heads[reader.color], reader.color)
-            m.d.comb += reader.payload.eq(payloads.fetch(slot, when=reader.pop))
+            m.d.comb += reader.payload.eq(payloads.fetch(slot, when=reader.read))
 
         pushed = named(m, "pushed", one_hot(color, colors, self.push))
         popped = named(m, "popped", any_of(one_hot(r.color, colors, r.pop) for r in readers))
@@ -73,13 +80,25 @@ class InputQueues(Component):
         heads.step(m, popped)
         levels.step(m, up=pushed, down=popped)
         m.d.comb += [self.unread.eq(levels.at_least(1)), self.room.eq(self._room(m, levels))]
-
-        port = self.registers
-        m.d.comb += port.read_data.eq(select(port.index, list(self.bindings)))
-        for queue, binding in enumerate(self.bindings):
-            with m.If(port.write & (port.index == queue)):
-                m.d.sync += binding.eq(port.write_data)
+        self._track_control(m, levels, deepest, pushed, popped)
+        stored_array(m, self.registers, self.bindings)
         return m
+
+    def _track_control(
+        self, m: Module, levels: Levels, deepest: int, pushed: Value, popped: Value
+    ) -> None:
+        """The control flags shift down as their color is popped, so the oldest is at hand."""
+        flags = [
+            self.control,
+            *(Signal.like(pushed, name=f"control{n}") for n in range(1, deepest)),
+        ]
+        arriving = named(m, "control_arriving", Mux(self.wavelet.control, pushed, 0))
+        at_least: list[Any] = [-1, *(levels.at_least(n + 1) for n in range(deepest))]
+        pushed_in = [
+            flag | arriving & at_least[n] & ~at_least[n + 1] for n, flag in enumerate(flags)
+        ]
+        for flag, same, above in zip(flags, pushed_in, [*pushed_in[1:], 0], strict=True):
+            m.d.sync += flag.eq(same & ~popped | above & popped)
 
     def _room(self, m: Module, levels: Levels) -> Value:
         arch = self._arch

@@ -9,17 +9,15 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.trace import ACCESS, DATAPATH_STAGES
 from waferlab.hdl.lib.component import Component, struct
-from waferlab.hdl.lib.crossbar import Banking, BankPort, Crossbar
-from waferlab.hdl.lib.logic import any_of, named, select
+from waferlab.hdl.lib.crossbar import BankPort, Crossbar
+from waferlab.hdl.lib.logic import any_of, named, ones_in, select
 from waferlab.hdl.lib.sram import SramPort
 from waferlab.hdl.riscv.ports import DataPort, FetchPort
+from waferlab.hdl.wse.address_map import banking, in_cache, in_sram
+from waferlab.hdl.wse.cache import PORTS, Cache
 from waferlab.hdl.wse.register_bus import RegisterAccess
 
 PATIENCE = 4  # cycles in a row that a scalar access may lose before tensor beats give way
-
-
-def banking(arch: Arch) -> Banking:
-    return Banking(banks=arch.banks, rows=arch.bank_rows, word_bytes=arch.word_bytes)
 
 
 class TensorMemoryPort(wiring.Signature):
@@ -41,7 +39,10 @@ class TensorMemoryPort(wiring.Signature):
 
 
 class MemorySystem(Component):
-    """The address map: SRAM from 0, and whatever answers on `registers` above it."""
+    """SRAM from 0, the cache, and whatever answers on `registers` elsewhere.
+
+    `banks_used` and `core_waits` (for a bank) leave out the host.
+    """
 
     def __init__(self, arch: Arch) -> None:
         self._arch, self._banking = arch, banking(arch)
@@ -57,6 +58,8 @@ class MemorySystem(Component):
                 "registers": Out(RegisterAccess()),
                 "banks": Out(sram).array(arch.banks),
                 "access": Out(struct(ACCESS)),
+                "banks_used": Out(4),
+                "core_waits": Out(1),
                 "asleep": Out(1),
             }
         )
@@ -64,30 +67,38 @@ class MemorySystem(Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.crossbar = crossbar = Crossbar(self._banking, ports=5, writers=(0, 3))
-        *tensor_ports, scalar, fetch = crossbar.ports
-        for ours, theirs in zip(("dest", "src1", "src0"), tensor_ports, strict=True):
-            wiring.connect(m, wiring.flipped(getattr(self.tensor, ours)), theirs)
+        m.submodules.cache = cache = Cache(self._arch)
+        *cached_ports, fetch = crossbar.ports
+        for ours, theirs in zip(cache.banked, cached_ports, strict=True):
+            wiring.connect(m, ours, theirs)
+        for name, port in zip(PORTS[:-1], cache.ports[:-1], strict=True):
+            wiring.connect(m, wiring.flipped(getattr(self.tensor, name)), port)
         for ours, theirs in zip(self.banks, crossbar.banks, strict=True):
             wiring.connect(m, wiring.flipped(ours), theirs)
 
-        scalar_lost = self._serve_scalar(m, scalar, tensor_ports)
+        *tensor_ports, scalar = cache.ports
+        bank_taken = named(m, "bank_taken", self._collides(scalar, tensor_ports))
+        scalar_lost = self._serve_scalar(m, scalar, bank_taken | cache.scalar_must_wait)
+        address = self.fetch.address
+        fetch_lost = self.fetch.valid & ~self.fetch.ready & ~self.core_stalled
+        tensor_words = (port.window[h].used & port.go for port in tensor_ports for h in range(2))
+        core_word = self.core.valid & scalar.go & in_sram(self._arch, self.core.address)
         m.d.comb += [
-            *self._banking.cover(fetch.window, self.fetch.address, used=1),
-            self.fetch.ready.eq(~self._collides(fetch, crossbar.ports[:-1])),
-            fetch.go.eq(self.fetch.valid & self.fetch.ready & self._in_sram(self.fetch.address)),
-            self.fetch.data.eq(self._word_read(m, "fetch", fetch, self.fetch.address)),
+            *self._banking.cover(fetch.window, address, self._banking.from_word(address, 0b11)),
+            self.fetch.ready.eq(~self._collides(fetch, cache.ports)),
+            fetch.go.eq(self.fetch.valid & self.fetch.ready & in_sram(self._arch, address)),
+            self.fetch.data.eq(self._word_read(m, "fetch", fetch, address)),
+            self.banks_used.eq(ones_in(Cat(*tensor_words, core_word, fetch.go))),
+            self.core_waits.eq(self.core.valid & bank_taken | fetch_lost),
         ]
 
         losses = Signal(range(PATIENCE + 1))
-        with m.If(scalar_lost | self.fetch.valid & ~self.fetch.ready & ~self.core_stalled):
+        with m.If(scalar_lost | fetch_lost):
             m.d.sync += losses.eq(losses + ~self.tensor.give_way)
         with m.Else():
             m.d.sync += losses.eq(0)
         m.d.comb += [self.tensor.give_way.eq(losses == PATIENCE), self.asleep.eq(losses == 0)]
         return m
-
-    def _in_sram(self, address: Value) -> Value:
-        return address < self._arch.sram_bytes
 
     def _collides(self, port: Any, earlier: list[Any]) -> Value:
         return any_of(self._banking.collide(port.window, other.window) for other in earlier)
@@ -98,29 +109,33 @@ class MemorySystem(Component):
             m.d.sync += position.eq(address[2:])
         return port.read_data.word_select(position, 32)  # type: ignore[no-any-return]
 
-    def _serve_scalar(self, m: Module, port: Any, tensor_ports: list[Any]) -> Value:
-        """The core goes before the host. Returns whether the access lost its bank."""
-        core, host, registers = self.core, self.host, self.registers
+    def _serve_scalar(self, m: Module, port: Any, port_taken: Value) -> Value:
+        """The core goes before the host. Returns whether the access has to wait."""
+        core, host, registers, banks = self.core, self.host, self.registers, self._banking
         address, size, write, data = (
             named(m, name, Mux(core.valid, getattr(core, name), getattr(host, name)))
             for name in ("address", "size", "write", "write_data")
         )
         valid = named(m, "valid", core.valid | host.valid)
-        in_sram = named(m, "in_sram", self._in_sram(address))
+        banked = named(m, "in_sram", in_sram(self._arch, address))
+        in_memory = named(m, "in_memory", banked | in_cache(self._arch, address))
         overwrites_code = core.valid & write & (address < self.code_end)
-        error = named(m, "error", Mux(in_sram, overwrites_code, ~registers.allowed | (size != 1)))
-        awaits_result = any_of(self._banking.overlap(port.window, w) for w in self.tensor.unwritten)
-        blocked = self._collides(port, tensor_ports) | awaits_result | self.tensor.reserved
-        lost = named(m, "lost", valid & in_sram & blocked)
+        no_register = ~registers.allowed | (size != 1)
+        error = named(m, "error", Mux(in_memory, overwrites_code, no_register))
+        awaits_result = any_of(banks.overlap(port.window, w) for w in self.tensor.unwritten)
+        blocked = port_taken | awaits_result | self.tensor.reserved
+        lost = named(m, "lost", valid & in_memory & blocked)
 
+        halves = banks.from_word(address, Mux(valid, Cat(1, size[1]), 0))
         lanes = select(size, [0b0001, 0b0011, 0b1111])
-        first_byte = address[: self._banking.offset_bits + 1]
+        first_byte = address[: banks.offset_bits + 1]
         value = named(m, "value", (data >> Cat(Const(0, 3), address[:2]))[:32])
         m.d.comb += [
-            *self._banking.cover(port.window, address, used=valid & in_sram),
-            port.go.eq(valid & in_sram & ~lost & ~overwrites_code),
+            # An aligned access never reaches a second word.
+            *banks.cover(port.window, address, halves[: banks.word_halves], banked=banked),
+            port.go.eq(valid & in_memory & ~lost & ~overwrites_code),
             port.write.eq(Mux(write, lanes << first_byte, 0)),
-            port.write_data.eq(data.replicate(self._banking.window_bytes // 4)),
+            port.write_data.eq(data.replicate(banks.window_bytes // 4)),
             registers.valid.eq(valid & (size == 1)),
             registers.host.eq(~core.valid),
             registers.address.eq(address),
@@ -134,10 +149,10 @@ class MemorySystem(Component):
 
         from_register, register_value = Signal(), Signal(16)
         with m.If(valid):
-            m.d.sync += [from_register.eq(~in_sram), register_value.eq(registers.read_data)]
-        from_banks = self._word_read(m, "scalar", port, address)
+            m.d.sync += [from_register.eq(~in_memory), register_value.eq(registers.read_data)]
+        from_memory = self._word_read(m, "scalar", port, address)
         read_data = named(
-            m, "read_data", Mux(from_register, register_value.replicate(2), from_banks)
+            m, "read_data", Mux(from_register, register_value.replicate(2), from_memory)
         )
         m.d.comb += [
             core.read_data.eq(read_data),

@@ -3,8 +3,8 @@
 from itertools import accumulate
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import stream, wiring
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
@@ -16,14 +16,18 @@ from waferlab.hdl.lib.logic import any_of, named, one_hot, select
 from waferlab.hdl.lib.planes import Levels
 from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.wse.host_port import HOST_SENDERS
-from waferlab.hdl.wse.ports import Ramp, Wavelet
+from waferlab.hdl.wse.input_queues import bindings_layout
+from waferlab.hdl.wse.ports import Ramp, RegisterPort, Wavelet
+from waferlab.hdl.wse.register_bus import stored_array
+
+OUTGOING = data.StructLayout({"payload": 32, "control": 1, "advance": 1})
 
 
 class QueueWriter(wiring.Signature):
     """The tensor engine's side of the output queues. Vectors have a bit for each queue.
 
     `claim` names the color of an operation that starts. `open` lets an element start, and
-    `expected` marks the queues that have one in the datapath, which will `push`.
+    `expected` marks the queues that have one in the datapath, which may `push`.
     """
 
     def __init__(self, arch: Arch) -> None:
@@ -35,13 +39,17 @@ class QueueWriter(wiring.Signature):
                 "open": In(queues),
                 "expected": Out(queues),
                 "push": Out(queues),
-                "payload": Out(32),
+                "wavelet": Out(OUTGOING),
+                "bindings": In(bindings_layout(arch.output_queues)),
             }
         )
 
 
 class OutputQueues(Component):
-    """The output queues, in one memory, taking turns on the ramp with the host port's senders."""
+    """The output queues, in one memory, taking turns on the ramp with the host port's senders.
+
+    `flushing` marks the queues whose flush completes in this cycle.
+    """
 
     def __init__(self, arch: Arch) -> None:
         self._arch = arch
@@ -51,6 +59,8 @@ class OutputQueues(Component):
                 "host": In(stream.Signature(Wavelet)).array(HOST_SENDERS),
                 "ramp": Out(Ramp(arch)),
                 "source": Out(5),
+                **dict.fromkeys(("bindings", "flush", "flushed"), In(RegisterPort())),
+                "flushing": Out(len(arch.output_queues)),
                 "asleep": Out(1),
             }
         )
@@ -60,11 +70,14 @@ class OutputQueues(Component):
         depths, writer, ramp = self._arch.output_queues, self.writer, self.ramp
         queues = len(depths)
         sizes = [depth + DATAPATH_STAGES for depth in depths]
-        payloads = RegisterFile(m, "payloads", shape=32, depth=sum(sizes))
+        wavelets = RegisterFile(m, "wavelets", shape=OUTGOING, depth=sum(sizes))
         levels = Levels("level", count=queues, limit=max(sizes))
         m.submodules.arbiter = arbiter = RoundRobin(queues + HOST_SENDERS)
         popped = arbiter.grant[:queues]
         levels.step(m, up=writer.push, down=popped)
+        drained = named(m, "drained", ~levels.at_least(1) & ~writer.expected)
+        self._flush(m, drained)
+        stored_array(m, self.bindings, writer.bindings)
 
         heads, tails, colors, recoloring = [], [], [], []
         for queue, (size, end) in enumerate(zip(sizes, accumulate(sizes), strict=True)):
@@ -77,20 +90,19 @@ class OutputQueues(Component):
                     m.d.sync += pointer.eq(Mux(pointer == end - 1, end - size, pointer + 1))
 
             color, wanted = (Signal(COLOR_BITS, name=f"{n}{queue}") for n in ("color", "wanted"))
-            drained = ~levels.at_least(1)[queue] & ~writer.expected[queue]
             with m.If(writer.claim[queue]):
                 m.d.sync += wanted.eq(writer.color)
-            with m.If(drained):
+            with m.If(drained[queue]):
                 m.d.sync += color.eq(Mux(writer.claim[queue], writer.color, wanted))
             has_room = ~levels.at_least(depths[queue])[queue]
             m.d.comb += writer.open[queue].eq(has_room & (color == wanted))
             heads.append(head)
             tails.append(tail)
             colors.append(color)
-            recoloring.append(drained & (color != wanted))
+            recoloring.append(drained[queue] & (color != wanted))
 
         slot = any_of(Mux(writer.push[queue], tail, 0) for queue, tail in enumerate(tails))
-        payloads.write(slot, writer.payload, when=writer.push.any())
+        wavelets.write(slot, writer.wavelet, when=writer.push.any())
 
         colors += [sender.payload.color for sender in self.host]
         waiting = Cat(levels.at_least(1), *(sender.valid for sender in self.host))
@@ -100,14 +112,17 @@ class OutputQueues(Component):
                 any_of(one_hot(c, self._arch.colors, waiting[n]) for n, c in enumerate(colors))
             ),
             ramp.valid.eq(arbiter.valid),
-            self.asleep.eq(~arbiter.valid & arbiter.settled & ~any_of(recoloring)),
+            self.asleep.eq(arbiter.settled & ~Cat(arbiter.valid, *recoloring, self.flushing).any()),
         ]
         for sender, granted in zip(self.host, arbiter.grant[queues:], strict=True):
             m.d.comb += sender.ready.eq(granted)
         from_queue = named(m, "from_queue", popped.any())
+        oldest = wavelets.read(any_of(Mux(popped[n], head, 0) for n, head in enumerate(heads)))
         with m.If(from_queue):
             m.d.comb += [
-                ramp.wavelet.payload.eq(payloads.read(select(arbiter.index, heads))),
+                ramp.wavelet.payload.eq(oldest.payload),
+                ramp.wavelet.control.eq(oldest.control),
+                ramp.advance.eq(oldest.advance),
                 ramp.wavelet.color.eq(select(arbiter.index, colors[:queues])),
                 self.source.eq(arbiter.index),
             ]
@@ -115,3 +130,13 @@ class OutputQueues(Component):
             chosen = any_of(Mux(sender.ready, sender.payload, 0) for sender in self.host)
             m.d.comb += [ramp.wavelet.eq(chosen), self.source.eq(HOST_PORT_SOURCE)]
         return m
+
+    def _flush(self, m: Module, drained: Value) -> None:
+        asked, done = (Signal.like(drained, name=name) for name in ("flush_asked", "flush_done"))
+        sets, clears = (Mux(port.write, port.write_data, 0) for port in (self.flush, self.flushed))
+        m.d.comb += [
+            self.flushing.eq(asked & drained),
+            self.flush.read_data.eq(asked),
+            self.flushed.read_data.eq(done),
+        ]
+        m.d.sync += [asked.eq(asked & ~drained | sets), done.eq((done | self.flushing) & ~clears)]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Mux
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
@@ -10,7 +10,7 @@ from amaranth.utils import ceil_log2
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.registers import REGISTERS, Access
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.logic import any_of, named
+from waferlab.hdl.lib.logic import any_of, named, select
 from waferlab.hdl.wse.ports import RegisterPort
 
 
@@ -34,6 +34,29 @@ class RegisterAccess(wiring.Signature):
         )
 
 
+def show(m: Module, port: Any, value: Value) -> None:
+    """Let a port read `value`, low half first."""
+    index_bits = max(1, ceil_log2(-(-len(value) // 16)))
+    m.d.comb += port.read_data.eq(value.word_select(port.index[:index_bits], 16))
+
+
+def stored(m: Module, port: Any, name: str, width: int) -> Signal:
+    """A plain register of up to 32 bits behind a port."""
+    value = Signal(width, name=name)
+    show(m, port, value)
+    with m.If(port.write):
+        m.d.sync += value.word_select(port.index[0], 16).eq(port.write_data)
+    return value
+
+
+def stored_array(m: Module, port: Any, words: Any) -> None:
+    """Keep `words` behind a port, one at each index."""
+    m.d.comb += port.read_data.eq(select(port.index, list(words)))
+    for index, word in enumerate(words):
+        with m.If(port.write & (port.index == index)):
+            m.d.sync += word.eq(port.write_data)
+
+
 class RegisterBus(Component):
     """Steers `access` to a port named after each register: `routes`, `code_end` and so on."""
 
@@ -48,6 +71,8 @@ class RegisterBus(Component):
         allowed, values = [], []
         for register in REGISTERS:
             port, count = getattr(self, register.name.lower()), register.count(self._arch)
+            if not count:
+                continue
             low = 1 + ceil_log2(count)
             assert register.address % (1 << low) == 0, f"{register.name} is not aligned to its size"
             index = access.address[1:low]

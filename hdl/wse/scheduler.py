@@ -2,28 +2,31 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal
-from amaranth.lib import data
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.registers import TASK_ENTRY, TASKS, Fault
-from waferlab.firmware.wse.trace import LAUNCH_TASK, TASK_START
+from waferlab.firmware.wse.fabric import CONTROL_PAYLOAD
+from waferlab.firmware.wse.registers import CONTROL_TASKS, NO_TASK, TASK_ENTRY, TASKS, Fault
+from waferlab.firmware.wse.trace import LAUNCH_TASK, PENDING_CONTROL_TASK, TASK_START
 from waferlab.hdl.lib.arbiter import RoundRobin
 from waferlab.hdl.lib.component import Component, struct
-from waferlab.hdl.lib.logic import named, one_hot
+from waferlab.hdl.lib.logic import named, select
 from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.riscv.ports import START
 from waferlab.hdl.wse.decode import REFUSAL, Decoder, Issue, refuse_first
-from waferlab.hdl.wse.input_queues import QueueReader
+from waferlab.hdl.wse.input_queues import QueueReader, bindings_layout
 from waferlab.hdl.wse.ports import RegisterPort
-
-# What a thread does with its last element. NO_TASK names no bit, and so does nothing.
-COMPLETION = data.StructLayout({"activate": 5, "unblock": 5})
+from waferlab.hdl.wse.task_table import NUDGES, WORD_BITS, TaskTable
 
 
 class Scheduler(Component):
-    """Holds the task table and task states. A task reaches the core a cycle after `picked`."""
+    """A task reaches the core a cycle after `picked`.
+
+    A control wavelet that has been taken stays on `queues.payload` until its task starts, since
+    nothing else is taken before then.
+    """
 
     def __init__(self, arch: Arch) -> None:
         self._arch = arch
@@ -32,18 +35,20 @@ class Scheduler(Component):
                 "issue": In(Issue()),
                 "refusal": Out(REFUSAL),
                 "stop": Out(1),
-                "completes": In(1),
-                "completion": In(COMPLETION),
+                "nudges": In(NUDGES),
+                "calls_teardown": In(1),
                 "arrived": In(arch.program_colors),  # unread, and not a thread's to read
+                "control": In(arch.program_colors),
+                "bindings": In(bindings_layout(arch.input_queues)),
                 "queues": Out(QueueReader()),
                 "may_start": In(1),
                 "picked": Out(struct(TASK_START)),
                 "bad_pick": Out(REFUSAL),
                 "start_valid": Out(1),
                 "start": Out(START),
-                "entries": In(RegisterPort()),
-                "blocked": In(RegisterPort()),
-                "launch": In(RegisterPort()),
+                **dict.fromkeys(
+                    ("entries", "control_entries", "blocks", "launch"), In(RegisterPort())
+                ),
                 "activated": Out(TASKS),
                 "busy": Out(1),
                 "asleep": Out(1),
@@ -53,45 +58,90 @@ class Scheduler(Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.arbiter = arbiter = RoundRobin(TASKS)
-        words = RegisterFile(m, "entry_points", shape=TASK_ENTRY.widths["word"], depth=TASKS)
-        bound, is_data, blocked = Signal(TASKS), Signal(TASKS), Signal(TASKS)
-        launch_pending, launch_word = Signal(), Signal(TASK_ENTRY.widths["word"])
-        self._task_table(m, words, bound, is_data)
+        m.submodules.table = table = TaskTable(self._arch)
+        for name in ("issue", "entries", "blocks"):
+            wiring.connect(m, wiring.flipped(getattr(self, name)), getattr(table, name))
+        launch_pending, launch_word, took_control = Signal(), Signal(WORD_BITS), Signal()
+        control_task = struct(CONTROL_PAYLOAD)(self.queues.payload[: CONTROL_PAYLOAD.width]).task
+        control_entry = self._control_entry(m, control_task)
+        control_pending = named(m, "control_pending", took_control & (control_task != NO_TASK))
 
         free = named(m, "free", self.may_start & ~self.start_valid)
         launches = named(m, "launches", free & launch_pending)
-        chooses = named(m, "chooses", free & ~launch_pending & arbiter.valid)
-        misactivated = (arbiter.grant & self.activated & ~(bound & ~is_data)).any()
-        refuse_first(m, self.bad_pick, [(chooses & misactivated, Fault.BAD_TASK, arbiter.index)])
-        starts = named(m, "starts", chooses & ~misactivated)
+        controls = named(m, "controls", free & ~launch_pending & control_pending)
+        chooses = named(m, "chooses", free & ~launch_pending & ~control_pending & arbiter.valid)
+
+        arrived, control = (self._channels(m, name) for name in ("arrived", "control"))
+        is_local = named(m, "is_local", (arbiter.grant & table.activated).any())
+        is_control = named(m, "is_control", ~is_local & (arbiter.grant & control).any())
+        misactivated = (arbiter.grant & table.activated & ~(table.bound & ~table.is_data)).any()
+        checks = [
+            (chooses & misactivated, Fault.BAD_TASK, arbiter.index),
+            (controls & ~control_entry.bound, Fault.BAD_TASK, control_task | CONTROL_TASKS),
+        ]
+        refuse_first(m, self.bad_pick, checks)
+        wavelet_tasks = arrived & (table.bound & table.is_data | control)
+        fixed = Mux(launch_pending, LAUNCH_TASK, PENDING_CONTROL_TASK)
         m.d.comb += [
-            arbiter.requests.eq((self.activated | bound & is_data & self.arrived) & ~blocked),
+            arbiter.requests.eq((table.activated | wavelet_tasks) & ~table.blocked),
             arbiter.advance.eq(chooses),
-            self.queues.pop.eq(starts & (arbiter.grant & is_data).any()),
-            self.queues.color.eq(arbiter.index),
-            self.picked.valid.eq(launches | starts),
-            self.picked.id.eq(Mux(launch_pending, LAUNCH_TASK, arbiter.index)),
+            table.started.eq(Mux(chooses & ~misactivated, arbiter.grant, 0)),
+            table.fetches.eq(chooses),
+            table.fetched.eq(arbiter.index),
+            table.nudges.eq(self.nudges),
+            table.calls_teardown.eq(self.calls_teardown),
+            self.refusal.eq(table.refusal),
+            self.activated.eq(table.activated),
+            self.queues.pop.eq(chooses & ~is_local),
+            self.queues.read.eq(self.queues.pop),
+            self.queues.color.eq(self._color_of(arbiter.index)),
+            self.picked.valid.eq((launches | controls | chooses) & ~self.bad_pick.valid),
+            self.picked.id.eq(Mux(chooses, arbiter.index, fixed)),
             self.asleep.eq(
-                ~launches & ~chooses & ~self.start_valid & (arbiter.valid | arbiter.settled)
+                ~Cat(launches, controls, chooses, self.start_valid).any()
+                & (arbiter.valid | arbiter.settled)
             ),
         ]
 
-        has_payload, is_launch, launched_word = Signal(), Signal(), Signal.like(launch_word)
-        m.d.sync += [
-            self.start_valid.eq(self.picked.valid),
-            has_payload.eq(self.queues.pop),
-            is_launch.eq(launches),
-        ]
-        with m.If(launches):
-            m.d.sync += [launch_pending.eq(0), launched_word.eq(launch_word)]
-        word = Mux(is_launch, launched_word, words.fetch(arbiter.index, when=chooses))
+        has_payload, from_table, other_word = Signal(), Signal(), Signal(WORD_BITS)
+        m.d.sync += self.start_valid.eq(self.picked.valid & ~(chooses & is_control))
+        with m.If(launches | controls | chooses):
+            m.d.sync += [
+                has_payload.eq(controls | self.queues.pop),
+                from_table.eq(chooses),
+                other_word.eq(Mux(launch_pending, launch_word, control_entry.word)),
+                launch_pending.eq(0),
+            ]
+        with m.If(controls | chooses):
+            m.d.sync += took_control.eq(chooses & is_control)
         m.d.comb += [
-            self.start.pc.eq(Cat(Const(0, 2), word)),
+            self.start.pc.eq(Cat(Const(0, 2), Mux(from_table, table.word, other_word))),
             self.start.argument.eq(Mux(has_payload, self.queues.payload, 0)),
         ]
+        self._serve_host(m, launch_pending, launch_word)
+        return m
 
+    def _channels(self, m: Module, name: str) -> Signal:
+        """An input with a bit for each color, as a bit for each channel."""
+        bits = getattr(self, name)
+        if self._arch.generation == 3:
+            bits = Cat(each.bound & bits.bit_select(each.color, 1) for each in self.bindings)
+        return named(m, f"{name}_channels", bits)
+
+    def _color_of(self, channel: Value) -> Value:
+        if self._arch.generation == 3:
+            return select(channel, [each.color for each in self.bindings])
+        return channel
+
+    def _control_entry(self, m: Module, task: Value) -> Any:
+        port = self.control_entries
+        entries = RegisterFile(m, "control_entries", shape=struct(TASK_ENTRY), depth=CONTROL_TASKS)
+        entries.write(port.index, port.write_data, when=port.write)
+        m.d.comb += port.read_data.eq(entries.read(port.index))
+        return entries.read(task)
+
+    def _serve_host(self, m: Module, launch_pending: Signal, launch_word: Signal) -> None:
         decoder = Decoder(self._arch, self.issue)
-        self._task_states(m, decoder, blocked, started=Mux(starts, arbiter.grant, 0))
         m.d.comb += [
             self.stop.eq(decoder.executes("task.end")),
             self.launch.read_data.eq(Cat(Const(0, 2), launch_word)),
@@ -104,44 +154,3 @@ class Scheduler(Component):
                 launch_word.eq(self.launch.write_data[2:]),
                 self.busy.eq(1),
             ]
-        return m
-
-    def _task_table(self, m: Module, words: RegisterFile, bound: Signal, is_data: Signal) -> None:
-        port = self.entries
-        written, read = struct(TASK_ENTRY)(port.write_data), struct(TASK_ENTRY)(port.read_data)
-        words.write(port.index, written.word, when=port.write)
-        m.d.comb += read.word.eq(words.read(port.index))
-        which = named(m, "entry_written", one_hot(port.index, TASKS, port.write))
-        for flags, name in ((bound, "bound"), (is_data, "data")):
-            m.d.sync += flags.eq(Mux(written[name], flags | which, flags & ~which))
-            m.d.comb += read[name].eq(flags.bit_select(port.index, 1))
-
-    def _task_states(self, m: Module, decoder: Decoder, blocked: Signal, *, started: Any) -> None:
-        """Later terms win, in the order of the trace: start, instruction, register, thread."""
-        task = named(m, "task", (self.issue.rs1 + decoder.operand("task.block", "imm"))[:32])
-        exists = named(m, "task_exists", task < TASKS)
-        activates, blocks, unblocks = (
-            named(m, f"{verb}s", decoder.executes(f"task.{verb}"))
-            for verb in ("activate", "block", "unblock")
-        )
-        names_task = activates | blocks | unblocks
-        refuse_first(m, self.refusal, [(names_task & ~exists, Fault.BAD_TASK, task)])
-        bit = named(m, "task_bit", one_hot(task[:5], TASKS, exists))
-
-        port, done = self.blocked, self.completion
-        commanded = named(m, "commanded", blocked & ~Mux(unblocks, bit, 0) | Mux(blocks, bit, 0))
-        written = Signal(32)
-        m.d.comb += [
-            written.eq(commanded),
-            port.read_data.eq(blocked.word_select(port.index[0], 16)),
-        ]
-        with m.If(port.write):
-            m.d.comb += written.word_select(port.index[0], 16).eq(port.write_data)
-        m.d.sync += [
-            blocked.eq(written & ~one_hot(done.unblock, TASKS, self.completes)),
-            self.activated.eq(
-                self.activated & ~started
-                | Mux(activates, bit, 0)
-                | one_hot(done.activate, TASKS, self.completes)
-            ),
-        ]

@@ -6,23 +6,29 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import COMPASS
+from waferlab.firmware.wse.fabric import COMPASS, Direction
 from waferlab.firmware.wse.instructions import extension
-from waferlab.firmware.wse.registers import Fault
+from waferlab.firmware.wse.registers import CYCLE, Event, Fault
 from waferlab.firmware.wse.trace import FaultOrigin
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.logic import named
+from waferlab.hdl.lib.logic import named, ones_in
 from waferlab.hdl.riscv.core import Core
+from waferlab.hdl.wse.decode import Decoder
+from waferlab.hdl.wse.events import EventCounters
 from waferlab.hdl.wse.faults import FaultLatch
+from waferlab.hdl.wse.filters import REGISTERS as FILTER_PORTS
+from waferlab.hdl.wse.filters import Filters
 from waferlab.hdl.wse.host_port import HostPort
 from waferlab.hdl.wse.input_queues import InputQueues
 from waferlab.hdl.wse.memory import MemorySystem
 from waferlab.hdl.wse.output_queues import OutputQueues
 from waferlab.hdl.wse.ports import link_members, tile_signature
-from waferlab.hdl.wse.register_bus import RegisterBus
+from waferlab.hdl.wse.random_generator import RandomGenerator
+from waferlab.hdl.wse.register_bus import RegisterBus, show, stored
 from waferlab.hdl.wse.router import Router
 from waferlab.hdl.wse.scheduler import Scheduler
 from waferlab.hdl.wse.tensor.engine import TensorEngine
+from waferlab.hdl.wse.tensor.threads import REGISTER_PORTS as THREAD_PORTS
 
 
 class Tile(Component):
@@ -36,6 +42,7 @@ class Tile(Component):
         m = Module()
         arch = self._arch
         m.submodules.router = self._router = Router(arch)
+        m.submodules.filters = self._filters = Filters(arch)
         m.submodules.input_queues = self._inputs = InputQueues(arch)
         m.submodules.output_queues = self._outputs = OutputQueues(arch)
         m.submodules.host_port = self._host = HostPort(arch)
@@ -45,16 +52,19 @@ class Tile(Component):
         m.submodules.memory = self._memory = MemorySystem(arch)
         m.submodules.registers = self._registers = RegisterBus(arch)
         m.submodules.faults = self._faults = FaultLatch()
+        m.submodules.events = self._events = EventCounters()
+        m.submodules.random = self._random = RandomGenerator()
 
         self._connect_fabric(m)
         self._connect_core(m)
         self._connect_memory(m)
         self._connect_registers(m)
         self._connect_faults(m)
+        self._connect_events(m)
         # A block that only follows the others, such as the input queues, has no say of its own.
         voters = (
             *(self._router, self._outputs, self._host, self._scheduler),
-            *(self._core, self._tensor, self._memory),
+            *(self._core, self._tensor, self._memory, self._events),
         )
         m.d.comb += [
             self.asleep.eq(Cat(block.asleep for block in voters).all() & ~self._faults.event.valid),
@@ -77,21 +87,25 @@ class Tile(Component):
         ):
             wiring.connect(m, sender, receiver)
 
-        down = router.ramp_out
+        down, filters, scheduler = router.ramp_out, self._filters, self._scheduler
         engine_colors = named(m, "engine_colors", ~host.stream_out)
         for_engine = named(m, "for_engine", engine_colors.bit_select(down.wavelet.color, 1))
         m.d.comb += [
             router.edges.eq(self.edges),
-            down.ready.eq(inputs.room & engine_colors | host.room),
-            inputs.push.eq(down.valid & for_engine),
+            down.ready.eq((inputs.room | filters.closed) & engine_colors | host.room),
+            filters.valid.eq(down.valid & for_engine),
+            filters.wavelet.eq(down.wavelet),
+            inputs.push.eq(filters.valid & filters.keep),
             inputs.wavelet.eq(down.wavelet),
             host.push.eq(down.valid & ~for_engine),
             host.wavelet.eq(down.wavelet),
             host.x.eq(self.x),
             tensor.unread.eq(inputs.unread),
-            tensor.bindings.eq(inputs.bindings),
-            self._scheduler.arrived.eq(inputs.unread & ~tensor.reading),
+            scheduler.arrived.eq(inputs.unread & ~tensor.reading),
+            scheduler.calls_teardown.eq(router.tears_down | self._outputs.flushing.any()),
         ]
+        for reader in (tensor, scheduler):
+            m.d.comb += [reader.bindings.eq(inputs.bindings), reader.control.eq(inputs.control)]
 
     def _connect_core(self, m: Module) -> None:
         core, scheduler, tensor = self._core, self._scheduler, self._tensor
@@ -107,8 +121,9 @@ class Tile(Component):
             core.start_valid.eq(scheduler.start_valid),
             core.start.eq(scheduler.start),
             scheduler.may_start.eq(core.idle & ~self.hold & ~self.halted),
-            scheduler.completes.eq(tensor.completes),
-            scheduler.completion.eq(tensor.completion),
+            scheduler.nudges.eq(tensor.nudges),
+            self._random.step.eq(Decoder(self._arch, scheduler.issue).executes("rand.next")),
+            self._random.position.eq(self.y << 16 | self.x),
         ]
 
     def _connect_memory(self, m: Module) -> None:
@@ -124,31 +139,32 @@ class Tile(Component):
 
     def _connect_registers(self, m: Module) -> None:
         bus, core, scheduler, tensor = self._registers, self._core, self._scheduler, self._tensor
+        outputs = self._outputs
+        for block, names in (
+            (self._router, ("routes", "switches", "switch_tx", "torn_down")),
+            (self._filters, FILTER_PORTS),
+            (outputs, ("flush", "flushed")),
+            (tensor, THREAD_PORTS),
+        ):
+            for name in names:
+                wiring.connect(m, getattr(bus, name), getattr(block, name))
         for port, block_port in (
-            (bus.routes, self._router.routes),
             (bus.input_queue, self._inputs.registers),
+            (bus.output_queue, outputs.bindings),
             (bus.task, scheduler.entries),
-            (bus.blocked, scheduler.blocked),
+            (bus.control_task, scheduler.control_entries),
+            (bus.blocked, scheduler.blocks),
             (bus.launch, scheduler.launch),
-            (bus.thread_pc, tensor.pcs),
-            (bus.thread_left, tensor.lefts),
-            (bus.thread_colors, tensor.colors),
+            (bus.events, self._events.registers),
+            (bus.random, self._random.registers),
         ):
             wiring.connect(m, port, block_port)
 
-        code_end, stack_limit = Signal(16), Signal(16)
-        stream_out = Signal(self._arch.program_colors)
-        stored = (
-            (bus.code_end, code_end),
-            (bus.stack_limit, stack_limit),
-            (bus.stream_out, stream_out),
-        )
-        for port, value in stored:
-            with m.If(port.write):
-                m.d.sync += value.word_select(port.index[0], 16).eq(port.write_data)
+        latched_cycle, access = Signal(len(self.cycle) - 16), bus.access
+        with m.If(access.valid & ~access.write & (access.address == CYCLE.address)):
+            m.d.sync += latched_cycle.eq(self.cycle[16:])
         record = self._faults.record
         for port, shown in (
-            *stored,
             (bus.status, Cat(self.busy, ~core.idle, self.halted)),
             (bus.pc, core.pc),
             (bus.fault_cause, record.cause),
@@ -159,13 +175,18 @@ class Tile(Component):
             (bus.threads_live, tensor.live),
             (bus.activated, scheduler.activated),
             (bus.unread, self._inputs.unread),
-            (bus.cycle, self.cycle),
+            (bus.cycle, Cat(self.cycle[:16], latched_cycle)),
         ):
-            m.d.comb += port.read_data.eq(shown.word_select(port.index[:2], 16))
+            show(m, port, shown)
+
+        code_end = stored(m, bus.code_end, "code_end", 16)
+        stack_limit = stored(m, bus.stack_limit, "stack_limit", 16)
+        stream_out = stored(m, bus.stream_out, "stream_out", self._arch.program_colors)
         m.d.comb += [
             core.code_end.eq(code_end),
             core.stack_limit.eq(stack_limit),
             tensor.code_end.eq(code_end),
+            tensor.bf16.eq(stored(m, bus.float_mode, "float_mode", 1)),
             self._memory.code_end.eq(code_end),
             self._router.stream_out.eq(stream_out),
             self._host.stream_out.eq(stream_out),
@@ -190,10 +211,30 @@ class Tile(Component):
             tensor.halted.eq(self.halted),
         ]
 
+    def _connect_events(self, m: Module) -> None:
+        core, tensor, memory = self._core, self._tensor, self._memory
+        awake = named(m, "engine_awake", ~(core.asleep & self._scheduler.asleep & tensor.asleep))
+        links = (getattr(self._router, f"{side.name.lower()}_out") for side in COMPASS)
+        hops = Cat(link.valid & (link.wavelet.color < self._arch.program_colors) for link in links)
+        amounts = {
+            Event.AWAKE_CYCLES: awake,
+            Event.STALLED_CYCLES: ~awake & (~core.idle | tensor.live.any()) & ~self.halted,
+            Event.BANK_CONFLICT_CYCLES: tensor.waits_for_bank | memory.core_waits,
+            Event.INSTRUCTIONS: core.retire.valid,
+            Event.MULTIPLY_ADDS: tensor.multiply_adds,
+            Event.SRAM_ACCESSES: memory.banks_used,
+            Event.HOPS: ones_in(hops),
+        }
+        m.d.comb += [self._events.amounts[event].eq(amounts[event]) for event in Event]
+        m.d.comb += self._events.cycle.eq(self.cycle)
+
     def _connect_trace(self, m: Module) -> None:
         events: dict[str, Value] = {
             "writeback": self._core.writeback,
             "result": self._tensor.result,
+            "push": self._tensor.push,
+            "obeyed": self._router.obeyed,
+            "flushed": self._outputs.flushing,
             "ramp_source": self._outputs.source,
             "task": self._scheduler.picked,
             "retire": self._core.retire,
@@ -204,8 +245,10 @@ class Tile(Component):
             "busy": self.busy,
             "asleep": self.asleep,
         }
-        for side in (*(direction.name.lower() for direction in COMPASS), "ramp"):
-            for way in ("in", "out"):
-                port = getattr(self._router, f"{side}_{way}")
-                events[f"{way}_{side}"] = Cat(port.valid, port.wavelet)
+        for way in Direction:
+            side = way.name.lower()
+            leaving, arriving = (getattr(self._router, f"{side}_{end}") for end in ("out", "in"))
+            wavelet, color = arriving.wavelet, self._router.entering[way]
+            events[f"out_{side}"] = Cat(leaving.valid, leaving.wavelet)
+            events[f"in_{side}"] = Cat(arriving.valid, wavelet.payload, color, wavelet.control)
         m.d.comb += [Value.cast(self.trace[name]).eq(event) for name, event in events.items()]

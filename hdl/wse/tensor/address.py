@@ -2,54 +2,89 @@
 
 from typing import Any
 
-from amaranth import Module, Mux
+from amaranth import Cat, Const, Module, Mux, Value
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.logic import named
-from waferlab.hdl.wse.memory import banking
-from waferlab.hdl.wse.tensor.context import OPERAND, Place
+from waferlab.hdl.lib.logic import doubled, named, reading, thermometer
+from waferlab.hdl.wse.address_map import banking, in_cache, in_last_word, in_sram
+from waferlab.hdl.wse.tensor.context import CURSOR, OPERAND, Place, is_stored
+
+
+def halfwords(elements: Value, single: Value) -> Value:
+    """A mask of elements, as a mask of halfwords."""
+    return Mux(single, doubled(elements[: len(elements) // 2]), elements)
 
 
 class AddressGenerator(Component):
-    """Says what a beat at `address` may cover, and where the operand is after `length` bytes.
+    """Says which elements a beat at `cursor` may have, and where it leaves the operand.
 
-    `window` depends on the plan and not on the beat's length, which is known only later.
+    `widest`, `allows` and `taken` have a bit for each element, from the first. `window` depends on
+    `widest` and not on `taken`, which comes late in the cycle and is zero if no element moves.
     """
 
     def __init__(self, arch: Arch) -> None:
         self._arch = arch
-        length = range(2 * arch.lanes + 1)
         super().__init__(
             {
                 "operand": In(OPERAND),
-                "single": In(1),
-                "address": In(16),
+                "cursor": In(CURSOR),
                 "active": In(1),
+                "widest": In(arch.lanes),
                 "window": Out(banking(arch).window),
-                "reach": Out(length),  # the most bytes that this beat can have
-                "outside": Out(1),  # the first element is not wholly in SRAM
-                "near_end": Out(1),  # a later one might not be
-                "length": In(length),
-                "next_address": Out(16),
+                "allows": Out(arch.lanes),
+                "outside": Out(1),  # the first element is not wholly in memory
+                "taken": In(arch.lanes),
+                "next": Out(CURSOR),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        arch, banks, operand, address = self._arch, banking(self._arch), self.operand, self.address
-        in_memory = named(m, "in_memory", operand.place == Place.MEMORY)
-        packed = named(m, "packed", in_memory & operand.packed)
-        offset = address[: banks.offset_bits]
-        full, element = 2 * arch.lanes, Mux(self.single, 4, 2)
-        both = named(m, "both", offset + Mux(packed, full, element) > banks.word_bytes)
-        to_window_end = banks.window_bytes - offset
-        m.d.comb += [
-            *banks.cover(self.window, address, used=self.active & in_memory, both=both),
-            self.reach.eq(Mux(packed & (to_window_end < full), to_window_end, full)),
-            self.outside.eq(in_memory & (address > arch.sram_bytes - element)),
-            self.near_end.eq(packed & (address > arch.sram_bytes - full)),
-            self.next_address.eq(address + Mux(packed, self.length, operand.step)),
-        ]
+        operand, left, lanes = self.operand, self.cursor.left[0], self._arch.lanes
+        loops = named(m, "loops", (operand.place == Place.MEMORY) & ~operand.ring & left.any())
+        in_loop = named(m, "in_loop", Mux(loops, thermometer(left, lanes + 1), -1))
+        m.d.comb += self.allows.eq(in_loop & Mux(operand.contiguous, self._cover(m), -1))
+        self._step(m, loops, named(m, "turns", (self.taken & ~in_loop[1:]).any()))
         return m
+
+    def _cover(self, m: Module) -> Value:
+        """Returns the neighbouring elements that the window holds."""
+        arch, banks = self._arch, banking(self._arch)
+        operand, address = self.operand, self.cursor.address
+        cached = named(m, "cached", in_cache(arch, address))
+        word = Const(-1, banks.word_halves).as_unsigned()
+        exist = named(m, "exist", Cat(word, Mux(in_last_word(arch, address), 0, word)))
+        ahead = exist >> address[1 : banks.offset_bits]
+        fits = named(m, "fits", Mux(operand.single, ahead[1::2], ahead))
+        elements = Mux(operand.contiguous, self.widest, 1)
+        wanted = Mux(self.active & is_stored(operand), halfwords(elements, operand.single), 0)
+        halves = named(m, "halves", banks.from_word(address, wanted) & exist)
+        m.d.comb += [
+            *banks.cover(self.window, address, halves, banked=~cached),
+            self.outside.eq(is_stored(operand) & ~((in_sram(arch, address) | cached) & fits[0])),
+        ]
+        return fits
+
+    def _step(self, m: Module, loops: Value, turns: Value) -> None:
+        operand, cursor, moves = self.operand, self.cursor, self.taken[0]
+        counts = [Mux(loops, reading(self.taken), 0)]
+        turning, step, would_turn = [turns], operand.loops[0].step, Value.cast(1)
+        for number, (loop, left) in enumerate(zip(operand.loops, cursor.left, strict=True)):
+            if number:
+                counts.append(turning[-1] & left.any())
+                would_turn = named(m, f"loop{number + 1}_ending", would_turn & (left == 1))
+                turning.append(turns & would_turn)
+                step = Mux(would_turn, loop.step, step)
+            m.d.comb += self.next.left[number].eq(Mux(turning[-1], loop.count, left - counts[-1]))
+
+        # The sums do not wait for `taken`: they start from the first element, not from the last.
+        ring = operand.loops[0]
+        onward = named(m, "onward", (cursor.address + operand.stride)[:16])
+        turned = named(m, "turned", (cursor.address + (step << 1 << operand.single))[:16])
+        straight = Mux(operand.ring & (onward == ring.step), ring.count & 0xFFFE, onward)
+        others = Mux(operand.contiguous, reading(self.taken[1:]) << 1 << operand.single, 0)
+        m.d.comb += self.next.address.eq(
+            Mux(turns, turned, Mux(moves, straight, cursor.address)) + others
+        )

@@ -3,31 +3,57 @@
 from itertools import pairwise
 from typing import Any
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.trace import DATAPATH_STAGES, result_layout
+from waferlab.firmware.wse.fabric import TRANSFORM_BITS
+from waferlab.firmware.wse.instructions import Wavelets
+from waferlab.firmware.wse.operations import OPERATION_BITS, tensor_operations
+from waferlab.firmware.wse.trace import DATAPATH_STAGES, PUSH, result_layout
 from waferlab.hdl.lib.component import Component, struct
 from waferlab.hdl.lib.crossbar import BankPort
-from waferlab.hdl.lib.logic import any_of, named, one_hot
+from waferlab.hdl.lib.logic import any_of, doubled, named, reading
 from waferlab.hdl.riscv.ports import FmaPort
-from waferlab.hdl.wse.memory import banking
-from waferlab.hdl.wse.tensor.context import PLAN, SOURCES, Place
+from waferlab.hdl.wse.address_map import banking
+from waferlab.hdl.wse.output_queues import OUTGOING
+from waferlab.hdl.wse.tensor.context import SOURCES, Place, is_stored
 from waferlab.hdl.wse.tensor.lanes import Lanes
+from waferlab.hdl.wse.tensor.packer import Packer, send_layout
+
+
+def _destination(arch: Arch) -> dict[str, Any]:
+    write = {
+        "valid": 1,
+        "clears": 1,  # it writes zeros, not the result
+        "address": 16,
+        "length": range(2 * arch.lanes + 1),  # in bytes
+        "window": banking(arch).window,
+    }
+    return {"valid": 1, "write": data.StructLayout(write), "send": send_layout(arch)}
 
 
 def beat_layout(arch: Arch) -> data.StructLayout:
-    banks = banking(arch)
+    source = {
+        "place": Place,
+        "single": 1,
+        "contiguous": 1,
+        "position": banking(arch).offset_bits,
+        "wavelets": 2,
+        "control": 1,
+    }
     return data.StructLayout(
         {
-            "valid": 1,
-            "plan": PLAN,
-            "length": range(2 * arch.lanes + 1),  # in bytes
-            "address": 16,
-            "window": banks.window,
-            **{f"{name}_position": banks.offset_bits for name in SOURCES},
+            **_destination(arch),
+            "thread": range(arch.threads),
+            "operation": OPERATION_BITS,
+            "bf16": 1,
+            "scalar": 32,
+            "taken": arch.lanes,
+            "begun": 1,
+            "odd": 1,
+            **dict.fromkeys(SOURCES, data.StructLayout(source)),
             "src1_held": 1,
         }
     )
@@ -50,97 +76,92 @@ class Datapath(Component):
                 "writes": Out(self._banking.window).array(DATAPATH_STAGES),
                 "expected": Out(queues),
                 "push": Out(queues),
-                "payload": Out(32),
-                "event": Out(struct(result_layout(arch))),
+                "wavelet": Out(OUTGOING),
+                "multiply_adds": Out(6),
+                "result_event": Out(struct(result_layout(arch))),
+                "push_event": Out(struct(PUSH)),
                 "asleep": Out(1),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        banks, beat = self._banking, self.beat
         m.submodules.lanes = lanes = Lanes(self._arch)
+        m.submodules.packer = packer = Packer(self._arch)
         wiring.connect(m, wiring.flipped(self.core), lanes.core)
-
-        operands = Signal.like(beat)
-        with m.If(beat.valid):
-            m.d.sync += operands.eq(beat)
-        m.d.sync += operands.valid.eq(beat.valid)
-        src1_arrives, src1_early = Signal(), Signal.like(self.src1_words)
+        src1_arrives = Signal()
         m.d.sync += src1_arrives.eq(self.reads_src1)
-        with m.If(src1_arrives):
-            m.d.sync += src1_early.eq(self.src1_words)
-        src1_words = named(m, "src1_ring", Mux(operands.src1_held, src1_early, self.src1_words))
-        m.d.comb += [
-            lanes.valid.eq(operands.valid),
-            lanes.function.eq(operands.plan.function),
-            lanes.single.eq(operands.plan.single),
-            lanes.scalar.eq(operands.plan.scalar),
-            lanes.src0.eq(self._spread(m, "src0", operands, self.src0_words, self.src0_payload)),
-            lanes.src1.eq(self._spread(m, "src1", operands, src1_words, self.src1_payload)),
-        ]
+        self._feed(m, lanes, src1_arrives)
 
         stages = self._destinations(m)
-        last, result = stages[-1], named(m, "result", lanes.result)
-        position = banks.halfwords(last.address)
-        mask, ring = Signal(banks.window_bytes), Signal(8 * banks.window_bytes)
+        write, send = stages[-1].write, stages[-1].send
+        written = Signal(8 * self._banking.window_bytes)
+        position = self._banking.halfwords(write.address)
         m.d.comb += [
-            mask.eq((1 << last.length) - 1),
-            ring.eq(result),
-            self.dest.window.eq(last.window),
-            self.dest.go.eq(last.valid),
-            self.dest.write.eq(banks.from_lanes(mask, position)),
-            self.dest.write_data.eq(banks.from_lanes(ring, position)),
-            self.push.eq(last.queues),
-            self.payload.eq(Mux(last.length == 2, result[:16], result[:32])),
-            self.expected.eq(any_of(stage.queues for stage in stages)),
-            *(write.eq(stage.window) for write, stage in zip(self.writes, stages, strict=True)),
+            written.eq(Mux(write.clears, 0, lanes.result)),
+            self.dest.window.eq(write.window),
+            self.dest.go.eq(write.valid),
+            self.dest.write.eq(doubled(Cat(word.halves for word in write.window))),
+            self.dest.write_data.eq(self._banking.from_lanes(written, position)),
+            packer.send.eq(send),
+            packer.result.eq(lanes.result),
+            self.push.eq(packer.push),
+            self.wavelet.eq(packer.wavelet),
+            self.expected.eq(any_of(stage.send.queues for stage in stages)),
+            *(ours.eq(its.write.window) for ours, its in zip(self.writes, stages, strict=True)),
             self.asleep.eq(lanes.asleep & ~src1_arrives & ~any_of(s.valid for s in stages)),
-            self.event.valid.eq(last.valid),
-            self.event.fabric.eq(last.queues.any()),
-            self.event.address.eq(last.address),
-            self.event.length.eq(last.length),
-            self.event.data.eq(Mux(last.queues.any(), self.payload, result)),
+            *(self.result_event[name].eq(write[name]) for name in ("valid", "address", "length")),
+            self.result_event.data.eq(written),
+            self.push_event.eq(Cat(packer.push.any(), send.queue, packer.wavelet)),
         ]
         return m
 
+    def _feed(self, m: Module, lanes: Lanes, src1_arrives: Signal) -> None:
+        beat = Signal.like(self.beat, name="fed")
+        with m.If(self.beat.valid):
+            m.d.sync += beat.eq(self.beat)
+        m.d.sync += beat.valid.eq(self.beat.valid)
+        src1_early = Signal.like(self.src1_words)
+        with m.If(src1_arrives):
+            m.d.sync += src1_early.eq(self.src1_words)
+        src1_words = named(m, "src1_ring", Mux(beat.src1_held, src1_early, self.src1_words))
+
+        carries = Signal(self._arch.threads)
+        carry = carries.bit_select(beat.thread, 1)
+        with m.If(beat.valid):
+            m.d.sync += carry.eq((lanes.carries & beat.taken & ~(beat.taken >> 1)).any())
+        m.d.comb += [
+            *(getattr(lanes, n).eq(beat[n]) for n in ("valid", "operation", "bf16", "scalar")),
+            lanes.carry.eq(beat.begun & carry),
+            lanes.src0.eq(self._spread(m, "src0", beat, self.src0_words, self.src0_payload)),
+            lanes.src1.eq(self._spread(m, "src1", beat, src1_words, self.src1_payload)),
+        ]
+        with m.If(beat.valid), m.Switch(beat.operation):
+            for operation in tensor_operations(self._arch):
+                if operation.multiply_adds:
+                    with m.Case(operation.code):
+                        taken = beat.taken[: operation.width(self._arch)]
+                        m.d.comb += self.multiply_adds.eq(reading(taken) * operation.multiply_adds)
+
     def _spread(self, m: Module, name: str, beat: Any, words: Value, payload: Value) -> Value:
         """One source, an element to a lane. A single element goes to every lane."""
-        plan, lanes = beat.plan, self._arch.lanes
-        in_memory = plan[name].place == Place.MEMORY
-        aligned = named(
-            m, f"{name}_aligned", self._banking.to_lanes(words, beat[f"{name}_position"])
-        )
-        other = Mux(plan[name].place == Place.FABRIC, payload, plan.scalar)
-        one = named(m, f"{name}_element", Mux(in_memory, aligned[:32], other))
-        copies = Mux(plan.single, one.replicate(lanes // 2), one[:16].replicate(lanes))
-        return Mux(in_memory & plan[name].packed, aligned, copies)
+        source, lanes = beat[name], self._arch.lanes
+        aligned = named(m, f"{name}_aligned", self._banking.to_lanes(words, source.position))
+        packed = source.wavelets == Wavelets.PACKED
+        top = Mux(source.wavelets == Wavelets.TRANSFORM, source.control << 1, payload[-2:])
+        low = Mux(packed & beat.odd, payload[16:], payload[:16])
+        received = Cat(low, payload[16:TRANSFORM_BITS], top)
+        other = Mux(source.place == Place.FABRIC, received, beat.scalar)
+        one = named(m, f"{name}_element", Mux(is_stored(source), aligned[:32], other))
+        copies = Mux(source.single | packed, one.replicate(lanes // 2), one[:16].replicate(lanes))
+        return Mux(source.contiguous, aligned, copies)
 
     def _destinations(self, m: Module) -> list[Any]:
         """Where each stage's result will go; all zeros in an empty stage."""
-        beat, queues = self.beat, len(self._arch.output_queues)
-        layout = data.StructLayout(
-            {
-                "valid": 1,
-                "address": 16,
-                "length": beat.length.shape(),
-                "window": self._banking.window,
-                "queues": queues,
-            }
-        )
+        fields = _destination(self._arch)
         stages: list[Any] = [
-            Signal(layout, name=f"stage{n}") for n in range(1, DATAPATH_STAGES + 1)
+            Signal(data.StructLayout(fields), name=f"stage{n + 1}") for n in range(DATAPATH_STAGES)
         ]
-        to_fabric = beat.plan.dest.place == Place.FABRIC
-        with m.If(beat.valid):
-            m.d.sync += [
-                stages[0].valid.eq(1),
-                stages[0].address.eq(Mux(to_fabric, beat.plan.queue, beat.address)),
-                stages[0].length.eq(beat.length),
-                stages[0].window.eq(beat.window),
-                stages[0].queues.eq(one_hot(beat.plan.queue, queues, to_fabric)),
-            ]
-        with m.Else():
-            m.d.sync += stages[0].eq(0)
+        m.d.sync += stages[0].eq(Mux(self.beat.valid, Cat(self.beat[name] for name in fields), 0))
         m.d.sync += [later.eq(earlier) for earlier, later in pairwise(stages)]
         return stages

@@ -7,21 +7,24 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.trace import BEAT, result_layout
+from waferlab.firmware.wse.trace import BEAT, PUSH, result_layout
 from waferlab.hdl.lib.component import Component, struct
+from waferlab.hdl.lib.logic import any_of
 from waferlab.hdl.riscv.ports import FmaPort
 from waferlab.hdl.wse.decode import REFUSAL, Issue
 from waferlab.hdl.wse.input_queues import QueueReader, bindings_layout
 from waferlab.hdl.wse.memory import TensorMemoryPort
 from waferlab.hdl.wse.output_queues import QueueWriter
 from waferlab.hdl.wse.ports import RegisterPort
-from waferlab.hdl.wse.scheduler import COMPLETION
-from waferlab.hdl.wse.tensor.context import OPERANDS, SOURCES, Place
+from waferlab.hdl.wse.task_table import NUDGES
+from waferlab.hdl.wse.tensor.context import FIFO_OPERANDS, OPERANDS, SOURCES, Place
 from waferlab.hdl.wse.tensor.datapath import Datapath
 from waferlab.hdl.wse.tensor.dsrs import DsrFiles
+from waferlab.hdl.wse.tensor.fifos import Fifos
 from waferlab.hdl.wse.tensor.launcher import Launcher
+from waferlab.hdl.wse.tensor.prefixes import Prefixes
 from waferlab.hdl.wse.tensor.sequencer import Sequencer
-from waferlab.hdl.wse.tensor.threads import Threads
+from waferlab.hdl.wse.tensor.threads import REGISTER_PORTS, Threads
 
 
 class TensorEngine(Component):
@@ -37,69 +40,126 @@ class TensorEngine(Component):
                 "fma": In(FmaPort()),
                 "memory": Out(TensorMemoryPort(arch)),
                 "code_end": In(16),
-                "bindings": In(bindings_layout(arch)),
+                "bf16": In(1),
+                "bindings": In(bindings_layout(arch.input_queues)),
                 "unread": In(arch.program_colors),
+                "control": In(arch.program_colors),
                 "reading": Out(arch.program_colors),
                 "inputs": Out(QueueReader()).array(len(SOURCES)),
                 "outputs": Out(QueueWriter(arch)),
-                "completes": Out(1),
-                "completion": Out(COMPLETION),
+                "nudges": Out(NUDGES),
                 "halted": In(1),
                 "bad_element": Out(REFUSAL),
                 "pc": Out(16),  # of the thread in `beat`
                 "live": Out(arch.threads),
-                **{name: In(RegisterPort()) for name in ("pcs", "lefts", "colors")},
+                **dict.fromkeys(REGISTER_PORTS, In(RegisterPort())),
+                "waits_for_bank": Out(1),
+                "multiply_adds": Out(6),
                 "beat": Out(struct(BEAT)),
                 "result": Out(struct(result_layout(arch))),
+                "push": Out(struct(PUSH)),
                 "asleep": Out(1),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.dsrs = dsrs = DsrFiles(self._arch)
-        m.submodules.launcher = launcher = Launcher(self._arch)
-        m.submodules.threads = threads = Threads(self._arch)
-        m.submodules.sequencer = sequencer = Sequencer(self._arch)
-        m.submodules.datapath = datapath = Datapath(self._arch)
-        wiring.connect(m, wiring.flipped(self.issue), dsrs.issue, launcher.issue)
+        m.submodules.prefixes = self._prefixes = Prefixes(self._arch)
+        m.submodules.dsrs = self._dsrs = dsrs = DsrFiles(self._arch)
+        m.submodules.fifos = self._fifos = fifos = Fifos(self._arch)
+        m.submodules.launcher = self._launcher = launcher = Launcher(self._arch)
+        m.submodules.threads = self._threads = threads = Threads(self._arch)
+        m.submodules.sequencer = self._sequencer = sequencer = Sequencer(self._arch)
+        m.submodules.datapath = self._datapath = datapath = Datapath(self._arch)
         wiring.connect(m, threads.turn, sequencer.turn)
         wiring.connect(m, wiring.flipped(self.fma), datapath.core)
-        for name in ("pcs", "lefts", "colors"):
+        for name in REGISTER_PORTS:
             wiring.connect(m, wiring.flipped(getattr(self, name)), getattr(threads, name))
 
-        core_needs_lane = self.fma.valid & ~self.fma.ready
+        plan = threads.turn.plan
+        saves = any_of(plan[name].saves_cursor | plan[name].saves_extent for name in OPERANDS)
+        # Each of these needs something that a beat would: a write port, a lane or a bank.
+        rivals = (
+            launcher.attempt,
+            dsrs.core_writes & saves,
+            fifos.core_writes,
+            self.fma.valid & ~self.fma.ready,
+            self.memory.give_way,
+        )
         m.d.comb += [
-            *(getattr(launcher, name).eq(getattr(dsrs, name)) for name in OPERANDS),
-            launcher.bindings.eq(self.bindings),
-            launcher.live.eq(threads.live),
-            launcher.in_use.eq(threads.in_use),
-            threads.launches.eq(launcher.attempt & ~launcher.refusal.valid),
-            threads.launch.eq(launcher.launch),
             threads.halted.eq(self.halted),
-            sequencer.pause.eq(launcher.attempt | core_needs_lane | self.memory.give_way),
+            sequencer.pause.eq(any_of(rivals)),
             sequencer.code_end.eq(self.code_end),
             *(a.eq(b) for a, b in zip(sequencer.writes, datapath.writes, strict=True)),
             datapath.beat.eq(sequencer.beat),
             datapath.reads_src1.eq(sequencer.reads_src1),
-            self.refusal.eq(launcher.refusal),
+            self.refusal.eq(launcher.refusal.as_value() | fifos.refusal.as_value()),
             self.stall_core.eq(threads.stall_core),
-            self.reading.eq(threads.in_use.colors),
-            self.completes.eq(threads.turn.ends),
-            self.completion.eq(threads.turn.plan.completion),
+            self.nudges.activate[0].eq(sequencer.activate),
+            self.nudges.unblock.eq(sequencer.unblock),
             self.bad_element.eq(sequencer.refusal),
-            self.pc.eq(threads.turn.plan.pc),
+            self.pc.eq(plan.pc),
             self.live.eq(threads.live),
+            self.waits_for_bank.eq(sequencer.waits_for_bank),
+            self.multiply_adds.eq(datapath.multiply_adds),
             self.beat.eq(sequencer.event),
-            self.result.eq(datapath.event),
+            self.result.eq(datapath.result_event),
+            self.push.eq(datapath.push_event),
             self.asleep.eq(threads.asleep & datapath.asleep & ~sequencer.holding),
         ]
-        self._connect_memory(m, sequencer, datapath)
-        self._connect_queues(m, threads, sequencer.beat, datapath)
+        self._connect_launch(m)
+        self._connect_saves(m)
+        self._connect_fifos(m)
+        self._connect_memory(m)
+        self._connect_queues(m)
         return m
 
-    def _connect_memory(self, m: Module, sequencer: Sequencer, datapath: Datapath) -> None:
-        memory = self.memory
+    def _connect_launch(self, m: Module) -> None:
+        prefixes, dsrs, launcher, threads = (
+            self._prefixes,
+            self._dsrs,
+            self._launcher,
+            self._threads,
+        )
+        issues = (block.issue for block in (prefixes, dsrs, self._fifos, launcher))
+        wiring.connect(m, wiring.flipped(self.issue), *issues)
+        m.d.comb += [
+            prefixes.used.eq(launcher.attempt),
+            dsrs.pending.eq(prefixes.pending),
+            *(getattr(launcher, name).eq(getattr(dsrs, name)) for name in OPERANDS),
+            launcher.pending.eq(prefixes.pending),
+            launcher.index.eq(prefixes.index),
+            launcher.bf16.eq(self.bf16),
+            launcher.input_bindings.eq(self.bindings),
+            launcher.output_bindings.eq(self.outputs.bindings),
+            launcher.live.eq(threads.live),
+            launcher.in_use.eq(threads.in_use),
+            threads.launches.eq(launcher.launches),
+            threads.launch.eq(launcher.launch),
+        ]
+
+    def _connect_saves(self, m: Module) -> None:
+        dsrs, turn = self._dsrs, self._threads.turn
+        m.d.comb += [dsrs.ends.eq(turn.ends), dsrs.undone.eq(turn.next_progress.left)]
+        for name in OPERANDS:
+            m.d.comb += dsrs.saves[name].cursor.eq(turn.next_progress[name])
+            for field in ("dsr", "saves_cursor", "saves_extent"):
+                m.d.comb += dsrs.saves[name][field].eq(turn.plan[name][field])
+
+    def _connect_fifos(self, m: Module) -> None:
+        fifos, threads = self._fifos, self._threads
+        m.d.comb += fifos.in_use.eq(threads.in_use.src1_fifos | threads.in_use.dest_fifos)
+        for end, name in enumerate(FIFO_OPERANDS):
+            wiring.connect(m, self._launcher.claims[end], fifos.claims[end])
+            wiring.connect(m, self._sequencer.fifos[end], fifos.uses[end])
+            m.d.comb += [
+                threads.available[f"{name}_fifos"].eq(~fifos.waiting[end]),
+                self.nudges.activate[1 + end].valid.eq(fifos.wakes[end]),
+                self.nudges.activate[1 + end].task.eq(fifos.tasks[end]),
+            ]
+
+    def _connect_memory(self, m: Module) -> None:
+        memory, sequencer, datapath = self.memory, self._sequencer, self._datapath
         wiring.connect(m, wiring.flipped(memory.dest), datapath.dest)
         m.d.comb += [
             memory.src0.window.eq(sequencer.src0_window),
@@ -112,21 +172,25 @@ class TensorEngine(Component):
             *(a.eq(b) for a, b in zip(memory.unwritten, datapath.writes[:-1], strict=True)),
         ]
 
-    def _connect_queues(self, m: Module, threads: Threads, beat: Any, datapath: Datapath) -> None:
-        outputs = self.outputs
-        for name, reader in zip(SOURCES, self.inputs, strict=True):
+    def _connect_queues(self, m: Module) -> None:
+        threads, sequencer, datapath = self._threads, self._sequencer, self._datapath
+        outputs, plan = self.outputs, threads.turn.plan
+        for name, reader, pop in zip(SOURCES, self.inputs, sequencer.pops, strict=True):
             m.d.comb += [
-                reader.pop.eq(beat.valid & (beat.plan[name].place == Place.FABRIC)),
-                reader.color.eq(beat.plan[name].color),
+                reader.color.eq(plan[name].color),
+                reader.read.eq(sequencer.beat.valid & (plan[name].place == Place.FABRIC)),
+                reader.pop.eq(pop),
                 getattr(datapath, f"{name}_payload").eq(reader.payload),
             ]
         with m.If(threads.launches):
             m.d.comb += outputs.claim.eq(threads.launch.needs.queues)
         m.d.comb += [
+            self.reading.eq(threads.in_use.colors),
+            sequencer.control.eq(self.control),
             threads.available.colors.eq(self.unread),
             threads.available.queues.eq(outputs.open),
             outputs.color.eq(threads.launch.plan.dest.color),
             outputs.expected.eq(datapath.expected),
             outputs.push.eq(datapath.push),
-            outputs.payload.eq(datapath.payload),
+            outputs.wavelet.eq(datapath.wavelet),
         ]

@@ -7,160 +7,216 @@ from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import NO_COLOR
 from waferlab.firmware.wse.instructions import (
     AUTO_THREAD,
-    CHANNEL,
+    DSR_INDEX_BITS,
     OPERATION_FIELD,
     SCALAR_IS_SRC1,
+    SETTINGS,
     TENSOR,
-    TENSOR_OPERATIONS,
     TENSOR_WITH_SCALAR,
-    Descriptor,
-    Function,
+    Wavelets,
+    Zero,
 )
-from waferlab.firmware.wse.registers import NO_TASK, Fault
-from waferlab.hdl.lib.component import Component, struct
-from waferlab.hdl.lib.logic import any_of, named, one_hot, select
-from waferlab.hdl.wse.decode import REFUSAL, Decoder, Issue, gather, refuse_first
+from waferlab.firmware.wse.operations import tensor_operations
+from waferlab.firmware.wse.registers import Fault
+from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.logic import any_of, named, one_hot
+from waferlab.hdl.wse.decode import REFUSAL, Issue, gather, keyword_defaults, refuse_first
 from waferlab.hdl.wse.input_queues import bindings_layout
-from waferlab.hdl.wse.tensor.context import OPERANDS, Place, launch_layout, needs_layout
+from waferlab.hdl.wse.tensor.context import (
+    FIFO_OPERANDS,
+    OPERANDS,
+    SOURCES,
+    Place,
+    launch_layout,
+    needs_layout,
+)
 from waferlab.hdl.wse.tensor.dsrs import DSR
+from waferlab.hdl.wse.tensor.fifos import FifoClaim
+from waferlab.hdl.wse.tensor.operand import OperandDecoder
+from waferlab.hdl.wse.tensor.prefixes import ASYNC
 
-SETTINGS = data.StructLayout({"armed": 1, "thread": 4, "activate": 5, "unblock": 5})
-SYNCHRONOUS = SETTINGS.const({"activate": NO_TASK, "unblock": NO_TASK})
+Checks = list[tuple[Any, Fault, Any]]
 
 
 class Launcher(Component):
-    """`attempt` is known early in the cycle; `launch` takes effect unless there is a `refusal`."""
+    """`attempt` is known early in the cycle; `launch` takes effect if it `launches`."""
 
     def __init__(self, arch: Arch) -> None:
         self._arch = arch
         super().__init__(
             {
                 "issue": In(Issue()),
-                **{name: In(DSR) for name in OPERANDS},
-                "bindings": In(bindings_layout(arch)),
+                **dict.fromkeys(OPERANDS, In(DSR)),
+                "pending": In(ASYNC),
+                "index": In(16),
+                "bf16": In(1),
+                "input_bindings": In(bindings_layout(arch.input_queues)),
+                "output_bindings": In(bindings_layout(arch.output_queues)),
+                "claims": Out(FifoClaim()).array(len(FIFO_OPERANDS)),
                 "live": In(arch.threads),
                 "in_use": In(needs_layout(arch)),
                 "attempt": Out(1),
+                "launches": Out(1),
                 "launch": Out(launch_layout(arch)),
                 "refusal": Out(REFUSAL),
             }
         )
+        self._decoders = {name: OperandDecoder(arch, name) for name in OPERANDS}
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        arch, word, launch, plan = self._arch, self.issue.instruction, self.launch, self.launch.plan
-        settings = self._settings(m)
+        word, plan = self.issue.instruction, self.launch.plan
         with_scalar = named(m, "with_scalar", word[:7] == TENSOR_WITH_SCALAR)
         scalar_is_src1 = (word & SCALAR_IS_SRC1).any()
+        traits = self._traits(m)
+        src0, src1, dest = self._decoders.values()
         m.d.comb += [
             self.attempt.eq(self.issue.valid & (with_scalar | (word[:7] == TENSOR))),
+            self.launches.eq(self.attempt & ~self.refusal.valid),
+            plan.operation.eq(gather(word, OPERATION_FIELD.pieces)),
+            plan.bf16.eq(self.bf16),
             plan.scalar.eq(self.issue.rs1),
             plan.pc.eq(self.issue.pc),
-            plan.completion.activate.eq(settings.activate),
-            plan.completion.unblock.eq(settings.unblock),
-        ]
-        has_lanes = Signal()
-        with m.Switch(gather(word, OPERATION_FIELD.pieces)):
-            for operation in TENSOR_OPERATIONS:
-                with m.Case(operation.code):
-                    m.d.comb += [
-                        plan.function.eq(operation.function),
-                        plan.single.eq(operation.element_bytes == 4),
-                        has_lanes.eq(operation.width(arch) > 1),
-                    ]
-
-        is_dsr = {
-            "src0": (plan.function != Function.MOVE) & ~(with_scalar & ~scalar_is_src1),
-            "src1": ~(with_scalar & scalar_is_src1),
-            "dest": Value.cast(1),
-        }
-        is_dsr = {name: named(m, f"{name}_is_dsr", value) for name, value in is_dsr.items()}
-        malformed = {name: self._operand(m, name, is_dsr[name]) for name in OPERANDS}
-        fabric = {name: plan[name].place == Place.FABRIC for name in OPERANDS}
-        queue = {name: self._channel(name).queue for name in OPERANDS}
-        extents = self.src0.extent, self.src1.extent, self.dest.extent
-        m.d.comb += [
-            launch.progress.left.eq(
-                Mux(is_dsr["src0"], extents[0], Mux(is_dsr["src1"], *extents[1:]))
+            src0.is_dsr.eq(traits.has_src0 & ~(with_scalar & ~scalar_is_src1)),
+            src1.is_dsr.eq(~(with_scalar & scalar_is_src1)),
+            dest.is_dsr.eq(1),
+            self.launch.progress.left.eq(
+                Mux(
+                    src0.is_dsr,
+                    self.src0.extent,
+                    Mux(src1.is_dsr, self.src1.extent, self.dest.extent),
+                )
             ),
-            plan.queue.eq(queue["dest"]),
-            plan.wide.eq(has_lanes & ~any_of(self._is_narrow(name) for name in OPERANDS)),
         ]
-
-        automatic = Mux(
-            fabric["dest"], queue["dest"], Mux(fabric["src0"], queue["src0"], queue["src1"])
-        )
-        microthread = named(
-            m, "microthread", Mux(settings.thread == AUTO_THREAD, automatic, settings.thread)
-        )
-        reads0, reads1 = (
-            named(m, f"{name}_reads", one_hot(plan[name].color, arch.program_colors))
-            for name in ("src0", "src1")
-        )
-        m.d.comb += [
-            launch.thread.eq(Mux(settings.armed, microthread, arch.main_thread)),
-            launch.needs.colors.eq(reads0 | reads1),
-            launch.needs.queues.eq(one_hot(plan.queue, len(arch.output_queues), fabric["dest"])),
-        ]
-        no_thread = ~any_of(fabric.values()) | (microthread >= arch.microthreads)
-        checks = [
-            *((malformed[n], Fault.BAD_DESCRIPTOR, getattr(self, n).number) for n in OPERANDS),
-            (settings.armed & no_thread, Fault.BAD_THREAD, 0),
-            (self.live.bit_select(launch.thread, 1), Fault.THREAD_IN_USE, microthread),
-            ((reads0 & self.in_use.colors).any(), Fault.COLOR_IN_USE, plan.src0.color),
-            ((reads1 & (self.in_use.colors | reads0)).any(), Fault.COLOR_IN_USE, plan.src1.color),
-            ((launch.needs.queues & self.in_use.queues).any(), Fault.QUEUE_IN_USE, plan.queue),
-        ]
+        checks = [*self._operands(m, traits), *self._thread(m), *self._needs(m)]
         with m.If(self.attempt):
             refuse_first(m, self.refusal, checks)
         return m
 
-    def _settings(self, m: Module) -> Any:
-        """What `t.async` left for the next tensor instruction."""
-        decoder = Decoder(self._arch, self.issue)
-        settings: Any = Signal(SETTINGS, init=SYNCHRONOUS)
-        with m.If(decoder.executes("t.async")):
-            m.d.sync += settings.armed.eq(1)
-            for name in ("thread", "activate", "unblock"):
-                m.d.sync += settings[name].eq(decoder.operand("t.async", name))
-        with m.Elif(self.attempt | decoder.executes("task.end")):
-            m.d.sync += settings.eq(SYNCHRONOUS)
-        return settings
+    def _traits(self, m: Module) -> Any:
+        """What the table says of the operation. Each operand's flag is for 32-bit elements."""
+        fields = {**dict.fromkeys(OPERANDS, 1), "has_src0": 1, "widest": self._arch.lanes}
+        layout = data.StructLayout(fields)
+        traits: Any = Signal(layout)
+        with m.Switch(gather(self.issue.instruction, OPERATION_FIELD.pieces)):
+            for operation in tensor_operations(self._arch):
+                values: Any = {name: getattr(operation, name).size == 4 for name in OPERANDS}
+                values["has_src0"] = operation.function.has_src0
+                values["widest"] = (1 << operation.width(self._arch)) - 1
+                with m.Case(operation.code):
+                    m.d.comb += traits.eq(layout.const(values))
+        return traits
 
-    def _channel(self, name: str) -> Any:
-        return struct(CHANNEL)(getattr(self, name).base[: CHANNEL.width])
+    def _is(self, name: str, place: Place) -> Any:
+        return self._decoders[name].place == place
 
-    def _is_narrow(self, name: str) -> Any:
-        place, stride = self.launch.plan[name].place, getattr(self, name).stride
-        scattered = stride != 1 if name == "dest" else stride > 1
-        return (place == Place.FABRIC) | (place == Place.MEMORY) & scattered
+    def _operands(self, m: Module, traits: Any) -> Checks:
+        plan, decoders = self.launch.plan, self._decoders
+        options = self.dest.options
+        with m.If(self._is("dest", Place.FABRIC)):
+            m.d.comb += plan.sending.queue.eq(decoders["dest"].queue)
+            for name in ("indexed", "control", "advance", "zero"):
+                m.d.comb += plan.sending[name].eq(options[name])
 
-    def _operand(self, m: Module, name: str, is_dsr: Value) -> Any:
-        """Fill in one operand. Returns whether its descriptor is malformed."""
-        arch, dsr, channel = self._arch, getattr(self, name), self._channel(name)
-        plan = self.launch.plan
-        color = channel.color
-        if name == "dest":
-            fabric_kind, queues = Descriptor.FABRIC_OUT, len(arch.output_queues)
-        else:
-            fabric_kind, queues = Descriptor.FABRIC_IN, len(arch.input_queues)
-            bound = select(channel.queue, [Mux(b.bound, b.color, NO_COLOR) for b in self.bindings])
-            color = named(m, f"{name}_color", Mux(color == NO_COLOR, bound, color))
-        in_memory = named(m, f"{name}_in_memory", is_dsr & (dsr.kind == Descriptor.MEMORY))
-        on_fabric = named(m, f"{name}_on_fabric", is_dsr & (dsr.kind == fabric_kind))
+        dsrs = {name: getattr(self, name) for name in OPERANDS}
+        once = any_of(decoders[name].is_dsr & dsrs[name].options.step for name in OPERANDS)
+        zeroes = self._is("dest", Place.FABRIC) & (options.zero != Zero.NONE)
+        narrow = once | zeroes | any_of(each.narrow for each in decoders.values())
+        wide = named(m, "wide", traits.widest[1] & ~narrow)
+        packed = any_of(each.operand.wavelets == Wavelets.PACKED for each in decoders.values())
         m.d.comb += [
-            plan[name].place.eq(in_memory | on_fabric << 1),
-            plan[name].step.eq(dsr.stride.as_signed() << 1 << plan.single),
-            plan[name].packed.eq(plan.wide & (dsr.stride == 1)),
-            plan[name].color.eq(Mux(on_fabric, color, NO_COLOR)),
-            self.launch.progress[name].eq(dsr.base),
+            plan.once.eq(once),
+            plan.widest.eq(Mux(wide, Mux(packed, 3, traits.widest), 1)),
         ]
-        good_channel = (
-            (dsr.base[CHANNEL.width :] == 0)
-            & (channel.queue < queues)
-            & (color < arch.program_colors)
+        for name, decoder in decoders.items():
+            m.submodules[name] = decoder
+            m.d.comb += [
+                decoder.dsr.eq(dsrs[name]),
+                decoder.single.eq(traits[name]),
+                decoder.index.eq(self.index),
+                decoder.bindings.eq(
+                    self.output_bindings if name == "dest" else self.input_bindings
+                ),
+                decoder.wide.eq(wide),
+                plan[name].eq(decoder.operand),
+                self.launch.progress[name].eq(decoder.cursor),
+            ]
+        clashes = self._clashes()
+        return [
+            (decoder.malformed | clashes.get(name, 0), Fault.BAD_DESCRIPTOR, dsrs[name].number)
+            for name, decoder in decoders.items()
+        ]
+
+    def _clashes(self) -> dict[str, Any]:
+        """The ways in which an operand can be at odds with an earlier one."""
+        plan = self.launch.plan
+        two_inputs = self._is("src0", Place.FABRIC) & self._is("src1", Place.FABRIC)
+        zeroes_nothing = any_of(
+            (plan.sending.zero == Zero[name.upper()]) & ~self._is(name, Place.MEMORY)
+            for name in SOURCES
         )
-        return is_dsr & ~(in_memory & ~dsr.base[0] | on_fabric & good_channel)
+        src0_saves, dest_saves = (
+            plan[name].saves_cursor | plan[name].saves_extent for name in ("src0", "dest")
+        )
+        shares_port = self.dest.number[DSR_INDEX_BITS] & (self.dest.number != self.src0.number)
+        return {
+            "src1": two_inputs & (self._arch.generation == 3),
+            "dest": zeroes_nothing | src0_saves & dest_saves & shares_port,
+        }
+
+    def _thread(self, m: Module) -> Checks:
+        arch, launch, decoders = self._arch, self.launch, self._decoders
+        threaded: Any = Signal(ASYNC, init={"settings": keyword_defaults(SETTINGS)})
+        automatic = Signal(4, init=AUTO_THREAD)
+        for name in ("src1", "src0", "dest"):  # the last wins
+            carried = getattr(self, name).threaded
+            with m.If(decoders[name].is_dsr & carried.armed):
+                m.d.comb += threaded.eq(carried)
+            with m.If(self._is(name, Place.FABRIC)):
+                m.d.comb += automatic.eq(decoders[name].queue)
+        with m.If(self.pending.armed):
+            m.d.comb += threaded.eq(self.pending)
+
+        chosen = threaded.settings.thread
+        microthread = named(m, "microthread", Mux(chosen == AUTO_THREAD, automatic, chosen))
+        m.d.comb += [
+            launch.thread.eq(Mux(threaded.armed, microthread, arch.main_thread)),
+            launch.plan.settings.eq(threaded.settings),
+        ]
+        for name, claim in zip(FIFO_OPERANDS, self.claims, strict=True):
+            m.d.comb += [
+                claim.fifo.eq(decoders[name].fifo),
+                claim.takes.eq(self.launches & self._is(name, Place.FIFO)),
+                claim.single.eq(decoders[name].single),
+                claim.main.eq(~threaded.armed),
+                decoders[name].ring.eq(claim.ring),
+            ]
+        may_wait = any_of(self._is(n, p) for n in OPERANDS for p in (Place.FABRIC, Place.FIFO))
+        no_thread = ~may_wait | (microthread >= arch.microthreads)
+        return [
+            (threaded.armed & no_thread, Fault.BAD_THREAD, 0),
+            (self.live.bit_select(launch.thread, 1), Fault.THREAD_IN_USE, microthread),
+        ]
+
+    def _needs(self, m: Module) -> Checks:
+        arch, plan, needs, in_use = self._arch, self.launch.plan, self.launch.needs, self.in_use
+        reads0, reads1 = (
+            named(m, f"{name}_reads", one_hot(plan[name].color, arch.program_colors))
+            for name in SOURCES
+        )
+        queue: Value = plan.sending.queue
+        m.d.comb += [
+            needs.colors.eq(reads0 | reads1),
+            needs.queues.eq(one_hot(queue, len(needs.queues), self._is("dest", Place.FABRIC))),
+        ]
+        checks: Checks = [
+            ((reads0 & in_use.colors).any(), Fault.COLOR_IN_USE, plan.src0.color),
+            ((reads1 & (in_use.colors | reads0)).any(), Fault.COLOR_IN_USE, plan.src1.color),
+        ]
+        for name in FIFO_OPERANDS:
+            fifo, field = plan[name].fifo, f"{name}_fifos"
+            m.d.comb += needs[field].eq(one_hot(fifo, arch.fifos, self._is(name, Place.FIFO)))
+            checks.append(((needs[field] & in_use[field]).any(), Fault.QUEUE_IN_USE, 16 | fifo))
+        return [*checks, ((needs.queues & in_use.queues).any(), Fault.QUEUE_IN_USE, queue)]

@@ -2,19 +2,24 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.instructions import Wavelets, Zero
 from waferlab.firmware.wse.registers import Fault
 from waferlab.firmware.wse.trace import BEAT, DATAPATH_STAGES
 from waferlab.hdl.lib.component import Component, struct
-from waferlab.hdl.lib.logic import any_of, named
+from waferlab.hdl.lib.logic import any_of, named, one_hot, reading, thermometer
+from waferlab.hdl.wse.address_map import banking, in_cache
 from waferlab.hdl.wse.decode import REFUSAL, refuse_first
-from waferlab.hdl.wse.memory import banking
-from waferlab.hdl.wse.tensor.address import AddressGenerator
-from waferlab.hdl.wse.tensor.context import OPERANDS, SOURCES
+from waferlab.hdl.wse.task_table import NUDGE
+from waferlab.hdl.wse.tensor.address import AddressGenerator, halfwords
+from waferlab.hdl.wse.tensor.context import FIFO_OPERANDS, OPERANDS, SOURCES, Place, is_stored
 from waferlab.hdl.wse.tensor.datapath import beat_layout
+from waferlab.hdl.wse.tensor.fifos import FifoUse
+from waferlab.hdl.wse.tensor.outcome import Outcome
 from waferlab.hdl.wse.tensor.threads import Turn
 
 
@@ -33,102 +38,184 @@ class Sequencer(Component):
                 "turn": In(Turn(arch)),
                 "pause": In(1),
                 "code_end": In(16),
+                "control": In(arch.program_colors),
+                "fifos": Out(FifoUse()).array(len(FIFO_OPERANDS)),
                 "writes": In(window).array(DATAPATH_STAGES),  # of earlier beats, youngest first
                 **{f"{name}_window": Out(window) for name in SOURCES},
                 "reads_src1": Out(1),
                 "holding": Out(1),
+                "waits_for_bank": Out(1),
                 "beat": Out(beat_layout(arch)),
+                "pops": Out(1).array(len(SOURCES)),
+                "activate": Out(NUDGE),
+                "unblock": Out(NUDGE),
                 "event": Out(struct(BEAT)),
                 "refusal": Out(REFUSAL),
             }
         )
+        self._walkers = {name: AddressGenerator(arch) for name in OPERANDS}
+        self._outcome = Outcome(arch)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        banks, turn, beat = self._banking, self.turn, self.beat
-        plan, progress = turn.plan, turn.progress
+        turn, beat = self.turn, self.beat
+        plan, progress, following = turn.plan, turn.progress, turn.next_progress
         wants = named(m, "wants", turn.runnable & ~self.pause)
-        empty = named(m, "empty", progress.left == 0)
+        m.submodules.outcome = outcome = self._outcome
+        for ours, theirs in zip(self.fifos, outcome.fifos, strict=True):
+            wiring.connect(m, wiring.flipped(ours), theirs)
 
-        walkers = {name: AddressGenerator(self._arch) for name in OPERANDS}
-        for name, walker in walkers.items():
+        unfinished = named(m, "unfinished", thermometer(progress.left, self._arch.lanes + 1))
+        taken = self._take(m, unfinished)
+        for name, walker in self._walkers.items():
             m.submodules[name] = walker
             m.d.comb += [
                 walker.operand.eq(plan[name]),
-                walker.single.eq(plan.single),
-                walker.address.eq(progress[name]),
+                walker.cursor.eq(progress[name]),
                 walker.active.eq(wants),
-                walker.length.eq(beat.length),
-                turn.next_progress[name].eq(walker.next_address),
+                walker.widest.eq(plan.widest),
+                walker.taken.eq(taken),
+                following[name].eq(walker.next),
             ]
-        src0, src1, dest = walkers.values()
+        self._check(m, wants)
+        self._read(m, named(m, "legal", wants & outcome.moves & ~self.refusal.valid))
 
-        writes_memory = dest.window[0].used | dest.window[1].used
-        outside = {name: walker.outside for name, walker in walkers.items()}
-        outside["dest"] |= writes_memory & (progress.dest < self.code_end)
-        with m.If(wants & ~empty):
-            checks = [(outside[name], Fault.BAD_ADDRESS, progress[name]) for name in OPERANDS]
-            refuse_first(m, self.refusal, checks)
-
-        *unwritten, written_now = self.writes
-        blocked0, blocked1 = (
-            named(
-                m,
-                f"{name}_blocked",
-                banks.collide(walkers[name].window, written_now)
-                | any_of(banks.overlap(walkers[name].window, write) for write in unwritten),
-            )
-            for name in SOURCES
-        )
-        share_a_bank = named(m, "share_a_bank", banks.collide(src0.window, src1.window))
-        legal = named(m, "legal", wants & ~empty & ~self.refusal.valid)
+        count = named(m, "count", reading(taken))
+        is_last = named(m, "is_last", (taken & ~unfinished[1:]).any())
+        packed = any_of(plan[name].wavelets == Wavelets.PACKED for name in OPERANDS)
+        odd = named(m, "odd", packed & (progress.odd ^ count[0]))
         m.d.comb += [
-            self.src0_window.eq(src0.window),
-            self.src1_window.eq(Mux(self.holding, 0, src1.window)),
-            self.reads_src1.eq(
-                legal & ~self.holding & ~blocked1 & (share_a_bank | ~blocked0),
-            ),
-            beat.valid.eq(legal & ~blocked0 & (self.holding | ~blocked1 & ~share_a_bank)),
-            turn.steps.eq(beat.valid | wants & empty),
-        ]
-        m.d.sync += self.holding.eq(wants & (self.holding | self.reads_src1) & ~beat.valid)
-
-        count = self._count(m, walkers)
-        m.d.comb += [
-            beat.plan.eq(plan),
-            beat.length.eq(count << 1 << plan.single),
-            beat.address.eq(progress.dest),
-            beat.window.eq(dest.window),
-            beat.src0_position.eq(banks.halfwords(progress.src0)),
-            beat.src1_position.eq(banks.halfwords(progress.src1)),
-            beat.src1_held.eq(self.holding),
-            turn.next_progress.left.eq(progress.left - count),
-            turn.ends.eq(turn.steps & (progress.left == count)),
+            following.left.eq(progress.left - count),
+            following.odd.eq(odd),
+            following.begun.eq(progress.begun | outcome.moves),
+            outcome.plan.eq(plan),
+            outcome.progress.eq(progress),
+            outcome.next.eq(following),
+            outcome.control.eq(self.control),
+            outcome.steps.eq(turn.steps),
+            outcome.finishes.eq(is_last | plan.once),
+            turn.steps.eq(beat.valid | wants & ~outcome.moves & ~outcome.refusal.valid),
+            turn.ends.eq(outcome.ends),
+            turn.stopped.eq(outcome.stopped),
+            *(ours.eq(theirs) for ours, theirs in zip(self.pops, outcome.pops, strict=True)),
+            self.activate.eq(outcome.activate),
+            self.unblock.eq(outcome.unblock),
             self.event.valid.eq(turn.steps),
             self.event.thread.eq(turn.thread),
             self.event.count.eq(count),
         ]
+        self._describe_sources(m, taken)
+        self._describe_write(m, taken)
+        self._describe_wavelet(m, taken, is_last, odd)
         return m
 
-    def _count(self, m: Module, walkers: dict[str, AddressGenerator]) -> Signal:
+    def _take(self, m: Module, unfinished: Value) -> Signal:
         """The most elements that give the same result together as one at a time."""
-        plan, progress = self.turn.plan, self.turn.progress
-        lanes = self._arch.lanes
+        plan, progress, walkers = self.turn.plan, self.turn.progress, self._walkers
+        bits = self._banking.offset_bits + 2  # enough to order addresses whose windows overlap
 
-        def least(name: str, a: Value, b: Value) -> Signal:
-            return named(m, name, Mux(a < b, a, b)[: len(a)])
+        def feeds_itself(name: str) -> Any:
+            trails = (progress[name].address[:bits] - progress.dest.address[:bits])[bits - 1]
+            in_step = plan[name].contiguous & (plan[name].single == plan.dest.single)
+            overlaps = self._banking.overlap(walkers[name].window, walkers["dest"].window)
+            return overlaps & (trails | ~in_step)
 
-        src0, src1, dest = (walker.reach for walker in walkers.values())
-        reach = least("reach", dest, least("source_reach", src0, src1))
-        feeds_itself = any_of(
-            self._banking.overlap(walkers[name].window, walkers["dest"].window)
-            & ((progress[name] < progress.dest) | ~plan[name].packed)
-            for name in SOURCES
+        src0, src1, dest = (walker.allows for walker in walkers.values())
+        most = plan.widest & unfinished[:-1] & src0 & src1 & dest
+        narrow = progress.odd | any_of(map(feeds_itself, SOURCES))
+        moves = self._outcome.moves
+        return named(m, "taken", Cat(moves, Mux(moves & ~narrow, most[1:], 0)))
+
+    def _writes_to(self, name: str) -> Any:
+        plan = self.turn.plan
+        return is_stored(plan.dest) if name == "dest" else plan.sending.zero == Zero[name.upper()]
+
+    def _check(self, m: Module, wants: Value) -> None:
+        checks = []
+        for name, walker in self._walkers.items():
+            address = self.turn.progress[name].address
+            overwrites_code = self._writes_to(name) & (address < self.code_end)
+            checks.append((walker.outside | overwrites_code, Fault.BAD_ADDRESS, address))
+        with m.If(wants & self._outcome.moves):
+            refuse_first(m, self.refusal, checks)
+        with m.Elif(wants):
+            m.d.comb += self.refusal.eq(self._outcome.refusal)
+
+    def _read(self, m: Module, legal: Value) -> None:
+        banks, beat = self._banking, self.beat
+        src0, src1 = (self._walkers[name].window for name in SOURCES)
+        busy0, busy1 = (
+            named(m, f"{name}_bank_busy", banks.collide(window, self.writes[-1]))
+            for name, window in zip(SOURCES, (src0, src1), strict=True)
         )
-        narrow = ~plan.wide | feeds_itself | any_of(each.near_end for each in walkers.values())
-        most = Signal(range(lanes + 1))
-        m.d.comb += most.eq(Mux(narrow, 1, reach[1:] >> plan.single))
-        few_left = progress.left[len(most) :] == 0
-        return named(
-            m, "count", Mux(few_left, least("left", most, progress.left[: len(most)]), most)
+        blocked0, blocked1 = (
+            named(
+                m, f"{name}_blocked", busy | any_of(banks.overlap(window, w) for w in self.writes)
+            )
+            for name, window, busy in zip(SOURCES, (src0, src1), (busy0, busy1), strict=True)
         )
+        share_a_bank = named(m, "share_a_bank", banks.collide(src0, src1))
+        m.d.comb += [
+            self.src0_window.eq(src0),
+            self.src1_window.eq(Mux(self.holding, 0, src1)),
+            self.reads_src1.eq(legal & ~self.holding & ~blocked1 & (share_a_bank | ~blocked0)),
+            beat.valid.eq(legal & ~blocked0 & (self.holding | ~blocked1 & ~share_a_bank)),
+            beat.src1_held.eq(self.holding),
+            self.waits_for_bank.eq(legal & (busy0 | ~self.holding & (busy1 | share_a_bank))),
+        ]
+        m.d.sync += self.holding.eq(legal & (self.holding | self.reads_src1) & ~beat.valid)
+
+    def _describe_sources(self, m: Module, taken: Value) -> None:
+        plan, progress, beat = self.turn.plan, self.turn.progress, self.beat
+        m.d.comb += [
+            *(beat[name].eq(plan[name]) for name in ("operation", "bf16", "scalar")),
+            beat.thread.eq(self.turn.thread),
+            beat.begun.eq(progress.begun),
+            beat.odd.eq(progress.odd),
+            beat.taken.eq(taken),
+        ]
+        for name, is_control in zip(SOURCES, self._outcome.is_control, strict=True):
+            for field in ("place", "single", "contiguous", "wavelets"):
+                m.d.comb += beat[name][field].eq(plan[name][field])
+            m.d.comb += [
+                beat[name].position.eq(self._banking.halfwords(progress[name].address)),
+                beat[name].control.eq(is_control),
+            ]
+
+    def _describe_write(self, m: Module, taken: Value) -> None:
+        """A beat writes its destination, or else clears a source."""
+        plan, progress, write = self.turn.plan, self.turn.progress, self.beat.write
+        address, single = Signal(16), Signal()
+        m.d.comb += [address.eq(progress.dest.address), single.eq(plan.dest.single)]
+        for name in SOURCES:
+            with m.If(self._writes_to(name)):
+                m.d.comb += [address.eq(progress[name].address), single.eq(plan[name].single)]
+        writes = any_of(map(self._writes_to, OPERANDS))
+        halves = self._banking.from_word(address, Mux(writes, halfwords(taken, single), 0))
+        cached = in_cache(self._arch, address)
+        m.d.comb += [
+            *self._banking.cover(
+                write.window, address, named(m, "written", halves), banked=~cached
+            ),
+            write.valid.eq(writes),
+            write.clears.eq(plan.sending.zero != Zero.NONE),
+            write.address.eq(address),
+            write.length.eq(reading(taken) << 1 << single),
+        ]
+
+    def _describe_wavelet(self, m: Module, taken: Value, is_last: Value, odd: Value) -> None:
+        plan, progress, send = self.turn.plan, self.turn.progress, self.beat.send
+        packed = plan.dest.wavelets == Wavelets.PACKED
+        on_fabric = plan.dest.place == Place.FABRIC
+        m.d.comb += [
+            send.queues.eq(one_hot(plan.sending.queue, len(send.queues), on_fabric)),
+            send.queue.eq(plan.sending.queue),
+            send.wavelets.eq(plan.dest.wavelets),
+            send.full.eq(plan.dest.single | taken[1]),
+            send.holds.eq(packed & odd & ~is_last & ~plan.once),
+            send.joins.eq(packed & progress.odd),
+            send.indexed.eq(plan.sending.indexed | (plan.dest.wavelets == Wavelets.SPARSE)),
+            send.index.eq(progress.dest.address),
+            send.control.eq(plan.sending.control),
+            send.advance.eq(plan.sending.advance & is_last),
+        ]

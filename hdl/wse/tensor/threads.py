@@ -7,12 +7,16 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.instructions import EXTENT_BITS, Priority
 from waferlab.hdl.lib.arbiter import RoundRobin
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import any_of, named
 from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.wse.ports import RegisterPort
-from waferlab.hdl.wse.tensor.context import PLAN, PROGRESS, launch_layout, needs_layout
+from waferlab.hdl.wse.register_bus import show
+from waferlab.hdl.wse.tensor.context import PROGRESS, launch_layout, needs_layout, plan_layout
+
+REGISTER_PORTS = ("thread_pc", "thread_left", "thread_colors", "undone", "stopped")
 
 
 class Turn(wiring.Signature):
@@ -23,10 +27,11 @@ class Turn(wiring.Signature):
             {
                 "thread": Out(range(arch.threads)),
                 "runnable": Out(1),
-                "plan": Out(PLAN),
+                "plan": Out(plan_layout(arch)),
                 "progress": Out(PROGRESS),
                 "steps": In(1),
                 "ends": In(1),
+                "stopped": In(1),  # for want of an element
                 "next_progress": In(PROGRESS),
             }
         )
@@ -51,7 +56,7 @@ class Threads(Component):
                 "live": Out(arch.threads),
                 "in_use": Out(needs_layout(arch)),
                 "stall_core": Out(1),
-                **{name: In(RegisterPort()) for name in ("pcs", "lefts", "colors")},
+                **dict.fromkeys(REGISTER_PORTS, In(RegisterPort())),
                 "asleep": Out(1),
             }
         )
@@ -59,7 +64,7 @@ class Threads(Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         arch, turn, launch = self._arch, self.turn, self.launch
-        plans = RegisterFile(m, "plans", shape=PLAN, depth=arch.threads)
+        plans = RegisterFile(m, "plans", shape=plan_layout(arch), depth=arch.threads)
         progress = RegisterFile(m, "progress", shape=PROGRESS, depth=arch.threads)
         plans.write(launch.thread, launch.plan, when=self.launches)
         progress.write(
@@ -72,17 +77,25 @@ class Threads(Component):
             turn.progress.eq(progress.read(turn.thread)),
         ]
         self._choose(m, self._track_needs(m))
-
-        # The three arrays are aligned alike, so one index serves them all.
-        index = self.pcs.index
-        plan, live = plans.read(index), self.live.bit_select(index, 1)
-        with m.If(live):
-            m.d.comb += [
-                self.pcs.read_data.eq(plan.pc),
-                self.lefts.read_data.eq(progress.read(index).left),
-                self.colors.read_data.eq(Cat(plan.dest.color, plan.src0.color, plan.src1.color)),
-            ]
+        self._show(m, plans, progress)
         return m
+
+    def _show(self, m: Module, plans: RegisterFile, progress: RegisterFile) -> None:
+        index = self.thread_pc.index  # the three arrays are aligned alike
+        plan, left = plans.read(index), progress.read(index).left
+        colors = Cat(plan.dest.color, plan.src0.color, plan.src1.color)
+        with m.If(self.live.bit_select(index, 1)):
+            m.d.comb += [
+                self.thread_pc.read_data.eq(plan.pc),
+                self.thread_left.read_data.eq(Mux(left[16:].any(), 0xFFFF, left)),
+                self.thread_colors.read_data.eq(colors),
+            ]
+
+        turn, last_undone, last_stopped = self.turn, Signal(EXTENT_BITS), Signal()
+        with m.If(turn.ends & (turn.thread == self._arch.main_thread)):
+            m.d.sync += [last_undone.eq(turn.next_progress.left), last_stopped.eq(turn.stopped)]
+        show(m, self.undone, last_undone)
+        show(m, self.stopped, last_stopped)
 
     def _track_needs(self, m: Module) -> Value:
         """Returns a bit for each thread that has all that it needs."""
@@ -104,23 +117,51 @@ class Threads(Component):
         m.d.comb += self.in_use.eq(any_of(all_needs))
         return named(m, "ready", Mux(self.halted, 0, self.live & Cat(ready)))
 
+    def _ranks(self, m: Module) -> dict[Priority, Value]:
+        """The microthreads of each priority."""
+        count, launch = self._arch.microthreads, self.launch
+        asked = launch.plan.settings.priority
+        default = Priority.HIGH if self._arch.generation == 3 else Priority.LOW
+        priority = Mux(asked == Priority.DEFAULT, default, asked)
+        high, medium = Signal(count), Signal(count)
+        with m.If(self.launches):
+            m.d.sync += [
+                high.bit_select(launch.thread, 1).eq(priority == Priority.HIGH),
+                medium.bit_select(launch.thread, 1).eq(priority == Priority.MEDIUM),
+            ]
+        return {Priority.HIGH: high, Priority.MEDIUM: medium, Priority.LOW: ~(high | medium)}
+
     def _choose(self, m: Module, ready: Value) -> None:
         turn, main = self.turn, self._arch.main_thread
-        m.submodules.arbiter = arbiter = RoundRobin(self._arch.microthreads)
         fresh = Signal()  # the core waits until a new thread has had its first turn
-        moves_on = named(m, "moves_on", turn.steps | ~turn.runnable)
-        m.d.comb += [
-            turn.runnable.eq(ready.bit_select(turn.thread, 1)),
-            arbiter.requests.eq(ready[:main]),
-            arbiter.advance.eq(moves_on & ~ready[main] & ~self.launches),
-            self.stall_core.eq(fresh | self.live[main]),
-            self.asleep.eq(~fresh & ~ready.any() & arbiter.settled),
-        ]
+        moves_on = named(m, "moves_on", (turn.steps | ~turn.runnable) & ~self.launches)
+
+        # An arbiter for each priority, so that turns at one do not upset the order at another.
+        arbiters = []
+        for priority, members in self._ranks(m).items():
+            m.submodules[f"{priority.name.lower()}_arbiter"] = arbiter = RoundRobin(main)
+            m.d.comb += [arbiter.requests.eq(ready[:main] & members), arbiter.advance.eq(0)]
+            arbiters.append(arbiter)
+        high, medium, low = arbiters
+
+        def serve(arbiter: RoundRobin) -> None:
+            m.d.sync += turn.thread.eq(arbiter.index)
+            m.d.comb += arbiter.advance.eq(1)
+
         with m.If(self.launches):
             m.d.sync += [turn.thread.eq(self.launch.thread), fresh.eq(1)]
-        with m.Elif(moves_on):
+        with m.If(moves_on):
             m.d.sync += fresh.eq(0)
-            with m.If(ready[main]):
+            with m.If(high.valid):
+                serve(high)
+            with m.Elif(medium.valid):
+                serve(medium)
+            with m.Elif(ready[main]):
                 m.d.sync += turn.thread.eq(main)
-            with m.Elif(arbiter.valid):
-                m.d.sync += turn.thread.eq(arbiter.index)
+            with m.Elif(low.valid):
+                serve(low)
+        m.d.comb += [
+            turn.runnable.eq(ready.bit_select(turn.thread, 1)),
+            self.stall_core.eq(fresh | self.live[main]),
+            self.asleep.eq(~fresh & ~ready.any() & high.settled & medium.settled & low.settled),
+        ]

@@ -1,0 +1,40 @@
+"""A small memory that serves several windows at once."""
+
+from typing import Any
+
+from amaranth import Module, Mux
+from amaranth.lib import memory
+from amaranth.lib.wiring import In
+
+from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.crossbar import Banking, BankPort
+
+
+class Scratchpad(Component):
+    """One write and `readers` reads a cycle. A read gives the old data, in the next cycle."""
+
+    def __init__(self, banking: Banking, *, size: int, readers: int) -> None:
+        self._word_bytes, self._rows = banking.word_bytes, size // banking.window_bytes
+        port = In(BankPort(banking))
+        super().__init__({"writer": port, "readers": port.array(readers)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        size, writer = self._word_bytes, self.writer
+        for half, name in enumerate(("even", "odd")):
+            words: Any = memory.Memory(shape=8 * size, depth=self._rows, init=[])
+            m.submodules[name] = words
+            port = words.write_port(granularity=8)
+            m.d.comb += [
+                port.addr.eq(writer.window[half].pair),
+                port.data.eq(writer.write_data.word_select(half, 8 * size)),
+                port.en.eq(Mux(writer.go, writer.write.word_select(half, size), 0)),
+            ]
+            for reader in self.readers:
+                port = words.read_port()
+                m.d.comb += [
+                    port.addr.eq(reader.window[half].pair),
+                    port.en.eq(reader.go),
+                    reader.read_data.word_select(half, 8 * size).eq(port.data),
+                ]
+        return m

@@ -1,0 +1,30 @@
+"""Where the SRAM and the cache lie."""
+
+from amaranth import Const, Value
+from amaranth.utils import exact_log2
+
+from waferlab.firmware.wse.arch import CACHE_BASE, Arch
+from waferlab.hdl.lib.crossbar import Banking
+from waferlab.hdl.lib.logic import any_of
+
+
+def banking(arch: Arch) -> Banking:
+    return Banking(banks=arch.banks, rows=arch.bank_rows, word_bytes=arch.word_bytes)
+
+
+def in_sram(arch: Arch, address: Value) -> Value:
+    return address < arch.sram_bytes
+
+
+def in_cache(arch: Arch, address: Value) -> Value:
+    if not arch.cache_bytes:
+        return Const(0, 1)
+    bits = exact_log2(arch.cache_bytes)
+    return address[bits:] == CACHE_BASE >> bits
+
+
+def in_last_word(arch: Arch, address: Value) -> Value:
+    """Whether the SRAM, or the cache, ends with this word."""
+    ends = [arch.sram_bytes, *[CACHE_BASE + arch.cache_bytes] * bool(arch.cache_bytes)]
+    bits = exact_log2(arch.word_bytes)
+    return any_of(address[bits:] == (end >> bits) - 1 for end in ends)

@@ -1,0 +1,100 @@
+"""What a thread's turn comes to, apart from its timing: elements, a miss, or an end."""
+
+from typing import Any
+
+from amaranth import Module, Mux, Signal, Value
+from amaranth.lib.wiring import In, Out
+
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.instructions import OnControl, OnMiss, Wavelets
+from waferlab.firmware.wse.registers import Fault
+from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.logic import any_of, named
+from waferlab.hdl.wse.decode import REFUSAL, refuse_first
+from waferlab.hdl.wse.task_table import NUDGE
+from waferlab.hdl.wse.tensor.context import FIFO_OPERANDS, PROGRESS, SOURCES, Place, plan_layout
+from waferlab.hdl.wse.tensor.fifos import FifoUse
+
+
+class Outcome(Component):
+    """`moves` and `refusal` are known early. The rest follows from whether the thread `steps`.
+
+    If it moves, the sequencer says whether the beat `finishes` the instruction, and whether it
+    leaves a packed wavelet half done (`next.odd`).
+    """
+
+    def __init__(self, arch: Arch) -> None:
+        super().__init__(
+            {
+                "plan": In(plan_layout(arch)),
+                "progress": In(PROGRESS),
+                "control": In(arch.program_colors),
+                "fifos": Out(FifoUse()).array(len(FIFO_OPERANDS)),
+                "is_control": Out(1).array(len(SOURCES)),
+                "moves": Out(1),
+                "refusal": Out(REFUSAL),
+                "steps": In(1),
+                "finishes": In(1),
+                "next": In(PROGRESS),
+                "ends": Out(1),
+                "stopped": Out(1),
+                "pops": Out(1).array(len(SOURCES)),
+                "activate": Out(NUDGE),
+                "unblock": Out(NUDGE),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        plan = self.plan
+        empty = named(m, "empty", self.progress.left == 0)
+        misses, action = self._miss(m, ~empty)
+
+        interrupted: Any = 0
+        heeds = ~empty & ~misses & (plan.settings.on_control != OnControl.READ)
+        for name, is_control, pop in zip(SOURCES, self.is_control, self.pops, strict=True):
+            discards = named(m, f"{name}_discards", heeds & is_control & ~interrupted)
+            interrupted |= discards
+            half_read = (plan[name].wavelets == Wavelets.PACKED) & self.next.odd
+            used_up = Mux(half_read, self.ends, self.moves & self.steps)
+            m.d.comb += [
+                is_control.eq(self.control.bit_select(plan[name].color, 1)),
+                pop.eq((plan[name].place == Place.FABRIC) & used_up | discards & self.steps),
+            ]
+        waits = misses & (action == OnMiss.WAIT)
+        m.d.comb += [
+            self.moves.eq(~empty & ~misses & ~interrupted),
+            self.ends.eq(self.steps & Mux(self.moves, self.finishes, ~waits)),
+            self.stopped.eq(misses | empty & plan.once),
+        ]
+
+        settings = plan.settings
+        for name in ("activate", "unblock"):
+            instead = settings.on_control == OnControl[name.upper()]
+            m.d.comb += [
+                getattr(self, name).valid.eq(self.ends & (~interrupted | instead)),
+                getattr(self, name).task.eq(
+                    Mux(interrupted, settings.control_task, settings[name])
+                ),
+            ]
+        return m
+
+    def _miss(self, m: Module, has_elements: Value) -> tuple[Signal, Signal]:
+        """Returns whether the thread misses, and what it then does."""
+        reader, writer = self.fifos
+        starves = has_elements & reader.lacks
+        jams = has_elements & writer.lacks & ~reader.lacks
+        for name, use, missed in zip(FIFO_OPERANDS, self.fifos, (starves, jams), strict=True):
+            m.d.comb += [
+                use.there.eq(self.plan[name].place == Place.FIFO),
+                use.fifo.eq(self.plan[name].fifo),
+                use.single.eq(self.plan[name].single),
+                use.next.eq(self.next[name].address),
+                use.moves.eq(self.steps & self.moves),
+                use.misses.eq(self.steps & missed),
+            ]
+        misses = named(m, "misses", any_of((starves, jams)))
+        action = named(m, "action", Mux(reader.lacks, reader.action, writer.action))
+        fifo = Mux(reader.lacks, reader.fifo, writer.fifo)
+        refuse_first(m, self.refusal, [(misses & (action == OnMiss.FAULT), Fault.FIFO_MISS, fifo)])
+        return misses, action
