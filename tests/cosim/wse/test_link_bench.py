@@ -18,7 +18,9 @@ from waferlab.hdl.wse.ports import Link
 
 class Wire(Component):
     def __init__(self):
-        super().__init__({"i": In(Link(WSE2)), "o": Out(Link(WSE2)), "false_room": In(1)})
+        super().__init__(
+            {"i": In(Link(WSE2)), "o": Out(Link(WSE2)), "false_room": In(1), "false_control": In(1)}
+        )
 
     def elaborate(self, platform):
         m = Module()
@@ -26,11 +28,13 @@ class Wire(Component):
         m.d.sync += Signal(name="needs_a_clock").eq(1)
         with m.If(self.false_room):
             m.d.comb += self.i.room2.eq(-1)
+        with m.If(self.false_control):
+            m.d.comb += self.o.wavelet.control.eq(1)
         return m
 
 
 async def start(dut, idle=0, stall=0):
-    dut.rst.value, dut.false_room.value = 1, 0
+    dut.rst.value, dut.false_room.value, dut.false_control.value = 1, 0, 0
     cocotb.start_soon(Clock(dut.clk, 10, "ns").start())
     driver, monitor = LinkDriver(dut, "i", idle=idle), LinkMonitor(dut, "o", stall=stall)
     await ClockCycles(dut.clk, 2)
@@ -72,8 +76,17 @@ async def a_wavelet_without_room_is_an_overrun(dut):
     assert [transfer.payload for transfer in monitor.overruns] == [7]
 
 
+@cocotb.test
+async def a_wavelet_straight_after_a_control_wavelet_is_an_overrun(dut):
+    driver, monitor = await start(dut)
+    dut.false_control.value = 1
+    driver.queue(1, [7, 8])
+    await ClockCycles(dut.clk, 5)
+    assert [transfer.payload for transfer in monitor.overruns] == [8]
+
+
 def test_the_kit_on_a_wire():
-    assert len(run_cocotb(Wire(), __name__, simulator="icarus")) == 5
+    assert len(run_cocotb(Wire(), __name__, simulator="icarus")) == 6
 
 
 def test_a_chance_past_one_is_refused():

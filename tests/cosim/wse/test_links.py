@@ -37,6 +37,15 @@ def test_room_for_one_allows_every_other_cycle():
     assert run(sender, 5, room2=0) == [None, (1, 7), None, (1, 8), None]
 
 
+def test_a_color_pauses_after_a_control_wavelet_and_others_go_on():
+    sender = LinkSender(8)
+    sender.queue(1, [7, 8], control=True)
+    assert run(sender, 4) == [None, (1, 7), None, (1, 8)]
+    sender.queue(1, [9])
+    sender.queue(2, [20])
+    assert run(sender, 3) == [(2, 20), (1, 9), None]
+
+
 def test_a_color_without_room_waits_alone():
     sender = LinkSender(8)
     sender.queue(0, [1])

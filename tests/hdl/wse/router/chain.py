@@ -13,10 +13,25 @@ from cocotb.triggers import ClockCycles, RisingEdge
 from waferlab.cosim.rtl import run_cocotb
 from waferlab.cosim.wse.link_bench import LinkDriver, LinkMonitor, RampDriver, RampMonitor
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import EAST, RAMP, WEST, Direction, route_word
+from waferlab.firmware.wse.fabric import (
+    CONTROL_PAYLOAD,
+    EAST,
+    NO_DIRECTION,
+    POSITION,
+    RAMP,
+    ROUTE,
+    SWITCH,
+    SWITCH_AT_RESET,
+    WEST,
+    Direction,
+    route_word,
+)
 from waferlab.hdl.lib.block import Block
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.wse.router import Router
+
+REGISTER_PORTS = ("routes", "switches", "switch_tx", "torn_down")
+REGISTER_PINS = ("write", "index", "write_data")
 
 
 def is_open(length, x, way):
@@ -55,7 +70,7 @@ class Chain(Component):
 
 
 def run_on_chain(design, module, arch, length, **options):
-    shape = {"colors": arch.colors, "router_depth": arch.router_depth}
+    shape = {name: getattr(arch, name) for name in ("generation", "colors", "router_depth")}
     return run_cocotb(design, module, env={"CHAIN": json.dumps([shape, length])}, **options)
 
 
@@ -66,10 +81,11 @@ class Bench:
         shape, self.length = json.loads(os.environ["CHAIN"])
         self.dut, self.arch = dut, dataclasses.replace(Arch(), **shape)
         self.source, self.sink = {}, {}
+        self.ways = [way for way in Direction if is_open(self.length, 0, way)]  # of router 0
         for x in range(self.length):
             self.pin(x, "edges").value = self.pin(x, "stream_out").value = 0
-            for port in ("routes", "switches", "switch_tx", "torn_down"):
-                for name in ("write", "index", "write_data"):
+            for port in REGISTER_PORTS:
+                for name in REGISTER_PINS:
                     self.pin(x, f"{port}__{name}").value = 0
             for way in Direction:
                 if is_open(self.length, x, way):
@@ -97,20 +113,31 @@ class Bench:
         for _ in range(cycles):
             await RisingEdge(self.dut.clk)
 
-    async def write(self, x, index, word):
-        self.pin(x, "routes__index").value = index
-        self.pin(x, "routes__write_data").value = word
-        self.pin(x, "routes__write").value = 1
-        await self.wait(1)
-        self.pin(x, "routes__write").value = 0
+    def begin_write(self, x, index, word, port):
+        self.pin(x, f"{port}__index").value = index
+        self.pin(x, f"{port}__write_data").value = word
+        self.pin(x, f"{port}__write").value = 1
 
-    async def read(self, x, index):
-        self.pin(x, "routes__index").value = index
+    async def write(self, x, index, word, port="routes"):
+        self.begin_write(x, index, word, port)
         await self.wait(1)
-        return int(self.pin(x, "routes__read_data").value)
+        self.pin(x, f"{port}__write").value = 0
 
-    async def route(self, x, color, rx, tx):
-        await self.write(x, color, route_word(rx, tx))
+    async def read(self, x, index, port="routes"):
+        self.pin(x, f"{port}__index").value = index
+        await self.wait(1)
+        return int(self.pin(x, f"{port}__read_data").value)
+
+    async def route(self, x, color, rx, tx, **flags):
+        await self.write(x, color, route_word(rx, tx) | ROUTE.pack(**flags))
+
+    async def switch(self, x, color, *positions, **fields):
+        """A position is a transmit direction, or what `receiving` gives."""
+        given = dict(zip(SWITCH.fields, [*positions, *[NO_DIRECTION] * 3][:3], strict=False))
+        await self.write(x, color, SWITCH.pack(**given, **fields), "switches")
+
+    async def position(self, x, color):
+        return SWITCH.unpack(await self.read(x, color, "switches")).position
 
     async def route_eastwards(self, color, first=WEST, last=EAST):
         for x in range(self.length):
@@ -139,8 +166,18 @@ class Bench:
         for color in range(self.arch.colors):
             for x in range(self.length):
                 await self.write(x, color, 0)
+                await self.write(x, color, SWITCH_AT_RESET, "switches")
         await self.sleep()
         assert [self.lost(x) for x in range(self.length)] == [None] * self.length
+
+
+def receiving(way):
+    return POSITION.pack(direction=way, input=1)
+
+
+def commands(*opcodes, **fields):
+    """A control wavelet's payload."""
+    return CONTROL_PAYLOAD.pack(**{f"op{slot}": op for slot, op in enumerate(opcodes)}, **fields)
 
 
 def consecutive(first, count, step=1):

@@ -5,10 +5,11 @@ import pytest
 
 from tests.hdl.wse.router.chain import Chain, run_on_chain
 from waferlab.cosim.rtl import export_verilog
-from waferlab.firmware.wse.arch import WSE2
+from waferlab.firmware.wse.arch import SMALL, WSE2, WSE3
 
 WIDE = dataclasses.replace(WSE2, colors=32, router_depth=3)
-DEEP = dataclasses.replace(WSE2, colors=4, router_depth=8)
+DEEP = dataclasses.replace(WSE3, colors=5, router_depth=8)
+CHAINS = {"wse2": (WSE2, 3), "wide": (WIDE, 2), "wse3": (WSE3, 1), "small": (SMALL, 1)}
 
 
 @functools.cache
@@ -16,15 +17,20 @@ def design(arch, length):
     return export_verilog(Chain(arch, length))
 
 
-def run(module, arch, length, **options):
-    return run_on_chain(design(arch, length), f"{__package__}.{module}", arch, length, **options)
+def run(modules, arch, length, **options):
+    names = ",".join(f"{__package__}.{module}" for module in modules)
+    return run_on_chain(design(arch, length), names, arch, length, **options)
 
 
-@pytest.mark.parametrize("module", ["timing", "routes", "soak"])
-@pytest.mark.parametrize(("arch", "length"), [(WSE2, 3), (WIDE, 2)], ids=["wse2", "wide"])
-def test_a_chain_of_routers(arch, length, module):
-    assert run(module, arch, length)
+@pytest.mark.parametrize("chain", ["wse2", "wide"])
+def test_routes_and_timing_along_a_chain(chain):
+    assert run(["timing", "routes", "soak"], *CHAINS[chain])
+
+
+@pytest.mark.parametrize("chain", CHAINS)
+def test_switches_and_commands(chain):
+    assert run(["switches", "control", "chaos"], *CHAINS[chain])
 
 
 def test_asleep_and_no_undefined_bit_under_icarus():
-    assert run("sleep", DEEP, 1, simulator="icarus", debug=True)
+    assert run(["sleep"], DEEP, 1, simulator="icarus", debug=True)

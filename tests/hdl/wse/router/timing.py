@@ -2,8 +2,8 @@
 
 import cocotb
 
-from tests.hdl.wse.router.chain import Bench, consecutive
-from waferlab.firmware.wse.fabric import EAST, NORTH, RAMP, SOUTH, WEST, Direction
+from tests.hdl.wse.router.chain import Bench, commands, consecutive
+from waferlab.firmware.wse.fabric import EAST, NORTH, RAMP, SOUTH, WEST, Direction, Opcode, Pop
 
 WORDS = list(range(100, 120))
 
@@ -136,3 +136,20 @@ async def past_traffic_leaves_no_trace_in_the_timing(dut):
         await bench.sleep()
         assert await contest() == fresh
     await bench.finish()
+
+
+@cocotb.test
+async def a_control_wavelet_gives_each_router_its_own_command(dut):
+    bench = await Bench.start(dut)
+    last = bench.length - 1
+    for x in range(bench.length):
+        await bench.route(x, 0, [WEST], [EAST], pop=Pop.ALWAYS)
+        await bench.switch(x, 0, RAMP)
+    source = bench.source[0, WEST]
+    source.queue(0, [commands(*[Opcode.NOP] * last, Opcode.ADVANCE, task=9)], control=True)
+    source.queue(0, WORDS)
+    await bench.finish()
+    left = source.cycles(0)[0] + bench.length
+    assert bench.sink[last, EAST].transfers == [(left, 0, commands(task=9), True)]
+    assert bench.sink[last, RAMP].payloads(0) == WORDS
+    assert bench.sink[last, RAMP].cycles(0) == consecutive(left + 4, len(WORDS))
