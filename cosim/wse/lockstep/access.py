@@ -1,10 +1,15 @@
 """Checks loads, stores and the host port's accesses."""
 
+from collections import deque
 from typing import NamedTuple
 
 from waferlab.cosim.wse.lockstep import show
 from waferlab.cosim.wse.lockstep.subject import Subject
 from waferlab.cosim.wse.model.bus import Transfer
+from waferlab.cosim.wse.model.registers import UNTIMED_EVENTS
+from waferlab.firmware.wse.registers import EVENTS, Event
+
+EVENTS_LAG = 2  # cycles
 
 
 class TracedAccess(NamedTuple):
@@ -15,6 +20,8 @@ class TracedAccess(NamedTuple):
 class AccessCheck:
     def __init__(self, subject: Subject) -> None:
         self._subject, self._tile, self._bus = subject, subject.tile, subject.tile.bus
+        # (cycle, the untimed event counts as it began), for the PE's latest cycles awake.
+        self.history: deque[tuple[int, tuple[int, ...]]] = deque(maxlen=EVENTS_LAG + 1)
 
     def sample(self, word: int) -> TracedAccess:
         """Decode the access. If it reads a register, fix the value as the cycle starts."""
@@ -52,4 +59,16 @@ class AccessCheck:
                 what = f"the value read from {register.name}[{index}]"
                 raise self._subject.mismatch(what, f"{expected:#06x}", f"{value:#06x}")
             self._subject.checked += 1
+        elif register is EVENTS and Event(index // 2) in UNTIMED_EVENTS:
+            self._check_count(Event(index // 2), index % 2, value)
         self._bus.sampled[address] = value
+
+    def _check_count(self, event: Event, half: int, value: int) -> None:
+        since, place = self._subject.mesh.cycle - EVENTS_LAG, UNTIMED_EVENTS.index(event)
+        recent = [counts[place] for cycle, counts in self.history if cycle >= since]
+        least, most = recent[0], recent[-1]
+        if all(count >> 16 * half & 0xFFFF != value for count in range(least, most + 1)):
+            what = f"the {('low', 'high')[half]} half of the count of {event.name}"
+            expected = f"that of {least}" if least == most else f"that of {least} to {most}"
+            raise self._subject.mismatch(what, expected, f"{value}")
+        self._subject.checked += 1

@@ -62,11 +62,13 @@ class CoreCheck:
         if not ready >> task & 1:
             raise subject.mismatch("the task that starts", show.tasks(ready), actual)
         try:
-            tile.start_task(task)
+            tile.choose_task(task)
         except Trapped as trap:
             expected = show.fault(FaultRecord.of(trap, 0))
             raise subject.mismatch("the task that starts", expected, actual) from None
-        self.writebacks.append(Writeback(subject.mesh.cycle + 2, A0, tile.core.registers[A0], None))
+        if tile.tasks.running:
+            argument = tile.core.registers[A0]
+            self.writebacks.append(Writeback(subject.mesh.cycle + 2, A0, argument, None))
         self._previous_pc = None
         subject.checked += 1
 

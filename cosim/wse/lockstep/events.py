@@ -23,6 +23,16 @@ class Event:
         return self._layout.unpack(word >> self._offset & self._mask)
 
 
+class Field:
+    """A plain number in the word."""
+
+    def __init__(self, trace: Layout, name: str) -> None:
+        self.mask, self._offset = trace.mask(name), trace.offsets[name]
+
+    def read(self, word: int) -> int:
+        return (word & self.mask) >> self._offset
+
+
 class Events:
     def __init__(self, arch: Arch) -> None:
         trace = trace_layout(arch)
@@ -30,18 +40,22 @@ class Events:
         named = {event.name: event for event in self.all}
         self.writeback, self.result, self.task = named["writeback"], named["result"], named["task"]
         self.retire, self.access = named["retire"], named["access"]
-        self.beat, self.fault = named["beat"], named["fault"]
+        self.beat, self.push, self.fault = named["beat"], named["push"], named["fault"]
         self.outs = [(each, named[f"out_{each.name.lower()}"]) for each in Direction]
         self.ins = [(each, named[f"in_{each.name.lower()}"]) for each in Direction]
         self.any_out = sum(event.valid for _, event in self.outs)
         self.any_in = sum(event.valid for _, event in self.ins)
-        self.any = sum(event.valid for event in self.all)
+        self.any_result = self.result.valid | self.push.valid
+        self.obeyed, self.flushed, self.ramp_source = (
+            Field(trace, name) for name in ("obeyed", "flushed", "ramp_source")
+        )
+        self._masks = {event.name: event.valid for event in self.all}
+        self._masks |= {"obeyed": self.obeyed.mask, "flushed": self.flushed.mask}
+        self.any = sum(self._masks.values())
         self.hold, self.busy, self.asleep = map(trace.mask, ("hold", "busy", "asleep"))
-        self._ramp_source = trace.mask("ramp_source"), trace.offsets["ramp_source"]
 
-    def ramp_source(self, word: int) -> int:
-        mask, offset = self._ramp_source
-        return (word & mask) >> offset
+    def names(self, word: int) -> list[str]:
+        return [name for name, mask in self._masks.items() if word & mask]
 
 
 @cache

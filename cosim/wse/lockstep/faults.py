@@ -4,8 +4,8 @@ from waferlab.cosim.riscv.core import Trapped
 from waferlab.cosim.wse.lockstep import show
 from waferlab.cosim.wse.lockstep.subject import Subject
 from waferlab.cosim.wse.model.tile import FaultRecord, Tile
-from waferlab.firmware.wse.registers import Fault
-from waferlab.firmware.wse.trace import FaultOrigin
+from waferlab.firmware.wse.registers import CONTROL_TASKS, Fault
+from waferlab.firmware.wse.trace import PENDING_CONTROL_TASK, FaultOrigin
 
 
 def allow_fault(subject: Subject, word: int) -> FaultRecord:
@@ -37,9 +37,11 @@ def _attempt(tile: Tile, origin: FaultOrigin, number: int, detail: int, held: bo
     match origin:
         case FaultOrigin.CORE if tile.can_execute():
             tile.core.step()
-        case FaultOrigin.THREAD if thread := tile.threads.live.get(number):
-            thread.legal(thread.available())
-        case FaultOrigin.SCHEDULER if not held and tile.ready_tasks() >> detail & 1:
-            tile.start_task(detail)
+        case FaultOrigin.THREAD if (thread := tile.threads.live.get(number)) and not thread.waits():
+            thread.plan(1)
+        case FaultOrigin.SCHEDULER if not held:
+            task = PENDING_CONTROL_TASK if detail >= CONTROL_TASKS else detail
+            if tile.ready_tasks() >> task & 1:
+                tile.choose_task(task)
         case FaultOrigin.ROUTER if (color := tile.router.lost_color()) is not None:
             raise Trapped(Fault.WAVELET_LOST, color)

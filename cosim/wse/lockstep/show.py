@@ -4,20 +4,28 @@ from waferlab.cosim.riscv.floats import arithmetic
 from waferlab.cosim.riscv.operations import RESULT_FORMATS
 from waferlab.cosim.wse.model.bits import members
 from waferlab.cosim.wse.model.bus import Transfer
+from waferlab.cosim.wse.model.thread import Thread
 from waferlab.cosim.wse.model.tile import FaultRecord, Tile
-from waferlab.firmware.floats import FloatFormat
+from waferlab.firmware.floats import F32, FloatFormat
 from waferlab.firmware.riscv.disassembler import disassemble_word
 from waferlab.firmware.wse.fabric import Direction
 from waferlab.firmware.wse.instructions import TensorInstruction
+from waferlab.firmware.wse.operations import Element
 from waferlab.firmware.wse.registers import Fault
-from waferlab.firmware.wse.trace import LAUNCH_TASK
+from waferlab.firmware.wse.trace import LAUNCH_TASK, PENDING_CONTROL_TASK
+
+_TASK_NAMES = {LAUNCH_TASK: "the launch", PENDING_CONTROL_TASK: "the pending control task"}
+
+
+def element_format(element: Element, half: FloatFormat) -> FloatFormat | None:
+    return {Element.HALF: half, Element.SINGLE: F32}.get(element)
 
 
 def result_format(tile: Tile, pc: int) -> FloatFormat | None:
     """The format of what the instruction at `pc` gives, if that is a float."""
     decoded = tile.core.isa.decode(tile.bus.fetch(pc))
     if isinstance(decoded, TensorInstruction):
-        return decoded.operation.format
+        return element_format(decoded.operation.dest, tile.half)
     return RESULT_FORMATS.get(decoded.name) if decoded else None
 
 
@@ -43,8 +51,16 @@ def directions(mask: int) -> str:
 
 
 def tasks(mask: int) -> str:
-    names = ("the launch" if each == LAUNCH_TASK else f"task {each}" for each in members(mask))
-    return " or ".join(names) or "no task"
+    return " or ".join(_TASK_NAMES.get(each, f"task {each}") for each in members(mask)) or "no task"
+
+
+def awaited(thread: Thread) -> str:
+    """What a thread that waits is waiting for."""
+    needs = [f"a wavelet of color {each.color}" for each in thread.inputs if each.waits()]
+    if thread.output and thread.output.waits():
+        needs.append(f"room in its output queue, {thread.output.queue}")
+    needs += [f"FIFO {each.fifo.number}" for each in thread.fifos if each.waits()]
+    return " and ".join(needs)
 
 
 def transfer(access: Transfer | None) -> str:

@@ -20,7 +20,10 @@ def _check_fabric(subject: Subject) -> None:
     tile, router = subject.tile, subject.tile.router
     for color in members(router.occupied):
         wavelet, targets = router.held[color][0], router.targets(color)
-        if not targets and not tile.halted:
+        if router.may_obey(color):
+            expected = f"{subject.describe(wavelet)} to be obeyed"
+            raise subject.wavelet_mismatch(_WHAT, expected, _ACTUAL, wavelet)
+        if router.is_lost(color) and not tile.halted:
             expected = show.fault(FaultRecord(Fault.WAVELET_LOST, 0, color))
             raise subject.wavelet_mismatch(_WHAT, expected, _ACTUAL, wavelet)
         for direction in directions_in(targets):
@@ -31,6 +34,9 @@ def _check_fabric(subject: Subject) -> None:
         if router.accepts(wavelet.color, RAMP):
             expected = f"{subject.describe(wavelet)} to enter from RAMP"
             raise subject.wavelet_mismatch(_WHAT, expected, _ACTUAL, wavelet)
+    if drained := tile.outputs.drained():
+        expected = f"the flush of output queue {members(drained)[0]} to complete"
+        raise subject.mismatch(_WHAT, expected, _ACTUAL)
     if tile.host_port.can_transfer():
         expected = f"{show.transfer(tile.host_port.transfers[0])} by the host port"
         raise subject.mismatch(_WHAT, expected, _ACTUAL)
@@ -47,7 +53,7 @@ def _is_open(subject: Subject, color: int, direction: Direction) -> bool:
 def _check_engine(subject: Subject, held: bool) -> None:
     tile = subject.tile
     for thread in tile.threads.live.values():
-        if thread.can_run():
+        if not thread.waits():
             expected = f"{show.instruction(tile, thread.pc)} to go on"
             raise subject.mismatch(_WHAT, expected, _ACTUAL, thread.pc)
     if tile.can_execute():

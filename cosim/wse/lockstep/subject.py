@@ -3,6 +3,7 @@
 from waferlab.cosim.wse.backend import Mismatch
 from waferlab.cosim.wse.lockstep import show
 from waferlab.cosim.wse.lockstep.events import events_of
+from waferlab.cosim.wse.model.bits import members
 from waferlab.cosim.wse.model.mesh import Mesh
 from waferlab.cosim.wse.model.tile import Tile
 from waferlab.cosim.wse.model.wavelet import Origin, Wavelet
@@ -44,7 +45,8 @@ class Subject:
             if any(source.color == color for source in thread.inputs):
                 return thread.pc
         tasks = self.tile.tasks
-        return tasks.entry_point(color) if tasks.is_data_task(color) else None
+        bound = members(self.tile.inputs.channels(1 << color) & tasks.data_tasks)
+        return tasks.entry_point(bound[0]) if bound else None
 
     def _origin(self, pc: int | None) -> Origin | None:
         tile, live = self.tile, self.tile.threads.live

@@ -1,88 +1,70 @@
-"""Checks beats and their results."""
-
-from collections import deque
-from typing import Any, NamedTuple
+"""Checks that a beat was legal, and does it."""
 
 from waferlab.cosim.riscv.core import Trapped
 from waferlab.cosim.wse.lockstep import show
+from waferlab.cosim.wse.lockstep.results import Result, ResultCheck
 from waferlab.cosim.wse.lockstep.subject import Subject
-from waferlab.cosim.wse.model.operands import FabricOut, InMemory
-from waferlab.cosim.wse.model.threads import Thread
+from waferlab.cosim.wse.model.fabric_operands import FabricOut
+from waferlab.cosim.wse.model.fifos import InFifo
+from waferlab.cosim.wse.model.operands import InMemory
+from waferlab.cosim.wse.model.thread import Beat, Thread
 from waferlab.cosim.wse.model.tile import FaultRecord
 from waferlab.firmware.wse.trace import DATAPATH_STAGES
 
 
-class Result(NamedTuple):
-    due: int  # the cycle
-    thread: Thread
-    address: int  # or the output queue
-    elements: list[int]
+def _written(thread: Thread) -> InMemory | InFifo | None:
+    """The operand in memory that a thread changes."""
+    dest = thread.computation.dest
+    return thread.computation.zeroed if isinstance(dest, FabricOut) else dest
 
 
-def _place(fabric: bool, address: int, length: int) -> str:
-    return f"a wavelet to output queue {address}" if fabric else f"{length} bytes to {address:#06x}"
+def _describe(beat: Beat) -> str:
+    if beat.missed:
+        return f"0 elements, as it misses on FIFO {beat.missed.fifo.number}"
+    if beat.discarded:
+        return f"0 elements, as a control wavelet of color {beat.discarded.color} ends it"
+    return f"1 to {beat.elements} elements" if beat.elements else "0 elements"
 
 
 class TensorCheck:
-    def __init__(self, subject: Subject) -> None:
-        self._subject, self._tile = subject, subject.tile
-        self.results: deque[Result] = deque()
+    def __init__(self, subject: Subject, results: ResultCheck) -> None:
+        self._subject, self._tile, self._results = subject, subject.tile, results
 
-    def allow_beat(self, word: int) -> tuple[int, int]:
-        """Judge a beat on the state at the start of its cycle. Returns its thread and count."""
-        subject, tile = self._subject, self._tile
-        _, number, count = subject.events.beat.read(word)
-        thread = tile.threads.live.get(number)
+    def allow_beat(self, word: int) -> tuple[int, Beat]:
+        """Judge a beat on the state at the start of its cycle. Returns its thread, and it."""
+        _, number, count = self._subject.events.beat.read(word)
+        thread = self._tile.threads.live.get(number)
         if thread is None:
             expected = "none, as that thread is not live"
-            raise subject.mismatch(f"a beat of thread {number}", expected, f"{count} elements")
-        if refusal := self._refusal(thread, count):
-            what = f"a beat of {show.instruction(tile, thread.pc)}"
-            raise subject.mismatch(what, refusal, f"{count} elements", thread.pc)
-        return number, count
+            raise self._subject.mismatch(
+                f"a beat of thread {number}", expected, f"{count} elements"
+            )
+        beat = self._widest_beat(thread)
+        if isinstance(beat, str):
+            raise self._wrong(thread, beat, count)
+        if count == beat.elements:
+            return number, beat
+        if not 0 < count < beat.elements:
+            raise self._wrong(thread, _describe(beat), count)
+        return number, Beat(count)
 
-    def beat(self, number: int, count: int) -> None:
+    def beat(self, number: int, beat: Beat) -> None:
         thread = self._tile.threads.live[number]
-        dest = thread.computation.dest
-        address = dest.address if isinstance(dest, InMemory) else dest.queue
-        elements = self._tile.threads.beat(number, count)
-        if elements:
-            due = self._subject.mesh.cycle + DATAPATH_STAGES
-            self.results.append(Result(due, thread, address, elements))
-            if isinstance(dest, FabricOut):
-                dest.output.in_datapath += 1
-
-    def result(self, word: int) -> None:
-        subject, event = self._subject, self._subject.events.result
-        actual = event.read(word) if word & event.valid else None
-        if self.results and self.results[0].due <= subject.mesh.cycle:
-            self.compare(self.results.popleft(), actual)
-        elif actual:
-            place = _place(actual.fabric, actual.address, actual.length)
-            raise subject.mismatch("a tensor result", "none, as no beat is due", place)
-
-    def compare(self, expected: Result, actual: Any) -> None:
-        due, thread, address, elements = expected
-        fmt, fabric = thread.computation.operation.format, thread.output is not None
-        length = len(elements) * fmt.width // 8
-        if (
-            actual is None
-            or due != self._subject.mesh.cycle
-            or (actual.fabric, actual.address) != (fabric, address)
-            or not (fabric or actual.length == length)
-        ):
-            found = _place(actual.fabric, actual.address, actual.length) if actual else "no result"
-            wanted = f"{_place(fabric, address, length)} in cycle {due}"
-            raise self._wrong(thread, "the destination", wanted, found)
-        for index, element in enumerate(elements):
-            bits = actual.data >> index * fmt.width & (1 << fmt.width) - 1
-            if bits != element:
-                at = f"{address + index * fmt.width // 8:#06x}"
-                what = "the wavelet" if fabric else f"the element at {at}"
-                raise self._wrong(thread, what, show.value(element, fmt), show.value(bits, fmt))
-        if thread.output:
-            thread.output.output.in_datapath -= 1
-        self._subject.checked += len(elements)
+        written, output = _written(thread), thread.output.output if thread.output else None
+        address, queued = written.address if written else 0, len(output.wavelets) if output else 0
+        elements = self._tile.threads.beat(number, beat)
+        if not elements:
+            return
+        wavelet = None
+        if output:
+            pushed = output.wavelets[queued:]
+            if len(pushed) > 1:
+                raise self._wrong(thread, "elements for at most one wavelet", beat.elements)
+            wavelet = pushed[0] if pushed else None
+            output.in_datapath += len(pushed)
+            elements = [0] * len(elements) if written else []
+        due, size = self._subject.mesh.cycle + DATAPATH_STAGES, written.size if written else 0
+        self._results.pending.append(Result(due, thread, address, size, elements, wavelet))
 
     def newest_must_run(self) -> bool:
         """Whether the microthread just started can run, whatever the datapath is still doing."""
@@ -90,32 +72,35 @@ class TensorCheck:
         if threads.newest is None or threads.newest == threads.main:
             return False
         thread = threads.live[threads.newest]
-        if thread.output and thread.output.available() <= thread.output.output.in_datapath:
+        if thread.output and any(
+            each.thread.output and each.thread.output.queue == thread.output.queue
+            for each in self._results.pending
+        ):
             return False
-        return self._refusal(thread, min(thread.left, 1)) is None
+        beat = self._widest_beat(thread)
+        return not (isinstance(beat, str) or beat.missed or beat.discarded)
 
-    def _refusal(self, thread: Thread, count: int) -> str | None:
+    def _widest_beat(self, thread: Thread) -> Beat | str:
+        """Or else what is expected in place of one."""
         if self._tile.halted:
             return "none, as the PE has halted"
-        if thread.left == 0:
-            return "0 elements" if count else None
-        most = min(thread.available(), self._width(thread))
-        if most == 0:
-            return "none, as it waits for a wavelet or for room in its output queue"
+        if thread.waits():
+            return f"none, as it waits for {show.awaited(thread)}"
         try:
-            most = thread.legal(most)
+            return thread.plan(self._width(thread))
         except Trapped as trap:
             return show.fault(FaultRecord.of(trap, thread.pc))
-        return None if 1 <= count <= most else f"1 to {most} elements"
 
     def _width(self, thread: Thread) -> int:
-        dest = thread.computation.dest
-        if thread.on_fabric or any(
-            each.stride != 1 and (each.stride or each is dest) for each in thread.in_memory
-        ):
+        """All that the trace and the ports allow, which is more than the RTL need manage."""
+        written = _written(thread)
+        if isinstance(written, InMemory) and written.pitch != written.size:
             return 1
-        return thread.computation.operation.width(self._tile.arch)
+        if not thread.on_fabric:
+            return thread.computation.operation.width(self._tile.arch)
+        whole = not any(source.half_read for source in thread.inputs)
+        return 2 if whole and all(each.packed for each in thread.on_fabric) else 1
 
-    def _wrong(self, thread: Thread, what: str, expected: str, actual: str) -> Exception:
-        what = f"{what} of {show.instruction(self._tile, thread.pc)}"
-        return self._subject.mismatch(what, expected, actual, thread.pc)
+    def _wrong(self, thread: Thread, expected: str, count: int) -> Exception:
+        what = f"a beat of {show.instruction(self._tile, thread.pc)}"
+        return self._subject.mismatch(what, expected, f"{count} elements", thread.pc)

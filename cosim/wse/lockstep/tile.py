@@ -4,11 +4,13 @@ from waferlab.cosim.wse.lockstep.access import AccessCheck, TracedAccess
 from waferlab.cosim.wse.lockstep.core import CoreCheck
 from waferlab.cosim.wse.lockstep.fabric import FabricCheck, Links
 from waferlab.cosim.wse.lockstep.faults import allow_fault
+from waferlab.cosim.wse.lockstep.results import ResultCheck
 from waferlab.cosim.wse.lockstep.sleep import check_idle
 from waferlab.cosim.wse.lockstep.subject import Subject
 from waferlab.cosim.wse.lockstep.tensor import TensorCheck
+from waferlab.cosim.wse.model.thread import Beat
 from waferlab.cosim.wse.model.tile import FaultRecord
-from waferlab.firmware.wse.registers import ROUTES
+from waferlab.firmware.wse.registers import ROUTES, SWITCH_TX, SWITCHES
 
 
 class TileCheck:
@@ -19,30 +21,36 @@ class TileCheck:
 
     def __init__(self, subject: Subject, links: Links) -> None:
         self.subject, self._tile, self._events = subject, subject.tile, subject.events
-        self._core, self._tensor = CoreCheck(subject), TensorCheck(subject)
+        self._core, self._results = CoreCheck(subject), ResultCheck(subject)
+        self._tensor = TensorCheck(subject, self._results)
         self._fabric, self._accesses = FabricCheck(subject, links), AccessCheck(subject)
         self._held = False
         self._first_beat_owed = False
         # What `begin` leaves for `finish`.
         self._fault: FaultRecord | None = None
         self._access: TracedAccess | None = None
-        self._beat: tuple[int, int] | None = None
+        self._beat: tuple[int, Beat] | None = None
         self._no_retire: str | None = None
 
     def begin(self, word: int) -> None:
         events = self._events
         self._check_pins(word)
+        self._accesses.history.append((self.subject.mesh.cycle, self._tile.event_counts()))
         self._fault = allow_fault(self.subject, word) if word & events.fault.valid else None
         self._access = self._sample_access(word) if word & events.access.valid else None
         self._beat = self._tensor.allow_beat(word) if word & events.beat.valid else None
         self._no_retire = self._why_no_retire() if word & events.retire.valid else None
         if self._core.writebacks or word & events.writeback.valid:
             self._core.write_back(word)
-        if self._tensor.results or word & events.result.valid:
-            self._tensor.result(word)
+        if self._results.pending or word & events.any_result:
+            self._results.step(word)
         ready = self._tile.ready_tasks() if word & events.task.valid and not self._held else 0
         if word & events.any_out:
             self._fabric.leave(word)
+        if word & events.obeyed.mask:
+            self._fabric.obey(word)
+        if word & events.flushed.mask:
+            self._fabric.flush(word)
         if word & events.task.valid:
             self._core.start_task(word, ready)
 
@@ -65,8 +73,7 @@ class TileCheck:
     def check_asleep(self, held: bool | None) -> None:
         if self._core.writebacks:
             raise self._core.wrong_writeback(self._core.writebacks[0], None)
-        if self._tensor.results:
-            self._tensor.compare(self._tensor.results[0], None)
+        self._results.check_asleep()
         check_idle(self.subject, self._held if held is None else held)
 
     def _check_pins(self, word: int) -> None:
@@ -75,13 +82,13 @@ class TileCheck:
         if bool(word & events.busy) != busy:
             raise self.subject.mismatch("the busy pin", f"{busy:d}", f"{not busy:d}")
         if word & events.asleep and word & events.any:
-            names = ", ".join(event.name for event in events.all if word & event.valid)
+            names = ", ".join(events.names(word))
             raise self.subject.mismatch("the asleep pin", f"0 in a cycle with {names}", "1")
 
     def _sample_access(self, word: int) -> TracedAccess:
         access = self._accesses.sample(word)
         register, index = self._tile.bus.registers.get(access.transfer.address, (None, 0))
-        if register is ROUTES and access.transfer.value is not None:
+        if register in (ROUTES, SWITCHES, SWITCH_TX) and access.transfer.value is not None:
             self._fabric.route_will_change(index)
         return access
 

@@ -33,7 +33,7 @@ class Bus:
 
     @property
     def code_end(self) -> int:
-        return min(self._memory.code_end, self._memory.size)
+        return min(self._memory.code_end, self._memory.sram_bytes)
 
     def fetch(self, pc: int) -> int:
         return self._memory.read(pc, 4)
@@ -52,7 +52,7 @@ class Bus:
 
     def read(self, address: int, size: int) -> int | None:
         """The value at an aligned address, or None if nothing answers."""
-        if address < self._memory.size:
+        if self._memory.bounds(address, size):
             return self._memory.read(address, size)
         if size != 2 or address not in self.registers:
             return None
@@ -63,11 +63,9 @@ class Bus:
 
     def write(self, address: int, size: int, value: int, *, by_host: bool) -> bool:
         """Write at an aligned address, if that is allowed."""
-        if address < self._memory.size:
-            allowed = by_host or address >= self._memory.code_end
-            if allowed:
-                self._memory.write(address, size, value)
-            return allowed
+        if self._memory.bounds(address, size, protect_code=not by_host):
+            self._memory.write(address, size, value)
+            return True
         if size != 2 or address not in self.registers:
             return False
         register, index = self.registers[address]

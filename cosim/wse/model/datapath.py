@@ -1,44 +1,41 @@
-"""What a tensor operation computes. It means its elements one at a time, in order."""
+"""What a tensor instruction computes. It means its elements one at a time, in order."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from waferlab.cosim.riscv import float_arrays
-from waferlab.cosim.riscv.floats import arithmetic
-from waferlab.cosim.wse.model.operands import Destination, InMemory, Scalar, Source
-from waferlab.firmware.wse.instructions import Function, TensorOperation
+from waferlab.cosim.wse.model.fabric_operands import FabricIn, FabricOut
+from waferlab.cosim.wse.model.fifos import InFifo
+from waferlab.cosim.wse.model.functions import compute, compute_array
+from waferlab.cosim.wse.model.operands import InMemory, Scalar
+from waferlab.firmware.floats import FloatFormat
+from waferlab.firmware.wse.operations import Function, TensorOperation
 
 ARRAY_THRESHOLD = 24  # below this many elements, numpy's overhead outweighs its speed
 
-# (multiply-add, format, src0, src1, rs1) -> result. The same formula serves integers and arrays.
-_FORMULAS: dict[Function, Callable[..., Any]] = {
-    Function.MOVE: lambda fused, fmt, a, b, scalar: b,
-    Function.ADD: lambda fused, fmt, a, b, scalar: fused(b, fmt.one, a),
-    Function.SUBTRACT: lambda fused, fmt, a, b, scalar: fused(b, fmt.sign | fmt.one, a),
-    Function.MULTIPLY: lambda fused, fmt, a, b, scalar: fused(a, b, fmt.sign),
-    Function.MULTIPLY_ADD: lambda fused, fmt, a, b, scalar: fused(b, scalar, a),
-}
+Source = Scalar | InMemory | InFifo | FabricIn
+Destination = InMemory | InFifo | FabricOut
 
 
+@dataclass(slots=True)
 class Computation:
     """An operation bound to its operands."""
 
-    def __init__(
-        self, operation: TensorOperation, dest: Destination, src0: Source, src1: Source, scalar: int
-    ) -> None:
-        self.operation, self.dest, self.src0, self.src1 = operation, dest, src0, src1
-        self._scalar = scalar
-        self._formula = _FORMULAS[operation.function]
-        self._fused = arithmetic(operation.format).multiply_add
+    operation: TensorOperation
+    half: FloatFormat
+    dest: Destination
+    src0: Source
+    src1: Source
+    scalar: int  # the factor, or the carry
+    zeroed: InMemory | None  # the source that is cleared as it is read
 
     def run(self, count: int) -> list[int]:
-        """Do the next `count` elements, and return their results."""
-        dest, src0, src1, fmt = self.dest, self.src0, self.src1, self.operation.format
+        """Do the next `count` elements, which every operand's `limit` allows, and return them."""
+        operation, dest, src0, src1 = self.operation, self.dest, self.src0, self.src1
+        carries, zeroed = operation.function is Function.ADD_WITH_CARRY, self.zeroed
         if (
             count >= ARRAY_THRESHOLD
+            and not carries
             and isinstance(dest, InMemory)
             and isinstance(src0, Scalar | InMemory)
             and isinstance(src1, Scalar | InMemory)
@@ -47,7 +44,12 @@ class Computation:
             return self._run_as_arrays(dest, (src0, src1), count)
         results = []
         for _ in range(count):
-            result = self._formula(self._fused, fmt, src0.read(), src1.read(), self._scalar)
+            cleared = zeroed.address if zeroed else 0
+            result = compute(operation, self.half, src0.read(), src1.read(), self.scalar)
+            if carries:
+                self.scalar, result = divmod(result, 1 << 16)
+            if zeroed:
+                zeroed.memory.write(cleared, zeroed.size, 0)
             dest.write(result)
             results.append(result)
         return results
@@ -58,9 +60,9 @@ class Computation:
         a, b = (
             each.value if isinstance(each, Scalar) else each.read_array(count) for each in sources
         )
-        fmt = self.operation.format
-        computed = self._formula(partial(float_arrays.multiply_add, fmt), fmt, a, b, self._scalar)
-        results = np.broadcast_to(np.asarray(computed, np.uint32), count)
+        results = np.broadcast_to(
+            compute_array(self.operation, self.half, a, b, self.scalar), count
+        )
         dest.write_array(results)
         return list(results.tolist())
 

@@ -1,10 +1,16 @@
 """Drives a tile's tasks and threads when there is no RTL to follow."""
 
+from collections import defaultdict
 from random import Random
 
 from waferlab.cosim.riscv.core import Trapped
 from waferlab.cosim.wse.model.bits import members
+from waferlab.cosim.wse.model.thread import Beat, Thread
 from waferlab.cosim.wse.model.tile import FaultRecord, Tile
+from waferlab.firmware.wse.instructions import Priority
+
+MAX_BEAT = 1 << 15  # elements; it bounds the size of numpy's temporaries
+_MAIN_RANK = (Priority.LOW + Priority.MEDIUM) / 2
 
 
 class _Turns:
@@ -22,7 +28,9 @@ class _Turns:
 class EngineDriver:
     def __init__(self, tile: Tile, random: Random) -> None:
         self._tile, self._random = tile, random
-        self._task_turns, self._thread_turns = _Turns(random), _Turns(random)
+        self._task_turns = _Turns(random)
+        self._thread_turns: dict[float, _Turns] = defaultdict(lambda: _Turns(random))  # by rank
+        self._default_rank = Priority.LOW if tile.arch.generation == 2 else Priority.HIGH
 
     def step(self, held: bool) -> bool:
         """One beat, then one instruction or task start. Says whether anything happened."""
@@ -34,7 +42,7 @@ class EngineDriver:
             if tile.can_execute():
                 tile.execute()
             elif not held and (ready := tile.ready_tasks()):
-                tile.start_task(self._task_turns.choose(ready))
+                tile.choose_task(self._task_turns.choose(ready))
             else:
                 return worked
         except Trapped as trap:
@@ -43,22 +51,32 @@ class EngineDriver:
 
     def _beat(self) -> bool:
         threads = self._tile.threads
-        ready = sum(1 << number for number, thread in threads.live.items() if thread.can_run())
+        ready = {number: thread for number, thread in threads.live.items() if not thread.waits()}
         if not ready:
             return False
-        if threads.newest is not None and ready >> threads.newest & 1:
-            number = threads.newest
-        elif ready >> threads.main & 1:
-            number = threads.main
-        else:
-            number = self._thread_turns.choose(ready)
-        thread = threads.live[number]
-        count = thread.available()
-        # The main thread would keep the datapath anyway, but a microthread races with its task.
-        if number != threads.main and count > 1:
-            count = self._random.randint(1, count)
+        number = self._choose(ready)
+        thread = ready[number]
+        # An odd packed output first completes its wavelet, since that may fill the queue.
+        odd = thread.output is not None and thread.output.low_half is not None
         try:
-            threads.beat(number, thread.legal(count))
+            beat = thread.plan(1 if odd else MAX_BEAT)
         except Trapped as trap:
             self._tile.halt(FaultRecord.of(trap, thread.pc))
+            return True
+        # The main thread would keep the datapath anyway, but a microthread races with its task.
+        if number != threads.main and beat.elements > 1:
+            beat = Beat(self._random.randint(1, beat.elements))
+        threads.beat(number, beat)
         return True
+
+    def _choose(self, ready: dict[int, Thread]) -> int:
+        newest = self._tile.threads.newest
+        if newest is not None and newest in ready and ready[newest].settings:
+            return newest
+        ranks = {number: self._rank(thread) for number, thread in ready.items()}
+        best = max(ranks.values())
+        equals = sum(1 << number for number, rank in ranks.items() if rank == best)
+        return self._thread_turns[best].choose(equals)
+
+    def _rank(self, thread: Thread) -> float:
+        return (thread.settings.priority or self._default_rank) if thread.settings else _MAIN_RANK

@@ -38,6 +38,9 @@ class FabricDriver:
         worked = self._fill()
         for color in members(router.occupied):
             worked |= self._forward(color)
+        if self.tile.outputs.flushing and (drained := self.tile.outputs.drained()):
+            self.tile.complete_flush(drained)
+            worked = True
         if port.can_transfer():
             port.transfer()
             worked = True
@@ -57,8 +60,8 @@ class FabricDriver:
         if len(sources) > 1:
             self._random.shuffle(sources)
         for direction, queue in sources:
-            if router.accepts(queue[0].color, direction):
-                router.push(queue[0])
+            if (color := router.admits(queue[0].color, direction)) is not None:
+                router.push(queue[0], color)
                 del queue[0]
                 worked = True
         return worked
@@ -66,12 +69,15 @@ class FabricDriver:
     def _forward(self, color: int) -> bool:
         tile, router = self.tile, self.tile.router
         targets = router.targets(color)
-        if not targets and not tile.halted:
+        if not targets and not tile.halted and router.is_lost(color):
             tile.halt(FaultRecord(Fault.WAVELET_LOST, 0, color))
             return True
         worked = False
         for direction in members(targets):
             worked |= self._send(color, direction)
+        if router.may_obey(color):
+            tile.obey(color)
+            return True
         router.drop_if_done(color)
         return worked
 
@@ -83,8 +89,8 @@ class FabricDriver:
             tile.deliver(router.send(color, direction))
         elif (neighbour := self.neighbours.get(direction)) is None:
             self._leave(Edge(tile.x, tile.y, COMPASS[direction]), router.send(color, direction))
-        elif neighbour.tile.router.accepts(color, _OPPOSITE[direction]):
-            neighbour.tile.router.push(router.send(color, direction))
+        elif (entry := neighbour.tile.router.admits(color, _OPPOSITE[direction])) is not None:
+            neighbour.tile.router.push(router.send(color, direction), entry)
             self._wake(neighbour.tile)
         else:
             neighbour._refused[tile] = None

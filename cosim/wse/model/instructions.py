@@ -6,70 +6,84 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from waferlab.cosim.riscv.core import SP, Fields
-from waferlab.cosim.riscv.operations import WORD_MASK, signed
-from waferlab.cosim.wse.model.datapath import Computation
-from waferlab.cosim.wse.model.descriptors import Dsr
-from waferlab.cosim.wse.model.operands import Scalar
+from waferlab.cosim.riscv.operations import WORD_MASK
+from waferlab.cosim.wse.model.dsr import Dsr, Loop, Options, Ring, Settings
+from waferlab.cosim.wse.model.fifos import Fifo, FifoMode
 from waferlab.cosim.wse.model.tasks import Tasks
-from waferlab.cosim.wse.model.threads import AsyncSettings, Thread
+from waferlab.cosim.wse.model.tensor_instruction import make_thread
 from waferlab.firmware.riscv.isa import Instruction
-from waferlab.firmware.wse.instructions import DSR_INDEX_BITS, Descriptor, TensorInstruction
+from waferlab.firmware.wse.instructions import EXTENT_BITS, LOOPS, Descriptor, TensorInstruction
 
 if TYPE_CHECKING:
     from waferlab.cosim.wse.model.tile import Tile
 
 Action = Callable[["Tile", Fields], None]
-_SOURCE_FILES = {"src0": 1, "src1": 2}
 
 
 def execute(tile: Tile, instruction: Instruction, fields: Fields) -> None:
     if isinstance(instruction, TensorInstruction):
-        _tensor(tile, instruction, fields)
+        tile.threads.start(make_thread(tile, instruction.operation, fields))
+        tile.async_settings = None
     else:
         _CONTROL[instruction.name](tile, fields)
 
 
-def _tensor(tile: Tile, instruction: TensorInstruction, fields: Fields) -> None:
-    descriptors, pc, size = tile.descriptors, tile.core.pc, instruction.operation.element_bytes
-    scalar = tile.core.registers[fields.get("rs1", 0)] & (1 << 8 * size) - 1
-    numbers = {
-        name: file << DSR_INDEX_BITS | fields[name]
-        for name, file in _SOURCE_FILES.items()
-        if name in fields
-    }
-    src0, src1 = (
-        descriptors.source(numbers[name], size) if name in numbers else Scalar(scalar)
-        for name in _SOURCE_FILES
-    )
-    dest = descriptors.destination(fields["dest"], size, (tile.x, tile.y, pc))
-    length = descriptors.dsrs[next(iter(numbers.values()), fields["dest"])].extent
-    computation = Computation(instruction.operation, dest, src0, src1, scalar)
-    tile.threads.start(Thread(pc, computation, length, tile.async_settings))
-    tile.async_settings = None
-
-
-def _half(tile: Tile, register: int) -> int:
-    return tile.core.registers[register] & 0xFFFF
+def _low(tile: Tile, register: int, bits: int = 16) -> int:
+    return tile.core.registers[register] & (1 << bits) - 1
 
 
 def _load_dsr(kind: Descriptor) -> Action:
     def act(tile: Tile, fields: Fields) -> None:
-        base, extent = _half(tile, fields["rs1"]), _half(tile, fields["rs2"])
-        tile.descriptors.dsrs[fields["dsr"]] = Dsr(kind, base, extent, stride=1)
+        base, extent = _low(tile, fields["rs1"]), _low(tile, fields["rs2"], EXTENT_BITS)
+        tile.descriptors.dsrs[fields["dsr"]] = Dsr(kind, base, extent)
 
     return act
 
 
-def _set_base(tile: Tile, fields: Fields) -> None:
-    tile.descriptors.dsrs[fields["dsr"]].base = _half(tile, fields["rs1"])
+def _set_field(name: str, bits: int = 16) -> Action:
+    return lambda tile, fields: setattr(
+        tile.descriptors.dsrs[fields["dsr"]], name, _low(tile, fields["rs1"], bits)
+    )
 
 
-def _set_extent(tile: Tile, fields: Fields) -> None:
-    tile.descriptors.dsrs[fields["dsr"]].extent = _half(tile, fields["rs1"])
+def _set_loop(level: int) -> Action:
+    def act(tile: Tile, fields: Fields) -> None:
+        dsr = tile.descriptors.dsrs[fields["dsr"]]
+        dsr.loops[level] = Loop(_low(tile, fields["rs1"]), _low(tile, fields["rs2"]))
+        dsr.counted[level] = 0
+        if level == 0:
+            dsr.ring = None
+
+    return act
 
 
-def _set_stride(tile: Tile, fields: Fields) -> None:
-    tile.descriptors.dsrs[fields["dsr"]].stride = signed(_half(tile, fields["rs1"]), 8)
+def _set_ring(tile: Tile, fields: Fields) -> None:
+    dsr = tile.descriptors.dsrs[fields["dsr"]]
+    dsr.ring = Ring(_low(tile, fields["rs1"]) & ~1, _low(tile, fields["rs2"]))
+    dsr.loops[0], dsr.counted[0] = Loop(), 0
+
+
+def _set_options(tile: Tile, fields: Fields) -> None:
+    tile.descriptors.dsrs[fields["dsr"]].options = Options(
+        *map(fields.__getitem__, Options._fields)
+    )
+
+
+def _move_settings(tile: Tile, fields: Fields) -> None:
+    tile.descriptors.dsrs[fields["dsr"]].settings, tile.async_settings = tile.async_settings, None
+
+
+def _init_fifo(tile: Tile, fields: Fields) -> None:
+    fifos, number = tile.descriptors.fifos, fields["fifo"]
+    for end in (fifos[number].reading, fifos[number].writing):
+        tile.threads.check_unused(number, end)
+    fifos[number] = Fifo(number, _low(tile, fields["rs1"]) & ~1, _low(tile, fields["rs2"]) & ~1)
+
+
+def _set_fifo_mode(tile: Tile, fields: Fields) -> None:
+    tile.descriptors.fifos[fields["fifo"]].mode = FifoMode(
+        *map(fields.__getitem__, FifoMode._fields)
+    )
 
 
 def _on_task(verb: Callable[[Tasks, int], None]) -> Action:
@@ -88,21 +102,41 @@ def _host_done(tile: Tile, fields: Fields) -> None:
     tile.tasks.busy = False
 
 
+def _next_random(tile: Tile, fields: Fields) -> None:
+    state = tile.random
+    state ^= state << 13 & WORD_MASK
+    state ^= state >> 17
+    tile.random = state ^ state << 5 & WORD_MASK
+
+
+def _set_index(tile: Tile, fields: Fields) -> None:
+    tile.descriptors.index = _low(tile, fields["rs1"])
+
+
 def _make_async(tile: Tile, fields: Fields) -> None:
-    tile.async_settings = AsyncSettings(**fields)
+    tile.async_settings = Settings(**fields)
 
 
 _CONTROL: dict[str, Action] = {
     "dsr.mem": _load_dsr(Descriptor.MEMORY),
     "dsr.in": _load_dsr(Descriptor.FABRIC_IN),
     "dsr.out": _load_dsr(Descriptor.FABRIC_OUT),
-    "dsr.base": _set_base,
-    "dsr.extent": _set_extent,
-    "dsr.stride": _set_stride,
+    "dsr.fifo": _load_dsr(Descriptor.FIFO),
+    "dsr.base": _set_field("base"),
+    "dsr.extent": _set_field("extent", EXTENT_BITS),
+    "dsr.stride": _set_field("stride"),
+    "dsr.async": _move_settings,
+    "dsr.ring": _set_ring,
+    **{f"dsr.loop{loop}": _set_loop(level) for level, loop in enumerate(LOOPS)},
+    "dsr.options": _set_options,
+    "fifo.init": _init_fifo,
+    "fifo.mode": _set_fifo_mode,
     "task.activate": _on_task(Tasks.activate),
     "task.block": _on_task(Tasks.block),
     "task.unblock": _on_task(Tasks.unblock),
     "task.end": _end_task,
     "host.done": _host_done,
+    "rand.next": _next_random,
+    "t.index": _set_index,
     "t.async": _make_async,
 }

@@ -1,19 +1,30 @@
-"""A tile's SRAM."""
+"""A tile's SRAM and cache."""
 
 import numpy as np
 
-from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.arch import CACHE_BASE, Arch
 
 ADDRESS_MASK = 0xFFFF
 
 
 class Memory:
+    """`bytes` is indexed by address, so it also spans the gap between the two."""
+
     def __init__(self, arch: Arch) -> None:
-        self.size = arch.sram_bytes
-        self.bytes = np.zeros(self.size, np.uint8)
+        self.sram_bytes = arch.sram_bytes
+        self._cache_end = CACHE_BASE + arch.cache_bytes
+        self.bytes = np.zeros(self._cache_end if arch.cache_bytes else self.sram_bytes, np.uint8)
         self.halves = self.bytes.view("<u2")
         self.code_end = 0
         self._view = self.bytes.data  # far quicker than numpy for one value
+
+    def bounds(self, address: int, size: int, protect_code: bool = False) -> tuple[int, int] | None:
+        """The lowest and highest address for such an access in the same memory, if it is legal."""
+        if address < CACHE_BASE:
+            low, high = self.code_end if protect_code else 0, self.sram_bytes - size
+        else:
+            low, high = CACHE_BASE, self._cache_end - size
+        return (low, high) if low <= address <= high else None
 
     def read(self, address: int, size: int) -> int:
         return int.from_bytes(self._view[address : address + size], "little")

@@ -52,8 +52,10 @@ class Mesh:
                 f"{columns} x {rows} PEs from {(x, y)} do not fit a mesh of "
                 f"{self.width} x {self.height}"
             )
-        if not 0 <= address <= self.arch.sram_bytes - length:
-            raise InputError(f"{length} bytes from address {address:#x} are not all in SRAM")
+        if not self.tiles[0, 0].memory.bounds(address, length):
+            raise InputError(
+                f"{length} bytes from address {address:#x} are not all in SRAM or the cache"
+            )
         return {
             (row, column): self.tiles[x + column, y + row].memory.bytes[address : address + length]
             for row in range(rows)

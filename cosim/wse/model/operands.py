@@ -1,13 +1,21 @@
-"""A thread's operands. Each is a cursor that gives or takes elements in order."""
+"""Operands in a register or in memory. Every operand is a cursor over its elements.
+
+`limit(count)` says how many of the next `count` elements may be done in one go, and traps if the
+first has a bad address.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from waferlab.cosim.riscv.core import Trapped
+from waferlab.cosim.riscv.operations import signed
+from waferlab.cosim.wse.model.dsr import Dsr
 from waferlab.cosim.wse.model.memory import ADDRESS_MASK, Memory
-from waferlab.cosim.wse.model.queues import InputQueues, OutputQueue
-from waferlab.cosim.wse.model.wavelet import Origin, Wavelet
+from waferlab.firmware.wse.registers import Fault
+
+_COUNT_MASK = 0xFFFF
 
 
 @dataclass(slots=True)
@@ -20,84 +28,73 @@ class Scalar:
         return self.value
 
 
-@dataclass(slots=True)
 class InMemory:
-    memory: Memory
-    address: int  # of the next element
-    stride: int
-    size: int
+    """`address` is the next element's, and `pitch` the stride in bytes."""
 
-    def legal(self, count: int, *, writing: bool) -> int:
-        """How many of the next `count` elements come before the first bad address."""
-        low, high = self.memory.code_end if writing else 0, self.memory.size - self.size
-        if not low <= self.address <= high:
-            return 0
-        # No stride is long enough to step over the registers and wrap round into SRAM.
-        step = self.stride * self.size
-        if step == 0:
-            return count
-        return min(count, ((high if step > 0 else low) - self.address) // step + 1)
+    def __init__(self, memory: Memory, dsr: Dsr, size: int, index: int, *, written: bool) -> None:
+        self.memory, self.size, self.written = memory, size, written
+        self.address = dsr.base + 2 * index * dsr.options.indexed & ADDRESS_MASK
+        self.pitch: int = signed(dsr.stride * size, 16)
+        self.counted = list(dsr.counted)
+        self._loops, self._ring = list(dsr.loops), dsr.ring
+        self._row = dsr.loops[0].turns_at
+
+    def limit(self, count: int) -> int:
+        if self._ring:
+            count = 1
+        elif self._row:
+            count = min(count, (self._row - self.counted[0] - 1 & _COUNT_MASK) + 1)
+        legal, address, pitch = 0, self.address, self.pitch
+        # A long stride may leap from one memory to the other, or wrap round.
+        while legal < count and (bounds := self.memory.bounds(address, self.size, self.written)):
+            legal += (bounds[pitch > 0] - address) // pitch + 1 if pitch else count
+            address = self.address + legal * pitch & ADDRESS_MASK
+        if not legal:
+            raise Trapped(Fault.BAD_ADDRESS, address)
+        return min(count, legal)
 
     def halfwords(self, count: int) -> NDArray[np.intp]:
         """Where the next elements lie in `Memory.halves`: a row for each."""
-        halves = self.size // 2
-        first = self.address // 2 + np.arange(count) * (self.stride * halves)
-        return first[:, np.newaxis] + np.arange(halves)
-
-    def skip(self, count: int) -> None:
-        self.address = self.address + count * self.stride * self.size & ADDRESS_MASK
+        first = (self.address + np.arange(count) * self.pitch & ADDRESS_MASK) // 2
+        return first[:, np.newaxis] + np.arange(self.size // 2)
 
     def read(self) -> int:
         value = self.memory.read(self.address, self.size)
-        self.skip(1)
+        self._skip(1)
         return value
 
     def write(self, value: int) -> None:
         self.memory.write(self.address, self.size, value)
-        self.skip(1)
+        self._skip(1)
 
     def read_array(self, count: int) -> NDArray[np.uint32]:
         elements = self.memory.halves[self.halfwords(count)].view(f"<u{self.size}")
-        self.skip(count)
+        self._skip(count)
         return elements.ravel().astype(np.uint32)
 
     def write_array(self, values: NDArray[np.uint32]) -> None:
         # Where addresses repeat numpy keeps the last value, as writing in order would.
         halves = values.astype(f"<u{self.size}").view("<u2")
         self.memory.halves[self.halfwords(len(values)).ravel()] = halves
-        self.skip(len(values))
+        self._skip(len(values))
 
+    def _skip(self, count: int) -> None:
+        """Move past elements within `limit`, so that only the last can turn a loop."""
+        move = count * self.pitch
+        self.counted[0] = self.counted[0] + count & _COUNT_MASK
+        if self.counted[0] == self._row != 0:
+            move += self._turn() * self.size - self.pitch
+        self.address = self.address + move & ADDRESS_MASK
+        if self._ring and self.address == self._ring.end:
+            self.address = self._ring.start
 
-@dataclass(slots=True)
-class FabricIn:
-    inputs: InputQueues
-    color: int
-    queue: int
-    size: int
-
-    def available(self) -> int:
-        return len(self.inputs.wavelets[self.color])
-
-    def read(self) -> int:
-        return self.inputs.pop(self.color).payload & (1 << 8 * self.size) - 1
-
-
-@dataclass(slots=True)
-class FabricOut:
-    output: OutputQueue
-    color: int
-    origin: Origin
-
-    @property
-    def queue(self) -> int:
-        return self.output.number
-
-    def available(self) -> int:
-        return self.output.room(self.color)
-
-    def write(self, value: int) -> None:
-        self.output.wavelets.append(Wavelet(value, self.color, 0, self.origin))
-
-
-Source = Scalar | InMemory | FabricIn
-Destination = InMemory | FabricOut
+    def _turn(self) -> int:
+        """Turn loop 1, and return the step of the outermost loop that turns with it."""
+        counted, step = self.counted, self._loops[0].step
+        counted[0] = 0
+        for level, loop in enumerate(self._loops[1:], 1):
+            counted[level] = counted[level] + 1 & _COUNT_MASK
+            if not counted[level] == loop.turns_at != 0:
+                break
+            counted[level], step = 0, loop.step
+        return step

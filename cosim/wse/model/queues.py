@@ -1,41 +1,69 @@
 """The queues between the router and the engine."""
 
+from waferlab.cosim.wse.model.bits import members
 from waferlab.cosim.wse.model.wavelet import Wavelet
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.registers import QUEUE_BINDING
 
 
-class InputQueues:
-    """Unread wavelets, by color. Binding a color to a queue only sets how many it may have."""
+class _Bindings:
+    """`bindings` is a register array, and `colors` what it says."""
 
-    def __init__(self, arch: Arch) -> None:
-        self._arch = arch
-        self.bindings = [0] * len(arch.input_queues)
-        self.wavelets: list[list[Wavelet]] = [[] for _ in range(arch.program_colors)]
-        self.unread = 0  # the colors that have a wavelet
-        self._depths: dict[int | None, int] = {}
+    def __init__(self, queues: int) -> None:
+        self.bindings = [0] * queues
+        self.colors: list[int | None] = [None] * queues
 
     def bind(self, queue: int, word: int) -> None:
         self.bindings[queue] = word & (1 << QUEUE_BINDING.width) - 1
+        color, bound = QUEUE_BINDING.unpack(word)
+        self.colors[queue] = color if bound else None
+
+
+class InputQueues(_Bindings):
+    """Unread wavelets, by color. A queue sets how many a color may have, and may be its channel."""
+
+    def __init__(self, arch: Arch) -> None:
+        super().__init__(len(arch.input_queues))
+        self._arch = arch
+        self.wavelets: list[list[Wavelet]] = [[] for _ in range(arch.program_colors)]
+        self.unread = 0  # the colors that have a wavelet
+        self.control_next = 0  # those whose next is a control wavelet
+        self._depths: dict[int | None, int] = {}
+
+    def bind(self, queue: int, word: int) -> None:
+        super().bind(queue, word)
         self._depths = {}
-        for number, depth in enumerate(self._arch.input_queues):
-            color = self.bound_color(number)
+        for color, depth in zip(self.colors, self._arch.input_queues, strict=True):
             self._depths[color] = max(depth, self._depths.get(color, 0))
 
-    def bound_color(self, queue: int) -> int | None:
-        binding = QUEUE_BINDING.unpack(self.bindings[queue])
-        return binding.color if binding.bound else None
+    def channels(self, colors: int) -> int:
+        """The IDs through which a set of colors reaches tasks."""
+        if self._arch.generation == 2 or not colors:
+            return colors
+        wanted = members(colors)
+        return sum(1 << queue for queue, color in enumerate(self.colors) if color in wanted)
+
+    def take_from_channel(self, channel: int) -> Wavelet:
+        color = channel if self._arch.generation == 2 else self.colors[channel]
+        assert color is not None
+        return self.pop(color)
 
     def has_room(self, color: int) -> bool:
         return len(self.wavelets[color]) < self._depths.get(color, self._arch.unbound_depth)
 
     def push(self, wavelet: Wavelet) -> None:
-        self.wavelets[wavelet.color].append(wavelet)
+        queue = self.wavelets[wavelet.color]
+        queue.append(wavelet)
         self.unread |= 1 << wavelet.color
+        self.control_next |= queue[0].control << wavelet.color
 
     def pop(self, color: int) -> Wavelet:
-        wavelet = self.wavelets[color].pop(0)
-        if not self.wavelets[color]:
+        queue = self.wavelets[color]
+        wavelet = queue.pop(0)
+        self.control_next &= ~(1 << color)
+        if queue:
+            self.control_next |= queue[0].control << color
+        else:
             self.unread ^= 1 << color
         return wavelet
 
@@ -48,7 +76,18 @@ class OutputQueue:
         self.in_datapath = 0
 
     def room(self, color: int) -> int:
-        """How many elements on this color may start."""
+        """How many wavelets on this color may start."""
         if self.wavelets and self.wavelets[0].color != color:
             return 0
         return max(0, self.depth + self.in_datapath - len(self.wavelets))
+
+
+class OutputQueues(_Bindings):
+    def __init__(self, arch: Arch) -> None:
+        super().__init__(len(arch.output_queues))
+        self.queues = [OutputQueue(*each) for each in enumerate(arch.output_queues)]
+        self.flushing = self.flushed = 0  # sets of queues
+
+    def drained(self) -> int:
+        """The queues whose flush may complete."""
+        return sum(1 << each for each in members(self.flushing) if not self.queues[each].wavelets)

@@ -1,29 +1,48 @@
-"""The task table, and which tasks are ready."""
+"""The task tables, and what the scheduler may choose."""
+
+from typing import NamedTuple
 
 from waferlab.cosim.riscv.core import Trapped
 from waferlab.cosim.wse.model.queues import InputQueues
-from waferlab.firmware.wse.registers import TASK_ENTRY, TASKS, Fault
-from waferlab.firmware.wse.trace import LAUNCH_TASK
+from waferlab.firmware.wse.fabric import CONTROL_PAYLOAD
+from waferlab.firmware.wse.registers import (
+    CONTROL_TASKS,
+    NO_TASK,
+    TASK_ENTRY,
+    TASKS,
+    TEARDOWN_TASK,
+    Fault,
+)
+from waferlab.firmware.wse.trace import LAUNCH_TASK, PENDING_CONTROL_TASK
 
 ALL_TASKS = (1 << TASKS) - 1
+_BOUND = TASK_ENTRY.mask("bound")
+
+
+class Start(NamedTuple):
+    pc: int
+    argument: int
 
 
 class Tasks:
     def __init__(self, inputs: InputQueues) -> None:
         self._inputs = inputs
         self.table = [0] * TASKS
+        self.control_table = [0] * CONTROL_TASKS
         self.activated = 0
         self.blocked = 0
+        self.data_tasks = 0
         self.launch_address = 0
         self.busy = False
         self.running = False
         self._launch_waits = False
-        self._data_tasks = 0
+        self._control_task = NO_TASK  # the one that is pending
+        self._control_payload = 0
 
     def bind(self, task: int, word: int) -> None:
         self.table[task] = word
         entry = TASK_ENTRY.unpack(word)
-        self._data_tasks = self._data_tasks & ~(1 << task) | (entry.bound & entry.data) << task
+        self.data_tasks = self.data_tasks & ~(1 << task) | (entry.bound & entry.data) << task
 
     def launch(self, address: int) -> None:
         self.launch_address = address & ~3
@@ -38,34 +57,56 @@ class Tasks:
     def unblock(self, task: int) -> None:
         self.blocked &= ~self._bit(task)
 
+    def notify(self, activate: int = NO_TASK, unblock: int = NO_TASK) -> None:
+        """As a thread or a FIFO does, whose settings may name no task."""
+        self.activated |= 1 << activate & ALL_TASKS
+        self.blocked &= ~(1 << unblock)
+
+    def notify_teardown(self) -> None:
+        if self.table[TEARDOWN_TASK] & _BOUND:
+            self.activate(TEARDOWN_TASK)
+
     def ready(self, colors_read: int) -> int:
-        """The tasks that the scheduler may choose, given the colors that live threads read."""
+        """The IDs that the scheduler may choose, given the colors that live threads read."""
         if self._launch_waits:
             return 1 << LAUNCH_TASK
-        fed = self._data_tasks & self._inputs.unread & ~colors_read
+        if self._control_task != NO_TASK:
+            return 1 << PENDING_CONTROL_TASK
+        inputs, fed = self._inputs, 0
+        if unread := inputs.unread & ~colors_read:
+            fed = inputs.channels(unread) & self.data_tasks
+            fed |= inputs.channels(unread & inputs.control_next)
         return (self.activated | fed) & ~self.blocked
 
     def entry_point(self, task: int) -> int:
         if task == LAUNCH_TASK:
             return self.launch_address
-        return 4 * int(TASK_ENTRY.unpack(self.table[task]).word)
+        pending = task == PENDING_CONTROL_TASK
+        word = self.control_table[self._control_task] if pending else self.table[task]
+        return 4 * int(TASK_ENTRY.unpack(word).word)
 
-    def is_data_task(self, task: int) -> bool:
-        return bool(self._data_tasks >> task & 1)
-
-    def start(self, task: int) -> int:
-        """Take what made a task ready, and return its argument."""
-        argument = 0
+    def choose(self, task: int) -> Start | None:
+        """Take what made an ID ready. If that is a control wavelet, nothing starts yet."""
+        pc, argument = self.entry_point(task), 0
         if task == LAUNCH_TASK:
             self._launch_waits = False
-        elif not self.activated >> task & 1:
-            argument = self._inputs.pop(task).payload
-        elif self.is_data_task(task) or not TASK_ENTRY.unpack(self.table[task]).bound:
-            raise Trapped(Fault.BAD_TASK, task)
-        else:
+        elif task == PENDING_CONTROL_TASK:
+            if not self.control_table[self._control_task] & _BOUND:
+                raise Trapped(Fault.BAD_TASK, CONTROL_TASKS + self._control_task)
+            self._control_task, argument = NO_TASK, self._control_payload
+        elif self.activated >> task & 1:
+            if self.data_tasks >> task & 1 or not self.table[task] & _BOUND:
+                raise Trapped(Fault.BAD_TASK, task)
             self.activated ^= 1 << task
+        else:
+            wavelet = self._inputs.take_from_channel(task)
+            argument = wavelet.payload
+            if wavelet.control:
+                self._control_task = CONTROL_PAYLOAD.unpack(argument).task
+                self._control_payload = argument
+                return None
         self.running = True
-        return argument
+        return Start(pc, argument)
 
     @staticmethod
     def _bit(task: int) -> int:

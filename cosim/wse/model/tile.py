@@ -8,17 +8,21 @@ from waferlab.cosim.riscv.core import SP, Core, Trapped
 from waferlab.cosim.wse.model import instructions
 from waferlab.cosim.wse.model.bus import Bus
 from waferlab.cosim.wse.model.descriptors import Descriptors
+from waferlab.cosim.wse.model.dsr import Settings
+from waferlab.cosim.wse.model.filters import Filters
 from waferlab.cosim.wse.model.host_port import HostPort
 from waferlab.cosim.wse.model.memory import Memory
-from waferlab.cosim.wse.model.queues import InputQueues, OutputQueue
+from waferlab.cosim.wse.model.queues import InputQueues, OutputQueues
 from waferlab.cosim.wse.model.router import Router
 from waferlab.cosim.wse.model.tasks import Tasks
-from waferlab.cosim.wse.model.threads import AsyncSettings, Threads
+from waferlab.cosim.wse.model.threads import Threads
 from waferlab.cosim.wse.model.wavelet import Wavelet
+from waferlab.firmware.floats import BF16, F16, FloatFormat
 from waferlab.firmware.riscv.rv32 import REGISTERS
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.fabric import Opcode
 from waferlab.firmware.wse.instructions import instruction_set
-from waferlab.firmware.wse.registers import Fault
+from waferlab.firmware.wse.registers import RANDOM_SEED, Fault
 
 A0 = REGISTERS["a0"]
 
@@ -41,43 +45,60 @@ class Tile:
     clock: Callable[[], int]
     memory: Memory
     router: Router
+    filters: Filters
     inputs: InputQueues
+    outputs: OutputQueues
+    descriptors: Descriptors
     tasks: Tasks
     threads: Threads
     bus: Bus
     core: Core
     fault: FaultRecord
+    random: int
+    float_mode: int
+    latched_cycle: int
 
     def __init__(self, arch: Arch, x: int, y: int, edges: int, clock: Callable[[], int]) -> None:
         self.arch, self.x, self.y, self.clock = arch, x, y, clock
         self.memory = Memory(arch)
         self.router = Router(arch, edges)
-        self.inputs = InputQueues(arch)
-        self.outputs = [OutputQueue(*each) for each in enumerate(arch.output_queues)]
+        self.filters = Filters(arch)
+        self.inputs, self.outputs = InputQueues(arch), OutputQueues(arch)
         self.tasks = Tasks(self.inputs)
-        self.descriptors = Descriptors(arch, self.memory, self.inputs, self.outputs)
-        self.threads = Threads(arch, self.tasks)
-        self.async_settings: AsyncSettings | None = None
+        self.descriptors = Descriptors(arch, self.memory, self.inputs, self.outputs, self.tasks)
+        self.threads = Threads(arch, self.tasks, self.descriptors.dsrs)
+        self.async_settings: Settings | None = None
         self.bus = Bus(self)
         self.host_port = HostPort(arch, x, self.bus, self.router)
         self.core = Core(self.bus, instruction_set(arch), partial(instructions.execute, self))
         self.core.write(SP, arch.sram_bytes)
         self.fault = FaultRecord()
         self.halted = False
+        self.random = RANDOM_SEED ^ (y << 16 | x)
+        self.float_mode = self.latched_cycle = self.instructions = 0
+
+    @property
+    def half(self) -> FloatFormat:
+        return BF16 if self.float_mode else F16
+
+    def event_counts(self) -> tuple[int, int, int]:
+        """Those of `registers.UNTIMED_EVENTS`."""
+        return self.instructions, self.threads.multiply_adds, self.router.hops
 
     def halt(self, fault: FaultRecord) -> None:
         if not self.halted:
             self.fault, self.halted = fault, True
 
     def ready_tasks(self) -> int:
-        """The tasks that may start if `hold` is low."""
+        """The IDs that may be chosen if `hold` is low."""
         if self.halted or self.tasks.running:
             return 0
         return self.tasks.ready(self.threads.colors_read)
 
-    def start_task(self, task: int) -> None:
-        self.core.write(A0, self.tasks.start(task))
-        self.core.pc = self.tasks.entry_point(task)
+    def choose_task(self, task: int) -> None:
+        if start := self.tasks.choose(task):
+            self.core.write(A0, start.argument)
+            self.core.pc = start.pc
 
     def can_execute(self) -> bool:
         return self.tasks.running and not self.halted and self.threads.main not in self.threads.live
@@ -85,6 +106,16 @@ class Tile:
     def execute(self) -> None:
         self.threads.newest = None
         self.core.step()
+        self.instructions += 1
+
+    def obey(self, color: int) -> None:
+        if self.router.obey(color) is Opcode.TEARDOWN:
+            self.tasks.notify_teardown()
+
+    def complete_flush(self, queues: int) -> None:
+        self.outputs.flushing &= ~queues
+        self.outputs.flushed |= queues
+        self.tasks.notify_teardown()
 
     def goes_to_host_port(self, color: int) -> bool:
         return color >= self.arch.program_colors or bool(self.router.stream_out >> color & 1)
@@ -92,15 +123,19 @@ class Tile:
     def ramp_accepts(self, color: int) -> bool:
         if self.goes_to_host_port(color):
             return self.host_port.accepts(color)
-        return self.inputs.has_room(color)
+        return self.engine_accepts(color)
+
+    def engine_accepts(self, color: int) -> bool:
+        return self.inputs.has_room(color) or self.filters.discards_any(color)
 
     def deliver(self, wavelet: Wavelet) -> None:
         """Take a wavelet that comes down the ramp."""
         if self.goes_to_host_port(wavelet.color):
             self.host_port.take(wavelet)
-        else:
+        elif self.filters.apply(wavelet):
             self.inputs.push(wavelet)
 
     def ramp_sources(self) -> list[list[Wavelet]]:
         """The queues that have a wavelet to send up the ramp."""
-        return [each.wavelets for each in self.outputs if each.wavelets] + self.host_port.outgoing()
+        queues = [each.wavelets for each in self.outputs.queues if each.wavelets]
+        return queues + self.host_port.outgoing()

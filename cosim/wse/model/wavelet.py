@@ -10,3 +10,4 @@ class Wavelet(NamedTuple):
     color: int
     control: int = 0
     origin: Origin | None = None  # the instruction that sent it, unless the host did
+    advance: int = 0  # whether it advances the switch of its sender's router

@@ -88,7 +88,7 @@ def sender(beats):
     script.retire(9, 0, 16, END)
     for cycle in range(8, 8 + beats):
         script[cycle, 0]["beat"] = {"thread": 0, "count": 1}
-        script[cycle + 3, 0]["result"] = {"fabric": 1, "data": 9}
+        script[cycle + 3, 0]["push"] = {"queue": 0, "payload": 9}
     return script
 
 

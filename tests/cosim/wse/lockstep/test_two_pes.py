@@ -39,7 +39,7 @@ def script():
     script.retire(4, 0, 0, (T0, 0x100), (T1, 1), None, None, (T0, 3), None, None)
     script[11, 0]["beat"] = {"thread": WSE2.main_thread, "count": 1}
     script.retire(12, 0, 28, END)
-    script[14, 0]["result"] = {"fabric": 1, "address": 0, "length": 4, "data": THREE}
+    script[14, 0]["push"] = {"queue": 0, "payload": THREE}
     for cycle, x, event in [
         (15, 0, "in_ramp"),
         (16, 0, "out_east"),
@@ -74,12 +74,12 @@ def test_memory_is_compared(script):
 
 
 def test_a_wrong_sum_shows_the_instruction_and_both_floats(script):
-    script[14, 0]["result"]["data"] += 1
+    script[14, 0]["push"]["payload"] += 1
     mismatch = refusal(script)
     assert "t.fadds vd0, va0, vb0" in mismatch.what
     assert (mismatch.expected, mismatch.actual) == (
-        "0x40400000 (f32 3)",
-        "0x40400001 (f32 3.00000024)",
+        "0x40400000 (f32 3) to output queue 0",
+        "0x40400001 (f32 3.00000024) to output queue 0",
     )
 
 
@@ -95,9 +95,10 @@ def test_a_wrong_sum_shows_the_instruction_and_both_floats(script):
         (11, 0, "beat", {"count": 0}, FADDS),
         (11, 0, "beat", {"count": 2}, FADDS),
         (11, 0, "beat", {"thread": 0}, FADDS),
-        (14, 0, "result", {"data": 0}, FADDS),
-        (14, 0, "result", {"address": 1}, FADDS),
-        (14, 0, "result", {"fabric": 0}, FADDS),
+        (14, 0, "push", {"payload": 0}, FADDS),
+        (14, 0, "push", {"queue": 1}, FADDS),
+        (14, 0, "push", {"control": 1}, FADDS),
+        (14, 0, "push", {"advance": 1}, FADDS),
         (15, 0, "in_ramp", {"payload": 0}, FADDS),
         (16, 0, "out_east", {"color": 2}, FADDS),
         (16, 0, "out_east", {"control": 1}, FADDS),
@@ -120,8 +121,8 @@ def test_a_wrong_value(script, cycle, x, event, change, origin):
     [
         (0, "writeback", 9, 10, "no write"),
         (0, "retire", 12, 11, "under way"),
-        (0, "result", 14, 13, "no beat is due"),
-        (0, "result", 14, 15, "no result"),
+        (0, "push", 14, 13, "no beat is due"),
+        (0, "push", 14, 15, "no wavelet"),
         (0, "in_ramp", 15, 13, "none was sent"),
         (0, "out_east", 16, 15, "holds no wavelet"),
         (1, "in_west", 16, 15, "none was sent"),
@@ -163,7 +164,7 @@ def test_a_wavelet_that_takes_the_wrong_turn(script):
         (5, "t0 = 0x00000100", (0, 0, 0)),
         (10, "to run", FADDS),
         (11, "to go on", FADDS),
-        (14, "a wavelet to output queue 0", FADDS),
+        (14, "to output queue 0 in cycle 14", FADDS),
         (15, "to enter from RAMP", FADDS),
         (16, "to leave by EAST", FADDS),
         (17, "to leave by RAMP", FADDS),

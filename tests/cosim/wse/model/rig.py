@@ -17,9 +17,10 @@ HOST_EDGE = Edge(0, 0, WEST)
 class Rig:
     """One row of PEs, with a source for each. `launch` starts them all at address 0."""
 
-    def __init__(self, *sources, seed=0):
-        self.backend = ModelBackend(WSE2, len(sources), 1, seed=seed)
-        self.images = [assemble(source) for source in sources]
+    def __init__(self, *sources, seed=0, arch=WSE2):
+        self.arch = arch
+        self.backend = ModelBackend(arch, len(sources), 1, seed=seed)
+        self.images = [assemble(source, arch) for source in sources]
         for x, image in enumerate(self.images):
             self.poke(0, np.frombuffer(image.data, np.uint8), x)
             writes = {registers.CODE_END.address: image.code_end, **register_writes(image)}
@@ -45,13 +46,15 @@ class Rig:
         self.send(color, [header, SPAN.pack(address=address, count=count), *words])
 
     def write(self, address, value, x=0):
-        self.packet(WSE2.command_color, Command.WRITE16, address, 1, [value], x)
+        self.packet(self.arch.command_color, Command.WRITE16, address, 1, [value], x)
 
     def replies(self):
-        return [REPLY.unpack(word) for word in self.take().get((HOST_EDGE, WSE2.reply_color), [])]
+        return [
+            REPLY.unpack(word) for word in self.take().get((HOST_EDGE, self.arch.reply_color), [])
+        ]
 
     def read(self, address, count=1, x=0):
-        self.packet(WSE2.command_color, Command.READ16, address, count, first=x)
+        self.packet(self.arch.command_color, Command.READ16, address, count, first=x)
         self.run()
         return [reply.value for reply in self.replies()]
 

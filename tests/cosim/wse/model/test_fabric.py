@@ -65,7 +65,7 @@ def test_an_unselected_direction_waits_until_the_route_changes():
     rig.send(1, [3, 4], Edge(0, 0, NORTH))
     rig.send(1, [1, 2])
     assert rig.launch().unsent == 2
-    rig.write(registers.ROUTES.at(1), 0xFC00 | route_word([NORTH], [RAMP]))
+    rig.write(registers.ROUTES.at(1), 0x8000 | route_word([NORTH], [RAMP]))
     assert not rig.run().busy
     assert rig.peek(0x1000, 4).tolist() == [1, 2, 3, 4]
     assert rig.read(registers.ROUTES.at(1)) == [route_word([NORTH], [RAMP])]

@@ -4,50 +4,59 @@ import numpy as np
 import pytest
 
 from tests.cosim.wse.model.rig import Rig
-from tests.support.scalar_floats import float_result
-from waferlab.firmware.wse.instructions import TENSOR_OPERATIONS, Form, Function
+from tests.support import tensor_oracle
+from waferlab.firmware.floats import BF16, F16
+from waferlab.firmware.wse import registers
+from waferlab.firmware.wse.arch import WSE3
+from waferlab.firmware.wse.instructions import Form, forms
+from waferlab.firmware.wse.operations import TENSOR_OPERATIONS
 from waferlab.firmware.wse.registers import Fault
 
 ARENA, ARENA_BYTES = 0x1000, 0x1000
 MIDDLE = ARENA + ARENA_BYTES // 2
 
 
-def element(operation, a, b, scalar):
-    """By SoftFloat."""
-    if operation.function is Function.MOVE:
-        return b
-    name, sources = {
-        Function.ADD: ("fadd", [a, b]),
-        Function.SUBTRACT: ("fsub", [a, b]),
-        Function.MULTIPLY: ("fmul", [a, b]),
-        Function.MULTIPLY_ADD: ("fmadd", [b, scalar, a]),
-    }[operation.function]
-    return float_result(f"{name}.{operation.name[-1]}", sources, 0) % (1 << operation.format.width)
+def in_order(operation, half, memory, length, places, scalars):
+    """The arena after the elements, one at a time. `scalars` has the operands that are rs1."""
+    arena, carry = bytearray(memory), 0
+    sizes = {"dest": operation.dest.size, "a": operation.src0.size, "b": operation.src1.size}
+    for index in range(length):
+        spans = {}
+        for (name, size), (base, stride) in zip(sizes.items(), places, strict=True):
+            start = base - ARENA + index * stride * size
+            spans[name] = slice(start, start + size)
+        values = {name: int.from_bytes(arena[spans[name]], "little") for name in "ab"}
+        values["scalar"] = carry
+        values |= {name: rs1 % 256 ** sizes.get(name, sizes["b"]) for name, rs1 in scalars.items()}
+        columns = {name: np.array([value]) for name, value in values.items()}
+        result = int(tensor_oracle.expected(operation, half, **columns)[0])
+        carry, result = divmod(result, 256 ** sizes["dest"])
+        arena[spans["dest"]] = result.to_bytes(sizes["dest"], "little")
+    return arena
 
 
 @pytest.mark.parametrize(
     ("operation", "form"),
-    [(operation, form) for operation in TENSOR_OPERATIONS for form in operation.forms],
+    [(operation, form) for operation in TENSOR_OPERATIONS for form in forms(operation)],
     ids=lambda each: each.name,
 )
 def test_an_operation_means_its_elements_in_order_however_operands_overlap(operation, form):
     rng = random.Random(f"{operation.name} {form}")
-    size, dtype = operation.element_bytes, f"<f{operation.element_bytes}"
+    function, size = operation.function, operation.dest.size
     a = "a0" if form is Form.SCALAR_SRC0 else "va0"
     b = "a0" if form is Form.SCALAR_SRC1 else "vb0"
-    operands = {Function.MOVE: b, Function.MULTIPLY_ADD: f"{a}, {b}, a0"}
+    operands = ["vd0", *[a] * function.has_src0, b, *["a0"] * function.has_factor]
+    from_rs1 = [name for name, each in (("a", a), ("b", b)) if each == "a0"]
+    from_rs1 += ["scalar"] * function.has_factor
     lines = ["li s0, 0x800", "lw a0, 0(s0)", "lw a1, 4(s0)"]
     for index, dsr in enumerate(("vd0", "va0", "vb0")):
         lines += [f"lw t0, {8 + 8 * index}(s0)", f"dsr.mem {dsr}, t0, a1"]
         lines += [f"lw t0, {12 + 8 * index}(s0)", f"dsr.stride {dsr}, t0"]
-    lines += [
-        f"t.{operation.name} vd0, {operands.get(operation.function, f'{a}, {b}')}",
-        "task.end",
-    ]
-    rig = Rig("\n".join(lines))
-    for _ in range(25):
-        length = rng.choice([0, 1, 5, 40, 60])
-        scalar = int(np.array(rng.uniform(-2, 2), dtype).view(f"<u{size}"))
+    lines += [f"t.{operation.name} {', '.join(operands)}", "task.end"]
+    rig = Rig("\n".join(lines), arch=WSE3)
+    for length in (0, 1, 5, 30, 30, 30):
+        half, scalar = rng.choice([F16, BF16]), rng.getrandbits(32) & 0xBFFF_BFFF | 0x3800_3800
+        rig.write(registers.FLOAT_MODE.address, half is BF16)
         places = [
             (
                 MIDDLE + rng.choice([0, 0, 2, size, -size, 400, -600]),
@@ -55,20 +64,12 @@ def test_an_operation_means_its_elements_in_order_however_operands_overlap(opera
             )
             for _ in range(3)
         ]
-        memory = np.random.default_rng(length).normal(size=ARENA_BYTES // size).astype(dtype)
+        memory = np.random.default_rng(scalar).normal(size=ARENA_BYTES // 2).astype("<f2")
         rig.poke(ARENA, memory)
-        noisy = scalar | 0x5555 << 16 if size == 2 else scalar
-        rig.poke(0x800, np.array([noisy, length, *np.ravel(places)]).astype(np.uint32))
+        rig.poke(0x800, np.array([scalar, length, *np.ravel(places)]).astype(np.uint32))
         rig.launch()
-
-        expected = bytearray(memory.tobytes())
-        for index in range(length):
-            starts = [base - ARENA + index * stride * size for base, stride in places]
-            x, y = (int.from_bytes(expected[at : at + size], "little") for at in starts[1:])
-            result = element(
-                operation, scalar if a == "a0" else x, scalar if b == "a0" else y, scalar
-            )
-            expected[starts[0] : starts[0] + size] = result.to_bytes(size, "little")
+        scalars = dict.fromkeys(from_rs1, scalar)
+        expected = in_order(operation, half, memory.tobytes(), length, places, scalars)
         assert rig.peek(ARENA, ARENA_BYTES, np.uint8).tobytes() == expected, (length, places)
 
 
