@@ -20,7 +20,7 @@ class Rig:
     def __init__(self, *sources, seed=0, arch=WSE2):
         self.arch = arch
         self.backend = ModelBackend(arch, len(sources), 1, seed=seed)
-        self.images = [assemble(source, arch) for source in sources]
+        self.images = [assemble(source, arch=arch) for source in sources]
         for x, image in enumerate(self.images):
             self.poke(0, np.frombuffer(image.data, np.uint8), x)
             writes = {registers.CODE_END.address: image.code_end, **register_writes(image)}
