@@ -8,7 +8,16 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
-from cocotb.handle import _GPISetAction
+from cocotb.handle import (
+    HierarchyObject,
+    LogicArrayObject,
+    LogicObject,
+    PackedObject,
+    _GPISetAction,
+)
+
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.riscv.diagnostics import suggestion
 
 _AT_ONCE = _GPISetAction.NO_DELAY.value
 
@@ -44,6 +53,22 @@ class MemoryProbe:
     def write(self, rows: range, words: Iterable[int]) -> None:
         for row, word in zip(rows, words, strict=True):
             self._word(row).set_signal_val_binstr(_AT_ONCE, format(word, self._format))
+
+
+def read_signal(dut: Any, path: str) -> int:
+    """A signal by its dotted path from the top, as an unsigned integer."""
+    found, names = dut, path.split(".")
+    for depth, name in enumerate(names):
+        scope = ".".join(names[:depth]) or "the design"
+        if not isinstance(found, HierarchyObject):
+            raise InputError(f"{scope} is not a scope, so it has no {name!r}")
+        if (inner := found._get(name)) is None:
+            hint = suggestion(name, [str(key) for key in found._keys()])
+            raise InputError(f"{scope} has no signal named {name!r}{hint}")
+        found = inner
+    if not isinstance(found, LogicObject | LogicArrayObject | PackedObject):
+        raise InputError(f"{path} is a scope or a memory, not a signal")
+    return _number(found._handle.get_signal_val_binstr())
 
 
 def _number(bits: str) -> int:

@@ -1,7 +1,7 @@
 """What the host needs of whatever runs a mesh."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -104,3 +104,11 @@ class Backend(Protocol):
 
     async def peek(self, x: int, y: int, address: int, shape: tuple[int, int, int]) -> Bytes:
         """The back door: read (rows, columns, bytes) from the PEs from (x, y), likewise."""
+
+
+@runtime_checkable
+class HasSignals(Protocol):
+    """A back end that simulates the RTL."""
+
+    async def signal(self, path: str) -> int:
+        """A signal's value in the current cycle, by its dotted path from the top."""

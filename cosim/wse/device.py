@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from waferlab.cosim.wse.backend import Backend, Status
+from waferlab.cosim.wse.backend import Backend, HasSignals, Status
 from waferlab.cosim.wse.host import MAX_CYCLES, Host
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.files import check_writable
@@ -34,7 +34,8 @@ class Device:
 
     `seed` picks the model's schedule. `max_cycles` limits each wait for the program. Without
     `back_door`, loading and copies go through the fabric, as they must on hardware. `tile` is
-    called as `tile(arch, trace=True)` to make a changed RTL tile.
+    called as `tile(arch, trace=True)` to make a changed RTL tile. `debug` builds the RTL so that
+    `signal` can see inside it.
     """
 
     def __init__(
@@ -47,10 +48,11 @@ class Device:
         max_cycles: int | None = MAX_CYCLES,
         back_door: bool = True,
         tile: Any = None,
+        debug: bool = False,
     ) -> None:
         if backend not in BACKENDS:
             raise InputError(f"no back end is named {backend!r}; choose from {', '.join(BACKENDS)}")
-        if backend == "model" and (waves is not None or tile is not None):
+        if backend == "model" and (waves is not None or tile is not None or debug):
             raise InputError("the model has no signals and no RTL tile: use the cocotb back end")
         if waves is not None:
             check_writable(waves)
@@ -58,6 +60,7 @@ class Device:
         self._backend_name, self._seed, self._tile = backend, seed, tile
         self._waves = None if waves is None else Path(waves)
         self._max_cycles, self._back_door = max_cycles, back_door
+        self._debug = debug
         self._host: Host | None = None
         self._resources: ExitStack | None = None
 
@@ -98,7 +101,8 @@ class Device:
         from waferlab.cosim.wse.cocotb_backend import open_cocotb
 
         changed = {} if self._tile is None else {"tile": self._tile}
-        return resources.enter_context(open_cocotb(*mesh, waves=self._waves, **changed))
+        opened = open_cocotb(*mesh, waves=self._waves, debug=self._debug, **changed)
+        return resources.enter_context(opened)
 
     @property
     def _open_host(self) -> Host:
@@ -150,6 +154,13 @@ class Device:
     def events(self) -> dict[str, NDArray[np.uint32]]:
         """Each PE's event counts since reset, as [y, x] arrays by name. It waits as a copy does."""
         return _complete(self._open_host.events())
+
+    def signal(self, path: str) -> int:
+        """An RTL signal's value now, by a path such as `pe_0_0.tile.core.occupied`."""
+        backend = self._open_host.backend
+        if not (self._debug and isinstance(backend, HasSignals)):
+            raise InputError("signals need the cocotb back end, and Device(..., debug=True)")
+        return _complete(backend.signal(path))
 
 
 def _complete(coroutine: Coroutine[Any, Any, Result]) -> Result:

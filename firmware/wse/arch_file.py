@@ -42,6 +42,8 @@ def save_arch(arch: Arch, path: str | os.PathLike[str]) -> None:
 
 
 def _derive(table: dict[str, Any], name: str) -> Arch:
+    if not table:
+        raise InputError('it is empty: give at least one key, such as base = "wse2"')
     fields: dict[str, Any] = {}
     for key, value in table.items():
         if key.lower() in fields:

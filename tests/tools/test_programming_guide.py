@@ -3,17 +3,19 @@
 import re
 from pathlib import Path
 
+import pytest
 from click.testing import CliRunner
 
 from waferlab.tools.cli import main
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "programming.md").read_text()
-FIRST_PROGRAM, KERNEL = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
+*PROGRAMS, KERNEL = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
 
 
-def test_the_first_program(capsys):
-    exec(FIRST_PROGRAM, {})
-    assert capsys.readouterr().out == FIRST_PROGRAM.rpartition("# ")[2]
+@pytest.mark.parametrize("program", PROGRAMS, ids=["first", "switches"])
+def test_a_program_prints_what_its_comment_says(program, capsys):
+    exec(program, {})
+    assert capsys.readouterr().out == program.rpartition("# ")[2]
 
 
 def test_the_kernel(tmp_path):

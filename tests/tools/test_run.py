@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from waferlab.cosim.wse.host_events import UNTIMED
 from waferlab.tools.cli import main
 
 SMALL = ("--set", "rows=5", "--set", "columns=7")
@@ -63,7 +64,7 @@ def refusal(*arguments, **options):
 
 @pytest.mark.parametrize("dtype", ["f32", "f16"])
 def test_cocotb_is_right_and_bit_identical_to_the_model(arrays, dtype):
-    on_model, _ = product(*INPUTS, "--set", f"dtype={dtype}")
+    on_model, untimed = product(*INPUTS, "--set", f"dtype={dtype}")
     on_rtl, report = product(*INPUTS, "--set", f"dtype={dtype}", backend="cocotb")
     assert on_rtl.tobytes() == on_model.tobytes()
     tolerance = {"f32": 1e-5, "f16": 0.05}[dtype]
@@ -72,6 +73,29 @@ def test_cocotb_is_right_and_bit_identical_to_the_model(arrays, dtype):
     assert report["checked"] > 37 * 53 / 4
     width = {"f32": 1, "f16": 4}[dtype]
     assert report["utilisation"] == pytest.approx(37 * 53 / (6 * width * report["cycles"]))
+    events = report["events"]
+    assert {name: events[name] for name in UNTIMED} == {n: untimed["events"][n] for n in UNTIMED}
+    assert 0 < events["awake_cycles"] + events["stalled_cycles"] <= 6 * (report["cycles"] + 2)
+    assert events["sram_accesses"] > events["multiply_adds"] / 2
+
+
+def test_events_are_reported_for_the_whole_mesh():
+    # Blocks are 19 x 18. Each column of PEs passes on x once, and each row passes on y twice.
+    events = product(*INPUTS)[1]["events"]
+    assert (events["multiply_adds"], events["hops"]) == (6 * 19 * 18, 3 * 18 + 2 * 2 * 19)
+    assert [name for name, total in events.items() if total is not None] == list(UNTIMED)
+    table = [" ".join(row.split()) for row in run(*INPUTS).stdout.splitlines()]
+    assert "multiply-adds 2,052 (342.0 a PE)" in table
+
+
+def test_a_file_gives_the_tile(tmp_path):
+    (tmp_path / "narrow.toml").write_text('base = "wse3"\nlanes = 2')
+    y, report = product(*INPUTS, "--arch", "narrow.toml")
+    assert y.tobytes() == product(*INPUTS)[0].tobytes()
+    fields = report["arch_fields"]
+    assert (report["arch"], fields["generation"], fields["lanes"]) == ("narrow", 3, 2)
+    (tmp_path / "narrow.toml").write_text("lanes = 3")
+    assert "narrow.toml: lanes must be 2, 4, 8 or 16" in refusal("--arch", "narrow.toml")
 
 
 def test_the_table_on_cocotb():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from cocotb.triggers import Timer
 
-from waferlab.cosim.rtl.signals import Pin
+from waferlab.cosim.rtl.signals import Pin, read_signal
 from waferlab.cosim.wse.backend import Bytes, Edge, Status, Until, Words
 from waferlab.cosim.wse.cocotb_backend.backdoor import BackDoor
 from waferlab.cosim.wse.cocotb_backend.edges import EdgeInputs, EdgeOutputs, set_bits
@@ -115,6 +115,11 @@ class MeshBench:
             if self._lockstep:
                 self._lockstep.check_memory(self._cycle, *pe, address, data[place])
         return data
+
+    async def signal(self, path: str) -> int:
+        """A signal's value in the current cycle. Those inside a PE need a debug build."""
+        await self._start()
+        return read_signal(self._dut, path)
 
     async def _open_doors(
         self, x: int, y: int, address: int, shape: tuple[int, ...]

@@ -46,6 +46,7 @@ def open_cocotb(
     observer: Observer | None = None,
     lockstep: bool = True,
     simulator: str | None = None,
+    debug: bool = False,
 ) -> Iterator[Backend]:
     """Build a mesh (cached) and simulate it in a child process, which ends with the context.
 
@@ -59,14 +60,16 @@ def open_cocotb(
             `run`, before that returns or raises.
         lockstep: whether to check the RTL against the model.
         simulator: `verilator` or `icarus`; by default, as SIM says.
+        debug: make every internal signal visible to the back end's `signal`, at a cost in speed.
     """
     mesh = Mesh(arch, width, height, tile=tile)
     with tempfile.TemporaryDirectory(prefix="waferlab-") as name:
         folder = Path(name)
         ours, theirs = Pipe()
         with ours, theirs, saving_waves(folder / DUMP_FILE, waves):
-            design = export_verilog(mesh, "mesh")
-            simulation = build_simulation(design, simulator=simulator, waves=waves is not None)
+            simulation = build_simulation(
+                export_verilog(mesh), simulator=simulator, debug=debug, waves=waves is not None
+            )
             env = {CONNECTION_VARIABLE: str(theirs.fileno()), **_SERVER_SETTINGS}
             with simulation.start(_SERVER, folder, env, pass_fds=[theirs.fileno()]) as child:
                 theirs.close()  # so that the child's death ends our reads
@@ -104,6 +107,9 @@ class _RemoteBench:
 
     async def peek(self, x: int, y: int, address: int, shape: tuple[int, int, int]) -> Bytes:
         return cast(Bytes, self._call("peek", x, y, address, shape))
+
+    async def signal(self, path: str) -> int:
+        return cast(int, self._call("signal", path))
 
     def post(self, message: object) -> None:
         with suppress(ConnectionError):  # the next read finds out why

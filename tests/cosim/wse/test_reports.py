@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from waferlab.cosim import CycleLimit, Device, Faulted, Stalled
-from waferlab.firmware import EAST, RAMP, Program, Rect, RunError, assemble
+from waferlab.firmware import EAST, RAMP, WSE2, WSE3, Program, Rect, RunError, assemble
 from waferlab.firmware.wse.registers import Fault
 
 RECEIVE = """\
@@ -25,13 +25,16 @@ main:   li t0, %channel(color=3, queue=0)
         t.mov32 vd0, t1
         task.end
 """
+POP = """main: li t0, 4096; li t1, 4; fifo.init fifo2, t0, t1; dsr.mem vd0, t0, t1
+        li t0, 2; dsr.fifo vb0, t0, t1"""
+SEND_ONE = ".route 3, RAMP, RAMP; main: li t0, 3; li t1, 1; dsr.out vd0, t0, t1"
 
 on_both = pytest.mark.parametrize("backend", ["model", "cocotb"])
 
 
-def everywhere(source):
-    program = Program(3, 2)
-    program.place(assemble(source, name="test.s"))
+def everywhere(source, arch=WSE2):
+    program = Program(3, 2, arch)
+    program.place(assemble(source, arch=arch, name="test.s"))
     return program
 
 
@@ -62,6 +65,16 @@ def test_a_fault_names_pe_cause_and_line(backend):
         ("main: host.done\nnop\nnop\nnop\nebreak", "a breakpoint\n      at test.s:5: ebreak"),
         ("main: li t0, 49152\nsub sp, sp, t0\ntask.end", "a stack overflow"),
         ("main: sw zero, 0(zero)\ntask.end", "may not be written"),
+        (f"{POP}; fifo.mode fifo2, empty=fault; t.mov16 vd0, vb0", "FIFO_MISS: fifo2 is empty"),
+        (
+            f"{POP}; t.async thread=0; t.mov16 vd0, vb0; fifo.init fifo2, t0, t1",
+            "QUEUE_IN_USE: fifo2 is still in use",
+        ),
+        (
+            f"{SEND_ONE}; dsr.options vd0, control=1; li a0, 40 << 16; t.mov32 vd0, a0; task.end",
+            "BAD_TASK: a wavelet names control task 40, which is not bound",
+        ),
+        ("main: li a0, 70; task.activate (a0)", "BAD_TASK: task 70 does not exist"),
     ],
 )
 def test_faults_are_put_in_words_even_after_host_done(source, words):
@@ -111,6 +124,32 @@ def test_a_stalled_sender_comes_with_the_route_warning():
 )
 def test_idle_pes_say_what_would_wake_them(source, words):
     assert words in str(failure(everywhere(source), Stalled))
+
+
+@pytest.mark.parametrize(
+    ("arch", "source", "words"),
+    [
+        (
+            WSE2,
+            f"{POP}; t.async thread=1; t.mov16 vd0, vb0; task.end",
+            "1 waits for a FIFO, with 4",
+        ),
+        (WSE2, ".control_task 40, main; main: task.end", "wavelet to start control task 40"),
+        (WSE2, ".route 2, WEST, RAMP, teardown=1; main: task.end", "color 2 is torn down"),
+        (WSE2, ".switch 2, tx1=RAMP, position=1; main: task.end", "its switch at position 1"),
+        (WSE3, ".data_task 1, main; .input_queue 1, 9; main: task.end", "waits for color 9 to"),
+        (WSE3, ".data_task 1, main; main: task.end", "input queue 1, which has no color"),
+        (WSE3, ".route 2, WEST, RAMP; main: task.end", "is bound to no input queue"),
+        (
+            WSE3,
+            f".input_queue 1, 3; .data_task 1, main; .blocked 1; {SEND_ONE}\n"
+            "t.mov32 vd0, a0; task.end",
+            "color 3 has unread wavelets, and its task is blocked",
+        ),
+    ],
+)
+def test_a_stall_names_each_obstacle(arch, source, words):
+    assert words in str(failure(everywhere(source, arch), Stalled))
 
 
 def test_a_short_stream_says_what_is_missing():

@@ -1,11 +1,13 @@
 import dataclasses
+import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from waferlab.firmware import SMALL, WSE2, WSE3, Arch, InputError, load_arch, save_arch
-from waferlab.firmware.wse.arch import RULES
+from waferlab.firmware.wse.arch import PRESETS, RULES
 
 
 def test_presets_are_found_in_any_letter_case():
@@ -47,6 +49,7 @@ def test_a_file_derives_a_preset(tmp_path, text):
         ("base = 2", "base: no preset is named 2"),
         ("version = 2\nnovelty = 1", "format version 2, and this waferlab reads up to version 1"),
         ('version = "1"', "version must be a whole number"),
+        ("# nothing\n", "it is empty"),
         ("lanes: 4", "is not valid TOML"),
     ],
 )
@@ -61,6 +64,15 @@ def test_a_bad_file_is_refused_with_the_rule(tmp_path, text, cause):
 def test_a_saved_arch_loads_again(tmp_path, arch):
     save_arch(arch, tmp_path / "saved.toml")
     assert load_arch(tmp_path / "saved.toml") == arch
+
+
+def test_the_manual_agrees_with_the_presets_and_rules(tmp_path):
+    manual = (Path(__file__).parents[3] / "docs" / "presets.md").read_text(encoding="utf-8")
+    for key in RULES.keys() - {"name"}:
+        values = " | ".join(json.dumps(getattr(arch, key)) for arch in PRESETS.values())
+        assert f"| `{key}` | {values} | {RULES[key].text} |" in manual
+    (tmp_path / "wide.toml").write_text(re.search(r"(?s)```toml\n(.*?)```", manual)[1])
+    assert load_arch(tmp_path / "wide.toml").bank_rows == 32768 // (8 * 16)
 
 
 def test_every_field_has_a_rule_and_becomes_plain():

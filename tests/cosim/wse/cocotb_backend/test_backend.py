@@ -149,10 +149,10 @@ def test_waves_reach_inside_the_tiles_at_ten_nanoseconds_a_cycle(tmp_path):
     status = on_mesh(round_trip, waves=waves, simulator="icarus")
     dump = VCDVCD(str(waves))
     assert not [name for name in dump.signals if "$" in name or "._" in name]
-    assert dump["mesh.cycle[47:0]"].tv[-1] == ((status.cycle + 1) * 10_000, f"{status.cycle:b}")
-    assert "0" in {value for _, value in dump["mesh.pe_2_1.tile.router.asleep"].tv}
+    assert dump["top.cycle[47:0]"].tv[-1] == ((status.cycle + 1) * 10_000, f"{status.cycle:b}")
+    assert "0" in {value for _, value in dump["top.pe_2_1.tile.router.asleep"].tv}
 
 
 def test_the_bench_works_in_a_users_own_cocotb_test():
-    design = export_verilog(Mesh(WSE2, WIDTH, HEIGHT), "mesh")
+    design = export_verilog(Mesh(WSE2, WIDTH, HEIGHT))
     assert run_cocotb(design, packets.__name__) == ["own_bench", "second_bench"]
