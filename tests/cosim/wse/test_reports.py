@@ -65,6 +65,17 @@ def test_a_fault_names_pe_cause_and_line(backend):
         ("main: host.done\nnop\nnop\nnop\nebreak", "a breakpoint\n      at test.s:5: ebreak"),
         ("main: li t0, 49152\nsub sp, sp, t0\ntask.end", "a stack overflow"),
         ("main: sw zero, 0(zero)\ntask.end", "may not be written"),
+    ],
+)
+def test_faults_are_put_in_words_even_after_host_done(source, words):
+    message = str(failure(everywhere(source), Faulted))
+    assert "PEs (0..2, 0..1): " in message
+    assert words in message
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
         (f"{POP}; fifo.mode fifo2, empty=fault; t.mov16 vd0, vb0", "FIFO_MISS: fifo2 is empty"),
         (
             f"{POP}; t.async thread=0; t.mov16 vd0, vb0; fifo.init fifo2, t0, t1",
@@ -77,10 +88,10 @@ def test_a_fault_names_pe_cause_and_line(backend):
         ("main: li a0, 70; task.activate (a0)", "BAD_TASK: task 70 does not exist"),
     ],
 )
-def test_faults_are_put_in_words_even_after_host_done(source, words):
-    message = str(failure(everywhere(source), Faulted))
-    assert "PEs (0..2, 0..1): " in message
-    assert words in message
+def test_a_detail_may_be_a_fifo_or_a_control_task(source, words):
+    program = Program(3, 2)
+    program.place(assemble(source), Rect(1, 1))
+    assert f"PE (1, 1): {words}" in str(failure(program, Faulted))
 
 
 @on_both
