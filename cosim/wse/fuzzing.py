@@ -1,0 +1,77 @@
+"""Runs a random program to its end, and finds out how far it got."""
+
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from waferlab.cosim.wse.backend import Backend, Edge, Mismatch, Until
+from waferlab.cosim.wse.device import Device, complete
+from waferlab.cosim.wse.host import Host
+from waferlab.cosim.wse.host_link import HostLink
+from waferlab.cosim.wse.reports import CycleLimit
+from waferlab.firmware.wse.arch import CACHE_BASE
+from waferlab.firmware.wse.random_programs import RandomProgram
+from waferlab.firmware.wse.random_programs.script import Note
+from waferlab.firmware.wse.registers import FAULT_CAUSE, Fault
+
+MAX_CYCLES = 100_000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    endings: Counter[str]  # PEs that finished, faulted and stalled
+    faults: Counter[Fault]
+    reached: Counter[Note]
+    cycles: int | None
+    checked: int
+
+
+def run_random(
+    case: RandomProgram,
+    *,
+    backend: str,
+    seed: int = 0,
+    waves: Path | None = None,
+    max_cycles: int = MAX_CYCLES,
+) -> Outcome:
+    """A fault or a stall is an outcome. A `Mismatch` or the `CycleLimit` is raised."""
+    device = Device(case.program, backend=backend, seed=seed, waves=waves)
+    with ExitStack() as resources:
+        return complete(_run(case, device._open_backend(resources), max_cycles))
+
+
+async def _run(case: RandomProgram, backend: Backend, max_cycles: int) -> Outcome:
+    program, everywhere = case.program, case.program.select(None)
+    host, link = Host(program, backend), HostLink(program, backend, None)
+    await host.load()
+    await host.launch("main", wait=False)
+    start = (await link.run(0, Until())).cycle
+    for step in case.host_steps:
+        await link.run(step.cycles, Until(fault=False))
+        await backend.send(Edge(*step.pe, step.side), step.color, np.array(step.words, np.uint32))
+    while not (await link.run(start + max_cycles - link.status.cycle, Until(fault=False))).asleep:
+        if link.status.cycle >= start + max_cycles:
+            raise CycleLimit(f"the mesh was still awake after {max_cycles:,} cycles")
+    cycles = link.status.cycle - start if backend.timed else None
+
+    link = HostLink(program, backend, None)  # without the replies to the random reads
+    causes = (await link.read_halfwords(everywhere, FAULT_CAUSE.address, 1))[:, 0].tolist()
+    # Lockstep compares whatever is read.
+    if program.arch.cache_bytes:
+        await link.read_bytes(everywhere, CACHE_BASE, program.arch.cache_bytes)
+    await link.settle()
+    memory = await backend.peek(0, 0, 0, (program.height, program.width, program.arch.sram_bytes))
+
+    endings: Counter[str] = Counter()
+    reached: Counter[Note] = Counter()
+    for ((x, y), notes), cause in zip(case.notes.items(), causes, strict=True):
+        address = program.images[program.image_index[y, x]].symbols["progress"].address
+        progress = int.from_bytes(memory[y, x, address : address + 4].tobytes(), "little")
+        reached.update(notes[:progress])
+        # Only the last `task.end` lies behind the last checkpoint.
+        endings["faulted" if cause else "stalled" if notes[progress + 1 :] else "finished"] += 1
+    checked = (await link.run(0, Until())).checked
+    return Outcome(endings, Counter(Fault(each) for each in causes if each), reached, cycles, checked)

@@ -1,0 +1,97 @@
+"""Work that needs no other PE, and runs beside whatever threads are live."""
+
+from waferlab.firmware.wse import registers as reg
+from waferlab.firmware.wse.random_programs.fifos import fifo_code
+from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
+from waferlab.firmware.wse.random_programs.scalar import fresh_register, scalar_code, straight
+from waferlab.firmware.wse.random_programs.script import Script, task_entry
+from waferlab.firmware.wse.random_programs.tensor import Request, tensor
+
+
+def local_work(script: Script) -> None:
+    kinds = {
+        _in_memory: 10,
+        scalar_code: 7,
+        fifo_code: 2,
+        _read_register: 2,
+        _write_register: 2,
+        _refill: 2,
+        _chore: 1,
+        _give_way: 1,
+        _flush: 0.5,
+    }
+    script.dice.weighted(kinds)(script)
+
+
+def _in_memory(script: Script) -> None:
+    tensor(script, Request(script.dice.length() if script.dice.chance(0.95) else 0))
+
+
+def _refill(script: Script) -> None:
+    """New values where the threads are busiest, since results decay to zero or NaN."""
+    for _ in range(4):
+        script.emit(f"sw {fresh_register(script)}, {script.dice.randrange(0, 96, 4)}(s0)")
+
+
+def _read_register(script: Script) -> None:
+    dice = script.dice
+    present = [each for each in reg.REGISTERS if each.count(script.arch)]
+    register = dice.pick(dice.choice(present), dice.pick(reg.CYCLE, reg.EVENTS, reg.RANDOM))
+    if register is reg.RANDOM:
+        script.emit("rand.next")
+    count = register.count(script.arch)
+    for index in range(dice.pick(0, dice.randrange(count)), count)[:3]:
+        load, target = dice.pick("lh", "lhu"), dice.choice(script.registers)
+        script.emit(f"{load} {target}, {script.place(register, index)}  # {register.name}")
+    script.note(Mechanism.REGISTER_READ)
+
+
+def _write_register(script: Script) -> None:
+    """A write that nothing depends on, with any reserved bits, and a read of what it left."""
+    dice = script.dice
+    value = dice.getrandbits(16)
+    register, index = dice.weighted(
+        {
+            (reg.FLOAT_MODE, 0): 5,
+            (reg.RANDOM, dice.getrandbits(1)): 1,
+            (reg.TASK, script.spare): 1,
+            (reg.CONTROL_TASK, reg.NO_TASK): 0.5,
+            (reg.STACK_LIMIT, 0): 0.5,
+        }
+    )
+    if register is reg.STACK_LIMIT:
+        value = dice.pick(0, script.arch.sram_bytes - 64)
+    elif register is reg.FLOAT_MODE:
+        script.bf16 = bool(value & 1)
+    script.store(register, index, value)
+    script.emit(f"lhu {dice.choice(script.registers)}, {script.place(register, index)}")
+    script.note(Mechanism.REGISTER_WRITE)
+
+
+def _chore(script: Script) -> None:
+    """A local task, which runs when the script next waits."""
+    dice = script.dice
+    with script.handler() as label, script.perhaps_skipped():
+        dice.pick(_in_memory, scalar_code)(script)
+    script.set(reg.TASK, script.chore, task_entry(label))
+    verbs = ["activate", *["block", "unblock"] * dice.getrandbits(1)]
+    dice.shuffle(verbs)
+    for verb in verbs:
+        part = dice.randint(0, 31)
+        script.emit(f"li t6, {script.chore - part}", f"task.{verb} {part}(t6)")
+
+
+def _give_way(script: Script) -> None:
+    """End the task, which cancels any settings, and carry on in the next."""
+    after = script.label()
+    script.emit(f"li s11, {after}", f"task.activate {script.resume}")
+    script.emit(*["t.async thread=0"] * script.dice.getrandbits(1), "task.end", f"{after}:")
+
+
+def _flush(script: Script) -> None:
+    queues = script.dice.randrange(1, 1 << len(script.arch.output_queues))
+    script.store(reg.FLUSH, 0, queues)
+    straight(script)
+    script.wait_until(script.place(reg.FLUSHED), queues, is_set=True)
+    script.store(reg.FLUSHED, 0, 0xFFFF)
+    script.note(Mechanism.FLUSH)
