@@ -7,6 +7,7 @@ import click
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.tools.asm import asm, disasm
 from waferlab.tools.doctor import doctor
+from waferlab.tools.fuzz import fuzz
 from waferlab.tools.run import run
 
 RUN_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -44,4 +45,5 @@ def main() -> None:
 main.add_command(asm)
 main.add_command(disasm)
 main.add_command(doctor)
+main.add_command(fuzz)
 main.add_command(run)

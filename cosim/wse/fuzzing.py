@@ -1,16 +1,16 @@
 """Runs a random program to its end, and finds out how far it got."""
 
+import asyncio
 from collections import Counter
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from waferlab.cosim.wse.backend import Backend, Edge, Mismatch, Until
-from waferlab.cosim.wse.device import Device, complete
+from waferlab.cosim.wse.backend import Backend, Edge, Until
 from waferlab.cosim.wse.host import Host
 from waferlab.cosim.wse.host_link import HostLink
+from waferlab.cosim.wse.model import ModelBackend
 from waferlab.cosim.wse.reports import CycleLimit
 from waferlab.firmware.wse.arch import CACHE_BASE
 from waferlab.firmware.wse.random_programs import RandomProgram
@@ -38,9 +38,14 @@ def run_random(
     max_cycles: int = MAX_CYCLES,
 ) -> Outcome:
     """A fault or a stall is an outcome. A `Mismatch` or the `CycleLimit` is raised."""
-    device = Device(case.program, backend=backend, seed=seed, waves=waves)
-    with ExitStack() as resources:
-        return complete(_run(case, device._open_backend(resources), max_cycles))
+    mesh = case.program.arch, case.program.width, case.program.height
+    if backend == "model":
+        return asyncio.run(_run(case, ModelBackend(*mesh, seed=seed), max_cycles))
+    # Imported here, since the model must work without the RTL's tools.
+    from waferlab.cosim.wse.cocotb_backend import open_cocotb
+
+    with open_cocotb(*mesh, waves=waves) as bench:
+        return asyncio.run(_run(case, bench, max_cycles))
 
 
 async def _run(case: RandomProgram, backend: Backend, max_cycles: int) -> Outcome:
@@ -74,4 +79,6 @@ async def _run(case: RandomProgram, backend: Backend, max_cycles: int) -> Outcom
         # Only the last `task.end` lies behind the last checkpoint.
         endings["faulted" if cause else "stalled" if notes[progress + 1 :] else "finished"] += 1
     checked = (await link.run(0, Until())).checked
-    return Outcome(endings, Counter(Fault(each) for each in causes if each), reached, cycles, checked)
+    return Outcome(
+        endings, Counter(Fault(each) for each in causes if each), reached, cycles, checked
+    )

@@ -127,7 +127,13 @@ class Circuit:
             if not tx[pe] or dice.chance(0.3):
                 tx[pe] |= self._some(self._exits(pe))
         return {
-            pe: Node(rx[pe], tx[pe], dice.pick(Pop.NEVER, *Pop), self.random_positions(pe), dice.chance(0.7))
+            pe: Node(
+                rx[pe],
+                tx[pe],
+                dice.pick(Pop.NEVER, *Pop),
+                self.random_positions(pe),
+                dice.chance(0.7),
+            )
             for pe in self.order
         }
 
@@ -136,7 +142,9 @@ class Circuit:
         for _ in range(dice.randint(0, len(POSITIONS)) if self.kind == "switched" else 0):
             rx, tx = 1 << dice.pick(RAMP, *self.ways_in(pe)), self._some(self.ways_out(pe))
             choices = [(rx, 0), (0, tx & -tx), (0, 1 << dice.choice(self.ways_out(pe)))]
-            positions.append(dice.choice(choices + [(rx, tx), (0, tx)] * (self.arch.generation - 2)))
+            positions.append(
+                dice.choice(choices + [(rx, tx), (0, tx)] * (self.arch.generation - 2))
+            )
         return tuple(positions)
 
     def words(self, node: Node) -> Words:
@@ -146,7 +154,9 @@ class Circuit:
             given |= {f"rx{number}": rx, f"tx{number}": tx}
         swap_ew, swap_ns = self.swap
         route = ROUTE.pack(rx=node.rx, tx=node.tx, pop=node.pop, swap_ew=swap_ew, swap_ns=swap_ns)
-        return (switch_words(self.arch, given) if self.kind == "switched" else {}) | {reg.ROUTES: route}
+        return (switch_words(self.arch, given) if self.kind == "switched" else {}) | {
+            reg.ROUTES: route
+        }
 
     def sources(self, nodes: dict[PE, Node] | None = None) -> list[PE]:
         """The PEs from which a data wavelet would now get through."""

@@ -33,11 +33,15 @@ def _load(script: Script, kind: str, dsr: str, base: int | str, extent: int) -> 
 
 
 def _channel(script: Script, color: int) -> int:
-    return CHANNEL.pack(color=color, queue=script.output_queues[color] % len(script.arch.input_queues))
+    return CHANNEL.pack(
+        color=color, queue=script.output_queues[color] % len(script.arch.input_queues)
+    )
 
 
 def _out(script: Script, color: int, extent: int) -> None:
-    _load(script, "out", "vd0", CHANNEL.pack(color=color, queue=script.output_queues[color]), extent)
+    _load(
+        script, "out", "vd0", CHANNEL.pack(color=color, queue=script.output_queues[color]), extent
+    )
 
 
 def _all_in_memory(script: Script, extent: int) -> None:
@@ -54,7 +58,10 @@ def _any_operation(script: Script, *, needs: str = "dest") -> None:
 def _stuck_reader(script: Script) -> tuple[int, int]:
     """Start a microthread that never ends, and give its number and its color."""
     script.wait_for_all()
-    thread, color = script.dice.randrange(script.arch.microthreads), script.dice.choice(script.colors)
+    thread, color = (
+        script.dice.randrange(script.arch.microthreads),
+        script.dice.choice(script.colors),
+    )
     _all_in_memory(script, 1)
     _load(script, "in", "vb0", _channel(script, color), _NEVER_DONE)
     script.emit("dsr.stride vd0, zero", f"t.async thread={thread}", "t.mov16 vd0, vb0")
@@ -88,7 +95,12 @@ def _bad_address(script: Script) -> None:
         script.emit(f"li t5, {target}", "sh t6, 0(t5)")
     elif dice.chance(0.3):
         script.emit(f"li t5, {dice.pick(*ends, 0x1_0000, -4, reg.RANDOM.address)}")
-        fill(script, dice.choice([each for each in ACCESSES if access_size(each) != 2]), rs1="t5", imm=0)
+        fill(
+            script,
+            dice.choice([each for each in ACCESSES if access_size(each) != 2]),
+            rs1="t5",
+            imm=0,
+        )
     else:
         script.wait_for_all()
         _all_in_memory(script, 24)
@@ -182,7 +194,10 @@ def _queue_in_use(script: Script) -> None:
 def _fifo_miss(script: Script) -> None:
     dice = script.dice
     script.wait_for_all()
-    fifo, (slot, dsr) = dice.randrange(script.arch.fifos), dice.pick(("dest", "vd0"), ("src1", "vb0"))
+    fifo, (slot, dsr) = (
+        dice.randrange(script.arch.fifos),
+        dice.pick(("dest", "vd0"), ("src1", "vb0")),
+    )
     script.emit("li t6, 8", f"fifo.init fifo{fifo}, s0, t6")
     script.emit(f"fifo.mode fifo{fifo}, empty=fault, full=fault")
     _all_in_memory(script, 6)

@@ -29,7 +29,9 @@ def payload(dice: Dice, wavelet: Wavelet) -> int:
 
 def transformed(dice: Dice, wavelet: Wavelet) -> int:
     """The word from which a `transform` output makes the wavelet."""
-    return (2 * bool(wavelet.commands) + dice.getrandbits(1)) << TRANSFORM_BITS | payload(dice, wavelet)
+    return (2 * bool(wavelet.commands) + dice.getrandbits(1)) << TRANSFORM_BITS | payload(
+        dice, wavelet
+    )
 
 
 def random_message(

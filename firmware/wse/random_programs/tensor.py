@@ -132,7 +132,10 @@ class _Builder:
             elif slot == "dest":
                 self.held.append(("output", script.claim("output", [port.number])))
             else:
-                self.held += [("color", script.claim("color", [port.color])), ("input", port.number)]
+                self.held += [
+                    ("color", script.claim("color", [port.color])),
+                    ("input", port.number),
+                ]
         if self.request.background:
             return script.claim("thread", range(script.arch.microthreads))
         if any(port.color is not None for port in self.ports.values()):
@@ -146,8 +149,13 @@ class _Builder:
         sources = [slot for slot in self.memory if slot != "dest"]
         if request.output and request.output.color is not None and sources and dice.chance(0.15):
             options["dest"]["zero"] = dice.choice(sources)
-        whole = request.ending or any(
-            "advance" in port.options or "wavelets" in port.options for port in self.ports.values()
+        whole = (
+            request.ending
+            or request.table
+            or any(
+                "advance" in port.options or "wavelets" in port.options
+                for port in self.ports.values()
+            )
         )
         most_steps = 1 if request.background else 4
         if not whole and 0 < request.elements <= most_steps and dice.chance(0.25):
@@ -258,5 +266,7 @@ class _Builder:
         script.note(Mechanism.BF16, script.bf16 and operation.name.endswith("h"))
         for options in self.options.values():
             for name, value in options.items():
-                mechanism = Mechanism.__members__.get(f"{value if name == 'wavelets' else name}".upper())
+                mechanism = Mechanism.__members__.get(
+                    f"{value if name == 'wavelets' else name}".upper()
+                )
                 script.notes += [mechanism] if mechanism else []

@@ -44,7 +44,9 @@ class Traffic:
         tasks = [task for task in range(reg.CONTROL_TASKS) if task != reg.NO_TASK]
         self._control_tasks = dict(zip(colors, dice.sample(tasks, len(colors)), strict=True))
         self._filters: dict[int, dict[PE, RandomFilter]] = {}  # by the circuit's base color
-        self._free_filters = {pe: dice.sample(range(arch.filters), arch.filters) for pe in self.scripts}
+        self._free_filters = {
+            pe: dice.sample(range(arch.filters), arch.filters) for pe in self.scripts
+        }
         for circuit in self.circuits:
             self._configure(circuit)
 
@@ -95,7 +97,9 @@ class Traffic:
         kinds = {"fixed": 4, "switched": 3, "host": 1.2, "merging": 1.2 * (arch.generation == 2)}
         for pair in pairs:
             swaps = len(pair) == 2 and dice.chance(0.25)
-            swap = dice.pick((True, False), (False, True), (True, True)) if swaps else (False, False)
+            swap = (
+                dice.pick((True, False), (False, True), (True, True)) if swaps else (False, False)
+            )
             for color in dice.sample(pair, 1 if swaps and dice.chance(0.3) else len(pair)):
                 self.circuits.append(Circuit(arch, dice, mesh, color, swap, dice.weighted(kinds)))
         return [color for pair in pairs for color in pair]
@@ -232,7 +236,9 @@ class Traffic:
                 self._start(self.scripts[pe], part, notes, last=part is own[-1])
         return True
 
-    def _start(self, script: Script, part: _Part, notes: tuple[Mechanism, ...], *, last: bool) -> None:
+    def _start(
+        self, script: Script, part: _Part, notes: tuple[Mechanism, ...], *, last: bool
+    ) -> None:
         request = Request(part.wavelets, notes=notes)
         for color in part.inputs:
             taken = request.inputs[0].number if request.inputs else None

@@ -23,6 +23,9 @@ class Region(NamedTuple):
         return f"li {register}, arena + {offset}"
 
 
+_NOWHERE = Region(None, 0)
+
+
 @dataclass
 class Walk:
     """The addresses of an operand. `low`, `high` and `ring` are in bytes from the first."""
@@ -32,7 +35,7 @@ class Walk:
     ring: tuple[int, int] | None = None
     low: int = 0
     high: int = 0
-    region: Region = Region(None, 0)
+    region: Region = _NOWHERE
     first: int = 0  # in the region
 
     def measure(self, elements: int, size: int) -> None:

@@ -1,0 +1,191 @@
+"""`waferlab fuzz`: run seeded random programs in lockstep, and say what they reached."""
+
+import json
+import re
+import shlex
+import textwrap
+import time
+import traceback
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import click
+
+from waferlab.cosim.wse.device import BACKENDS, DEFAULT_BACKEND
+from waferlab.cosim.wse.fuzzing import MAX_CYCLES, Outcome, run_random
+from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.files import check_writable, write_atomically
+from waferlab.firmware.wse.arch import PRESETS, WSE2, Arch
+from waferlab.firmware.wse.arch_file import load_arch, save_arch
+from waferlab.firmware.wse.instructions import instruction_set
+from waferlab.firmware.wse.random_programs import RandomProgram, random_arch, random_program
+from waferlab.firmware.wse.random_programs.archs import PREFIX
+from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
+from waferlab.firmware.wse.random_programs.scalar import HALTING
+from waferlab.firmware.wse.registers import Fault
+from waferlab.tools.options import mesh_option
+
+Report = dict[str, Any]
+_MOST_NAMES = 24  # in a row of the table
+_PROGRESS_SECONDS = 10
+
+
+@click.command()
+@click.option(
+    "--arch",
+    "arch_name",
+    metavar="NAME|FILE",
+    default=WSE2.name,
+    show_default=True,
+    help=f"{', '.join(PRESETS)}, a TOML file, or {PREFIX}N for the Nth random tile.",
+)
+@mesh_option("2x2")
+@click.option(
+    "--backend",
+    type=click.Choice(BACKENDS, case_sensitive=False),
+    default=DEFAULT_BACKEND,
+    show_default=True,
+    help="The RTL in lockstep with the model, or the model alone, which compares nothing.",
+)
+@click.option(
+    "--seed", type=click.IntRange(min=0), metavar="N", default=0, help="The first seed, or else 0."
+)
+@click.option(
+    "--count",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="How many seeds to run. By default 20, or just the one that --seed gives.",
+)
+@click.option("--keep-going", is_flag=True, help="Do not stop at the first seed that fails.")
+@click.option(
+    "--save",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write each failing program, or a lone seed's, to DIR/seed_N.",
+)
+@click.option("--waves", metavar="FILE.vcd", help="Dump the RTL's signals, for a lone seed.")
+@click.option(
+    "--max-cycles",
+    type=click.IntRange(min=1),
+    metavar="N",
+    default=MAX_CYCLES,
+    show_default=True,
+    help="Fail a program that stays awake longer.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not a table.")
+@click.pass_context
+def fuzz(
+    context: click.Context,
+    arch_name: str,
+    mesh: tuple[int, int],
+    backend: str,
+    seed: int,
+    count: int | None,
+    keep_going: bool,
+    save: Path | None,
+    waves: str | None,
+    max_cycles: int,
+    as_json: bool,
+) -> None:
+    """Run random programs on the RTL, in lockstep with the model."""
+    arch, shape = _load_arch(arch_name), f"{mesh[0]}x{mesh[1]}"
+    seed_given = context.get_parameter_source("seed") is not click.core.ParameterSource.DEFAULT
+    count = count or (1 if seed_given else 20)
+    if waves is not None:
+        if count > 1 or backend == "model":
+            raise InputError("--waves needs a lone --seed, and the cocotb back end")
+        check_writable(waves)
+    if save:
+        save.mkdir(parents=True, exist_ok=True)
+    command = ["waferlab", "fuzz", "--arch", arch_name, "--mesh", shape]
+    command += ["--backend", backend] * (backend != DEFAULT_BACKEND)
+    command += ["--max-cycles", str(max_cycles)] * (max_cycles != MAX_CYCLES)
+
+    outcomes, failures = [], []
+    start = shown = time.monotonic()
+    for number in range(seed, seed + count):
+        case, problem = random_program(arch, *mesh, number), None
+        try:
+            dump = None if waves is None else Path(waves)
+            outcomes.append(
+                run_random(case, backend=backend, seed=number, waves=dump, max_cycles=max_cycles)
+            )
+        except RunError as error:
+            problem = str(error)
+        except (InputError, OSError):
+            raise
+        except Exception:  # a crash in the model or the bench is a finding too
+            problem = traceback.format_exc().rstrip()
+        if save and (problem or count == 1):
+            _save(case, save / f"seed_{number}")
+        if problem:
+            repeat = shlex.join([*command, "--seed", str(number)])
+            failures.append({"seed": number, "failure": problem, "repeat": repeat})
+            click.echo(f"seed {number} failed: {problem}\nto repeat it: {repeat}", err=True)
+            if not keep_going:
+                break
+        if time.monotonic() > shown + _PROGRESS_SECONDS:
+            shown = time.monotonic()
+            click.echo(f"running: {number - seed + 1} of {count} seeds done", err=True)
+
+    report = {"ok": not failures, "arch": arch_name, "mesh": shape, "backend": backend}
+    report |= {"seed": seed, "count": count, "passed": len(outcomes), "failures": failures}
+    report |= {"seconds": round(time.monotonic() - start, 3), **_totals(arch, outcomes)}
+    click.echo(json.dumps(report) if as_json else _table(report))
+    if failures:
+        raise RunError(f"{len(failures)} of {len(failures) + len(outcomes)} seeds failed")
+
+
+def _load_arch(name: str) -> Arch:
+    if not name.lower().startswith(PREFIX):
+        return load_arch(name)
+    if not re.fullmatch(r"\d{1,18}", name[len(PREFIX) :]):
+        raise InputError(f"write a random tile as {PREFIX}N, such as {PREFIX}1, not {name!r}")
+    return random_arch(int(name[len(PREFIX) :]))
+
+
+def _save(case: RandomProgram, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    case.program.save(folder / "random.program")
+    save_arch(case.program.arch, folder / "arch.toml")
+    for name, source in case.sources.items():
+        write_atomically(folder / name, source.encode())
+
+
+def _totals(arch: Arch, outcomes: list[Outcome]) -> Report:
+    reached: Counter[object] = Counter()
+    for each in outcomes:
+        reached.update([*each.reached.elements(), *each.faults.elements()])
+    instructions = [each.name for each in instruction_set(arch) if each not in HALTING]
+    cycles = [each.cycles for each in outcomes if each.cycles is not None]
+    return {
+        "cycles": sum(cycles) if cycles else None,
+        "checked": sum(each.checked for each in outcomes),
+        "pes": {
+            ending: sum(each.endings[ending] for each in outcomes)
+            for ending in ("finished", "faulted", "stalled")
+        },
+        "instructions": {name: reached[name] for name in instructions},
+        "mechanisms": {each.name.lower(): reached[each] for each in Mechanism},
+        "faults": {each.name: reached[each] for each in Fault if each},
+    }
+
+
+def _table(report: Report) -> str:
+    rows = [
+        ("mesh", f"{report['mesh']} {report['arch']}, on {report['backend']}"),
+        ("seeds", f"{report['passed']} passed, {len(report['failures'])} failed"),
+        ("PEs", ", ".join(f"{number:,} {ending}" for ending, number in report["pes"].items())),
+    ]
+    if report["cycles"] is not None:
+        rows += [("cycles", f"{report['cycles']:,}"), ("values checked", f"{report['checked']:,}")]
+    for kind in ("instructions", "mechanisms", "faults"):
+        missed = [name for name, times in report[kind].items() if not times]
+        text = f"{len(report[kind]) - len(missed)} of {len(report[kind])} reached"
+        rows.append((kind, text + f"; not {', '.join(missed)}" * (0 < len(missed) <= _MOST_NAMES)))
+    rows.append(("result", f"{'right' if report['ok'] else 'WRONG'}, in {report['seconds']:.1f} s"))
+    return "\n".join(
+        textwrap.fill(text, 100, initial_indent=f"{label:<16}", subsequent_indent=" " * 16)
+        for label, text in rows
+    )
