@@ -35,7 +35,7 @@ class Wavelet(NamedTuple):
 
     commands: tuple[tuple[Opcode, bool], ...] = ()  # each with its hide bit
     task: int = reg.NO_TASK
-    index: int = 0
+    tag: int = 0  # the index, in its high half
     advances: bool = False
     any_number: bool = False  # stands for all that a sparse output sends
 

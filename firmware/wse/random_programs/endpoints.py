@@ -59,7 +59,7 @@ def send(script: Script, color: int, burst: Burst, notes: tuple[Mechanism, ...])
         case "data":
             request.elements = pack(script, len(wavelets), port)
         case "indexed":
-            port.options["indexed"], request.index = 1, wavelets[0].index
+            port.options["indexed"], request.index = 1, wavelets[0].tag
         case "sparse":
             port.size, port.options["wavelets"] = 2, "sparse"
             request.elements = dice.randint(0, MOST_SPARSE)

@@ -35,7 +35,7 @@ class RandomFilter:
         """Decide on the next wavelet, and count it."""
         state, control = self._state, bool(wavelet.commands)
         if self.kind == "range":
-            return control or wavelet.any_number or state["min"] <= wavelet.index <= state["max"]
+            return control or wavelet.any_number or state["min"] <= wavelet.tag <= state["max"]
         if not self._on:
             return True
         count = state["count"]

@@ -20,8 +20,8 @@ class Burst(NamedTuple):
 
 def payload(dice: Dice, wavelet: Wavelet) -> int:
     if not wavelet.commands:
-        return wavelet.index << 16 | dice.getrandbits(16)
-    slots = {}
+        return wavelet.tag << 16 | dice.getrandbits(16)
+    slots: dict[str, int] = {}
     for slot, (opcode, hide) in enumerate(wavelet.commands):
         slots |= {f"op{slot}": int(opcode), f"hide{slot}": int(hide)}
     return CONTROL_PAYLOAD.pack(task=wavelet.task, **slots)
@@ -58,7 +58,7 @@ def _bursts(circuit: Circuit, task: int, filters: list[str], *, plain: bool) -> 
         return Wavelet(commands, task if dice.chance(0.85) else NO_TASK)
 
     def data() -> Wavelet:
-        return Wavelet(index=dice.randrange(INDICES))
+        return Wavelet(tag=dice.randrange(INDICES))
 
     kind = "indexed" if "range" in filters or dice.chance(0.15) else "data"
     bursts = [Burst(kind, [data()] * dice.length())]

@@ -37,6 +37,7 @@ class Script:
         self.notes: list[Note] = []
         self.holders: dict[Resource, Holder] = {}
         self.pinned: set[Holder] = set()  # they may need what is yet to be written: do not wait
+        self.afterwards: dict[Holder, list[str]] = {}  # code for when it has been waited for
         self.input_colors: dict[int, int] = {}  # by queue
         self.colors = list(colors)
         self.output_queues = {c: dice.randrange(len(arch.output_queues)) for c in self.colors}
@@ -135,6 +136,7 @@ class Script:
             self.wait_until(holder, 0x7FF, is_set=False)
         self.holders = {key: each for key, each in self.holders.items() if each != holder}
         self.notes += self._owed.pop(holder)
+        self.emit(*self.afterwards.pop(holder, ()))
 
     def wait_for_all(self, kind: type | tuple[type, ...] = (int, str)) -> None:
         for holder in [each for each in self._owed if isinstance(each, kind)]:

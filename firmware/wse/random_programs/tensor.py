@@ -20,6 +20,7 @@ from waferlab.firmware.wse.random_programs.walks import Walk, random_walk
 Options = dict[str, int | str]
 _SLOTS = ("src0", "src1", "dest")  # in the order in which they give the length
 _FILES = {"dest": 0, "src0": 1, "src1": 2}
+_AFTERWARDS = 3  # elements
 
 
 @dataclass
@@ -58,6 +59,14 @@ def tensor(script: Script, request: Request) -> int | None:
     return _Builder(script, request).emit()
 
 
+def _carry_on(dsr: str, size: int) -> list[str]:
+    """Code that shows what a microthread wrote back to a DSR."""
+    lines = [f"li t6, {_AFTERWARDS}", f"dsr.extent {dsr}, t6", f"dsr.async {dsr}", "t.index zero"]
+    if dsr.startswith(DSR_FILES[2]):
+        return [*lines, "dsr.mem vd0, s0, t6", f"t.mov{8 * size} vd0, {dsr}"]
+    return [*lines, f"t.mov{8 * size} {dsr}, gp"]
+
+
 class _Builder:
     def __init__(self, script: Script, request: Request) -> None:
         self.script, self.request, self.dice = script, request, script.dice
@@ -84,6 +93,7 @@ class _Builder:
         if request.index is not None:
             self.index = request.index
         self.held: list[Resource] = []
+        self.afterwards: list[str] = []
 
     def _choose(self) -> TensorInstruction:
         table = tensor_instructions(self.script.arch)
@@ -118,6 +128,7 @@ class _Builder:
         self._note()
         if thread is not None:
             script.hold(thread, [("thread", thread), *self.held], since=since)
+            script.afterwards[thread] = self.afterwards
             straight(script)
         elif request.elements and self.dice.chance(0.1):
             place = script.place(self.dice.pick(reg.UNDONE, reg.STOPPED))
@@ -149,20 +160,16 @@ class _Builder:
         sources = [slot for slot in self.memory if slot != "dest"]
         if request.output and request.output.color is not None and sources and dice.chance(0.15):
             options["dest"]["zero"] = dice.choice(sources)
-        whole = (
-            request.ending
-            or request.table
-            or any(
-                "advance" in port.options or "wavelets" in port.options
-                for port in self.ports.values()
-            )
-        )
+        whole = request.ending or request.table or any(p.options for p in self.ports.values())
         most_steps = 1 if request.background else 4
         if not whole and 0 < request.elements <= most_steps and dice.chance(0.25):
             options[dice.choice(self.slots)]["step"] = 1
             self.extent, self.repeats = request.elements + dice.pick(0, 2), request.elements
         elif not self.ports:
             self.repeats = dice.pick(1, 1, 1, 2, 3)
+        for slot in self.memory:
+            if self.repeats > 1 and not self._written_back(slot):
+                options[slot].pop("indexed", None)  # repeats have an index of 0
 
     def _choose_dsrs(self) -> dict[str, str]:
         """The last DSR of each file is kept for microthreads, which write back at any time."""
@@ -208,6 +215,9 @@ class _Builder:
             else:
                 size = getattr(self.instruction.operation, slot).size
                 reach = self.extent * (self.repeats if self._written_back(slot) else 1)
+                if self.request.background and self._written_back(slot):
+                    reach += _AFTERWARDS
+                    self.afterwards += _carry_on(dsr, size)
                 near, walk = walk, random_walk(script, reach, size, walk)
                 base = walk.first - 2 * self.index * ("indexed" in options)
                 self._load(dsr, "mem", walk.region.load("t5", base), extent)

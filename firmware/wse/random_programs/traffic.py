@@ -131,7 +131,7 @@ class Traffic:
 
     def _from_host(self, circuit: Circuit) -> None:
         dice, pe = self.dice, circuit.order[0]
-        wavelets = [Wavelet(index=dice.randrange(INDICES)) for _ in range(dice.length())]
+        wavelets = [Wavelet(tag=dice.randrange(INDICES)) for _ in range(dice.length())]
         forecast = Forecast(circuit, circuit.nodes)
         for wavelet in wavelets:
             forecast.send(pe, wavelet)
