@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
@@ -20,51 +21,25 @@ REGISTERS: dict[str, Any] = {
     "filter_reload": 16,
 }
 
+# What a wavelet does to the filter that counts it. `over`: its count is then above its maximum.
+_STEP = data.StructLayout({"count": 16, "zero": 1, "over": 1, "reloads": 1, "ends": 1})
 
-def _counts(settings: Any) -> Any:
+
+def _is_counter(settings: Any) -> Any:
     return (settings.kind == Filter.COUNTER) | (settings.kind == Filter.SPARSE_COUNTER)
 
 
-class _Filter:
-    """The registers `now`, and `then`, which is what they will be after a cycle with a change."""
-
-    def __init__(self, number: int) -> None:
-        self.now: dict[str, Any]
-        self.then: dict[str, Any]
-        self.now, self.then = (
-            {
-                name: Signal(shape, name=f"{name}{number}{suffix}")
-                for name, shape in REGISTERS.items()
-            }
-            for suffix in ("", "_next")
-        )
-        self.over = Signal(name=f"over{number}")  # the count is above the maximum
-
-    def keeps(self, wavelet: Any) -> Value:
-        settings, count, limit, highest, _ = self.now.values()
-        index = wavelet.payload[16:]
-        in_range = wavelet.control | (index >= limit) & (index <= highest)
-        in_turn = Mux(settings.only_control, wavelet.control & (count == highest), ~self.over)
-        return Mux(settings.kind == Filter.RANGE, in_range, in_turn)
-
-    def count(self, m: Module, wavelet: Any) -> None:
-        settings, count, limit, _, reload = self.now.values()
-        next_settings, next_count, next_limit, _, _ = self.then.values()
-        counted = Mux(wavelet.control, settings.count_control, settings.count_data)
-        with m.If(_counts(settings) & counted):
-            m.d.comb += next_count.eq(Mux(count == limit, 0, count + 1))
-            with m.If((count == limit) & (settings.kind == Filter.SPARSE_COUNTER)):
-                with m.If(settings.reload):
-                    m.d.comb += [next_settings.reload.eq(0), next_limit.eq(reload)]
-                with m.Else():
-                    m.d.comb += next_settings.kind.eq(Filter.OFF)
+def _is_on_for(settings: Any, color: Value) -> Any:
+    return (settings.kind != Filter.OFF) & (settings.color == color)
 
 
 class Filters(Component):
     """`keep` judges a `valid` wavelet within the cycle. A write wins over its effect on a register.
 
     `closed` is a register. It marks the colors whose acting filter is a counter above its maximum,
-    so that their next wavelet needs no room.
+    so that their next wavelet needs no room. At most one port writes in a cycle.
+
+    Only one filter acts at a time, so all share the arithmetic.
     """
 
     def __init__(self, arch: Arch) -> None:
@@ -77,54 +52,113 @@ class Filters(Component):
                 "closed": Out(arch.program_colors),
             }
         )
-        self._arch = arch
+        self._numbers = range(arch.filters)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.d.comb += self.keep.eq(1)
-        filters = [_Filter(number) for number in range(self._arch.filters)]
-        if not filters:
+        if not self._numbers:
             return m
+        self._registers: dict[str, list[Any]] = {
+            name: [Signal(shape, name=f"{name}{number}") for number in self._numbers]
+            for name, shape in REGISTERS.items()
+        }
+        self._over = Signal(len(self._numbers), name="over")  # each count is above its maximum
+        self._stepping = Signal.like(self._over, name="stepping")  # it counts this wavelet
+        self._step: Any = Signal(_STEP, name="step")
         ports = {name: getattr(self, name) for name in REGISTERS}
         for name, port in ports.items():
-            m.d.comb += port.read_data.eq(select(port.index, [each.now[name] for each in filters]))
-        m.d.comb += [each.then[name].eq(each.now[name]) for each in filters for name in ports]
+            m.d.comb += port.read_data.eq(select(port.index, self._registers[name]))
 
-        acted = self._act(m, filters)
-        for name, port in ports.items():
-            with m.If(port.write), m.Switch(port.index):
-                for number, each in enumerate(filters):
-                    with m.Case(number):
-                        m.d.comb += each.then[name].eq(port.write_data)
-        with m.If(acted | any_of(port.write for port in ports.values())):
-            self._update(m, filters)
+        with m.If(self.valid):
+            self._act(m)
+        with m.If(self._stepping.any() | any_of(port.write for port in ports.values())):
+            self._update(m)
         return m
 
-    def _act(self, m: Module, filters: list[_Filter]) -> Signal:
-        """Let the first filter that is on for the wavelet's color act. Says if there is one."""
-        acted = Signal()
-        with m.If(self.valid):
-            for number, each in enumerate(filters):
-                settings = each.now["filter"]
-                applies = (settings.kind != Filter.OFF) & (settings.color == self.wavelet.color)
-                with m.Elif(applies) if number else m.If(applies):
-                    m.d.comb += [acted.eq(1), self.keep.eq(each.keeps(self.wavelet))]
-                    each.count(m, self.wavelet)
-        return acted
+    def _act(self, m: Module) -> None:
+        """Let the first filter that is on for the wavelet's color judge and count it."""
+        wavelet, step, registers = self.wavelet, self._step, self._registers
+        on = named(m, "on", Cat(_is_on_for(each, wavelet.color) for each in registers["filter"]))
+        acting = named(m, "acting", Cat(on[n] & ~on[:n].any() for n in self._numbers))
 
-    def _update(self, m: Module, filters: list[_Filter]) -> None:
+        def read(name: str) -> Signal:
+            words = (Mux(acting[n], word, 0) for n, word in enumerate(registers[name]))
+            return named(m, f"acting_{name}", any_of(words))
+
+        flags = REGISTERS["filter"](read("filter"))
+        count, limit, highest = map(read, ("filter_count", "filter_limit", "filter_max"))
+        over = named(m, "acting_over", (self._over & acting).any())
+        at_max = named(m, "at_max", count == highest)
+        at_limit = named(m, "at_limit", count == limit)
+
+        with m.If(flags.kind == Filter.RANGE):
+            index = wavelet.payload[16:]
+            m.d.comb += self.keep.eq(wavelet.control | (index >= limit) & (index <= highest))
+        with m.Elif(flags.kind != Filter.OFF):
+            counted = Mux(wavelet.control, flags.count_control, flags.count_data)
+            expires = at_limit & (flags.kind == Filter.SPARSE_COUNTER)
+            m.d.comb += [
+                self.keep.eq(Mux(flags.only_control, wavelet.control & at_max, ~over)),
+                self._stepping.eq(Mux(counted, acting, 0)),
+                step.count.eq(Mux(at_limit, 0, count + 1)),
+                step.zero.eq(at_limit | count.all()),
+                step.over.eq((over | at_max) & ~step.zero),
+                step.reloads.eq(expires & flags.reload),
+                step.ends.eq(expires & ~flags.reload),
+            ]
+
+    def _update(self, m: Module) -> None:
+        step, registers = self._step, self._registers
+        limits, reloads = registers["filter_limit"], registers["filter_reload"]
+        written = {}
+        for name in REGISTERS:
+            port = getattr(self, name)
+            chosen = Cat(port.write & (port.index == number) for number in self._numbers)
+            written[name] = named(m, f"{name}_written", chosen)
+
+        settings: list[Any] = []  # as they will be, since `closed` must not lag
+        for number, old in enumerate(registers["filter"]):
+            settings.append(Signal(REGISTERS["filter"], name=f"filter{number}_next"))
+            m.d.comb += settings[number].eq(old)
+            with m.If(self._stepping[number]):
+                m.d.sync += registers["filter_count"][number].eq(step.count)
+                with m.If(step.reloads):
+                    m.d.comb += settings[number].reload.eq(0)
+                    m.d.sync += limits[number].eq(reloads[number])
+                with m.If(step.ends):
+                    m.d.comb += settings[number].kind.eq(Filter.OFF)
+            with m.If(written["filter"][number]):
+                m.d.comb += settings[number].eq(self.filter.write_data)
+            m.d.sync += old.eq(settings[number])
+            for name in list(REGISTERS)[1:]:
+                with m.If(written[name][number]):
+                    m.d.sync += registers[name][number].eq(getattr(self, name).write_data)
+
+        over = self._next_over(m, written["filter_count"], written["filter_max"])
         closed = []
-        earlier: list[Any] = []
-        for number, each in enumerate(filters):
-            m.d.sync += [each.now[name].eq(each.then[name]) for name in REGISTERS]
-            settings, count, _, highest, _ = each.then.values()
-            over = named(m, f"over{number}_next", count > highest)
-            m.d.sync += each.over.eq(over)
-            shadowed = any_of(
-                (other.kind != Filter.OFF) & (other.color == settings.color) for other in earlier
-            )
-            # The comparison comes last, so it goes in last.
-            color = one_hot(settings.color, len(self.closed), _counts(settings) & ~shadowed)
-            closed.append(Mux(over, color, 0))
-            earlier.append(settings)
-        m.d.sync += self.closed.eq(any_of(closed))
+        for number, each in enumerate(settings):
+            shadowed = any_of(_is_on_for(other, each.color) for other in settings[:number])
+            shut = _is_counter(each) & over[number] & ~shadowed
+            closed.append(one_hot(each.color, len(self.closed), shut))
+        m.d.sync += [self._over.eq(over), self.closed.eq(any_of(closed))]
+
+    def _next_over(self, m: Module, count_written: Signal, max_written: Signal) -> Signal:
+        """Only a write needs a comparison, and that does not wait for the wavelet."""
+        new_count, new_max = self.filter_count, self.filter_max
+        old_max = select(new_count.index, self._registers["filter_max"])
+        old_count = named(m, "old_count", select(new_max.index, self._registers["filter_count"]))
+        above_old = named(m, "above_old_max", new_count.write_data > old_max)
+        above_new = named(m, "above_new_max", old_count > new_max.write_data)
+        at_new = named(m, "at_new_max", old_count == new_max.write_data)
+
+        over = Signal.like(self._over, name="over_next")
+        for number, stepping in enumerate(self._stepping):
+            with m.If(count_written[number]):
+                m.d.comb += over[number].eq(above_old)
+            with m.Elif(max_written[number]):
+                stepped = (above_new | at_new) & ~self._step.zero
+                m.d.comb += over[number].eq(Mux(stepping, stepped, above_new))
+            with m.Else():
+                m.d.comb += over[number].eq(Mux(stepping, self._step.over, self._over[number]))
+        return over

@@ -107,7 +107,7 @@ class Router(Component):
 
         swaps = []
         for axis, sides in (("ew", (WEST, EAST)), ("ns", (SOUTH, NORTH))):
-            m.submodules[f"swap_{axis}"] = swap = ColorSwap(self.arch)
+            m.submodules[f"{axis}_swap"] = swap = ColorSwap(self.arch)
             m.d.comb += swap.asked.eq(getattr(table, f"swap_{axis}"))
             swaps.append(swap)
             for side, outer, inner in zip(sides, swap.outer, swap.inner, strict=True):
