@@ -46,7 +46,7 @@ class Dsr:
     extent: int = 0
     stride: int = 1
     loops: list[Loop] = field(default_factory=lambda: [Loop()] * len(LOOPS))
-    counted: list[int] = field(default_factory=lambda: [0] * len(LOOPS))
+    to_count: list[int] = field(default_factory=lambda: [0] * len(LOOPS))  # until each turns
     ring: Ring | None = None
     options: Options = field(default_factory=Options)
     settings: Settings | None = None

@@ -50,7 +50,7 @@ def _set_loop(level: int) -> Action:
     def act(tile: Tile, fields: Fields) -> None:
         dsr = tile.descriptors.dsrs[fields["dsr"]]
         dsr.loops[level] = Loop(_low(tile, fields["rs1"]), _low(tile, fields["rs2"]))
-        dsr.counted[level] = 0
+        dsr.to_count[level] = dsr.loops[level].turns_at
         if level == 0:
             dsr.ring = None
 
@@ -60,7 +60,7 @@ def _set_loop(level: int) -> Action:
 def _set_ring(tile: Tile, fields: Fields) -> None:
     dsr = tile.descriptors.dsrs[fields["dsr"]]
     dsr.ring = Ring(_low(tile, fields["rs1"]) & ~1, _low(tile, fields["rs2"]))
-    dsr.loops[0], dsr.counted[0] = Loop(), 0
+    dsr.loops[0], dsr.to_count[0] = Loop(), 0
 
 
 def _set_options(tile: Tile, fields: Fields) -> None:

@@ -35,15 +35,15 @@ class InMemory:
         self.memory, self.size, self.written = memory, size, written
         self.address = dsr.base + 2 * index * dsr.options.indexed & ADDRESS_MASK
         self.pitch: int = signed(dsr.stride * size, 16)
-        self.counted = list(dsr.counted)
+        self.to_count = list(dsr.to_count)
         self._loops, self._ring = list(dsr.loops), dsr.ring
-        self._row = dsr.loops[0].turns_at
+        self._has_rows = bool(dsr.loops[0].turns_at)
 
     def limit(self, count: int) -> int:
         if self._ring:
             count = 1
-        elif self._row:
-            count = min(count, (self._row - self.counted[0] - 1 & _COUNT_MASK) + 1)
+        elif self._has_rows:
+            count = min(count, self.to_count[0] or _COUNT_MASK + 1)
         legal, address, pitch = 0, self.address, self.pitch
         # A long stride may leap from one memory to the other, or wrap round.
         while legal < count and (bounds := self.memory.bounds(address, self.size, self.written)):
@@ -81,20 +81,20 @@ class InMemory:
     def _skip(self, count: int) -> None:
         """Move past elements within `limit`, so that only the last can turn a loop."""
         move = count * self.pitch
-        self.counted[0] = self.counted[0] + count & _COUNT_MASK
-        if self.counted[0] == self._row != 0:
-            move += self._turn() * self.size - self.pitch
+        if self._has_rows and self._turns(0, count):
+            level = 0
+            while level + 1 < len(self._loops) and self._turns(level + 1, 1):
+                level += 1
+            move += self._loops[level].step * self.size - self.pitch
         self.address = self.address + move & ADDRESS_MASK
         if self._ring and self.address == self._ring.end:
             self.address = self._ring.start
 
-    def _turn(self) -> int:
-        """Turn loop 1, and return the step of the outermost loop that turns with it."""
-        counted, step = self.counted, self._loops[0].step
-        counted[0] = 0
-        for level, loop in enumerate(self._loops[1:], 1):
-            counted[level] = counted[level] + 1 & _COUNT_MASK
-            if not counted[level] == loop.turns_at != 0:
-                break
-            counted[level], step = 0, loop.step
-        return step
+    def _turns(self, level: int, count: int) -> bool:
+        """Count in one loop, and say whether that turns it."""
+        turns_at = self._loops[level].turns_at
+        if not turns_at:
+            return False
+        left = self.to_count[level] - count & _COUNT_MASK
+        self.to_count[level] = left or turns_at
+        return not left

@@ -84,7 +84,7 @@ class Threads:
             if steps:
                 dsr.extent = thread.left
             if isinstance(operand, InMemory):
-                dsr.base, dsr.counted = operand.address, operand.counted
+                dsr.base, dsr.to_count = operand.address, operand.to_count
         if thread.settings:
             self._notify(thread.settings, last)
         else:

@@ -1,4 +1,4 @@
-"""A ModelBackend with programs loaded, driven through its `Backend` methods alone."""
+"""A ModelBackend with programs loaded, driven through its `Backend` methods."""
 
 import asyncio
 
@@ -12,6 +12,26 @@ from waferlab.firmware.wse.assembly import assemble, register_writes
 from waferlab.firmware.wse.fabric import HEADER, REPLY, SPAN, WEST, Command
 
 HOST_EDGE = Edge(0, 0, WEST)
+LOG, S0 = 0x800, 8
+# `dsr KIND, DSR, BASE, EXTENT` loads a DSR, and `with OPERATION, DSR, X, Y` changes one. `log`
+# appends a register to the words from LOG, and `log_register` a memory-mapped one.
+MACROS = rf"""
+    .macro with operation, dsr, x, y=0
+    li t0, \x; li t1, \y; \operation \dsr, t0, t1
+    .endm
+    .macro dsr kind, dsr, base, extent
+    with dsr.\kind, \dsr, \base, \extent
+    .endm
+    .macro set_register address, value
+    li t0, \address; li t1, \value; sh t1, 0(t0)
+    .endm
+    .macro log register
+    addi s0, s0, 4; sw \register, {LOG - 4}(s0)
+    .endm
+    .macro log_register address
+    li t0, \address; lhu t0, 0(t0); log t0
+    .endm
+"""
 
 
 class Rig:
@@ -20,7 +40,7 @@ class Rig:
     def __init__(self, *sources, seed=0, arch=WSE2):
         self.arch = arch
         self.backend = ModelBackend(arch, len(sources), 1, seed=seed)
-        self.images = [assemble(source, arch=arch) for source in sources]
+        self.images = [assemble(MACROS + source, arch=arch) for source in sources]
         for x, image in enumerate(self.images):
             self.poke(0, np.frombuffer(image.data, np.uint8), x)
             writes = {registers.CODE_END.address: image.code_end, **register_writes(image)}
@@ -72,6 +92,16 @@ class Rig:
     def peek(self, address, count=1, dtype=np.uint32, x=0):
         shape = 1, 1, count * np.dtype(dtype).itemsize
         return asyncio.run(self.backend.peek(x, 0, address, shape)).ravel().view(dtype)
+
+    def log(self, x=0):
+        count = self.backend.mesh.tiles[x, 0].core.registers[S0] // 4
+        return self.peek(LOG, count, x=x).tolist()
+
+    def halves(self, address, count, x=0):
+        return self.peek(address, count, np.uint16, x).tolist()
+
+    def register(self, register, index=0, x=0):
+        return self.read(register.at(index), x=x)[0]
 
     def address(self, symbol, x=0):
         return self.images[x].symbols[symbol].address

@@ -1,21 +1,11 @@
 import pytest
 
-from tests.cosim.wse.model.rig import HOST_EDGE, Rig
+from tests.cosim.wse.model.rig import HOST_EDGE, LOG, Rig
 from waferlab.firmware.wse import registers
-
-LOG = 0x1000
-# Appends a register to the log, whose next place is in s0.
-PRELUDE = f"""
-    .macro log register
-    sw \\register, 0(s0)
-    addi s0, s0, 4
-    .endm
-    li s0, {LOG}
-"""
 
 
 def test_two_activations_give_one_run_and_only_once_unblocked():
-    rig = Rig(f"""{PRELUDE}
+    rig = Rig("""
         .task 5, local
         .blocked 5
         task.activate 5(zero); task.activate 5(zero)
@@ -38,15 +28,13 @@ def test_ready_tasks_take_turns(seed):
         f"t{n}_: .task {n}, t{n}_; li t0, {n}; log t0; task.activate {n}(zero); task.end\n"
         for n in (1, 2)
     )
-    rig = Rig(
-        f"{PRELUDE} task.activate 1(zero); task.activate 2(zero); task.end\n{bodies}", seed=seed
-    )
+    rig = Rig(f"task.activate 1(zero); task.activate 2(zero); task.end\n{bodies}", seed=seed)
     rig.launch(cycles=200)
     assert rig.peek(LOG, 6).tolist() in ([1, 2] * 3, [2, 1] * 3)
 
 
 def test_a_data_task_gets_only_what_a_microthread_leaves():
-    rig = Rig(f"""{PRELUDE}
+    rig = Rig("""
         .route 3, WEST, RAMP
         .data_task 3, data
         .task 9, after
