@@ -4,7 +4,7 @@ from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.wse.arch import SMALL, WSE2, WSE3, Arch
 from waferlab.firmware.wse.arch_file import load_arch, save_arch
 from waferlab.firmware.wse.assembly import assemble, assemble_file
-from waferlab.firmware.wse.fabric import EAST, NORTH, RAMP, SOUTH, WEST, Direction, Pop
+from waferlab.firmware.wse.fabric import EAST, NORTH, RAMP, SOUTH, WEST, Direction, Pop, route_word
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Rect
 
@@ -27,5 +27,6 @@ __all__ = [
     "assemble",
     "assemble_file",
     "load_arch",
+    "route_word",
     "save_arch",
 ]
