@@ -3,7 +3,9 @@
 from collections import defaultdict
 
 import numpy as np
+import pytest
 
+from waferlab.cosim.wse.backend import Mismatch
 from waferlab.cosim.wse.lockstep import Lockstep
 from waferlab.firmware.layout import Layout
 from waferlab.firmware.wse.arch import WSE2
@@ -13,6 +15,7 @@ from waferlab.firmware.wse.trace import LAUNCH_TASK, trace_layout
 
 TRACE = trace_layout(WSE2)
 SP, T0, T1, T2, A0 = 2, 5, 6, 7, 10
+END = SP, WSE2.sram_bytes
 
 
 class Script:
@@ -62,6 +65,30 @@ class Script:
             lockstep.step(cycle, words)
         lockstep.all_asleep(end, **asleep)
         return lockstep
+
+
+def refused(script, text):
+    with pytest.raises(Mismatch, match=text) as caught:
+        script.run()
+    return caught.value.cycle
+
+
+def arrive(script, cycle, color, payload=0, control=0):
+    script[cycle, 0]["in_west"] = script[cycle + 1, 0]["out_ramp"] = {
+        "payload": payload,
+        "color": color,
+        "control": control,
+    }
+
+
+def idle(source=""):
+    script = Script(f"{source}\ntask.end")
+    script.retire(4, 0, 0, END)
+    return script
+
+
+def fault(origin, cause, pc=0, detail=0, thread=0):
+    return {"origin": origin, "cause": cause, "pc": pc, "detail": detail, "thread": thread}
 
 
 def _pack(fields):

@@ -2,34 +2,12 @@
 
 import pytest
 
-from tests.cosim.wse.lockstep.script import SP, T0, T1, Script
-from waferlab.cosim.wse.backend import Mismatch
+from tests.cosim.wse.lockstep.script import END, T0, T1, Script, arrive, fault, idle, refused
 from waferlab.firmware.wse import registers
 from waferlab.firmware.wse.arch import WSE2
 from waferlab.firmware.wse.fabric import HEADER, READ_REPLY, REPLY, SPAN, Command
 from waferlab.firmware.wse.registers import Fault
 from waferlab.firmware.wse.trace import HOST_PORT_SOURCE, FaultOrigin
-
-END = SP, WSE2.sram_bytes
-
-
-def refused(script, text):
-    with pytest.raises(Mismatch, match=text) as caught:
-        script.run()
-    return caught.value.cycle
-
-
-def arrive(script, cycle, color, payload=0):
-    script[cycle, 0]["in_west"] = script[cycle + 1, 0]["out_ramp"] = {
-        "payload": payload,
-        "color": color,
-    }
-
-
-def idle(source=""):
-    script = Script(f"{source}\ntask.end")
-    script.retire(4, 0, 0, END)
-    return script
 
 
 def test_the_input_queue_and_the_router_hold_no_more_than_their_depths():
@@ -104,10 +82,6 @@ def test_a_new_microthread_goes_before_the_next_instruction():
     script = sender(2)
     script[8, 0]["retire"] = script[9, 0].pop("retire")
     assert refused(script, "first beat") == 8
-
-
-def fault(origin, cause, pc=0, detail=0, thread=0):
-    return {"origin": origin, "cause": cause, "pc": pc, "detail": detail, "thread": thread}
 
 
 def test_a_core_fault_must_be_the_right_one_and_halts():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.cosim.wse.lockstep.script import SP, T0, T1, Script
+from tests.cosim.wse.lockstep.script import END, T0, T1, Script
 from waferlab.cosim.wse.backend import Mismatch
 from waferlab.firmware.wse.arch import WSE2
 
@@ -30,7 +30,6 @@ RECEIVER = """
 """
 FADDS, STORE = (0, 0, 24), (1, 0, 4)
 THREE = 0x4040_0000
-END = SP, WSE2.sram_bytes
 
 
 @pytest.fixture
