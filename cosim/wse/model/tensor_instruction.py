@@ -57,8 +57,8 @@ def _bind(tile: Tile, operation: TensorOperation, numbers: dict[str, int], rs1: 
         return Scalar(scalar(element))
 
     src0 = source("src0", operation.src0)
-    if isinstance(src0, InFifo):
-        refuse(numbers["src0"], True)
+    if "src0" in numbers:
+        refuse(numbers["src0"], isinstance(src0, InFifo))
     src1 = source("src1", operation.src1)
     if isinstance(src0, FabricIn) and isinstance(src1, FabricIn):
         refuse(numbers["src1"], tile.arch.generation == 3)
