@@ -59,6 +59,15 @@ def arithmetic(session):
 
 
 @nox.session
+def fuzz(session):
+    """Run 200 random programs in lockstep on each preset, and 20 on each of five random tiles."""
+    install(session)
+    presets = dict.fromkeys(("wse2", "wse3", "small"), "200")
+    for arch, count in (presets | {f"random:{number}": "20" for number in range(1, 6)}).items():
+        session.run("waferlab", "fuzz", "--arch", arch, "--count", count, *session.posargs)
+
+
+@nox.session
 def place(session):
     """Place and route one tile for an ECP5-85F, and print its area and clock."""
     install(session, "fpga")

@@ -1,0 +1,99 @@
+"""The generator, judged by its images and by what they do on the model."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from waferlab.cosim import Device, Faulted, Stalled
+from waferlab.cosim.wse.fuzzing import run_random
+from waferlab.firmware import EAST, SMALL, WSE2, WSE3, Program, assemble
+from waferlab.firmware.wse.instructions import instruction_set
+from waferlab.firmware.wse.random_programs import random_arch, random_program
+from waferlab.firmware.wse.random_programs.dice import Dice
+from waferlab.firmware.wse.random_programs.faults import misbehave
+from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
+from waferlab.firmware.wse.random_programs.script import Script
+from waferlab.firmware.wse.registers import Fault
+
+TINY = replace(SMALL, name="tiny", colors=4, microthreads=1, dsrs=(1, 1, 1), sram_bytes=1024)
+
+
+def _tame(arch, count, mesh=(2, 2)):
+    cases = (random_program(arch, *mesh, seed) for seed in range(100))
+    return [next(each for each in cases if each.tame) for _ in range(count)]
+
+
+def test_every_instruction_of_the_table_is_generated():
+    isa = instruction_set(WSE3)
+    missing = set(isa)
+    for seed in range(100):
+        for image in random_program(WSE3, 2, 2, seed).program.images:
+            missing -= set(
+                map(isa.decode, np.frombuffer(image.data[: image.code_end], "<u4").tolist())
+            )
+        if not missing:
+            break
+    assert [each.name for each in missing] == []
+
+
+def test_every_mechanism_is_reached():
+    reached = Counter()
+    for seed in range(60):
+        reached += run_random(random_program(WSE2, 2, 2, seed), backend="model", seed=seed).reached
+        if set(Mechanism) <= set(reached):
+            break
+    assert set(Mechanism) - set(reached) == set()
+
+
+@pytest.mark.parametrize(
+    "arch", [WSE2, WSE3, SMALL, TINY, *map(random_arch, range(1, 6))], ids=lambda arch: arch.name
+)
+def test_programs_with_no_planted_trouble_run_to_their_ends(arch):
+    for case in _tame(arch, 2):
+        assert run_random(case, backend="model").endings == {"finished": 4}
+
+
+@pytest.mark.parametrize("mesh", [(1, 1), (1, 3), (4, 3)])
+def test_any_mesh_will_do(mesh):
+    (case,) = _tame(WSE2, 1, mesh)
+    assert run_random(case, backend="model").endings == {"finished": mesh[0] * mesh[1]}
+
+
+def _cause(arch, cause, seed):
+    script = Script(arch, Dice(seed), colors=[0, 1])
+    misbehave(script, cause, edges=[EAST])
+    script.finish()
+    program = Program(1, 1, arch)
+    program.place(assemble(script.source(), arch=arch))
+    try:
+        with Device(program, backend="model") as device:
+            device.launch("main")
+    except Faulted as fault:
+        return fault.cause
+    except Stalled:
+        pass
+    return Fault.NONE
+
+
+@pytest.mark.parametrize("cause", [each for each in Fault if each], ids=lambda cause: cause.name)
+def test_each_planted_fault_has_its_cause(cause):
+    causes = Counter(_cause(arch, cause, seed) for arch in (WSE2, WSE3) for seed in range(8))
+    # Descriptors are drawn blindly, so a few are well formed.
+    assert causes[cause] >= (10 if cause is Fault.BAD_DESCRIPTOR else 16), causes
+
+
+def test_a_seed_fixes_the_program():
+    first, again, other = (random_program(SMALL, 2, 1, seed) for seed in (5, 5, 6))
+    assert (first.sources, first.host_steps) == (again.sources, again.host_steps)
+    assert first.sources != other.sources
+
+
+def test_five_random_tiles_in_a_row_have_the_odd_corners():
+    archs = [random_arch(number) for number in range(1, 6)]
+    corners = {"microthreads": 1, "banks": 2, "lanes": 16, "cache_bytes": 0, "filters": 0}
+    for name, value in (*corners.items(), ("generation", 2), ("generation", 3), ("colors", 32)):
+        assert value in [getattr(arch, name) for arch in archs], name
+    assert any(set(arch.input_queues + arch.output_queues) == {1} for arch in archs)
+    assert len({random_arch(number) for number in range(200)}) == 200

@@ -1,0 +1,82 @@
+import json
+import shlex
+
+import pytest
+from click.testing import CliRunner
+
+from waferlab.cosim.wse.model import ModelBackend
+from waferlab.firmware import Program, assemble_file, load_arch
+from waferlab.firmware.wse.arch import PRESETS
+from waferlab.tools.cli import main
+
+
+def fuzz(*arguments):
+    return CliRunner().invoke(main, ["fuzz", *map(str, arguments)])
+
+
+def on_model(*arguments):
+    return fuzz("--backend", "model", "--mesh", "2x1", *arguments)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_few_seeds_pass_in_lockstep(preset):
+    result = fuzz("--arch", preset, "--count", 4, "--json")
+    assert result.exit_code == 0, result.output
+    report = json.loads(result.stdout)
+    assert report["passed"] == 4
+    assert report["pes"]["finished"] >= 4
+    assert report["checked"] > 10 * report["cycles"] > 10_000
+
+
+def test_the_table_says_what_was_not_reached(tmp_path):
+    tile = tmp_path / "plain.toml"
+    tile.write_text('base = "small"\nfilters = 0\n')
+    result = on_model("--arch", tile, "--count", 4)
+    assert result.exit_code == 0, result.output
+    assert "4 passed, 0 failed" in result.stdout
+    assert "range_filter" in result.stdout
+
+
+def test_a_failure_prints_the_command_that_repeats_it():
+    result = on_model("--arch", "random:2", "--seed", 7, "--count", 3, "--max-cycles", 5)
+    assert result.exit_code == 1
+    assert "1 of 1 seeds failed" in result.stderr
+    failure, command = result.stderr.splitlines()[:2]
+    assert failure == "seed 7 failed: the mesh was still awake after 5 cycles"
+    words = shlex.split(command.removeprefix("to repeat it: waferlab fuzz"))
+    assert fuzz(*words).stderr == result.stderr
+
+
+def test_a_crash_is_a_failure_and_is_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr(ModelBackend, "peek", lambda *_: 1 // 0)
+    result = on_model("--count", 2, "--keep-going", "--json", "--save", tmp_path / "found")
+    report = json.loads(result.stdout)
+    assert (result.exit_code, report["ok"], report["passed"]) == (1, False, 0)
+    assert [each["seed"] for each in report["failures"]] == [0, 1]
+    assert "ZeroDivisionError" in report["failures"][0]["failure"]
+    assert sorted(each.name for each in (tmp_path / "found").iterdir()) == ["seed_0", "seed_1"]
+
+
+def test_saved_sources_assemble_to_the_saved_program(tmp_path):
+    assert on_model("--arch", "random:1", "--seed", 3, "--save", tmp_path).exit_code == 0
+    folder = tmp_path / "seed_3"
+    program, arch = Program.load(folder / "random.program"), load_arch(folder / "arch.toml")
+    assert program.arch == arch
+    assert assemble_file(folder / "pe_1_0.s", arch=arch).data == program.images[1].data
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("--arch", "random:x"), "write a random tile as random:N"),
+        (("--arch", "wse9"), "no preset is named 'wse9'"),
+        (("--mesh", "2048x2048"), "at most 256 PEs"),
+        (("--count", 0), "--count"),
+        (("--waves", "w.vcd"), "--waves needs a lone --seed"),
+        (("--save", __file__), "is a file"),
+    ],
+)
+def test_bad_input_is_refused(arguments, message):
+    result = fuzz(*arguments)
+    assert result.exit_code == 2
+    assert message in result.stderr
