@@ -115,9 +115,9 @@ class FusedMultiplyAdd(Component):
         bits = 1 + max(each.exponent_bits for formats in self.formats.values() for each in formats)
         negative, high = self.scale[-1], self.scale[bits:]
         fits = high.all() | ~high.any()
-        return Cat(
-            Mux(fits, self.scale[:bits], Mux(negative, 0, (1 << bits) - 1)), negative
-        ).as_signed()
+        low = Mux(fits, self.scale[:bits], Mux(negative, 0, (1 << bits) - 1))
+        clamped: Value = Cat(low, negative).as_signed()
+        return clamped
 
     def _add(self, m: Module, term: Number, addend: Number, addend_wins: Value) -> Number:
         """Compares the exponents in this cycle, and gives the unrounded sum in the next."""

@@ -10,8 +10,7 @@ from waferlab.hdl.lib.floating.number import Number, unpack
 from waferlab.hdl.lib.floating.rounding import pack, place
 from waferlab.hdl.lib.floating.words import leading_one, negate_if, registered
 from waferlab.hdl.lib.logic import named
-from waferlab.hdl.wse.tensor.lanes.decoder import CURVES, does
-from waferlab.hdl.wse.tensor.lanes.floats import Beat
+from waferlab.hdl.wse.tensor.lanes.decoder import CURVES, Beat, does
 
 # In the order of CURVES, and then the second table of the last.
 _TABLES = (curves.EXP2, curves.LOG2, curves.RECIPROCAL, curves.ROOT_EVEN, curves.ROOT_ODD)

@@ -1,6 +1,7 @@
 """Control signals, derived from the table of operations."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from amaranth import Const, Module, Value
 
@@ -70,3 +71,15 @@ class Decoder:
             answer = (Const(codes, 1 << OPERATION_BITS) >> self._code)[0]
             self._answers[codes] = named(self._m, f"{self._stage}_{name}", answer)
         return self._answers[codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Beat:
+    """The inputs of `Lanes`."""
+
+    valid: Value
+    operation: Decoder
+    bf16: Value
+    src0: Value
+    src1: Value
+    scalar: Value

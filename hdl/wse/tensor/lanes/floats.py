@@ -1,6 +1,5 @@
 """One floating-point lane: every operation is put as a question to its multiply-adder."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Value
@@ -9,6 +8,7 @@ from waferlab.firmware.floats import BF16, F16, F32, FloatFormat
 from waferlab.firmware.wse.operations import Function, TensorOperation
 from waferlab.hdl.lib.floating import FusedMultiplyAdd
 from waferlab.hdl.wse.tensor.lanes.decoder import (
+    Beat,
     Decoder,
     Question,
     does,
@@ -21,18 +21,6 @@ from waferlab.hdl.wse.tensor.lanes.decoder import (
 
 HALVES = (F16, BF16)  # indexed by FLOAT_MODE. A lane's third format, if it has one, is "wide"
 _CARRIER = FloatFormat("carrier", 8, 17)  # holds 16-bit integers in the lanes that lack f32
-
-
-@dataclass(frozen=True, eq=False)
-class Beat:
-    """The inputs of `Lanes`."""
-
-    valid: Value
-    operation: Decoder
-    bf16: Value
-    src0: Value
-    src1: Value
-    scalar: Value
 
 
 def float_lane(m: Module, beat: Beat, lane: int) -> FusedMultiplyAdd:

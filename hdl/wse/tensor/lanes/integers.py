@@ -8,6 +8,7 @@ from waferlab.hdl.lib.floating.words import leading_one, registered
 from waferlab.hdl.lib.logic import named, select
 from waferlab.hdl.wse.tensor.lanes.decoder import (
     CURVES,
+    Beat,
     Decoder,
     Question,
     does,
@@ -15,7 +16,7 @@ from waferlab.hdl.wse.tensor.lanes.decoder import (
     to_integer,
     uses_fma,
 )
-from waferlab.hdl.wse.tensor.lanes.floats import HALVES, Beat
+from waferlab.hdl.wse.tensor.lanes.floats import HALVES
 
 _SHIFTS = does(Function.SHIFT_LEFT, Function.SHIFT_RIGHT, Function.SHIFT_RIGHT_SIGNED)
 _COUNTS = does(Function.LEADING_ZEROS, Function.TRAILING_ZEROS, Function.ONES)
@@ -26,7 +27,8 @@ def is_exact(operation: TensorOperation) -> bool:
     return not uses_fma(operation) and operation.function not in CURVES
 
 
-def _needs_unit(operation: TensorOperation) -> bool:
+def _starts_here(operation: TensorOperation) -> bool:
+    """A conversion to an integer is rounded by a multiply-adder, but saturated here."""
     return is_exact(operation) or to_integer(operation)
 
 
@@ -43,7 +45,7 @@ class IntegerLanes:
     ) -> None:
         self._m, self._later, self._bf16 = m, later, later_bf16
         lanes = range(later.arch.lanes)
-        starts = named(m, "starts", beat.valid & beat.operation.asks("integer", _needs_unit))
+        starts = named(m, "starts", beat.valid & beat.operation.asks("integer", _starts_here))
         started = Signal()
         m.d.sync += started.eq(starts)
 
@@ -91,7 +93,7 @@ class IntegerLanes:
 
         negates = later.asks(f"negates{lane % 2}", signs(Function.NEGATE))
         clears = later.asks(f"clears_sign{lane % 2}", signs(Function.ABSOLUTE))
-        value = Cat(second[:15], (second[15] ^ negates) & ~clears)
+        value: Value = Cat(second[:15], (second[15] ^ negates) & ~clears)
         if lane < later.width(_SHIFTS):
             value = Mux(later.asks("shifts", _SHIFTS), self._shift(lane), value)
         if lane < later.width(_COUNTS):

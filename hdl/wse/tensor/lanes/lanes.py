@@ -14,8 +14,8 @@ from waferlab.hdl.lib.floating.words import registered
 from waferlab.hdl.lib.logic import named
 from waferlab.hdl.riscv.ports import FmaPort
 from waferlab.hdl.wse.tensor.lanes.curves import curve
-from waferlab.hdl.wse.tensor.lanes.decoder import CURVES, Decoder, does, single_dest, uses_fma
-from waferlab.hdl.wse.tensor.lanes.floats import Beat, float_lane
+from waferlab.hdl.wse.tensor.lanes.decoder import CURVES, Beat, Decoder, does, single_dest, uses_fma
+from waferlab.hdl.wse.tensor.lanes.floats import float_lane
 from waferlab.hdl.wse.tensor.lanes.integers import IntegerLanes, is_exact
 
 

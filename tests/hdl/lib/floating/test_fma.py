@@ -93,7 +93,7 @@ def test_a_result_stays_while_nothing_is_valid():
 
 
 @pytest.mark.parametrize("fmt", [F16, F32], ids=lambda fmt: fmt.name)
-def test_the_oracles_agree_and_the_cases_reach_the_corners(fmt):
+def test_the_oracles_agree(fmt):
     a, b, c = cases.fma_operands(np.random.default_rng(5), [fmt] * 4, 5000)
     expected = cases.mpfr_fma([fmt] * 4, a, b, c)
     soft = map(
@@ -101,9 +101,18 @@ def test_the_oracles_agree_and_the_cases_reach_the_corners(fmt):
     )
     cases.assert_same(cases.canonical(fmt, cases.from_soft(soft)), expected, a, b, c)
 
-    size = expected & fmt.sign - 1
+
+@pytest.mark.parametrize(
+    ("factor", "fmt"),
+    [(F16, F16), (BF16, BF16), (F32, F32), (F16, F32), (BF16, F32)],
+    ids=lambda fmt: fmt.name,
+)
+def test_the_cases_reach_the_corners(factor, fmt):
+    formats = [factor, factor, fmt, fmt]
+    a, b, c = cases.fma_operands(np.random.default_rng(5), formats, 5000)
+    size = cases.mpfr_fma(formats, a, b, c) & fmt.sign - 1
     with np.errstate(invalid="ignore"):
-        exact = abs(cases.decode(fmt, a) * cases.decode(fmt, b) + cases.decode(fmt, c))
+        exact = abs(cases.decode(factor, a) * cases.decode(factor, b) + cases.decode(fmt, c))
         rounded, above = cases.decode(fmt, size), cases.decode(fmt, size + 1)
         corners = {
             "zero": size == 0,
@@ -113,7 +122,9 @@ def test_the_oracles_agree_and_the_cases_reach_the_corners(fmt):
             "tie": 2 * exact == rounded + above,
             "cancellation": (size > 0) & (rounded < abs(cases.decode(fmt, c)) / 256),
         }
-    assert [name for name, hits in corners.items() if hits.sum() < 20] == []
+    # A product of f16s is too small to take an f32 past its largest value.
+    impossible = ["overflow"] if factor.bias < fmt.bias else []
+    assert [name for name, hits in corners.items() if hits.sum() < 20] == impossible
 
 
 def test_an_operand_needs_a_format():
