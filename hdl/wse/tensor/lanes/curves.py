@@ -23,21 +23,21 @@ def curve(m: Module, beat: Beat) -> Value:
     starts = named(m, "starts", beat.valid & beat.operation.asks("curve", does(*CURVES)))
     started = Signal()
     m.d.sync += started.eq(starts)
-    asked = Cat(beat.operation.asks(each.name.lower(), does(each)) for each in CURVES)
-    function = registered(m, "function", asked, starts)
-    exp2, log2, reciprocal, root = (function[at] for at in range(len(CURVES)))
-    x = unpack(m, "x", registered(m, "operand", beat.src1[:32], starts), [F32], Const(0))
 
-    zeros = named(m, "zeros", (_FRACTION - leading_one(m, "x_lead", x.significand))[:5])
-    exponent = named(m, "exponent", (x.exponent - zeros - x.bias)[:9].as_signed())
-    fixed, huge = _fixed_point(m, x)
-    fraction = Mux(exp2, fixed[:_FRACTION], (x.significand << zeros)[:_FRACTION])
-    table = Mux(root, 3 + exponent[0], Cat(log2, reciprocal))
-    value = _interpolate(m, named(m, "table", table), named(m, "fraction", fraction))
+    def staged(name: str, value: Value) -> Signal:
+        return registered(m, name, value, starts)
+
+    asked = [beat.operation.asks(each.name.lower(), does(each)) for each in CURVES]
+    operand = unpack(m, "operand", beat.src1[:32], [F32], Const(0))
+    table, fraction, exponent, huge = _reduce(m, operand, *asked)
+    exponent, huge = staged("exponent", exponent), staged("huge", huge)
+    function, x = staged("function", Cat(asked)), operand.registered(m, "x", starts)
+    exp2, log2, root = function[0], function[1], function[3]
+    value = _interpolate(m, staged("table", table), staged("fraction", fraction))
 
     logarithm = named(m, "logarithm", Cat(value[: curves.VALUE_BITS], exponent))
     significand = Mux(log2, negate_if(logarithm[-1], logarithm)[:-1], value)
-    power = Mux(exp2, fixed[_FRACTION:].as_signed(), -Mux(root, exponent >> 1, exponent))
+    power = Mux(exp2, exponent, -Mux(root, exponent >> 1, exponent))
     vanishes = named(m, "vanishes", Mux(exp2, huge & x.sign, x.infinite & ~log2))
     significand = named(m, "significand", Mux(vanishes, 0, significand))
     result = Number(
@@ -51,6 +51,19 @@ def curve(m: Module, beat: Beat) -> Value:
     ).registered(m, "round", started)
     lead = leading_one(m, "lead", result.significand)
     return named(m, "curve", pack(m, place(m, result, lead, [F32], Const(0))))
+
+
+def _reduce(
+    m: Module, x: Number, exp2: Value, log2: Value, reciprocal: Value, root: Value
+) -> tuple[Value, Value, Value, Value]:
+    """The table and the fraction to look up, x's exponent or for exp2 its floor, and whether
+    that floor overflows."""
+    zeros = named(m, "zeros", (_FRACTION - leading_one(m, "x_lead", x.significand))[:5])
+    exponent = named(m, "unbiased", (x.exponent - zeros - x.bias)[:9].as_signed())
+    fixed, huge = _fixed_point(m, x)
+    fraction = Mux(exp2, fixed[:_FRACTION], (x.significand << zeros)[:_FRACTION])
+    table = Mux(root, 3 + exponent[0], Cat(log2, reciprocal))
+    return table, fraction, Mux(exp2, fixed[_FRACTION:].as_signed(), exponent), huge
 
 
 def _fixed_point(m: Module, x: Number) -> tuple[Value, Value]:

@@ -21,6 +21,7 @@ from waferlab.hdl.wse.tensor.lanes.floats import HALVES
 _SHIFTS = does(Function.SHIFT_LEFT, Function.SHIFT_RIGHT, Function.SHIFT_RIGHT_SIGNED)
 _COUNTS = does(Function.LEADING_ZEROS, Function.TRAILING_ZEROS, Function.ONES)
 _DOTS = does(Function.DOT_ADD)
+_CHAINS = does(Function.ADD_WITH_CARRY)
 
 
 def is_exact(operation: TensorOperation) -> bool:
@@ -49,10 +50,9 @@ class IntegerLanes:
         started = Signal()
         m.d.sync += started.eq(starts)
 
-        sums = []
-        for lane in lanes:
-            sums.append(self._add(beat, lane, carry))
-            carry = sums[-1][16]
+        joined = later.width(_CHAINS)
+        groups = [self._add(beat, lanes[at : at + joined], carry) for at in lanes[::joined]]
+        sums = [total for group in groups for total in group]
         self.carries = Cat(total[16] for total in sums)
 
         # What neither adds nor is bitwise gets src1 through the adder unchanged.
@@ -67,23 +67,32 @@ class IntegerLanes:
         self.saturated: list[Value] = []
         self.result = [registered(m, f"exact{at}", self._finish(at), started) for at in lanes]
 
-    def _add(self, beat: Beat, lane: int, carry: Value) -> Value:
-        """Bitwise operations use the adder too: a | b is (a ^ b) + (a & b)."""
+    def _add(self, beat: Beat, lanes: range, carry: Value) -> list[Value]:
+        """Each lane's sum, and in bit 16 its carry if the operation is `addc16`.
+
+        The lanes share one adder, since a carry that left the carry chain at each would be too
+        slow. A bit between them passes, stops or makes the next one's carry. Bitwise operations use
+        the adder too: a | b is (a ^ b) + (a & b).
+        """
 
         def asks(name: str, *functions: Function) -> Value:
             question = does(*functions)
             return beat.operation.asks(name, lambda op: is_exact(op) and question(op))
 
-        a, b = beat.src0.word_select(lane, 16), beat.src1.word_select(lane, 16)
         adds = asks("sums", Function.ADD, Function.SUBTRACT, Function.ADD_WITH_CARRY)
         bitwise = asks("bitwise", Function.AND, Function.OR, Function.XOR)
         differing = asks("differing", Function.OR, Function.XOR)
         other = asks("other_term", Function.SUBTRACT, Function.XOR)
-        chained = beat.operation.asks("chained", does(Function.ADD_WITH_CARRY), lane)
-        left = Mux(adds, a, Mux(differing, a ^ b, 0))
-        right = Mux(bitwise, Mux(other, 0, a & b), Mux(other, ~b, b))
-        carry_in = chained & carry | other & adds
-        return named(self._m, f"sum{lane}", (left + right + carry_in)[:17])
+        chained = beat.operation.asks("chained", _CHAINS, lanes[0])
+        subtracts = other & adds
+        left, right = [], []
+        for lane in lanes:
+            a, b = beat.src0.word_select(lane, 16), beat.src1.word_select(lane, 16)
+            left += [Mux(adds, a, Mux(differing, a ^ b, 0)), chained | subtracts]
+            right += [Mux(bitwise, Mux(other, 0, a & b), Mux(other, ~b, b)), subtracts]
+        total = Cat(left) + Cat(right) + (chained & carry | subtracts)
+        total = named(self._m, f"sum{lanes[0]}", total[: 17 * len(lanes)])
+        return [total.word_select(at, 17) ^ 1 << 16 for at in range(len(lanes))]
 
     def _finish(self, lane: int) -> Value:
         later, second = self._later, self._second[lane]
