@@ -74,7 +74,7 @@ class Pointers:
         increment(m, self._planes, which)
 
     def __getitem__(self, index: Value) -> Value:
-        return Cat(plane.bit_select(index, 1) for plane in self._planes)
+        return number_at(self._planes, index)
 
 
 class Levels:

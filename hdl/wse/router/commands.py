@@ -34,7 +34,8 @@ def popped(payload: Value) -> Value:
     for slot in range(1, COMMAND_SLOTS):
         new[f"op{slot - 1}"], new[f"hide{slot - 1}"] = old[f"op{slot}"], old[f"hide{slot}"]
     new[f"op{COMMAND_SLOTS - 1}"] = Const(Opcode.NOP, OPCODE_BITS)
-    return Cat(*new.values(), payload[CONTROL_PAYLOAD.width :])
+    fields: list[Value] = list(new.values())
+    return Cat(*fields, payload[CONTROL_PAYLOAD.width :])
 
 
 class Commands(Component):
