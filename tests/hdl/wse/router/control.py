@@ -3,7 +3,17 @@
 import cocotb
 
 from tests.hdl.wse.router.chain import Bench, commands, consecutive
-from waferlab.firmware.wse.fabric import NORTH, RAMP, ROUTE, SOUTH, WEST, Opcode, Pop, route_word
+from waferlab.firmware.wse.fabric import (
+    NORTH,
+    RAMP,
+    ROUTE,
+    SOUTH,
+    SWITCH,
+    WEST,
+    Opcode,
+    Pop,
+    route_word,
+)
 
 NOP, ADVANCE, RESET, TEARDOWN = Opcode
 
@@ -88,6 +98,30 @@ async def a_color_that_is_torn_down_waits_for_software(dut):
     await bench.finish()
     assert bench.sink[0, NORTH].payloads(color) == [commands(TEARDOWN)]
     assert bench.sink[0, SOUTH].payloads(color) == [1, 2]
+
+
+@cocotb.test
+@cocotb.parametrize(
+    (
+        ("opcode", "port", "word", "then"),
+        [
+            (TEARDOWN, "torn_down", 1, 0),
+            (TEARDOWN, "routes", route_word([WEST], [SOUTH]), route_word([WEST], [SOUTH])),
+            (ADVANCE, "switches", SWITCH.pack(position=3), SWITCH.pack(position=3)),
+        ],
+    )
+)
+async def a_write_wins_over_a_command_in_its_cycle(dut, opcode, port, word, then):
+    bench = await Bench.start(dut)
+    await bench.route(0, 0, [WEST], [NORTH])
+    await bench.switch(0, 0, SOUTH)
+    await bench.sleep()
+    bench.source[0, WEST].queue(0, [commands(opcode)], control=True)
+    await bench.wait(1)
+    await bench.write(0, 0, word, port)
+    assert bench.pin(0, "obeyed").value == 1
+    assert await bench.read(0, 0, port) == then
+    await bench.finish()
 
 
 @cocotb.test
