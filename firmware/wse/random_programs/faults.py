@@ -130,7 +130,9 @@ def _stack_overflow(script: Script) -> None:
 
 def _bad_task(script: Script) -> None:
     dice = script.dice
-    if dice.chance(0.5):
+    if dice.chance(0.3):
+        _unbound_control_task(script)
+    elif dice.chance(0.5):
         verb = dice.pick("activate", "block", "unblock")
         script.emit(f"li t6, {dice.pick(30, 31, 63, -2, 0x1_0000)}", f"task.{verb} 1(t6)")
     else:
@@ -138,11 +140,31 @@ def _bad_task(script: Script) -> None:
         script.emit(f"task.activate {script.spare}")
 
 
+def _unbound_control_task(script: Script) -> None:
+    color, task = script.dice.choice(script.colors), script.dice.pick(0, 30, 32, 63)
+    script.wait_for_all()
+    script.store(reg.CONTROL_TASK, task, 0)
+    script.store(reg.INPUT_QUEUE, 0, reg.QUEUE_BINDING.pack(color=color, bound=1))
+    _reroute(script, color, [RAMP])
+    _out(script, color, 1)
+    script.emit("dsr.options vd0, control=1", f"li t6, %control(task={task})", "t.mov32 vd0, t6")
+    script.emit(f"task.unblock {color if script.arch.generation == 2 else 0}")
+
+
+def _reroute(script: Script, color: int, ways: list[Direction]) -> None:
+    script.store(reg.SWITCHES, color, 0)
+    script.store(reg.ROUTES, color, route_word([RAMP], ways))
+
+
 def _bad_descriptor(script: Script) -> None:
     """Descriptors of any kind, with any options. Most are malformed somehow."""
     dice, isa = script.dice, instruction_set(script.arch)
     script.wait_for_all()
     _all_in_memory(script, 4)
+    script.emit(f"li t6, {dice.pick(6, 8)}", "fifo.init fifo0, s0, t6")
+    if dice.chance(0.15):  # the last DSRs are often still empty
+        dests, _, sources = script.arch.dsrs
+        script.emit(f"t.add16 vd{dests - 1}, va0, vb{sources - 1}")
     for file in dice.sample(DSR_FILES, dice.pick(1, 1, 2)):
         color = dice.choice(script.colors)
         channel = dice.pick(color, color, NO_COLOR, script.arch.reply_color, color | 0x1E0, 0x200)
@@ -211,8 +233,7 @@ def _lose_wavelet(script: Script, edges: list[Direction]) -> None:
     script.wait_for_all()
     off_the_edge = [dice.choice(edges)] if edges and dice.chance(0.6) else []
     ways = off_the_edge + [RAMP] * (len(off_the_edge) * dice.getrandbits(1))
-    script.store(reg.SWITCHES, color, 0)
-    script.store(reg.ROUTES, color, route_word([RAMP], ways))
+    _reroute(script, color, ways)
     _out(script, color, 2)
     script.emit("t.mov32 vd0, t6")
 

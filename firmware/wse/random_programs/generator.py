@@ -34,14 +34,10 @@ class RandomProgram:
     tame: bool  # whether every PE should finish, with no fault
 
 
-def check_mesh(width: int, height: int) -> None:
-    if width * height > MOST_PES:
-        raise InputError(f"a random program has at most {MOST_PES} PEs, not {width}x{height}")
-
-
 def random_program(arch: Arch, width: int, height: int, seed: int) -> RandomProgram:
     """The same arguments always give the same program."""
-    check_mesh(width, height)
+    if width * height > MOST_PES:
+        raise InputError(f"a random program has at most {MOST_PES} PEs, not {width}x{height}")
     program, dice, rounds = Program(width, height, arch), Dice(seed), ROUNDS
     tame = dice.chance(0.5)
     while True:

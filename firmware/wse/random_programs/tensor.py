@@ -164,7 +164,8 @@ class _Builder:
         most_steps = 1 if request.background else 4
         if not whole and 0 < request.elements <= most_steps and dice.chance(0.25):
             options[dice.choice(self.slots)]["step"] = 1
-            self.extent, self.repeats = request.elements + dice.pick(0, 2), request.elements
+            self.extent += dice.pick(0, 0, 2, 0xFFFF, 0xFF_FFF0)
+            self.repeats = request.elements
         elif not self.ports:
             self.repeats = dice.pick(1, 1, 1, 2, 3)
         for slot in self.memory:
@@ -214,14 +215,14 @@ class _Builder:
                 self._load(dsr, "mem", f"li t5, {self.request.table}", extent)
             else:
                 size = getattr(self.instruction.operation, slot).size
-                reach = self.extent * (self.repeats if self._written_back(slot) else 1)
+                reach = self.request.elements * (self.repeats if self._written_back(slot) else 1)
                 if self.request.background and self._written_back(slot):
                     reach += _AFTERWARDS
                     self.afterwards += _carry_on(dsr, size)
                 near, walk = walk, random_walk(script, reach, size, walk)
                 base = walk.first - 2 * self.index * ("indexed" in options)
                 self._load(dsr, "mem", walk.region.load("t5", base), extent)
-                walk.describe(script, dsr)
+                walk.describe(script, dsr, size)
                 script.note(Mechanism.OVERLAP, slot == "dest" and near and walk.overlaps(near))
             if options:
                 script.emit(f"dsr.options {dsr}, {keywords(options)}")

@@ -61,17 +61,19 @@ class Walk:
             and other.first + other.low < self.first + self.high
         )
 
-    def describe(self, script: Script, dsr: str) -> None:
+    def describe(self, script: Script, dsr: str, size: int) -> None:
         """Emit what follows `dsr.mem`."""
         script.note(Mechanism.STRIDE_0, self.stride == 0)
         script.note(Mechanism.NEGATIVE_STRIDE, self.stride < 0)
         script.note(Mechanism.CACHE, self.region.start == CACHE_BASE)
         at_top = self.region.start is not None and self.first + self.high == self.region.size
         script.note(Mechanism.END_OF_MEMORY, at_top)
-        if self.stride != 1:
-            script.emit(f"li t6, {self.stride}", f"dsr.stride {dsr}, t6")
+        # Addresses wrap, so this many more elements lead to the same place.
+        lap = script.dice.randint(-3, 3) * 0x1_0000 // size if script.dice.chance(0.05) else 0
+        if self.stride + lap != 1:
+            script.emit(f"li t6, {self.stride + lap}", f"dsr.stride {dsr}, t6")
         for loop, (count, step) in self.loops.items():
-            script.emit(f"li t5, {count}", f"li t6, {step}", f"dsr.loop{loop} {dsr}, t5, t6")
+            script.emit(f"li t5, {count}", f"li t6, {step + lap}", f"dsr.loop{loop} {dsr}, t5, t6")
             script.note(Mechanism.LOOPS)
         if self.ring:
             start, end = (self.first + each for each in self.ring)
