@@ -21,6 +21,11 @@ FLAGS = (
     *("-Wno-fatal", "-Wno-lint", "-Wno-style"),  # the Verilog is generated
     *("--x-assign", "0", "--x-initial", "0"),
 )
+# A debug build keeps every signal, which makes so much code that optimising it takes minutes.
+_UNOPTIMISED = (
+    "VM_FAST=",
+    "VM_SLOW=$(VM_CLASSES_FAST) $(VM_SUPPORT_FAST) $(VM_CLASSES_SLOW) $(VM_SUPPORT_SLOW)",
+)
 
 
 def build_with_verilator(
@@ -29,6 +34,7 @@ def build_with_verilator(
     """Build `design` unless the cache has it, and return the command that runs it."""
     modules = design.modules()
     flags = [*FLAGS, *(["--trace"] if waves else []), *(["--public-flat-rw"] if debug else [])]
+    settings = _UNOPTIMISED if debug else ()
     control, main = _control_file(design), _main(waves=waves)
     # Nothing inside a library is public, and an older Verilator dumps it under other names.
     flat = debug or (waves and not simulator.is_at_least("5.052"))
@@ -48,10 +54,12 @@ def build_with_verilator(
                     sources.append(module.write(work))
             verilate(simulator, work, "Vtop", design, [*flags, "--exe", *sources])
             linked = [*(f"lib_{name}/library" for name in built), "-Lcocotb -lcocotbvpi_verilator"]
-            run_make(simulator, work, "Vtop", "simulation", f"LIBRARIES={' '.join(linked)}")
+            variables = [*settings, f"LIBRARIES={' '.join(linked)}"]
+            run_make(simulator, work, "Vtop", "simulation", *variables)
             shutil.move(work / "simulation", folder)
 
     key = [simulator.identity, version("cocotb"), RULES.read_text(), control, main, *flags]
+    key += settings
     folder = cached("simulation", [*key, *(module.verilog for module in modules)], build)
     return [folder / "simulation", *(["--trace"] if waves else [])]
 

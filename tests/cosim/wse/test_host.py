@@ -70,12 +70,14 @@ def test_loading_can_clear_a_register_that_is_not_zero_at_reset(backend, back_do
 @on_both
 def test_events_count_the_program_and_not_the_host(program, backend):
     with Device(program, backend=backend, back_door=False) as device:
-        assert not any(counts.any() for counts in device.events().values())
+        idle = {name: set(counts.ravel()) for name, counts in device.events().items()}
+        assert idle.pop("awake_cycles") == {1 if backend == "cocotb" else 0}  # reset writes sp
+        assert all(counts == {0} for counts in idle.values())
         device.launch("main", Rect(1, 0), wait=False)
         events, cycles = device.events(), device.cycles
         assert events["instructions"].tolist() == [[0, 11, 0], [0, 0, 0]]
         assert events["multiply_adds"].tolist() == [[0, 4, 0], [0, 0, 0]]
-        assert events["awake_cycles"].any() == (backend == "cocotb")
+        assert (events["sram_accesses"][0, 1] > 11) == (backend == "cocotb")
         np.testing.assert_equal(device.events(), events)
         assert device.cycles == cycles
 
