@@ -33,7 +33,7 @@ def curve(m: Module, beat: Beat) -> Value:
     exponent, huge = staged("exponent", exponent), staged("huge", huge)
     function, x = staged("function", Cat(asked)), operand.registered(m, "x", starts)
     exp2, log2, root = function[0], function[1], function[3]
-    value = _interpolate(m, staged("table", table), staged("fraction", fraction))
+    value = _interpolate(m, named(m, "table", table), named(m, "fraction", fraction), starts)
 
     logarithm = named(m, "logarithm", Cat(value[: curves.VALUE_BITS], exponent))
     significand = Mux(log2, negate_if(logarithm[-1], logarithm)[:-1], value)
@@ -74,18 +74,22 @@ def _fixed_point(m: Module, x: Number) -> tuple[Value, Value]:
     return named(m, "fixed", top >> amount), distance[-1]
 
 
-def _interpolate(m: Module, table: Value, fraction: Value) -> Value:
+def _interpolate(m: Module, table: Value, fraction: Value, starts: Value) -> Value:
+    """The value comes a cycle later, so that the tables can be block RAM."""
     rest_bits, point_bits = _FRACTION - curves.SEGMENT_BITS, curves.VALUE_BITS + 1
     rows = [
         point | following - point << point_bits
         for points in _TABLES
         for point, following in pairwise(points)
     ]
-    row = Signal(range(min(rows), max(rows) + 1))
+    row = Signal(range(min(rows), max(rows) + 1), reset_less=True)
     # Not a Memory, which would be part of every simulated tile's state.
-    with m.Switch(Cat(fraction[rest_bits:], table)):
+    with m.If(starts), m.Switch(Cat(fraction[rest_bits:], table)):
         for at, contents in enumerate(rows):
             with m.Case(at):
-                m.d.comb += row.eq(contents)
+                m.d.sync += row.eq(contents)
+        with m.Default():
+            m.d.sync += row.eq(0)
+    rest = registered(m, "rest", fraction[:rest_bits], starts)
     start, rise = row[:point_bits], row[point_bits:].as_signed()
-    return named(m, "value", (start + (rise * fraction[:rest_bits] >> rest_bits))[:point_bits])
+    return named(m, "value", (start + (rise * rest >> rest_bits))[:point_bits])
