@@ -56,7 +56,7 @@ def one_pe(source, *, arch=WSE2, streams_in=(), streams_out=(), **defines):
     return program
 
 
-# Macros that keep the tests' assembly short. Both clobber t5 and t6.
+# Macros that keep the tests' assembly short. They clobber t5 and t6.
 MACROS = r"""
 .macro vector dsr, address, extent, stride=1
     la t5, \address
@@ -71,6 +71,11 @@ MACROS = r"""
     li t5, %channel(color=\hue, queue=\slot)
     li t6, \extent
     dsr.\way \dsr, t5, t6
+.endm
+.macro queue dsr, number, extent
+    li t5, \number
+    li t6, \extent
+    dsr.fifo \dsr, t5, t6
 .endm
 .macro finish
     host.done

@@ -11,6 +11,8 @@ from waferlab.firmware.wse.registers import CODE_END, PE_X, Fault
 END = WSE2.sram_bytes
 WAITING = "fabric in, vb0, 2, 3, 4; vector vd0, 4096, 4; t.async; t.mov32 vd0, vb0"
 SENDING = "fabric out, vd0, 2, 1, 40; t.async; t.mov32 vd0, a0"
+FIFO = "li t0, 4096; li t1, 6; fifo.init fifo1, t0, t1; queue vb0, 1, 4; vector vd0, 8192, 4"
+OUTPUT = "fabric out, vd1, 0, 0, 1; dsr.options vd1,"
 
 # The last instruction of each is the one at fault.
 CASES = {
@@ -36,14 +38,35 @@ CASES = {
     "queue": (f"{SENDING}; t.mov32 vd0, a0", Fault.QUEUE_IN_USE, 1),
     "runs off the end": (f"vector vd0, {END - 10}, 8; t.mov16 vd0, a0", Fault.BAD_ADDRESS, END),
     "runs into code": ("vector vd0, 128, 8, -31; t.mov32 vd0, a0", Fault.BAD_ADDRESS, 4),
+    "past the cache": ("vector vd0, 0xF0FC, 4; t.mov16 vd0, a0", Fault.BAD_ADDRESS, 0xF100),
+    "zeroes code": (
+        f"vector vb0, 8, 1; {OUTPUT} zero=src1; t.mov16 vd1, vb0",
+        Fault.BAD_ADDRESS,
+        8,
+    ),
+    "zeroes a scalar": (f"{OUTPUT} zero=src1; t.mov16 vd1, a0", Fault.BAD_DESCRIPTOR, 1),
+    "packs singles": (f"{OUTPUT} wavelets=packed; t.mov32 vd1, a0", Fault.BAD_DESCRIPTOR, 1),
+    "no such fifo": ("queue vd2, 4, 1; t.mov16 vd2, a0", Fault.BAD_DESCRIPTOR, 2),
+    "singles split in a fifo": (f"{FIFO}; t.mov32 vd0, vb0", Fault.BAD_DESCRIPTOR, 32),
+    "unnamed thread": (f"{FIFO}; t.async; t.mov16 vd0, vb0", Fault.BAD_THREAD, 0),
+    "empty fifo": (f"{FIFO}; fifo.mode fifo1, empty=fault; t.mov16 vd0, vb0", Fault.FIFO_MISS, 1),
+    "fifo in use": (
+        f"{FIFO}; t.async thread=0; t.mov16 vd0, vb0; fifo.init fifo1, t0, t1",
+        Fault.QUEUE_IN_USE,
+        16 + 1,
+    ),
 }
 UNBLAMED = {
     "unbound task": ("task.activate 9", Fault.BAD_TASK, 9),
+    "unbound control task": (
+        f".route 0, RAMP, RAMP; {OUTPUT} control=1; li a0, %control(task=40); t.mov32 vd1, a0",
+        Fault.BAD_TASK,
+        64 + 40,
+    ),
     "off the edge": (f".route 2, RAMP, NORTH; {SENDING}", Fault.WAVELET_LOST, 2),
 }
 
 
-@pytest.mark.parametrize("backend", ["cocotb", "model"])
 @pytest.mark.parametrize("name", [*CASES, *UNBLAMED])
 def test_misuse_is_a_fault(name, backend):
     body, cause, detail = (CASES | UNBLAMED)[name]

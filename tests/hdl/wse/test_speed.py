@@ -7,65 +7,97 @@ import pytest
 
 from tests.support.traced import MACROS, TracedDevice, one_pe
 from waferlab.firmware import Program, Rect
-from waferlab.firmware.wse.arch import WSE2
+from waferlab.firmware.wse.arch import CACHE_BASE, WSE2, WSE3
 from waferlab.firmware.wse.assembly import assemble
 from waferlab.firmware.wse.fabric import EAST, RAMP, WEST
-from waferlab.firmware.wse.instructions import TENSOR_OPERATIONS, Function
+from waferlab.firmware.wse.operations import tensor_operations
 
-ELEMENTS = 1024
-PUBLISHED_WIDTHS = {
-    **dict.fromkeys(("mov16", "faddh", "fsubh", "fmulh", "fmach"), 4),
-    **dict.fromkeys(("mov32", "fadds", "fsubs"), 2),
-    **dict.fromkeys(("fmuls", "fmacs"), 1),
+# Elements a cycle on WSE-2 and WSE-3, as published, and then the operations that we named.
+_WIDTHS = {
+    (4, 8): "add16 sub16 and16 or16 xor16 mov16 faddh fsubh fmulh fmach fnegh fabsh fnormh fscaleh",
+    (2, 4): "mov32 fadds fsubs fnegs fabss fnorms fscales faddhs fmachs",
+    (1, 8): "addc16 fmaxh fh2xp16 xp162fh",
+    (1, 4): "fmaxs fh2s fs2h fs2xp16 xp162fs sar16 sll16 slr16",
+    (1, 1): "fmacs fmuls clz ctz popcnt",
+    (0, 4): "mac8",
+    (0, 1): "fexp2s flog2s frcps frsqrts",
 }
+WIDTHS = {name: widths for widths, names in _WIDTHS.items() for name in names.split()}
 
 ARRAYS = """
 .bss
-.balign 32
+.balign 64
 a:  .space 4096
 c:  .space 4096
-    .space 16
+    .space 16 * (GENERATION - 1)
 b:  .space 4096
 """
 
 
-def _operands(operation):
-    if operation.function is Function.MOVE:
-        return "vd0, vb0"
-    return "vd0, va0, vb0" + (", a0" if operation.function is Function.MULTIPLY_ADD else "")
+def _instruction(operation):
+    function = operation.function
+    operands = ["vd0", *["va0"] * function.has_src0, "vb0", *["a0"] * function.has_factor]
+    return f"t.{operation.name} {', '.join(operands)}"
 
 
-@pytest.fixture(scope="module")
-def operations():
-    functions = "".join(
-        f"""
-        {operation.name}_to_{dest}:
-            vector vd0, {dest}, {ELEMENTS}
-            vector va0, a, {ELEMENTS}
-            vector vb0, b, {ELEMENTS}
-            li a0, 0x3F9D3C01
-            t.{operation.name} {_operands(operation)}
-            finish
-        """
-        for operation in TENSOR_OPERATIONS
-        for dest in "ac"
-    )
-    with TracedDevice(one_pe(MACROS + functions + ARRAYS)) as device:
+def _placements(arch, operation):
+    """Where dest and src0 lie, and how many elements fit there."""
+    if operation.dest.size == operation.src1.size:
+        return {"in_place": ("a", "a", 256), "elsewhere": ("c", "a", 256)}
+    # Operands that move through the banks at different speeds are bound to meet.
+    return {"cached": (CACHE_BASE, CACHE_BASE, arch.cache_bytes // 4)}
+
+
+def _cycles(device, function):
+    """From the function's tensor instruction to the next one."""
+    device.forget()
+    device.launch(function)
+    *_, start, after = (event.cycle for event in device.events("retire"))
+    return after - start
+
+
+@pytest.mark.parametrize("arch", [WSE2, WSE3], ids=lambda arch: arch.name)
+def test_each_operation_reaches_its_width(arch):
+    functions, expected = "", {}
+    for operation in tensor_operations(arch):
+        for placement, (dest, src0, count) in _placements(arch, operation).items():
+            name = f"{operation.name}_{placement}"
+            expected[name] = count // WIDTHS[operation.name][arch.generation - 2] + 1
+            functions += f"""
+            {name}:
+                vector vd0, {dest}, {count}
+                vector va0, {src0}, {count}
+                vector vb0, b, {count}
+                li a0, 0x3F9D3C01
+                {_instruction(operation)}
+                finish
+            """
+    with TracedDevice(one_pe(MACROS + functions + ARRAYS, arch=arch)) as device:
         rng = np.random.default_rng(0)
         for name in "ab":
             device.write(name, rng.standard_normal(2048).astype(np.float16))
-        yield device
+        assert {name: _cycles(device, name) for name in expected} == expected
 
 
-@pytest.mark.parametrize("dest", ["a", "c"], ids=["in place", "elsewhere"])
-@pytest.mark.parametrize("operation", TENSOR_OPERATIONS, ids=lambda operation: operation.name)
-def test_each_operation_reaches_its_width(operations, operation, dest):
-    operations.forget()
-    operations.launch(f"{operation.name}_to_{dest}")
-    *_, start, after = (event.cycle for event in operations.events("retire"))
-    ideal = ELEMENTS // PUBLISHED_WIDTHS[operation.name]
-    assert after - start == ideal + 1  # from the tensor instruction to the next one
-    assert ideal / (after - start) >= 0.95
+def test_an_accumulator_in_the_cache_runs_at_full_width_wherever_the_source_lies():
+    functions = "".join(
+        f"""
+        {name}_{offset}:
+            vector va0, {address}, 128
+            vector vb0, c + {offset}, 128
+            t.fmach va0, va0, vb0, a0
+            finish
+        """
+        for name, address in (("cache", CACHE_BASE), ("banks", "a"))
+        for offset in range(0, 32, 4)
+    )
+    with TracedDevice(one_pe(MACROS + functions + ARRAYS)) as device:
+        cache, banks = (
+            [_cycles(device, f"{name}_{offset}") for offset in range(0, 32, 4)]
+            for name in ("cache", "banks")
+        )
+    assert cache == [33] * 8
+    assert (min(banks), max(banks)) == (33, 65)
 
 
 def test_sources_that_share_a_bank_run_at_half_width():

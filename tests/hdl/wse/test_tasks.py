@@ -3,35 +3,10 @@
 import numpy as np
 import pytest
 
+from tests.support.directed import LOG, log
 from tests.support.traced import MACROS, TracedDevice, one_pe
 from waferlab.cosim.wse.reports import Stalled
 from waferlab.firmware.wse.arch import WSE2
-
-# `note` appends a register to `log`.
-LOG = r"""
-.macro note register
-    lw t4, logged
-    la t5, log
-    add t5, t5, t4
-    sw \register, 0(t5)
-    addi t4, t4, 4
-    sw t4, logged, t5
-.endm
-.macro mark value
-    li t3, \value
-    note t3
-.endm
-.bss
-logged: .space 4
-log:    .space 256
-buffer: .space 1024
-.text
-"""
-
-
-def _log(device):
-    count = int(device.read("logged", np.uint32)[0, 0, 0]) // 4
-    return device.read("log", np.uint32, count)[0, 0].tolist()
 
 
 def test_activation_is_one_bit_and_a_blocked_task_waits():
@@ -63,7 +38,7 @@ def test_activation_is_one_bit_and_a_blocked_task_waits():
     """
     with TracedDevice(one_pe(source)) as device:
         device.launch("main")
-        assert _log(device) == [1, 2, 3, WSE2.sram_bytes]
+        assert log(device) == [1, 2, 3, WSE2.sram_bytes]
 
 
 def test_a_task_that_activates_itself_starves_no_other():
@@ -84,7 +59,7 @@ def test_a_task_that_activates_itself_starves_no_other():
     """
     with TracedDevice(one_pe(source)) as device:
         device.launch("main")
-        assert _log(device) == [1]
+        assert log(device) == [1]
 
 
 def test_a_data_task_runs_once_for_each_wavelet_and_leaves_a_thread_its_color():
@@ -107,7 +82,7 @@ def test_a_data_task_runs_once_for_each_wavelet_and_leaves_a_thread_its_color():
     with TracedDevice(one_pe(source, streams_in=[4])) as device:
         device.launch("main", wait=False)
         device.send(4, np.arange(10, dtype=np.uint32))
-        assert _log(device) == list(range(3, 10))
+        assert log(device) == list(range(3, 10))
         assert device.read("buffer", np.uint32, 3).ravel().tolist() == [0, 1, 2]
 
 
@@ -141,7 +116,7 @@ def test_eight_microthreads_run_at_once_on_more_colors_than_there_are_queues():
         for half in np.split(data, 2, axis=1):
             for n, words in enumerate(half):
                 device.send(10 + n, words)
-        assert _log(device) == [0xFF] + [7] * 8
+        assert log(device) == [0xFF] + [7] * 8
         np.testing.assert_array_equal(device.read("buffer", np.uint32, 64).reshape(8, 8), data)
 
 

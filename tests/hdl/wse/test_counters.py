@@ -1,0 +1,102 @@
+"""The timestamp, the random generator and the event counts."""
+
+import numpy as np
+
+from tests.support.directed import LOG, findings, log
+from tests.support.traced import MACROS, TracedDevice, one_pe
+from waferlab.cosim import Device
+from waferlab.firmware import Program
+from waferlab.firmware.wse.assembly import assemble
+
+
+def _xorshift(state):
+    for shift in (13, -17, 5):
+        state ^= state << shift & 0xFFFF_FFFF if shift > 0 else state >> -shift
+    return state
+
+
+def test_the_timestamp_is_the_cycle_of_its_load():
+    source = f"{MACROS}{LOG}\nmain: peek CYCLE; peek CYCLE + 2; peek CYCLE + 4; finish"
+    with TracedDevice(one_pe(source)) as device:
+        device.launch("main")
+        first = next(event for event in device.events("access") if not event.fields.host)
+        assert log(device) == [first.cycle, 0, 0]
+
+
+def test_each_pe_draws_its_own_random_numbers(backend):
+    program = Program(2, 2)
+    draw = "rand.next; peek RANDOM; peek RANDOM + 2"
+    source = f"main: {draw}; poke RANDOM, 1; poke RANDOM + 2, 0; {draw}; finish"
+    program.place(assemble(MACROS + LOG + source))
+    with Device(program, backend=backend) as device:
+        device.launch("main")
+        for y, x in np.ndindex(2, 2):
+            numbers = np.array(log(device, x, y), np.uint16).view(np.uint32).tolist()
+            assert numbers == [_xorshift(0xDEADBEEF ^ (y << 16 | x)), 270369]
+
+
+EXCHANGE = f"""{MACROS}{LOG}
+main:
+    .if SENDS
+        .route 0, RAMP, EAST
+        li t0, DELAY
+    1:  addi t0, t0, -1
+        bnez t0, 1b
+        vector vb0, numbers, 10
+        fabric out, vd0, 0, 0, 10
+        t.mov16 vd0, vb0
+    .else
+        .route 0, WEST, RAMP
+        vector va0, buffer, 10
+        fabric in, vb0, 0, 0, 10
+        t.fmach va0, va0, vb0, a0
+    .endif
+    finish
+"""
+
+
+def _exchange(delay):
+    program = Program(2, 2)
+    for x in range(2):
+        image = assemble(EXCHANGE, defines={"SENDS": 1 - x, "DELAY": delay})
+        program.place(image, np.arange(4).reshape(2, 2) == x)
+    return program
+
+
+def test_the_counts_that_do_not_depend_on_timing(backend):
+    with Device(_exchange(5), backend=backend) as device:
+        device.launch("main")
+        events = device.events()
+    assert events["instructions"][0].tolist() == [1 + 2 * 5 + 4 + 3 + 1 + 2, 4 + 3 + 1 + 2]
+    assert events["multiply_adds"][0].tolist() == [0, 10]
+    assert events["hops"].tolist() == [[10, 0], [0, 0]]
+
+
+def test_a_wait_for_wavelets_counts_as_stalled_though_the_tile_sleeps():
+    counts = []
+    for delay in (10, 110):
+        with Device(_exchange(delay)) as device:
+            device.launch("main")
+            counts.append(device.events())
+    more = {name: (counts[1][name] - counts[0][name])[0].tolist() for name in counts[0]}
+    assert more["awake_cycles"] == [300, 0]  # two instructions and a bubble
+    assert more["stalled_cycles"] == [0, 300]
+
+
+def test_sources_in_one_bank_cost_a_conflict_cycle_a_beat():
+    def counted(beats):
+        source = f"""{MACROS}
+        main:
+            vector vd0, 0xF000, {4 * beats}
+            vector va0, 4096, {4 * beats}
+            vector vb0, 8192, {4 * beats}
+            t.faddh vd0, va0, vb0
+            finish
+        """
+        with Device(one_pe(source)) as device:
+            device.launch("main")
+            return {name: int(count[0, 0]) for name, count in device.events().items()}
+
+    few, many = counted(8), counted(24)
+    assert many["bank_conflict_cycles"] - few["bank_conflict_cycles"] == 16
+    assert many["sram_accesses"] - few["sram_accesses"] == 16 * 4

@@ -1,0 +1,109 @@
+"""Microthreads: their settings, their priorities and control wavelets."""
+
+from itertools import groupby
+
+import pytest
+
+from tests.support.directed import LOG, findings
+from tests.support.traced import MACROS, TracedDevice, one_pe
+from waferlab.firmware.wse.arch import WSE2, WSE3
+
+
+def _turns(arch, *priorities):
+    """The threads of successive beats, from the main thread's start, with all able to run."""
+    # A sparse sender of zeros is never held up by its queue.
+    starts = "".join(
+        f"""
+        vector vb0, spare, 200, 0
+        fabric out, vd0, {thread}, {thread}, 200
+        dsr.options vd0, wavelets=sparse
+        t.async priority={priority}
+        t.mov16 vd0, vb0
+        """
+        for thread, priority in enumerate(priorities)
+    )
+    source = f"""{MACROS}{LOG}
+    main:
+        {starts}
+        vector vd0, buffer, 50, 0
+        t.mov16 vd0, a0
+        finish
+    """
+    with TracedDevice(one_pe(source, arch=arch)) as device:
+        device.launch("main")
+        device.read("buffer", "u2")
+        threads = [beat.fields.thread for beat in device.events("beat")]
+    return threads[threads.index(arch.main_thread) + 1 :]
+
+
+def _runs(threads):
+    return [thread for thread, _ in groupby(threads)]
+
+
+def test_the_main_thread_comes_between_medium_and_low():
+    assert _runs(_turns(WSE2, "low", "medium", "high")) == [2, 1, WSE2.main_thread, 0]
+
+
+@pytest.mark.parametrize(("arch", "order"), [(WSE2, [1, 8, 0]), (WSE3, [0, 1, 8])], ids=["2", "3"])
+def test_the_default_priority_depends_on_the_generation(arch, order):
+    assert _runs(_turns(arch, "default", "medium")) == order
+
+
+def test_equals_take_turns_every_cycle():
+    threads = _turns(WSE2, "high", "high", "high")[:300]
+    assert sorted(threads[:3]) == [0, 1, 2]
+    assert threads == threads[:3] * 100
+
+
+TASKS = """
+.route 1, RAMP, RAMP
+.task 9, nine
+.task 10, ten
+.task 11, eleven
+.blocked 11
+nine: mark 9; task.end
+ten: mark 10; task.end
+eleven: mark 11; task.end
+"""
+
+
+def test_a_dsr_carries_settings_until_it_is_loaded_again(backend):
+    source = f"""{TASKS}
+    main:
+        fabric in, vb0, 1, 2, 1
+        t.async thread=6, activate=9
+        dsr.async vb0
+        vector vd0, buffer, 1
+        t.mov32 vd0, vb0
+        peek THREADS_LIVE
+        emit 1, 44
+        finish
+    """
+    found = findings(source, backend)
+    assert (found.log, found.words) == ([1 << 6, 9], [44])
+
+
+@pytest.mark.parametrize(
+    ("setting", "log", "words"),
+    [
+        ("on_control=read", [9], [5, 0x1F0000, 6]),
+        ("on_control=terminate", [], [5]),
+        ("on_control=activate, control_task=10", [10], [5]),
+        ("on_control=unblock, control_task=11", [11], [5]),
+    ],
+)
+def test_a_control_wavelet_may_end_a_microthread(backend, setting, log, words):
+    source = f"""{TASKS}
+    main:
+        task.activate 11
+        fabric in, vb0, 1, 2, 3
+        vector vd0, buffer, 3
+        t.async activate=9, {setting}
+        t.mov32 vd0, vb0
+        emit 1, 5
+        emit 1, %control(task=31), control=1
+        emit 1, 6
+        finish
+    """
+    found = findings(source, backend)
+    assert (found.log, found.words) == (log, words)
