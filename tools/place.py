@@ -20,7 +20,7 @@ SYNTHESISE = [
     "-l",
     "yosys.log",
     "-p",
-    "synth_ecp5 -json tile.json",
+    "synth_ecp5 -nowidelut -json tile.json",  # wide LUTs would cost a fifth more
     "tile.il",
 ]
 PLACE_AND_ROUTE = [
