@@ -1,0 +1,104 @@
+"""Finds the conditions under which each word is worth computing.
+
+A word that is skipped is zero. That is harmless if nothing can observe it, as with the arm that a
+multiplexer does not choose, and exact if it would have been zero anyway.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from functools import reduce
+
+from waferlab.cosim.rtl.procedural.lowering import Write
+from waferlab.cosim.rtl.procedural.words import Word
+
+Literal = tuple[Word, bool]  # a word of one bit, and the value that it has
+Literals = frozenset[Literal]
+
+NOTHING: Literals = frozenset()
+
+
+def cone(roots: Iterable[Word], known: Collection[Word] = ()) -> list[Word]:
+    """The roots and all that they depend on, short of what is behind `known` words, in order."""
+    found, pending = set(), list(roots)
+    while pending:
+        if (word := pending.pop()) not in found:
+            found.add(word)
+            pending += () if word in known else word.args
+    return sorted(found, key=lambda word: word.number)
+
+
+def _inverts(word: Word) -> bool:
+    return word.op == "xor" and word.width == 1 and word.args[1].op == "constant"
+
+
+class Guards:
+    """`needed[word]` must all hold for it to be seen, and `nonzero[word]` for it not to be 0."""
+
+    def __init__(self, writes: list[Write], known: Collection[Word]) -> None:
+        self.words = cone((word for write in writes for word in write.args), known)
+        self.nonzero: dict[Word, Literals] = {}
+        self._zero: dict[Word, Literals] = {}
+        for word in self.words:
+            own = word.width == 1 and word.op != "constant"
+            if own and _inverts(word) and word not in known:
+                self.nonzero[word] = self._zero[word.args[0]]
+                self._zero[word] = self.nonzero[word.args[0]]
+                continue
+            opaque = word in known
+            self.nonzero[word] = NOTHING if opaque else self._if_nonzero(word)
+            self._zero[word] = NOTHING if opaque else self._if_zero(word)
+            if own:
+                self.nonzero[word] |= {(word, True)}
+                self._zero[word] |= {(word, False)}
+
+        self.needed: dict[Word, Literals] = {}
+        for write in writes:
+            self._use(write.enable, NOTHING)
+            for word in write.args[1:]:
+                self._use(word, self.nonzero[write.enable])
+        for word in reversed(self.words):
+            if word not in known:
+                for arg, gate in self._gates(word):
+                    self._use(arg, self.needed[word] | gate)
+
+    def of(self, item: Word | Write) -> Literals:
+        """It may be skipped if any of these fails. A word's are all computed before it is."""
+        if isinstance(item, Write):
+            return self.nonzero[item.enable]
+        literals = self.needed[item] | self.nonzero[item]
+        return frozenset(each for each in literals if each[0].number < item.number)
+
+    def _use(self, word: Word, literals: Literals) -> None:
+        self.needed[word] = self.needed.get(word, literals) & literals
+
+    def _if_nonzero(self, word: Word) -> Literals:
+        implied = [self.nonzero[arg] for arg in word.args]
+        match word.op:
+            case "and" | "mul":
+                return implied[0] | implied[1]
+            case "or" | "xor" | "add" | "subtract" | "join":
+                return reduce(frozenset.intersection, implied)
+            case "slice" | "nonzero" | "left" | "right":
+                return implied[0]
+            case "equal" if word.args[1].constant:
+                return implied[0]
+            case "mux":
+                ways = implied[0] | implied[1], self._zero[word.args[0]] | implied[2]
+                possible = (way for way, arm in zip(ways, word.args[1:], strict=True) if arm.width)
+                return reduce(frozenset.intersection, possible)
+        return NOTHING
+
+    def _if_zero(self, word: Word) -> Literals:
+        return self._zero[word.args[0]] | self._zero[word.args[1]] if word.op == "or" else NOTHING
+
+    def _gates(self, word: Word) -> Iterator[tuple[Word, Literals]]:
+        """Each operand, with what must hold for it to matter."""
+        args, gates = word.args, [NOTHING] * len(word.args)
+        if word.op == "mux":
+            gates[1:] = self.nonzero[args[0]], self._zero[args[0]]
+        elif word.op == "and" and not self.nonzero[args[0]]:
+            gates[0] = self.nonzero[args[1]]
+        elif word.op in ("and", "mul", "left", "right"):
+            gates[1] = self.nonzero[args[0]]
+        elif word.op == "or" and word.width == 1:
+            gates[1] = self._zero[args[0]]
+        return zip(args, gates, strict=True)
