@@ -7,15 +7,16 @@ import textwrap
 import time
 import traceback
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from waferlab.cosim.wse.device import BACKENDS, DEFAULT_BACKEND
+from waferlab.cosim.wse.backends import BACKENDS, Choice
 from waferlab.cosim.wse.fuzzing import MAX_CYCLES, Outcome, run_random
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.files import check_writable, write_atomically
+from waferlab.firmware.files import write_atomically
 from waferlab.firmware.wse.arch import PRESETS, WSE2, Arch
 from waferlab.firmware.wse.arch_file import load_arch, save_arch
 from waferlab.firmware.wse.instructions import instruction_set
@@ -44,9 +45,7 @@ _PROGRESS_SECONDS = 10
 @click.option(
     "--backend",
     type=click.Choice(BACKENDS, case_sensitive=False),
-    default=DEFAULT_BACKEND,
-    show_default=True,
-    help="The RTL in lockstep with the model, or the model alone, which compares nothing.",
+    help="By default tiled, or cocotb for waves; both in lockstep. The model compares nothing.",
 )
 @click.option(
     "--seed", type=click.IntRange(min=0), metavar="N", default=0, help="The first seed, or else 0."
@@ -79,7 +78,7 @@ def fuzz(
     context: click.Context,
     arch_name: str,
     mesh: tuple[int, int],
-    backend: str,
+    backend: str | None,
     seed: int,
     count: int | None,
     keep_going: bool,
@@ -92,14 +91,16 @@ def fuzz(
     arch, shape = _load_arch(arch_name), f"{mesh[0]}x{mesh[1]}"
     seed_given = context.get_parameter_source("seed") is not click.core.ParameterSource.DEFAULT
     count = count or (1 if seed_given else 20)
-    if waves is not None:
-        if count > 1 or backend == "model":
-            raise InputError("--waves needs a lone --seed, and the cocotb back end")
-        check_writable(waves)
+    if waves is not None and (count > 1 or backend not in (None, "cocotb")):
+        raise InputError("--waves needs a lone --seed, and the cocotb back end")
+    choice = Choice(backend=backend, waves=None if waves is None else Path(waves))
+    backend = choice.name
+    if backend != "model":
+        choice = replace(choice, lockstep=True, sleep="check" if backend == "tiled" else None)
     if save:
         save.mkdir(parents=True, exist_ok=True)
     command = ["waferlab", "fuzz", "--arch", arch_name, "--mesh", shape]
-    command += ["--backend", backend] * (backend != DEFAULT_BACKEND)
+    command += ["--backend", backend] * (backend != Choice().name)
     command += ["--max-cycles", str(max_cycles)] * (max_cycles != MAX_CYCLES)
 
     outcomes, failures = [], []
@@ -107,10 +108,7 @@ def fuzz(
     for number in range(seed, seed + count):
         case, problem = random_program(arch, *mesh, number), None
         try:
-            dump = None if waves is None else Path(waves)
-            outcomes.append(
-                run_random(case, backend=backend, seed=number, waves=dump, max_cycles=max_cycles)
-            )
+            outcomes.append(run_random(case, replace(choice, seed=number), max_cycles))
         except RunError as error:
             problem = str(error)
         except (InputError, OSError):

@@ -16,7 +16,8 @@ import click
 import numpy as np
 
 from waferlab.cosim.wse import host_events
-from waferlab.cosim.wse.device import BACKENDS, DEFAULT_BACKEND, Device
+from waferlab.cosim.wse.backends import BACKENDS
+from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.host import MAX_CYCLES
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.files import check_writable
@@ -43,9 +44,7 @@ _EVENT_LABELS = {
 @click.option(
     "--backend",
     type=click.Choice(BACKENDS, case_sensitive=False),
-    default=DEFAULT_BACKEND,
-    show_default=True,
-    help="The RTL in lockstep with the model, or the untimed model alone.",
+    help="The RTL, on the tiled engine (the default) or under cocotb; or the untimed model.",
 )
 @click.option(
     "--seed",
@@ -72,7 +71,7 @@ def run(
     name: str,
     mesh: tuple[int, int],
     arch: Arch,
-    backend: str,
+    backend: str | None,
     seed: int,
     settings: dict[str, str],
     inputs: dict[str, str],
@@ -106,6 +105,7 @@ def run(
         for warning in program.check():
             warnings.warn(warning, stacklevel=1)
         device = Device(program, backend=backend, seed=seed, waves=waves, max_cycles=max_cycles)
+        report["backend"] = device.backend
         try:
             results = _execute(kernel, job, device, report)
         except RunError as error:

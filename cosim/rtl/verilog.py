@@ -100,7 +100,7 @@ def _export_block(block: Block) -> Design:
             raise ValueError(f"{block.name} has a recipe, so it may not hold other blocks")
         design.write(folder)
 
-    sources = None if block.recipe is None else _own_sources()
+    sources = None if block.recipe is None else own_sources(Path(__file__))
     if block.recipe is None or sources is None:
         design = elaborate()
         verilog, blocks = design.verilog, design.blocks
@@ -111,11 +111,11 @@ def _export_block(block: Block) -> Design:
     return Design(block.name, verilog, ports, blocks, block.precompiled, block.probes)
 
 
-def _own_sources() -> list[str] | None:
-    """The text of all that our RTL is made from, unless it may differ from what was imported."""
+def own_sources(*exporter: Path) -> list[str] | None:
+    """The text of our RTL and its exporter, unless it may differ from what was imported."""
     packages = map(import_module, ("waferlab.hdl", "waferlab.firmware"))
     roots = [Path(root) for package in packages for root in package.__path__]
-    paths = [Path(__file__), *(path for root in roots for path in sorted(root.rglob("*.py")))]
+    paths = [*exporter, *(path for root in roots for path in sorted(root.rglob("*.py")))]
     texts = [path.read_text(encoding="utf-8") for path in paths]
     return None if any(path.stat().st_mtime > _PROCESS_STARTED for path in paths) else texts
 

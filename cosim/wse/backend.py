@@ -1,17 +1,21 @@
 """What the host needs of whatever runs a mesh."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from waferlab.firmware.errors import RunError
+from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.riscv.image import SourceLine
+from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import Direction
+from waferlab.firmware.wse.regions import Mask
 
 Words = NDArray[np.uint32]
 Bytes = NDArray[np.uint8]
+Observer = Callable[[int, int, int, int], object]  # (cycle, x, y, trace word)
 
 
 class Edge(NamedTuple):
@@ -30,6 +34,14 @@ class Until:
     sent: bool = False  # everything given to `send` has entered the mesh
     received: int | None = None  # this many wavelets have left the mesh during the call
     fault: bool = True  # a PE has halted
+
+    def met(self, busy: bool, fault: bool, unsent: int, received: int) -> bool:
+        return (
+            (self.fault and fault)
+            or (self.finished and not busy)
+            or (self.sent and not unsent)
+            or (self.received is not None and received >= self.received)
+        )
 
 
 @dataclass(frozen=True)
@@ -104,6 +116,34 @@ class Backend(Protocol):
 
     async def peek(self, x: int, y: int, address: int, shape: tuple[int, int, int]) -> Bytes:
         """The back door: read (rows, columns, bytes) from the PEs from (x, y), likewise."""
+
+
+def check_rectangle(
+    arch: Arch, size: tuple[int, int], x: int, y: int, address: int, shape: tuple[int, ...]
+) -> None:
+    """Refuse a back-door copy that leaves a mesh of `size`, or the SRAM."""
+    (width, height), (rows, columns, length) = size, shape
+    if not (0 <= x <= width - columns and 0 <= y <= height - rows):
+        raise InputError(f"{columns}x{rows} PEs from ({x}, {y}) do not fit a {width}x{height} mesh")
+    if not 0 <= address <= arch.sram_bytes - length:
+        raise InputError(f"{length} bytes from {address:#x} do not lie within the SRAM")
+
+
+@runtime_checkable
+class RegisterDoor(Protocol):
+    """A back end that can give a PE's host port commands directly, not along its row.
+
+    It may be used if it `reaches_registers`, while the mesh is asleep and held.
+    """
+
+    @property
+    def reaches_registers(self) -> bool: ...
+
+    async def boot(self, kinds: NDArray[np.intp], commands: list[Words]) -> None:
+        """Give commands[kinds[y, x]] to each PE, all just reset. One may act for its kind."""
+
+    async def ask(self, mask: Mask, commands: Words, count: int) -> NDArray[np.uint16]:
+        """Give those PEs the commands, and return their replies as [PE in reading order, count]."""
 
 
 @runtime_checkable

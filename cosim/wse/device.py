@@ -12,17 +12,14 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from waferlab.cosim.wse.backend import Backend, HasSignals, Status
+from waferlab.cosim.wse.backend import HasSignals, Observer, Status
+from waferlab.cosim.wse.backends import Choice
 from waferlab.cosim.wse.host import MAX_CYCLES, Host
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.files import check_writable
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Where
 
 Result = TypeVar("Result")
-
-BACKENDS = ("cocotb", "model")
-DEFAULT_BACKEND = "cocotb"
 
 
 class Device:
@@ -32,35 +29,48 @@ class Device:
     elements for each PE of the rectangle, or else of the whole mesh, where PEs outside a mask are
     skipped and read as zeros. By default `where` is the PEs that have the symbol or the stream.
 
-    `seed` picks the model's schedule. `max_cycles` limits each wait for the program. Without
-    `back_door`, loading and copies go through the fabric, as they must on hardware. `tile` is
-    called as `tile(arch, trace=True)` to make a changed RTL tile. `debug` builds the RTL so that
-    `signal` can see inside it.
+    `backend` is `tiled`, `cocotb` or `model`: by default `tiled`, or `cocotb` if there are `waves`
+    or `debug` is set, which lets `signal` see inside the RTL. `seed` picks the model's schedule.
+    `max_cycles` limits each wait for the program. Without `back_door`, loading and copies go
+    through the fabric, as they must on hardware.
+
+    For the RTL, `tile` is called as `tile(arch, trace=...)` to make a changed tile. `lockstep`
+    checks it against the model, as by default only `cocotb` does. `observer` is called with
+    (cycle, x, y, trace word) for each awake PE in each cycle.
+
+    For `tiled`, `threads` is by default the number of processors. `sleep` is `skip`, `simulate` or
+    `check`: what to do with a tile that says it is asleep.
     """
 
     def __init__(
         self,
         program: Program,
         *,
-        backend: str = DEFAULT_BACKEND,
+        backend: str | None = None,
         seed: int = 0,
         waves: str | os.PathLike[str] | None = None,
         max_cycles: int | None = MAX_CYCLES,
         back_door: bool = True,
         tile: Any = None,
         debug: bool = False,
+        lockstep: bool | None = None,
+        observer: Observer | None = None,
+        threads: int | None = None,
+        sleep: str | None = None,
     ) -> None:
-        if backend not in BACKENDS:
-            raise InputError(f"no back end is named {backend!r}; choose from {', '.join(BACKENDS)}")
-        if backend == "model" and (waves is not None or tile is not None or debug):
-            raise InputError("the model has no signals and no RTL tile: use the cocotb back end")
-        if waves is not None:
-            check_writable(waves)
-        self.program = program
-        self._backend_name, self._seed, self._tile = backend, seed, tile
-        self._waves = None if waves is None else Path(waves)
+        self._choice = Choice(
+            backend=backend,
+            seed=seed,
+            waves=None if waves is None else Path(waves),
+            debug=debug,
+            tile=tile,
+            lockstep=lockstep,
+            observer=observer,
+            threads=threads,
+            sleep=sleep,
+        )
+        self.program, self.backend = program, self._choice.name
         self._max_cycles, self._back_door = max_cycles, back_door
-        self._debug = debug
         self._host: Host | None = None
         self._resources: ExitStack | None = None
 
@@ -68,7 +78,7 @@ class Device:
         with ExitStack() as resources:
             self._host = Host(
                 self.program,
-                self._open_backend(resources),
+                resources.enter_context(self._choice.open(self.program)),
                 max_cycles=self._max_cycles,
                 back_door=self._back_door,
                 progress=_Progress(),
@@ -90,19 +100,6 @@ class Device:
         else:
             with resources:
                 _complete(host.finish())
-
-    def _open_backend(self, resources: ExitStack) -> Backend:
-        # Imported here, since the model must work without the RTL's tools.
-        mesh = self.program.arch, self.program.width, self.program.height
-        if self._backend_name == "model":
-            from waferlab.cosim.wse.model import ModelBackend
-
-            return ModelBackend(*mesh, seed=self._seed)
-        from waferlab.cosim.wse.cocotb_backend import open_cocotb
-
-        changed = {} if self._tile is None else {"tile": self._tile}
-        opened = open_cocotb(*mesh, waves=self._waves, debug=self._debug, **changed)
-        return resources.enter_context(opened)
 
     @property
     def _open_host(self) -> Host:

@@ -1,16 +1,16 @@
 """Runs a random program to its end, and finds out how far it got."""
 
 import asyncio
+import hashlib
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from waferlab.cosim.wse.backend import Backend, Edge, Until
+from waferlab.cosim.wse.backends import Choice
 from waferlab.cosim.wse.host import Host
 from waferlab.cosim.wse.host_link import HostLink
-from waferlab.cosim.wse.model import ModelBackend
 from waferlab.cosim.wse.reports import CycleLimit
 from waferlab.firmware.wse.arch import CACHE_BASE
 from waferlab.firmware.wse.random_programs import RandomProgram
@@ -27,48 +27,39 @@ class Outcome:
     reached: Counter[Note]
     cycles: int | None
     checked: int
+    memory: bytes  # a digest of every PE's SRAM and cache
 
 
-def run_random(
-    case: RandomProgram,
-    *,
-    backend: str,
-    seed: int = 0,
-    waves: Path | None = None,
-    max_cycles: int = MAX_CYCLES,
-) -> Outcome:
+def run_random(case: RandomProgram, choice: Choice, max_cycles: int = MAX_CYCLES) -> Outcome:
     """A fault or a stall is an outcome. A `Mismatch` or the `CycleLimit` is raised."""
-    mesh = case.program.arch, case.program.width, case.program.height
-    if backend == "model":
-        return asyncio.run(_run(case, ModelBackend(*mesh, seed=seed), max_cycles))
-    # Imported here, since the model must work without the RTL's tools.
-    from waferlab.cosim.wse.cocotb_backend import open_cocotb
-
-    with open_cocotb(*mesh, waves=waves) as bench:
-        return asyncio.run(_run(case, bench, max_cycles))
+    with choice.open(case.program) as backend:
+        return asyncio.run(_run(case, backend, max_cycles))
 
 
 async def _run(case: RandomProgram, backend: Backend, max_cycles: int) -> Outcome:
     program, everywhere = case.program, case.program.select(None)
-    host, link = Host(program, backend), HostLink(program, backend, None)
+    host, link = Host(program, backend), HostLink(program, backend)
     await host.load()
     await host.launch("main", wait=False)
     start = (await link.run(0, Until())).cycle
     for step in case.host_steps:
         await link.run(step.cycles, Until(fault=False))
-        await backend.send(Edge(*step.pe, step.side), step.color, np.array(step.words, np.uint32))
+        await link.send(Edge(*step.pe, step.side), step.color, np.array(step.words, np.uint32))
     while not (await link.run(start + max_cycles - link.status.cycle, Until(fault=False))).asleep:
         if link.status.cycle >= start + max_cycles:
             raise CycleLimit(f"the mesh was still awake after {max_cycles:,} cycles")
     cycles = link.status.cycle - start if backend.timed else None
 
-    link = HostLink(program, backend, None)  # without the replies to the random reads
+    link = HostLink(program, backend)  # without the replies to the random reads
     causes = (await link.read_halfwords(everywhere, FAULT_CAUSE.address, 1))[:, 0].tolist()
     # Lockstep compares whatever is read.
+    digest = hashlib.sha256()
     if program.arch.cache_bytes:
-        await link.read_bytes(everywhere, CACHE_BASE, program.arch.cache_bytes)
+        cache = await link.read_bytes(everywhere, CACHE_BASE, program.arch.cache_bytes)
+        digest.update(cache.tobytes())
     await link.settle()
     memory = await backend.peek(0, 0, 0, (program.height, program.width, program.arch.sram_bytes))
+    digest.update(memory.tobytes())
 
     endings: Counter[str] = Counter()
     reached: Counter[Note] = Counter()
@@ -79,6 +70,5 @@ async def _run(case: RandomProgram, backend: Backend, max_cycles: int) -> Outcom
         # Only the last `task.end` lies behind the last checkpoint.
         endings["faulted" if cause else "stalled" if notes[progress + 1 :] else "finished"] += 1
     checked = (await link.run(0, Until())).checked
-    return Outcome(
-        endings, Counter(Fault(each) for each in causes if each), reached, cycles, checked
-    )
+    faults = Counter(Fault(each) for each in causes if each)
+    return Outcome(endings, faults, reached, cycles, checked, digest.digest())

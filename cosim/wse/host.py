@@ -12,7 +12,7 @@ from waferlab.cosim.wse import host_events, reports
 from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Until
 from waferlab.cosim.wse.host_arrays import Frame, check_count, element_type
 from waferlab.cosim.wse.host_link import HostLink, Progress
-from waferlab.cosim.wse.host_packets import data_packets, register_packets
+from waferlab.cosim.wse.host_packets import data_packets
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.riscv.image import Symbol
 from waferlab.firmware.wse.arch import CACHE_BASE
@@ -45,7 +45,7 @@ class Host:
             raise InputError(f"max_cycles must be at least 1, or None, not {max_cycles}")
         self.program, self.backend = program, backend
         self.max_cycles, self.back_door = max_cycles, back_door
-        self._link = HostLink(program, backend, progress)
+        self._link = HostLink(program, backend, progress, back_door)
         self._fault: RunError | None = None
         self._launched: str | None = None  # the function that has yet to be seen to finish
         self._failed = False  # so that copies after a failure show the state that it left
@@ -63,19 +63,16 @@ class Host:
         """Load images and registers with every task held, and run `_start` where there is one."""
         program, link = self.program, self._link
         everywhere = program.select(None)
-        await self.backend.hold(True)
+        await self._link.hold(True)
         back_door = self.back_door and await link.settle()
         for index, image in enumerate(program.images):
             # Padding to a whole word saves a read through the fabric.
             data = np.frombuffer(image.data.ljust(image.size + -image.size % 4, b"\0"), np.uint8)
             mask = program.image_index == index
             await self._put(Frame(None, mask.shape), mask, 0, data, back_door)
-        for address, values in program.registers():
-            await link.command(
-                register_packets(values != program.at_reset(address), address, values)
-            )
+        await link.load_registers()
         await link.flush(everywhere)
-        await self.backend.hold(False)
+        await self._link.hold(False)
         if self._having(START).any():
             await self.launch(START)
         self._loaded_at = self._launched_at = link.status.busy_cycles
@@ -88,9 +85,11 @@ class Host:
             _check_fit(symbol, place, mask, data.shape[-1])
         back_door = await self._before_copy()
         for place, mask in places:
-            direct = back_door and _has_back_door(place)
-            await self._put(frame, mask, place.address, data, direct)
-            if not direct:
+            if back_door and _has_back_door(place):
+                await self._put(frame, mask, place.address, data, back_door=True)
+                continue
+            async with self._link.unseen():
+                await self._put(frame, mask, place.address, data, back_door=False)
                 await self._link.flush(mask)
 
     async def read(
@@ -127,12 +126,12 @@ class Host:
                 raise InputError(f"{function} is not a function: it does not label an instruction")
             chosen |= mask
         await self.wait()
-        await self.backend.hold(True)
+        await self._link.hold(True)
         for place, mask in places:
             entry = np.array([place.address], "<u2").view(np.uint8)
             await self._link.write_bytes(mask, LAUNCH.address, entry)
         await self._link.flush(chosen)
-        await self.backend.hold(False)
+        await self._link.hold(False)
         self._launched, self._launched_at = function, self._link.status.busy_cycles
         return await self.wait() if wait else None
 
@@ -172,12 +171,10 @@ class Host:
             )
         for side, listening in by_edge.items():
             for y, x in np.argwhere(mask & listening).tolist():
-                await self.backend.send(
-                    Edge(x, y, side), color, frame.part(words, Rect(x, y))[0, 0]
-                )
+                await link.send(Edge(x, y, side), color, frame.part(words, Rect(x, y))[0, 0])
             mask = mask & ~listening
         for y, packets in data_packets(mask, color, 0, frame.pick(words, mask)):
-            await self.backend.send(Edge(0, y, WEST), program.arch.stream_color, packets)
+            await link.send(Edge(0, y, WEST), program.arch.stream_color, packets)
 
     async def receive(
         self, color: int, dtype: DTypeLike, count: int, where: Where = None
@@ -211,11 +208,11 @@ class Host:
         if not self._failed:
             await self._before_copy()
         # After a failure a PE may still be busy, and time under `hold` is not the launch's.
-        await self.backend.hold(self._failed)
+        await self._link.hold(self._failed)
         try:
             return await host_events.read_events(self._link)
         finally:
-            await self.backend.hold(False)
+            await self._link.hold(False)
 
     async def finish(self) -> None:
         """Let the mesh come to rest, so that a fault after the last `host.done` is not missed."""

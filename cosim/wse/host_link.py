@@ -1,16 +1,36 @@
 """The host's side of the fabric: letting time pass, and moving bytes through the host ports."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import cast
 
 import numpy as np
 
-from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Mismatch, Status, Until
-from waferlab.cosim.wse.host_packets import Halfwords, Inbox, Packets, data_packets, read_packets
+from waferlab.cosim.wse.backend import (
+    Backend,
+    Bytes,
+    Edge,
+    Mismatch,
+    RegisterDoor,
+    Status,
+    Until,
+    Words,
+)
+from waferlab.cosim.wse.host_packets import (
+    Halfwords,
+    Inbox,
+    Packets,
+    boot_packets,
+    data_packets,
+    read_packet,
+    read_packets,
+    register_packets,
+)
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.wse.fabric import COMPASS, RAMP, READ_REPLY, ROUTE, WEST, Command
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Mask, describe, edge_of
-from waferlab.firmware.wse.registers import PE_X, Register
+from waferlab.firmware.wse.registers import PE_X, RANDOM, Register
 
 Progress = Callable[[Status], None]
 
@@ -23,7 +43,13 @@ CYCLES_PER_WORD = 16  # a host port's worst, when it must share the banks and th
 class HostLink:
     """Transfers that do not depend on the program: they work on a busy or a halted PE too."""
 
-    def __init__(self, program: Program, backend: Backend, progress: Progress | None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        backend: Backend,
+        progress: Progress | None = None,
+        back_door: bool = True,
+    ) -> None:
         self.program, self.backend, self._progress = program, backend, progress
         self.routing = program.routing()
         self.edges = {side: edge_of(side, program.width, program.height) for side in COMPASS}
@@ -31,6 +57,28 @@ class HostLink:
         self.status = Status(0, False, False, False, 0, 0, 0)
         self._slice = max(64, SLICE_TILE_CYCLES // (program.width * program.height))
         self._in_flight = np.zeros(program.height, np.int64)  # command words, by row
+        has_door = back_door and isinstance(backend, RegisterDoor) and backend.reaches_registers
+        self._door = cast(RegisterDoor, backend) if has_door else None
+        self._held = False
+        self._still = False  # the mesh is asleep, and has been given no reason to wake
+
+    async def hold(self, held: bool) -> None:
+        self._held, self._still = held, self._still and held
+        await self.backend.hold(held)
+
+    @asynccontextmanager
+    async def unseen(self) -> AsyncIterator[None]:
+        """If the mesh is asleep, hold it meanwhile, so that a transfer takes none of its time."""
+        was_held, was_still = self._held, self._still
+        await self.hold(was_held or was_still)
+        yield
+        still = was_still and await self.settle()
+        await self.hold(was_held)
+        self._still = still
+
+    async def send(self, edge: Edge, color: int, words: Words) -> None:
+        self._still = False
+        await self.backend.send(edge, color, words)
 
     async def run(self, cycles: int, until: Until) -> Status:
         """Run one slice, of at most `cycles`, and file whatever left the mesh."""
@@ -39,6 +87,7 @@ class HostLink:
         except Mismatch as mismatch:
             mismatch.source = self.program.source(*mismatch.origin) if mismatch.origin else None
             raise
+        self._still = self.status.asleep
         for (edge, color), words in (await self.backend.take()).items():
             if color == self.program.arch.reply_color:
                 self.inbox.add_replies(edge.y, words)
@@ -69,7 +118,22 @@ class HostLink:
     async def command(self, packets: Packets) -> None:
         for y, words in packets:
             self._in_flight[y] += len(words)
-            await self.backend.send(Edge(0, y, WEST), self.program.arch.command_color, words)
+            await self.send(Edge(0, y, WEST), self.program.arch.command_color, words)
+
+    async def load_registers(self) -> None:
+        """Start to give every PE, just out of reset and held, the program's settings."""
+        program, alike, later = self.program, {}, []
+        for address, values in program.registers():
+            changed = values != program.at_reset(address)
+            # What a tile makes of a seed depends on where it is.
+            if self._door and self._still and address not in (RANDOM.at(0), RANDOM.at(1)):
+                alike[address] = np.where(changed, values.astype(np.int32), -1)
+            else:
+                later.append(register_packets(changed, address, values))
+        if self._door and alike:
+            await self._door.boot(*boot_packets(alike))
+        for packets in later:
+            await self.command(packets)
 
     async def flush(self, mask: Mask) -> None:
         """Return once the commands sent to those PEs have taken effect."""
@@ -80,6 +144,12 @@ class HostLink:
 
     async def read_halfwords(self, mask: Mask, address: int, count: int) -> Halfwords:
         """Read memory or registers, as [PE in reading order, count]."""
+        async with self.unseen():
+            if self._door and self._still:
+                return await self._door.ask(mask, read_packet(address, count), count)
+            return await self._read_by_fabric(mask, address, count)
+
+    async def _read_by_fabric(self, mask: Mask, address: int, count: int) -> Halfwords:
         await self.command(read_packets(mask, address, count))
         words = int((self._in_flight + count * mask.sum(axis=1)).max()) + self.program.width
         end = self.status.cycle + ANSWER_CYCLES + CYCLES_PER_WORD * words

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +16,7 @@ Halfwords = NDArray[np.uint16]
 Packets = Iterator[tuple[int, Words]]  # a row of the mesh, and words for its west end
 
 MAX_COUNT = (1 << SPAN.widths["count"]) - 1
+_ANY_COLUMN = HEADER.mask("last_x")
 
 
 def data_packets(mask: Mask, action: int, address: int, words: Words) -> Packets:
@@ -35,6 +37,29 @@ def register_packets(mask: Mask, address: int, values: Halfwords) -> Packets:
     y, first, last = row_runs(np.where(mask, values.astype(np.int32) + 1, 0))
     span = SPAN.pack(address=address, count=1)
     return _by_row(y, first, last, Command.WRITE16, span, values[y, first, None])
+
+
+def boot_packets(registers: dict[int, Indices]) -> tuple[Indices, list[Words]]:
+    """Sort PEs into kinds by their registers' [y, x] values, where -1 leaves one as it is.
+
+    Returns each PE's kind, and the commands that set a PE of each kind, wherever it is.
+    """
+    kinds: Any = 0
+    for values in registers.values():
+        kinds = np.unique(kinds << 17 | values + 1, return_inverse=True)[1].reshape(values.shape)
+    examples = np.unique(kinds, return_index=True)[1]
+    addresses = np.array(list(registers))
+    table = np.stack([values.flat[examples] for values in registers.values()], axis=-1)
+    header = np.full(table.shape, _ANY_COLUMN | HEADER.pack(action=Command.WRITE16))
+    spans = np.broadcast_to(_pack(SPAN, address=addresses, count=1), table.shape)
+    packets = np.stack([header, spans, table], axis=-1).astype(np.uint32)
+    return kinds, [each[values >= 0].ravel() for each, values in zip(packets, table, strict=True)]
+
+
+def read_packet(address: int, count: int) -> Words:
+    """A read for whichever PE it reaches."""
+    header = _ANY_COLUMN | HEADER.pack(action=Command.READ16)
+    return np.array([header, SPAN.pack(address=address, count=count)], np.uint32)
 
 
 def read_packets(mask: Mask, address: int, count: int) -> Packets:

@@ -55,9 +55,10 @@ class Mesh(Component):
     """`width` x `height` tiles, with x growing eastwards and y southwards.
 
     The links at the edges are ports: `west_in[y]`, `north_out[x]` and so on. `cycle` counts from 0
-    after reset. The mesh is `asleep` when every tile is, and `busy` or `halted` when any is. With
-    `trace` it also has `trace[y][x]`, and two vectors that tell a bench where to look: `awake`, a
-    bit for each tile, and `leaving`, one for each edge.
+    after reset; the count that the tiles see stands still under `hold`. The mesh is `asleep` when
+    every tile is, and `busy` or `halted` when any is. With `trace` it also has `trace[y][x]`, and
+    two vectors that tell a bench where to look: `awake`, a bit for each tile, and `leaving`, one
+    for each edge.
 
     `tile(arch, trace=...)` makes the tile, which is exported once; see `Block`.
     """
@@ -96,15 +97,15 @@ class Mesh(Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        cycle = Signal(CYCLE_BITS)
-        m.d.sync += cycle.eq(cycle + 1)
+        cycle, time = Signal(CYCLE_BITS), Signal(CYCLE_BITS)
+        m.d.sync += [cycle.eq(cycle + 1), time.eq(time + ~self.hold)]
 
         pes = {place: self._pe.copy() for place in self.manifest.pes}
         for (x, y), pe in pes.items():
             m.submodules[_pe_name(x, y)] = pe
             edges = self.manifest.edge_sides(x, y)
             m.d.comb += [pe.x.eq(x), pe.y.eq(y), pe.edges.eq(direction_mask(edges))]
-            m.d.comb += [pe.cycle.eq(cycle), pe.hold.eq(self.hold)]
+            m.d.comb += [pe.cycle.eq(time), pe.hold.eq(self.hold)]
             for side in COMPASS:
                 if side in edges:
                     for way in ("in", "out"):

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from waferlab.cosim import Device
-from waferlab.cosim.wse.cocotb_backend import open_cocotb
 from waferlab.firmware import Program
 from waferlab.firmware.wse.arch import WSE2
 from waferlab.firmware.wse.assembly import assemble
@@ -18,18 +17,10 @@ class Event(NamedTuple):
 
 class TracedDevice(Device):
     def __init__(self, program, **options):
-        super().__init__(program, backend="cocotb", **options)
         self._words = []
-
-    def _open_backend(self, resources):
-        program = self.program
-        mesh = open_cocotb(
-            program.arch,
-            program.width,
-            program.height,
-            observer=lambda *record: self._words.append(record),
+        super().__init__(
+            program, lockstep=True, observer=lambda *record: self._words.append(record), **options
         )
-        return resources.enter_context(mesh)
 
     def forget(self):
         self._words.clear()

@@ -1,21 +1,18 @@
 """A `Backend` for use inside a cocotb test."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from cocotb.triggers import Timer
 
 from waferlab.cosim.rtl.signals import Pin, read_signal
-from waferlab.cosim.wse.backend import Bytes, Edge, Status, Until, Words
+from waferlab.cosim.wse.backend import Bytes, Edge, Observer, Status, Until, Words, check_rectangle
 from waferlab.cosim.wse.cocotb_backend.backdoor import BackDoor
 from waferlab.cosim.wse.cocotb_backend.edges import EdgeInputs, EdgeOutputs, set_bits
 from waferlab.cosim.wse.lockstep import Lockstep
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.hdl.wse.mesh import MeshManifest
-
-Observer = Callable[[int, int, int, int], object]  # (cycle, x, y, trace word)
 
 _HALF_CYCLE_PS = 5000
 
@@ -74,14 +71,8 @@ class MeshBench:
         while True:
             awake, busy, fault = self._awake.read(), self._busy.read(), self._halted.read()
             asleep = not awake and self._inputs.settled()
-            if (
-                asleep
-                or self._cycle >= last
-                or (until.fault and fault)
-                or (until.finished and not busy)
-                or (until.sent and not self._inputs.unsent)
-                or (until.received is not None and received >= until.received)
-            ):
+            met = until.met(bool(busy), bool(fault), self._inputs.unsent, received)
+            if asleep or met or self._cycle >= last:
                 break
             self._check(awake)
             received += self._outputs.clock()
@@ -125,14 +116,8 @@ class MeshBench:
         self, x: int, y: int, address: int, shape: tuple[int, ...]
     ) -> list[tuple[tuple[int, int], tuple[int, int], BackDoor]]:
         """For each PE of a rectangle: its (row, column) there, its (x, y), and its door."""
-        rows, columns, size = shape
-        mesh = self._manifest
-        if not (0 <= x <= mesh.width - columns and 0 <= y <= mesh.height - rows):
-            raise InputError(
-                f"{columns}x{rows} PEs from ({x}, {y}) do not fit a {mesh.width}x{mesh.height} mesh"
-            )
-        if not 0 <= address <= self._arch.sram_bytes - size:
-            raise InputError(f"{size} bytes from {address:#x} do not lie within the SRAM")
+        mesh, (rows, columns, _) = self._manifest, shape
+        check_rectangle(self._arch, (mesh.width, mesh.height), x, y, address, shape)
         await self._start()
         pes = {(dy, dx): (x + dx, y + dy) for dy in range(rows) for dx in range(columns)}
         for pe in set(pes.values()) - self._doors.keys():

@@ -13,8 +13,7 @@ from waferlab.cosim.rtl import build_simulation, export_verilog
 from waferlab.cosim.rtl.commands import last_lines
 from waferlab.cosim.rtl.simulation import DUMP_FILE, LOG_FILE
 from waferlab.cosim.rtl.waves import saving_waves
-from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Status, Until, Words
-from waferlab.cosim.wse.cocotb_backend.bench import Observer
+from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Observer, Status, Until, Words
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.hdl.lib.component import Component

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.support.directed import LOG, findings, log
+from tests.support.directed import LOG, log
 from tests.support.traced import MACROS, TracedDevice, one_pe
 from waferlab.cosim import Device
 from waferlab.firmware import Program

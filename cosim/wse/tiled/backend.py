@@ -1,0 +1,195 @@
+"""A `Backend` on the tiled engine."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waferlab.cosim.wse.backend import Bytes, Edge, Observer, Status, Until, Words, check_rectangle
+from waferlab.cosim.wse.lockstep import Lockstep
+from waferlab.cosim.wse.tiled.library import Grid, Library, Progress, Sleep
+from waferlab.cosim.wse.tiled.ranks import Ranks
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.fabric import WAVELET, Direction
+from waferlab.firmware.wse.regions import Mask
+from waferlab.firmware.wse.trace import trace_layout
+from waferlab.hdl.lib.component import Component
+from waferlab.hdl.wse.tile import Tile
+
+# Tile-cycles before control returns to Python, which shows progress and hears Ctrl-C.
+WORK = 200_000
+TRACED_WORK = 4_000
+_NO_LIMIT = 1 << 62
+
+
+@contextmanager
+def open_tiled(
+    arch: Arch,
+    width: int,
+    height: int,
+    *,
+    tile: Callable[..., Component] = Tile,
+    threads: int | None = None,
+    sleep: str = "skip",
+    lockstep: bool = False,
+    observer: Observer | None = None,
+) -> Iterator["TiledBackend"]:
+    """Compile the tile (cached), and hold a mesh of copies of it until the context ends.
+
+    `tile`, `lockstep` and `observer` are as for `open_cocotb`. By default there is a thread for
+    each processor.
+    """
+    ranks = Ranks()
+    if threads is None:
+        threads = len(os.sched_getaffinity(0)) if ranks.size == 1 else 1
+    library = Library(arch, tile, trace=lockstep or observer is not None)
+    with closing(
+        Grid(library, width, height, ranks.rows(height), threads, Sleep[sleep.upper()])
+    ) as grid:
+        checker = Lockstep(arch, width, height) if lockstep else None
+        yield TiledBackend(library, grid, ranks, (width, height), checker, observer)
+
+
+class TiledBackend:
+    """Cycle for cycle as a `MeshBench`. Its coroutines block, and never suspend."""
+
+    timed = True
+
+    def __init__(
+        self,
+        library: Library,
+        grid: Grid,
+        ranks: Ranks,
+        size: tuple[int, int],
+        lockstep: Lockstep | None,
+        observer: Observer | None,
+    ) -> None:
+        self.library, self.grid, self._ranks, self._size = library, grid, ranks, size
+        self._lockstep, self._observer = lockstep, observer
+        self._traced = bool(lockstep or observer)
+        self.evaluated = 0  # tile-cycles so far
+        self._held = False
+        self._last = Progress()
+        self._cycle = self._time = self._busy_cycles = 0
+
+    @property
+    def reaches_registers(self) -> bool:
+        """Not while there is a trace, since that must show all that the tiles do."""
+        return not self._traced
+
+    async def send(self, edge: Edge, color: int, words: Words) -> None:
+        (x, y), (dx, dy), (width, height) = edge[:2], edge.side.step, self._size
+        if not (0 <= x < width and 0 <= y < height) or (
+            0 <= x + dx < width and 0 <= y + dy < height
+        ):
+            raise InputError(f"PE ({x}, {y}) has no edge to the {edge.side.name.lower()}")
+        if not 0 <= color < self.library.arch.colors:
+            raise InputError(f"color must be 0 to {self.library.arch.colors - 1}, not {color}")
+        self._last = self._last._replace(unsent=self._last.unsent + len(words))
+        if y in self.grid.rows:
+            self.grid.send(edge, color, words)
+
+    async def take(self) -> dict[tuple[Edge, int], Words]:
+        found = np.concatenate(self._ranks.gather(self.grid.departures()))
+        color = found["wavelet"] >> WAVELET.offsets["color"] & (1 << WAVELET.widths["color"]) - 1
+        keys = np.stack([found["x"], found["y"], found["side"], color])
+        order = np.lexsort(keys)
+        keys, payloads = keys[:, order], found["wavelet"][order].astype(np.uint32)
+        starts = np.flatnonzero(np.r_[len(order) > 0, (keys[:, 1:] != keys[:, :-1]).any(axis=0)])
+        groups = zip(keys[:, starts].T.tolist(), np.split(payloads, starts)[1:], strict=True)
+        return {
+            (Edge(x, y, Direction(side)), color): words for (x, y, side, color), words in groups
+        }
+
+    async def hold(self, held: bool) -> None:
+        self._held = held
+
+    async def run(self, cycles: int, until: Until) -> Status:
+        last, received, asleep = self._cycle + cycles, 0, False
+        work_done = self.evaluated + (TRACED_WORK if self._traced else WORK)
+        while not (asleep or self._cycle >= last or self.evaluated >= work_done):
+            now = self._last
+            if until.met(bool(now.busy), bool(now.halted), now.unsent, received):
+                break
+            wanted = _NO_LIMIT if until.received is None else until.received - received
+            done = self._advance(last - self._cycle, work_done - self.evaluated, wanted)
+            received, asleep = received + done.received, not done.cycles
+        if asleep and self._lockstep:
+            self._lockstep.all_asleep(self._cycle, hold=self._held)
+        return Status(
+            cycle=self._cycle,
+            asleep=asleep,
+            busy=bool(self._last.busy),
+            fault=bool(self._last.halted),
+            unsent=self._last.unsent,
+            busy_cycles=self._busy_cycles,
+            checked=self._lockstep.checked if self._lockstep else 0,
+        )
+
+    def _advance(self, cycles: int, work: int, wavelets: int) -> Progress:
+        ranks = self._ranks
+        ranks.exchange_borders(self.grid)
+        most = cycles if ranks.size == 1 else 1
+        done = ranks.total(self.grid.advance(self._time, self._held, most, work, wavelets))
+        if self._traced:
+            self._follow(np.concatenate(ranks.gather(self.grid.traces())))
+        if not self._held:
+            self._time += done.cycles
+            self._busy_cycles += done.cycles if self._last.busy else 0
+        self._cycle += done.cycles
+        self.evaluated += done.evaluated
+        self._last = done
+        return done
+
+    def _follow(self, records: Words) -> None:
+        rows = records.reshape(-1, 3 + -(-trace_layout(self.library.arch).width // 32))
+        words = (int.from_bytes(row.tobytes(), "little") for row in rows[:, 3:])
+        events = zip(rows[:, :3].tolist(), words, strict=True)
+        for offset, together in groupby(events, lambda event: event[0][0]):
+            traces = {(x, y): word for (_, x, y), word in together}
+            if self._observer:
+                for (x, y), word in traces.items():
+                    self._observer(self._cycle + offset, x, y, word)
+            if self._lockstep:
+                self._lockstep.step(self._cycle + offset, traces)
+
+    async def poke(self, x: int, y: int, address: int, data: Bytes) -> None:
+        rows = self._own_rows(x, y, address, data.shape)
+        if rows and data.size:
+            self.grid.poke(x, rows.start, address, data[rows.start - y : rows.stop - y])
+        if self._lockstep:
+            self._lockstep.poke(x, y, address, data)
+
+    async def peek(self, x: int, y: int, address: int, shape: tuple[int, int, int]) -> Bytes:
+        rows = self._own_rows(x, y, address, shape)
+        own = self.grid.peek(x, rows.start, address, (len(rows), *shape[1:]))
+        data = np.concatenate(self._ranks.gather(own))
+        if self._lockstep:
+            self._lockstep.check_memory(self._cycle, x, y, address, data)
+        return data
+
+    async def boot(self, kinds: NDArray[np.intp], commands: list[Words]) -> None:
+        pes = self._own_pes(np.ones(kinds.shape, bool))
+        own = kinds[pes[:, 1], pes[:, 0]]
+        order = np.argsort(own, kind="stable")
+        present, starts = np.unique(own[order], return_index=True)
+        for kind, alike in zip(present, np.split(pes[order], starts)[1:], strict=True):
+            self.grid.boot(self._time, alike, commands[kind])
+
+    async def ask(self, mask: Mask, commands: Words, count: int) -> NDArray[np.uint16]:
+        own = self.grid.ask(self._time, self._own_pes(mask), commands, count)
+        return np.concatenate(self._ranks.gather(own))
+
+    def _own_pes(self, mask: Mask) -> NDArray[Any]:
+        """The (x, y) of this rank's PEs in `mask`, in reading order."""
+        rows = self.grid.rows
+        return np.argwhere(mask[rows.start : rows.stop])[:, ::-1] + np.array([0, rows.start])
+
+    def _own_rows(self, x: int, y: int, address: int, shape: tuple[int, ...]) -> range:
+        check_rectangle(self.library.arch, self._size, x, y, address, shape)
+        return range(max(y, self.grid.rows.start), min(y + shape[0], self.grid.rows.stop))

@@ -1,0 +1,168 @@
+"""The compiled harness, for one grid: a band of the mesh's rows."""
+
+import ctypes
+import enum
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waferlab.cosim.rtl.tiled import build_engine
+from waferlab.cosim.wse.backend import Bytes, Edge, Words
+from waferlab.firmware.errors import RunError
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.fabric import WAVELET, Direction
+from waferlab.hdl.lib.component import Component
+from waferlab.hdl.wse.tile import Tile
+
+DEPARTURE = np.dtype([("wavelet", "u8"), ("x", "u2"), ("y", "u2"), ("side", "u4")])
+
+_NO_MEMORY, _SLEEPWALKER, _SILENCE = 1, 2, 3
+
+
+class Sleep(enum.IntEnum):
+    """What becomes of a tile that is asleep."""
+
+    SKIP = 0
+    SIMULATE = 1
+    CHECK = 2
+
+
+class Progress(NamedTuple):
+    """What a call of `advance` did, and then the state that it left. Grids' figures add up."""
+
+    cycles: int = 0
+    evaluated: int = 0  # tile-cycles
+    received: int = 0
+    unsent: int = 0
+    busy: int = 0
+    halted: int = 0
+
+
+class _Outcome(ctypes.Structure):
+    _fields_ = tuple((name, ctypes.c_uint32) for name in ("trouble", "x", "y", "variable"))
+
+
+class Library:
+    """A tile, compiled (or found in the cache) with the harness."""
+
+    def __init__(self, arch: Arch, tile: Callable[..., Component], *, trace: bool) -> None:
+        recipe = repr((arch, trace)) if tile is Tile else None
+        engine = build_engine(
+            lambda: tile(arch, trace=trace), recipe, arch.sram_bytes, Path(__file__).parent
+        )
+        self.arch, self._state = arch, engine.state
+        self._functions = ctypes.CDLL(str(engine.library))
+        self.bytes_per_tile: int = self.call("bytes_per_tile")
+        self.bytes_per_page: int = self.call("bytes_per_page")
+        self.bytes_per_face: int = self.call("bytes_per_face")
+
+    def call(self, name: str, *arguments: Any, result: Any = ctypes.c_size_t) -> Any:
+        """Every argument is as wide as a pointer: a number, or an array's address."""
+        function = getattr(self._functions, name)
+        function.restype = result
+        numbers = (each.ctypes.data if isinstance(each, np.ndarray) else each for each in arguments)
+        return function(*map(ctypes.c_size_t, numbers))
+
+    def attempt(self, name: str, *arguments: Any) -> None:
+        outcome = self.call(name, *arguments, result=_Outcome)
+        pe = outcome.x, outcome.y
+        if outcome.trouble == _NO_MEMORY:
+            raise RunError("the simulation has run out of memory")
+        if outcome.trouble == _SLEEPWALKER:
+            raise RunError(
+                f"PE {pe} changed {self._state[outcome.variable]} while it said that it was asleep"
+            )
+        if outcome.trouble == _SILENCE:
+            raise RunError(
+                f"no answer from PE {pe}: "
+                "has the program rewritten the routes of the host's colors?"
+            )
+
+
+class Grid:
+    """Coordinates are the whole mesh's, and must lie within `rows`. See mesh.h and harness.cpp."""
+
+    def __init__(
+        self, library: Library, width: int, height: int, rows: range, threads: int, sleep: Sleep
+    ) -> None:
+        self.rows, self._library, self._width = rows, library, width
+        arch = library.arch
+        colors = arch.colors, arch.command_color, arch.reply_color
+        settings = np.array([width, height, rows.start, len(rows), threads, sleep, *colors], "u4")
+        handle = np.zeros(1, np.uintp)
+        library.attempt("mesh_open", handle, settings)
+        self._mesh = int(handle[0])
+        self._progress = np.zeros(len(Progress._fields), np.uint64)
+
+    def close(self) -> None:
+        self._library.call("mesh_close", self._mesh, result=None)
+
+    def send(self, edge: Edge, color: int, words: Words) -> None:
+        self._library.attempt("mesh_send", self._mesh, *edge, color, *_wavelets(color, words))
+
+    def advance(self, time: int, hold: bool, cycles: int, work: int, wavelets: int) -> Progress:
+        limits = cycles, work, wavelets
+        self._library.attempt("mesh_advance", self._mesh, time, hold, *limits, self._progress)
+        return Progress._make(self._progress.tolist())
+
+    def departures(self) -> NDArray[Any]:
+        return self._drain("mesh_departures").view(DEPARTURE)
+
+    def traces(self) -> Words:
+        return self._drain("mesh_traces").view(np.uint32)
+
+    def owned_bytes(self) -> int:
+        """The SRAM that tiles have stopped sharing."""
+        return int(self._library.call("mesh_owned_bytes", self._mesh))
+
+    def poke(self, x: int, y: int, address: int, data: Bytes) -> None:
+        rows, columns, size = data.shape
+        same = not any(
+            step for step, n in zip(data.strides, (rows, columns), strict=False) if n > 1
+        )
+        data = np.ascontiguousarray(data[0, 0] if same else data)
+        self._library.attempt(
+            "mesh_poke", self._mesh, x, y, columns, rows, address, data, size, same
+        )
+
+    def peek(self, x: int, y: int, address: int, shape: tuple[int, int, int]) -> Bytes:
+        rows, columns, size = shape
+        data = np.empty(shape, np.uint8)
+        self._library.call("mesh_peek", self._mesh, x, y, columns, rows, address, data, size)
+        return data
+
+    def boot(self, time: int, pes: NDArray[Any], commands: Words) -> None:
+        self._library.attempt("mesh_boot", self._mesh, time, *self._talk(pes, commands))
+
+    def ask(self, time: int, pes: NDArray[Any], commands: Words, count: int) -> NDArray[np.uint16]:
+        values = np.zeros((len(pes), count), np.uint16)
+        self._library.attempt(
+            "mesh_ask", self._mesh, time, *self._talk(pes, commands), values, count
+        )
+        return values
+
+    def border(self, side: Direction) -> Bytes:
+        faces = np.zeros(self._width * self._library.bytes_per_face, np.uint8)
+        self._library.call("mesh_get_border", self._mesh, side, faces)
+        return faces
+
+    def set_border(self, side: Direction, faces: Bytes) -> None:
+        self._library.call("mesh_set_border", self._mesh, side, faces)
+
+    def _talk(self, pes: NDArray[Any], commands: Words) -> tuple[Any, ...]:
+        wavelets = _wavelets(self._library.arch.command_color, commands)
+        return np.ascontiguousarray(pes, np.uint32), len(pes), *wavelets
+
+    def _drain(self, name: str) -> Bytes:
+        data = np.empty(self._library.call(name, self._mesh, 0), np.uint8)
+        if data.size:
+            self._library.call(name, self._mesh, data)
+        return data
+
+
+def _wavelets(color: int, words: Words) -> tuple[NDArray[np.uint64], int]:
+    packed = np.asarray(words, np.uint64).ravel() | np.uint64(WAVELET.pack(color=color))
+    return packed, len(packed)
