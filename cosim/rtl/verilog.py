@@ -34,6 +34,7 @@ _ZEROED_MEMORY = re.compile(
     r"  initial begin\n(?:    (?P<name>\S+ ?)\[(?P<row>\d+)\] = \d+'[dh]0+;\n)+  end\n"
 )
 _NOT_IN_NAMES = r"\W"
+_PROGRAMS = frozenset(("kernels", "random_programs"))  # folders that the RTL never imports
 _PROCESS_STARTED = time.time() - time.process_time()  # or a little later
 
 
@@ -115,7 +116,10 @@ def own_sources(*exporter: Path) -> list[str] | None:
     """The text of our RTL and its exporter, unless it may differ from what was imported."""
     packages = map(import_module, ("waferlab.hdl", "waferlab.firmware"))
     roots = [Path(root) for package in packages for root in package.__path__]
-    paths = [*exporter, *(path for root in roots for path in sorted(root.rglob("*.py")))]
+    paths = [*exporter]
+    for root in roots:
+        found = sorted(root.rglob("*.py"))
+        paths += [path for path in found if _PROGRAMS.isdisjoint(path.relative_to(root).parts)]
     texts = [path.read_text(encoding="utf-8") for path in paths]
     return None if any(path.stat().st_mtime > _PROCESS_STARTED for path in paths) else texts
 
