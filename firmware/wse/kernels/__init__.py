@@ -1,1 +1,1 @@
-"""The built-in kernels. Each Python file here is one, shaped as `wse/kernel.py` says."""
+"""The built-in kernels, shaped as `wse/kernel.py` says. Files that start with _ are their parts."""
