@@ -4,6 +4,7 @@ from typing import Any, NoReturn
 
 import click
 
+from waferlab.cosim.mpi import world
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.tools.asm import asm, disasm
 from waferlab.tools.doctor import doctor
@@ -14,6 +15,10 @@ RUN_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 class _Waferlab(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        with world.one_voice():
+            return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -32,8 +37,7 @@ class _Waferlab(click.Group):
 
 def _stop(context: click.Context, message: str, status: int) -> NoReturn:
     # An assembly error starts with its file and line, where editors look for them.
-    click.echo(message if ": error: " in message else f"error: {message}", err=True)
-    context.exit(status)
+    context.exit(world.leave(message if ": error: " in message else f"error: {message}", status))
 
 
 @click.group(cls=_Waferlab, context_settings={"help_option_names": ["-h", "--help"]})

@@ -13,6 +13,7 @@ from typing import Any
 
 import click
 
+from waferlab.cosim.mpi import world
 from waferlab.cosim.wse.backends import BACKENDS, Choice
 from waferlab.cosim.wse.fuzzing import MAX_CYCLES, Outcome, run_random
 from waferlab.firmware.errors import InputError, RunError
@@ -97,6 +98,7 @@ def fuzz(
     backend = choice.name
     if backend != "model":
         choice = replace(choice, lockstep=True, sleep="check" if backend == "tiled" else None)
+    save = save if world.first else None
     if save:
         save.mkdir(parents=True, exist_ok=True)
     command = ["waferlab", "fuzz", "--arch", arch_name, "--mesh", shape]

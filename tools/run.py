@@ -15,6 +15,7 @@ from typing import Any
 import click
 import numpy as np
 
+from waferlab.cosim.mpi import world
 from waferlab.cosim.wse import host_events
 from waferlab.cosim.wse.backends import BACKENDS
 from waferlab.cosim.wse.device import Device
@@ -90,6 +91,7 @@ def run(
         "arch": arch.name,
         "arch_fields": dataclasses.asdict(arch),
         "backend": backend,
+        "ranks": world.size,
         "seed": seed,
         "settings": settings,
         "inputs": inputs,
@@ -98,6 +100,7 @@ def run(
     }
     with _plain_warnings(), kernel_file.opened(kernel_file.find(name)) as kernel:
         jobs.check_names("output", outputs, kernel.outputs)
+        outputs = outputs if world.first else {}
         for path in _paths(outputs).values():
             check_writable(path)
         job = jobs.make_job(kernel, mesh, arch, settings, _paths(inputs), seed)

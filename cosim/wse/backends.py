@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from waferlab.cosim.mpi import world
 from waferlab.cosim.wse.backend import Backend, Observer
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.files import check_writable
@@ -45,6 +46,9 @@ class Choice:
             raise InputError(
                 f"no back end is named {self.name!r}; choose from {', '.join(BACKENDS)}"
             )
+        world.check()
+        if world.size > 1 and self.name != "tiled":
+            raise InputError(f"only the tiled back end can run under mpiexec, not {self.name}")
         if self.threads is not None and self.threads not in range(1, MAX_THREADS + 1):
             raise InputError(f"threads must be 1 to {MAX_THREADS}, not {self.threads!r}")
         if self.sleep not in (None, *SLEEP_MODES):

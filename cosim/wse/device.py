@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from waferlab.cosim.mpi import world
 from waferlab.cosim.wse.backend import HasSignals, Observer, Status
 from waferlab.cosim.wse.backends import Choice
 from waferlab.cosim.wse.host import MAX_CYCLES, Host
@@ -81,7 +82,7 @@ class Device:
                 resources.enter_context(self._choice.open(self.program)),
                 max_cycles=self._max_cycles,
                 back_door=self._back_door,
-                progress=_Progress(),
+                progress=_Progress() if world.first else None,
             )
             _complete(self._host.load())
             self._resources = resources.pop_all()

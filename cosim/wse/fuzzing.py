@@ -10,6 +10,7 @@ import numpy as np
 from waferlab.cosim.wse.backend import Backend, Edge, Until
 from waferlab.cosim.wse.backends import Choice
 from waferlab.cosim.wse.host import Host
+from waferlab.cosim.wse.host_events import read_events
 from waferlab.cosim.wse.host_link import HostLink
 from waferlab.cosim.wse.reports import CycleLimit
 from waferlab.firmware.wse.arch import CACHE_BASE
@@ -27,6 +28,7 @@ class Outcome:
     reached: Counter[Note]
     cycles: int | None
     checked: int
+    events: dict[str, list[list[int]]]  # each count, as [y][x]
     memory: bytes  # a digest of every PE's SRAM and cache
 
 
@@ -43,15 +45,15 @@ async def _run(case: RandomProgram, backend: Backend, max_cycles: int) -> Outcom
     await host.launch("main", wait=False)
     start = (await link.run(0, Until())).cycle
     for step in case.host_steps:
-        await link.run(step.cycles, Until(fault=False))
+        await _sleeps_by(link, link.status.cycle + step.cycles)
         await link.send(Edge(*step.pe, step.side), step.color, np.array(step.words, np.uint32))
-    while not (await link.run(start + max_cycles - link.status.cycle, Until(fault=False))).asleep:
-        if link.status.cycle >= start + max_cycles:
-            raise CycleLimit(f"the mesh was still awake after {max_cycles:,} cycles")
+    if not await _sleeps_by(link, start + max_cycles):
+        raise CycleLimit(f"the mesh was still awake after {max_cycles:,} cycles")
     cycles = link.status.cycle - start if backend.timed else None
 
     link = HostLink(program, backend)  # without the replies to the random reads
     causes = (await link.read_halfwords(everywhere, FAULT_CAUSE.address, 1))[:, 0].tolist()
+    events = {name: counts.tolist() for name, counts in (await read_events(link)).items()}
     # Lockstep compares whatever is read.
     digest = hashlib.sha256()
     if program.arch.cache_bytes:
@@ -71,4 +73,12 @@ async def _run(case: RandomProgram, backend: Backend, max_cycles: int) -> Outcom
         endings["faulted" if cause else "stalled" if notes[progress + 1 :] else "finished"] += 1
     checked = (await link.run(0, Until())).checked
     faults = Counter(Fault(each) for each in causes if each)
-    return Outcome(endings, faults, reached, cycles, checked, digest.digest())
+    return Outcome(endings, faults, reached, cycles, checked, events, digest.digest())
+
+
+async def _sleeps_by(link: HostLink, cycle: int) -> bool:
+    """Run up to `cycle`, however the back end slices that, or until the mesh sleeps."""
+    while not (await link.run(cycle - link.status.cycle, Until(fault=False))).asleep:
+        if link.status.cycle >= cycle:
+            return False
+    return True

@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from waferlab.cosim.mpi import world
 from waferlab.cosim.wse.backend import Bytes, Edge, Observer, Status, Until, Words, check_rectangle
 from waferlab.cosim.wse.lockstep import Lockstep
+from waferlab.cosim.wse.tiled import ranks
 from waferlab.cosim.wse.tiled.library import Grid, Library, Progress, Sleep
-from waferlab.cosim.wse.tiled.ranks import Ranks
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import WAVELET, Direction
@@ -42,17 +43,21 @@ def open_tiled(
     """Compile the tile (cached), and hold a mesh of copies of it until the context ends.
 
     `tile`, `lockstep` and `observer` are as for `open_cocotb`. By default there is a thread for
-    each processor.
+    each processor, and the ranks of a machine divide them.
     """
-    ranks = Ranks()
-    if threads is None:
-        threads = len(os.sched_getaffinity(0)) if ranks.size == 1 else 1
-    library = Library(arch, tile, trace=lockstep or observer is not None)
-    with closing(
-        Grid(library, width, height, ranks.rows(height), threads, Sleep[sleep.upper()])
-    ) as grid:
+    rows, traced = ranks.own_rows(height), lockstep or observer is not None
+    threads = threads or max(1, len(os.sched_getaffinity(0)) // world.on_this_machine)
+    # The first rank compiles, in view of the user. The others then find that in the cache.
+    with ranks.together(f"open {arch} {width} {height} {traced}"):
+        library = Library(arch, tile, trace=traced) if world.first else None
+    with ExitStack() as resources:
+        with ranks.together("fill"), world.one_voice():
+            library = library or Library(arch, tile, trace=traced)
+            grid = Grid(library, width, height, rows, threads, Sleep[sleep.upper()])
+            resources.enter_context(closing(grid))
+        ranks.show_borders(grid)
         checker = Lockstep(arch, width, height) if lockstep else None
-        yield TiledBackend(library, grid, ranks, (width, height), checker, observer)
+        yield TiledBackend(library, grid, (width, height), checker, observer)
 
 
 class TiledBackend:
@@ -64,12 +69,11 @@ class TiledBackend:
         self,
         library: Library,
         grid: Grid,
-        ranks: Ranks,
         size: tuple[int, int],
         lockstep: Lockstep | None,
         observer: Observer | None,
     ) -> None:
-        self.library, self.grid, self._ranks, self._size = library, grid, ranks, size
+        self.library, self.grid, self._size = library, grid, size
         self._lockstep, self._observer = lockstep, observer
         self._traced = bool(lockstep or observer)
         self.evaluated = 0  # tile-cycles so far
@@ -95,7 +99,7 @@ class TiledBackend:
             self.grid.send(edge, color, words)
 
     async def take(self) -> dict[tuple[Edge, int], Words]:
-        found = np.concatenate(self._ranks.gather(self.grid.departures()))
+        found = world.gather(self.grid.departures())
         color = found["wavelet"] >> WAVELET.offsets["color"] & (1 << WAVELET.widths["color"]) - 1
         keys = np.stack([found["x"], found["y"], found["side"], color])
         order = np.lexsort(keys)
@@ -132,12 +136,9 @@ class TiledBackend:
         )
 
     def _advance(self, cycles: int, work: int, wavelets: int) -> Progress:
-        ranks = self._ranks
-        ranks.exchange_borders(self.grid)
-        most = cycles if ranks.size == 1 else 1
-        done = ranks.total(self.grid.advance(self._time, self._held, most, work, wavelets))
+        done = ranks.advance(self.grid, self._time, self._held, cycles, work, wavelets)
         if self._traced:
-            self._follow(np.concatenate(ranks.gather(self.grid.traces())))
+            self._follow(world.gather(self.grid.traces()))
         if not self._held:
             self._time += done.cycles
             self._busy_cycles += done.cycles if self._last.busy else 0
@@ -160,15 +161,16 @@ class TiledBackend:
 
     async def poke(self, x: int, y: int, address: int, data: Bytes) -> None:
         rows = self._own_rows(x, y, address, data.shape)
-        if rows and data.size:
-            self.grid.poke(x, rows.start, address, data[rows.start - y : rows.stop - y])
+        with ranks.together(f"poke {x} {y} {address} {data.shape}"):
+            if rows and data.size:
+                self.grid.poke(x, rows.start, address, data[rows.start - y : rows.stop - y])
         if self._lockstep:
             self._lockstep.poke(x, y, address, data)
 
     async def peek(self, x: int, y: int, address: int, shape: tuple[int, int, int]) -> Bytes:
         rows = self._own_rows(x, y, address, shape)
         own = self.grid.peek(x, rows.start, address, (len(rows), *shape[1:]))
-        data = np.concatenate(self._ranks.gather(own))
+        data = world.gather(own)
         if self._lockstep:
             self._lockstep.check_memory(self._cycle, x, y, address, data)
         return data
@@ -178,12 +180,16 @@ class TiledBackend:
         own = kinds[pes[:, 1], pes[:, 0]]
         order = np.argsort(own, kind="stable")
         present, starts = np.unique(own[order], return_index=True)
-        for kind, alike in zip(present, np.split(pes[order], starts)[1:], strict=True):
-            self.grid.boot(self._time, alike, commands[kind])
+        with ranks.together("boot"):
+            for kind, alike in zip(present, np.split(pes[order], starts)[1:], strict=True):
+                self.grid.boot(self._time, alike, commands[kind])
+        ranks.show_borders(self.grid)
 
     async def ask(self, mask: Mask, commands: Words, count: int) -> NDArray[np.uint16]:
-        own = self.grid.ask(self._time, self._own_pes(mask), commands, count)
-        return np.concatenate(self._ranks.gather(own))
+        with ranks.together("ask"):
+            own = self.grid.ask(self._time, self._own_pes(mask), commands, count)
+        ranks.show_borders(self.grid)
+        return world.gather(own)
 
     def _own_pes(self, mask: Mask) -> NDArray[Any]:
         """The (x, y) of this rank's PEs in `mask`, in reading order."""

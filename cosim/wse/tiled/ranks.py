@@ -1,27 +1,72 @@
-"""The processes that share a mesh. Each runs the same host program, and holds a band of rows."""
+"""A mesh shared among processes. Each runs the same host program, and holds a band of rows."""
 
-from typing import TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+import numpy as np
+
+from waferlab.cosim.mpi import Trade, world
 from waferlab.cosim.wse.tiled.library import Grid, Progress
+from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.wse.fabric import NORTH, SOUTH
 
-Part = TypeVar("Part")
+
+def own_rows(height: int) -> range:
+    if world.size > height:
+        raise InputError(
+            f"{world.size} ranks are too many for a mesh of height {height}: each needs a row"
+        )
+    return range(height * world.rank // world.size, height * (world.rank + 1) // world.size)
 
 
-class Ranks:
-    """One process on its own."""
+@contextmanager
+def together(topic: str) -> Iterator[None]:
+    """A step that each rank takes on its own band. A `RunError` on any is raised on all."""
+    if world.size == 1:
+        yield
+        return
+    trouble = None
+    try:
+        yield
+    except RunError as error:
+        trouble = error
+    _raise_first(trouble, [failed for (failed,) in world.meet(topic, [trouble is not None])])
 
-    rank, size = 0, 1
 
-    def rows(self, height: int) -> range:
-        return range(height * self.rank // self.size, height * (self.rank + 1) // self.size)
+def advance(grid: Grid, time: int, hold: bool, cycles: int, work: int, wavelets: int) -> Progress:
+    """`Grid.advance` for the whole mesh. Between ranks that is one cycle, and one meeting."""
+    if world.size == 1:
+        return grid.advance(time, hold, cycles, work, wavelets)
+    done, trouble = Progress(), None
+    try:
+        done = grid.advance(time, hold, 1, work, wavelets)
+    except RunError as error:
+        trouble = error
+    figures = _swap_borders(grid, f"cycle {time} {hold}", [trouble is not None, *done])
+    failed, counted, *others = zip(*figures, strict=True)
+    _raise_first(trouble, list(failed))
+    return Progress(max(counted), *map(sum, others))
 
-    def exchange_borders(self, grid: Grid) -> None:
-        """Show each band the rows next to it, before a cycle."""
 
-    def total(self, progress: Progress) -> Progress:
-        """The sum over the ranks, except that `cycles` is the greatest."""
-        return progress
+def show_borders(grid: Grid) -> None:
+    """Show each band the rows next to it, after tiles have changed other than by `advance`."""
+    _swap_borders(grid, "borders", [])
 
-    def gather(self, part: Part) -> list[Part]:
-        """Every rank's part, in order, for every rank."""
-        return [part]
+
+def _swap_borders(grid: Grid, topic: str, figures: list[int]) -> list[list[int]]:
+    trades = {}
+    for side, rank in ((NORTH, world.rank - 1), (SOUTH, world.rank + 1)):
+        if 0 <= rank < world.size:
+            faces = grid.border(side)
+            trades[side] = Trade(rank, faces, np.empty_like(faces))
+    table = world.meet(topic, figures, list(trades.values()))
+    for side, trade in trades.items():
+        grid.set_border(side, trade.taken)
+    return table
+
+
+def _raise_first(own: RunError | None, failed: list[int]) -> None:
+    if any(failed):
+        first = failed.index(True)
+        text = f"{own} (rank {first} of {world.size})" if first == world.rank else ""
+        raise RunError(world.gather(np.frombuffer(text.encode(), np.uint8)).tobytes().decode())
