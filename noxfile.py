@@ -68,6 +68,14 @@ def fuzz(session):
 
 
 @nox.session
+def equivalence(session):
+    """Compare cocotb with the tiled engine, run in every way, on 40 random programs."""
+    install(session, "test")
+    tests = "tests/cosim/wse/tiled/test_equivalence.py"
+    session.run("pytest", tests, *session.posargs, env={"WAFERLAB_SEEDS": "40"})
+
+
+@nox.session
 def place(session):
     """Place and route one tile for an ECP5-85F, and print its area and clock."""
     install(session, "fpga")

@@ -26,7 +26,7 @@ GRACE_SECONDS = 10.0  # how long a rank that has failed waits for the others, be
 # What MPICH's and Open MPI's launchers set: the job's size, and the rank within its machine.
 _LAUNCHERS = {"PMI_SIZE": "MPI_LOCALRANKID", "OMPI_COMM_WORLD_SIZE": "OMPI_COMM_WORLD_LOCAL_RANK"}
 _MOST_FIGURES = 7
-_SPIN_SECONDS, _LONGEST_NAP = 50e-6, 2e-3
+_SPIN_SECONDS, _LONGEST_NAP = 300e-6, 2e-3
 _TRADE, _FAREWELL = 1, 2  # tags
 
 
@@ -126,7 +126,7 @@ class _MpiWorld(World):
         whole = np.empty((sum(lengths), *part.shape[1:]), part.dtype)
         if whole.size:
             own, joined = (np.ravel(each).view(np.uint8) for each in (part, whole))
-            self._complete([self._all.Iallgatherv(own, (joined, sizes))])
+            self._complete([self._all.Iallgatherv(own, (joined, list(sizes)))])
             self._requests.clear()
         return whole
 
@@ -189,7 +189,9 @@ def _poll(done: Callable[[], bool], meanwhile: Callable[[], None]) -> None:
     start = time.perf_counter()
     while not done():
         waited = time.perf_counter() - start
-        if waited > _SPIN_SECONDS:
+        if waited < _SPIN_SECONDS:
+            os.sched_yield()
+        else:
             meanwhile()
             time.sleep(min(waited / 8, _LONGEST_NAP))
 
