@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from waferlab.cosim.wse.model import ModelBackend
-from waferlab.firmware import Program, assemble_file, load_arch
+from waferlab.firmware import Program, RunError, assemble_file, load_arch
 from waferlab.firmware.wse.arch import PRESETS
 from waferlab.tools.cli import main
 
@@ -23,9 +23,27 @@ def test_a_few_seeds_pass_in_lockstep(preset):
     result = fuzz("--arch", preset, "--count", 4, "--json")
     assert result.exit_code == 0, result.output
     report = json.loads(result.stdout)
-    assert report["passed"] == 4
+    assert (report["backend"], report["passed"]) == ("tiled", 4)
     assert report["pes"]["finished"] >= 4
     assert report["checked"] > 10 * report["cycles"] > 10_000
+
+
+def test_the_default_checks_sleep_as_well(monkeypatch):
+    def refuse(_case, choice, _max_cycles):
+        raise RunError(f"{choice.name}, lockstep={choice.lockstep}, sleep={choice.sleep}")
+
+    monkeypatch.setattr("waferlab.tools.fuzz.run_random", refuse)
+    assert "tiled, lockstep=True, sleep=check" in fuzz("--seed", 0).stderr
+
+
+def test_waves_come_from_cocotb(tmp_path, monkeypatch):
+    def refuse(_case, choice, _max_cycles):
+        raise RunError(f"{choice.name}, lockstep={choice.lockstep}, waves={choice.waves.name}")
+
+    monkeypatch.setattr("waferlab.tools.fuzz.run_random", refuse)
+    result = fuzz("--seed", 0, "--waves", tmp_path / "w.vcd")
+    assert "cocotb, lockstep=True, waves=w.vcd" in result.stderr
+    assert "--backend cocotb" in result.stderr
 
 
 def test_the_table_says_what_was_not_reached(tmp_path):

@@ -20,6 +20,7 @@ from waferlab.hdl.wse.tile import Tile
 DEPARTURE = np.dtype([("wavelet", "u8"), ("x", "u2"), ("y", "u2"), ("side", "u4")])
 
 _NO_MEMORY, _SLEEPWALKER, _SILENCE = 1, 2, 3
+_RESERVE_BYTES = 8 << 20  # given up when memory runs out, so that there is some to say so with
 
 
 class Sleep(enum.IntEnum):
@@ -54,6 +55,7 @@ class Library:
             lambda: tile(arch, trace=trace), recipe, arch.sram_bytes, Path(__file__).parent
         )
         self.arch, self._state = arch, engine.state
+        self._reserve = [np.empty(_RESERVE_BYTES, np.uint8)]
         self._functions = ctypes.CDLL(str(engine.library))
         self.bytes_per_tile: int = self.call("bytes_per_tile")
         self.bytes_per_page: int = self.call("bytes_per_page")
@@ -70,6 +72,7 @@ class Library:
         outcome = self.call(name, *arguments, result=_Outcome)
         pe = outcome.x, outcome.y
         if outcome.trouble == _NO_MEMORY:
+            self._reserve.clear()
             raise RunError("the simulation has run out of memory")
         if outcome.trouble == _SLEEPWALKER:
             raise RunError(
