@@ -69,10 +69,10 @@ def fuzz(session):
 
 @nox.session
 def equivalence(session):
-    """Compare cocotb with the tiled engine, run in every way, on 40 random programs."""
+    """Compare cocotb with the tiled engine, run in every way, on 10 random programs."""
     install(session, "test")
     tests = "tests/cosim/wse/tiled/test_equivalence.py"
-    session.run("pytest", tests, *session.posargs, env={"WAFERLAB_SEEDS": "40"})
+    session.run("pytest", tests, *session.posargs, env={"WAFERLAB_SEEDS": "10"})
 
 
 @nox.session

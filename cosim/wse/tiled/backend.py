@@ -194,7 +194,8 @@ class TiledBackend:
     def _own_pes(self, mask: Mask) -> NDArray[Any]:
         """The (x, y) of this rank's PEs in `mask`, in reading order."""
         rows = self.grid.rows
-        return np.argwhere(mask[rows.start : rows.stop])[:, ::-1] + np.array([0, rows.start])
+        ys, xs = np.nonzero(mask[rows.start : rows.stop])
+        return np.column_stack([xs, ys + rows.start])
 
     def _own_rows(self, x: int, y: int, address: int, shape: tuple[int, ...]) -> range:
         check_rectangle(self.library.arch, self._size, x, y, address, shape)

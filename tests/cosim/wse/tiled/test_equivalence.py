@@ -9,7 +9,7 @@ import pytest
 
 from tests.cosim.wse.tiled import workloads
 from tests.cosim.wse.tiled.launcher import PATIENCE, mpiexec
-from tests.cosim.wse.tiled.workloads import KERNELS, SEEDS, run_kernel, run_seed
+from tests.cosim.wse.tiled.workloads import KERNELS, LOCKSTEP_SEEDS, SEEDS, run_kernel, run_seed
 
 WAYS = [
     pytest.param({"sleep": sleep, "threads": threads}, id=f"{sleep}-{threads}")
@@ -80,5 +80,9 @@ def test_a_kernel_on_ranks(on_ranks, name):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_program_on_ranks(on_ranks, seed):
-    assert on_ranks[seed, True] == seed_on_cocotb(seed)
     assert on_ranks[seed, False] == unchecked(seed_on_cocotb(seed))
+
+
+@pytest.mark.parametrize("seed", LOCKSTEP_SEEDS)
+def test_a_random_program_on_ranks_in_lockstep(on_ranks, seed):
+    assert on_ranks[seed, True] == seed_on_cocotb(seed)

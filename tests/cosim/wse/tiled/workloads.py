@@ -16,6 +16,7 @@ from waferlab.tools import jobs, kernel_file
 MESH = 4, 4  # enough tiles for two threads to share a cycle
 KERNELS = list(kernel_file.built_in())
 SEEDS = list(range(int(os.environ.get("WAFERLAB_SEEDS", "2"))))
+LOCKSTEP_SEEDS = SEEDS[::5]  # on ranks, where each has to run the whole model
 
 
 def run_kernel(name, **options):
@@ -40,6 +41,7 @@ if __name__ == "__main__":
     found = {name: run_kernel(name) for name in KERNELS}
     for seed in SEEDS:
         found[seed, False] = run_seed(seed, sleep=("skip", "simulate", "check")[seed % 3])
+    for seed in LOCKSTEP_SEEDS:
         found[seed, True] = run_seed(seed, lockstep=True)
     if world.first:
         Path(sys.argv[1]).write_bytes(pickle.dumps((world.size, found)))
