@@ -76,6 +76,13 @@ def equivalence(session):
 
 
 @nox.session
+def bench(session):
+    """Measure the tiled engine beside cocotb and plain Verilator, and on 1 and 2 threads."""
+    install(session)
+    session.run("waferlab", "bench", *session.posargs)
+
+
+@nox.session
 def place(session):
     """Place and route one tile for an ECP5-85F, and print its area and clock."""
     install(session, "fpga")

@@ -7,6 +7,7 @@ import click
 from waferlab.cosim.mpi import world
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.tools.asm import asm, disasm
+from waferlab.tools.bench import bench
 from waferlab.tools.doctor import doctor
 from waferlab.tools.fuzz import fuzz
 from waferlab.tools.run import run
@@ -47,6 +48,7 @@ def main() -> None:
 
 
 main.add_command(asm)
+main.add_command(bench)
 main.add_command(disasm)
 main.add_command(doctor)
 main.add_command(fuzz)

@@ -38,15 +38,12 @@ def arch_option(command: Command) -> Command:
     )(command)
 
 
-def mesh_option(default: str) -> Callable[[Command], Command]:
-    """Add `--mesh`, which gives the command a (width, height). `default` is written like 4x4."""
+def mesh_option(
+    default: str, flag: str = "--mesh", summary: str = "The mesh's width and height, in PEs."
+) -> Callable[[Command], Command]:
+    """Add an option that gives the command a (width, height). `default` is written like 4x4."""
     return click.option(
-        "--mesh",
-        metavar="WxH",
-        default=default,
-        show_default=True,
-        callback=_mesh,
-        help="The mesh's width and height, in PEs.",
+        flag, metavar="WxH", default=default, show_default=True, callback=_mesh, help=summary
     )
 
 
