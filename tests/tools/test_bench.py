@@ -104,30 +104,30 @@ def replay():
     return baselines.under_cocotb(simulation)
 
 
-def replayed(baseline):
-    return suite.replayed("baseline", baseline, Workload(WSE2, (3, 2), 600)).run()
+@pytest.fixture(scope="module")
+def outcome(replay):
+    return replay(Workload(WSE2, (3, 2), 600).record().script)
 
 
-def test_a_replay_agrees_with_the_engine(replay):
-    assert replayed(replay)[:2] == Workload(WSE2, (3, 2), 600).run_tiled(1)[:2]
+def replayed(baseline, work=600):
+    return suite.replayed("baseline", baseline, Workload(WSE2, (3, 2), work)).run()
 
 
-def test_a_replay_of_a_longer_launch_fails(replay):
-    longer = Workload(WSE2, (3, 2), 660).record().script
+def test_a_replay_agrees_with_the_engine(outcome):
+    assert replayed(lambda _script: outcome)[:2] == Workload(WSE2, (3, 2), 600).run_tiled(1)[:2]
+
+
+def test_a_replay_of_a_shorter_launch_fails(outcome):
     with pytest.raises(RunError, match=r"took \d+ cycles on baseline, but \d+ on the tiled engine"):
-        replayed(lambda _script: replay(longer))
+        replayed(lambda _script: outcome, work=660)
 
 
-def test_a_replay_with_another_answer_fails(replay):
-    def damaged(script):
-        outcome = replay(script)
-        outcome.replies[1][-1] ^= 1
-        return outcome
-
+def test_a_replay_with_another_answer_fails(outcome):
+    first, (*others, last) = outcome.replies
     with pytest.raises(RunError, match="different answers"):
-        replayed(damaged)
+        replayed(lambda _script: outcome._replace(replies=[first, [*others, last ^ 1]]))
 
 
 def test_a_replay_that_outlasts_its_limit_fails(replay):
-    with pytest.raises(RunError, match="the replay under cocotb failed"):
+    with pytest.raises(RunError, match="SimTimeoutError"):
         replayed(lambda script: replay(dataclasses.replace(script, cycle_limit=50)))

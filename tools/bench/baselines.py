@@ -33,6 +33,8 @@ _STOCK_FLAGS = (
 )
 # What Verilator's manual advises for speed.
 _FLAT_FLAGS = ("-O3", "--x-assign", "fast", "--x-initial", "fast", "--noassert")
+# Or cocotb would spend seconds rewriting the assertions of every module that the driver imports.
+_SETTINGS = {"COCOTB_REWRITE_ASSERTION_FILES": ""}
 
 
 def stock_cocotb(design: Design, _mesh: MeshManifest) -> Baseline:
@@ -44,7 +46,7 @@ def stock_cocotb(design: Design, _mesh: MeshManifest) -> Baseline:
 
 def under_cocotb(simulation: Simulation) -> Baseline:
     def run(folder: Path) -> None:
-        with simulation.start(f"{__package__}.stock_driver", folder, {}) as child:
+        with simulation.start(f"{__package__}.stock_driver", folder, _SETTINGS) as child:
             child.wait()
         if not (folder / OUTCOME_FILE).is_file():
             log = (folder / LOG_FILE).read_text(errors="replace")
