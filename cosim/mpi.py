@@ -5,6 +5,7 @@ reason, tells the others, who would otherwise wait for it for ever.
 """
 
 import atexit
+import faulthandler
 import os
 import signal
 import sys
@@ -13,6 +14,7 @@ import traceback
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,10 +24,12 @@ from numpy.typing import NDArray
 from waferlab.firmware.errors import InputError, RunError
 
 GRACE_SECONDS = 10.0  # how long a rank that has failed waits for the others, before it aborts them
+START_SECONDS = 300  # how long a rank waits for the others to start
 
 # What MPICH's and Open MPI's launchers set: the job's size, and the rank within its machine.
 _LAUNCHERS = {"PMI_SIZE": "MPI_LOCALRANKID", "OMPI_COMM_WORLD_SIZE": "OMPI_COMM_WORLD_LOCAL_RANK"}
 _MOST_FIGURES = 7
+_STANDARD_ERROR = 2
 _SPIN_SECONDS, _LONGEST_NAP = 300e-6, 2e-3
 _TRADE, _FAREWELL = 1, 2  # tags
 
@@ -196,20 +200,29 @@ def _poll(done: Callable[[], bool], meanwhile: Callable[[], None]) -> None:
             time.sleep(min(waited / 8, _LONGEST_NAP))
 
 
+def _wait_for_every_rank_to_start() -> Any:
+    # MPI would wait for ever for a rank that has already died, and no Python can run meanwhile.
+    faulthandler.dump_traceback_later(START_SECONDS, exit=True, file=_STANDARD_ERROR)
+    try:
+        return import_module("mpi4py.MPI")
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
 def _join() -> World:
     launcher = next((name for name in _LAUNCHERS if os.environ.get(name, "1") != "1"), None)
     if launcher is None:
         return World()
     size, first = os.environ[launcher], os.environ.get(_LAUNCHERS[launcher], "0") == "0"
     try:
-        from mpi4py import MPI
+        mpi = _wait_for_every_rank_to_start()
     except (ImportError, RuntimeError):  # the second if mpi4py finds no MPI library
         problem = f"running as {size} ranks needs mpi4py and MPI: pip install 'waferlab[mpi]'"
         return World(first=first, problem=problem)
     del os.environ[launcher]  # a process that we start is no rank
-    if str(MPI.COMM_WORLD.size) != size:
+    if str(mpi.COMM_WORLD.size) != size:
         return World(first=first, problem="this mpiexec belongs to another MPI than mpi4py uses")
-    joined = _MpiWorld(MPI)
+    joined = _MpiWorld(mpi)
     atexit.register(joined.leave)
     sys.excepthook = lambda _kind, error, _traceback: joined.leave(
         "".join(traceback.format_exception(error)).rstrip(), 1

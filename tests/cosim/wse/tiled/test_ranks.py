@@ -197,6 +197,19 @@ def test_a_failed_rank_does_not_wait_for_ever_for_one_that_is_elsewhere():
     assert "ZeroDivisionError" in ended(2, script(text), 1).stderr
 
 
+def test_a_rank_that_never_starts_is_not_awaited_for_ever():
+    text = """
+        import faulthandler, os
+        later = faulthandler.dump_traceback_later
+        faulthandler.dump_traceback_later = lambda _seconds, **options: later(3, **options)
+        if os.environ["PMI_RANK"] == "0":
+            import waferlab.cosim
+    """
+    job = mpiexec(2, sys.executable, "-c", textwrap.dedent(text), timeout=PROMPTLY)
+    assert job.returncode != 0
+    assert "wait_for_every_rank_to_start" in job.stderr
+
+
 def test_ranks_that_make_different_calls_are_told_so():
     text = """
         with Device(everywhere()) as device:
