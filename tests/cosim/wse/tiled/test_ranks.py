@@ -235,7 +235,9 @@ def test_one_rank_out_of_memory_raises_on_all_and_they_can_go_on():
         with Device(everywhere()) as device:
             device.launch("main")
     """
-    lines = ended(2, script(text), 0).stdout.splitlines()
+    # A second malloc arena would hold 64 MB of addresses that the limit has already counted.
+    job = ended(2, script(text), 0, env=os.environ | {"MALLOC_ARENA_MAX": "1"})
+    lines = job.stdout.splitlines()
     assert lines == ["the simulation has run out of memory (rank 1 of 2)"] * 2
 
 
