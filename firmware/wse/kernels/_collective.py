@@ -96,4 +96,4 @@ def run(job: Job, device: Runner) -> Arrays:
 def chained_sum(terms: NDArray[np.float32], axis: int) -> NDArray[np.float32]:
     """In the order of the chain, so to the bit. A bound on rounding could hide a missing PE."""
     with np.errstate(all="ignore"):
-        return np.flip(terms, axis).cumsum(axis).take(-1, axis)
+        return np.asarray(np.flip(terms, axis).cumsum(axis).take(-1, axis))

@@ -64,7 +64,7 @@ def example(job: Job, random: np.random.Generator) -> Arrays:
     _fit(job, rows, columns, dtype)
     shapes = {"A": (rows, columns), "x": (columns,), "b": (rows,)}
     return {
-        name: random.standard_normal(shape, np.float32).astype(dtype)
+        name: random.standard_normal(shape, np.float32).astype(dtype, copy=False)
         for name, shape in shapes.items()
     }
 

@@ -34,7 +34,7 @@ DEFAULT_WORDS = 1000
 MOST_WORDS = (1 << 24) - 1  # a descriptor's extent
 RING = 16  # the values that a PE goes round, and its sums
 SKEW = 2  # between a sender's two operands, which keeps them in different banks
-SAMPLE = 61  # a sender reads one wavelet in so many; being odd, it comes to each of the RING
+SAMPLE = 251  # a sender reads one wavelet in so many; being odd, it comes to each of the RING
 COLORS = 4
 NONE = -1
 
