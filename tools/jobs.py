@@ -70,7 +70,10 @@ def call(kernel: Kernel, name: str, returns: type, *arguments: Any) -> Any:
     except TypeError:
         takes = ", ".join(type(argument).__name__ for argument in arguments)
         raise InputError(f"the kernel's {name} must be a function of ({takes})") from None
-    result = function(*arguments)
+    try:
+        result = function(*arguments)
+    except MemoryError as error:
+        raise InputError(f"the kernel's {name} does not fit in memory: {error}") from None
     if not isinstance(result, returns):
         raise InputError(
             f"the kernel's {name} must return a {returns.__name__}, not {type(result).__name__}"

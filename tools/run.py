@@ -17,7 +17,7 @@ import numpy as np
 
 from waferlab.cosim.mpi import world
 from waferlab.cosim.wse import host_events
-from waferlab.cosim.wse.backends import BACKENDS
+from waferlab.cosim.wse.backends import BACKENDS, MAX_THREADS
 from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.host import MAX_CYCLES
 from waferlab.firmware.errors import InputError, RunError
@@ -48,6 +48,19 @@ _EVENT_LABELS = {
     help="The RTL, on the tiled engine (the default) or under cocotb; or the untimed model.",
 )
 @click.option(
+    "--lockstep/--no-lockstep",
+    default=None,
+    help="Check every value against the model, as by default only cocotb does.",
+)
+@click.option(
+    "--threads",
+    type=click.IntRange(1, MAX_THREADS),
+    metavar="N",
+    help="The tiled engine's threads. By default, one for each processor.",
+)
+@click.option("--no-sleep", is_flag=True, help="Simulate tiles that are asleep too.")
+@click.option("--check-sleep", is_flag=True, help="Simulate them, and name one that changes.")
+@click.option(
     "--seed",
     type=click.IntRange(min=0),
     metavar="N",
@@ -73,6 +86,10 @@ def run(
     mesh: tuple[int, int],
     arch: Arch,
     backend: str | None,
+    lockstep: bool | None,
+    threads: int | None,
+    no_sleep: bool,
+    check_sleep: bool,
     seed: int,
     settings: dict[str, str],
     inputs: dict[str, str],
@@ -82,6 +99,7 @@ def run(
     as_json: bool,
 ) -> None:
     """Run KERNEL, a built-in name such as gemv or a Python file, and check it against numpy."""
+    sleep = "check" if check_sleep else "simulate" if no_sleep else None
     report: Report = {
         "ok": False,
         **dict.fromkeys(("cycles", "utilisation", "events", "checked", "seconds", "failure")),
@@ -91,6 +109,9 @@ def run(
         "arch": arch.name,
         "arch_fields": dataclasses.asdict(arch),
         "backend": backend,
+        "lockstep": lockstep,
+        "sleep": sleep,
+        "threads": threads,
         "ranks": world.size,
         "seed": seed,
         "settings": settings,
@@ -107,8 +128,17 @@ def run(
         program = jobs.call(kernel, "build", Program, job)
         for warning in program.check():
             warnings.warn(warning, stacklevel=1)
-        device = Device(program, backend=backend, seed=seed, waves=waves, max_cycles=max_cycles)
-        report["backend"] = device.backend
+        device = Device(
+            program,
+            backend=backend,
+            seed=seed,
+            waves=waves,
+            max_cycles=max_cycles,
+            lockstep=lockstep,
+            threads=threads,
+            sleep=sleep,
+        )
+        report.update(backend=device.backend, lockstep=device.lockstep)
         try:
             results = _execute(kernel, job, device, report)
         except RunError as error:
@@ -131,7 +161,8 @@ def _execute(kernel: Kernel, job: Job, device: Device, report: Report) -> Mappin
             results: Mapping[str, Any] = jobs.call(kernel, "run", Mapping, job, device)
             report["events"] = _event_totals(device)
     finally:
-        report.update(checked=device.checked, seconds=round(time.perf_counter() - start, 3))
+        checked = device.checked if device.lockstep else None
+        report.update(checked=checked, seconds=round(time.perf_counter() - start, 3))
     report["cycles"] = device.cycles
     if kernel.work:
         work = jobs.call(kernel, "work", Work, job)
@@ -178,7 +209,7 @@ def _table(report: Report, job: Job) -> str:
         for name, total in report["events"].items()
         if total is not None
     ]
-    if timed:
+    if report["lockstep"]:
         rows.append(("values checked in lockstep", f"{report['checked']:,}"))
     for name, found in report["outputs"].items():
         error, bound = (

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from waferlab.cosim.mpi import world
+from waferlab.cosim.wse import footprint
 from waferlab.cosim.wse.backend import Backend, Observer
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.files import check_writable
@@ -67,6 +68,10 @@ class Choice:
             return self.backend
         return "cocotb" if self.waves or self.debug else "tiled"
 
+    @property
+    def in_lockstep(self) -> bool:
+        return self.name == "cocotb" if self.lockstep is None else self.lockstep
+
     def open(self, program: Program) -> AbstractContextManager[Backend]:
         """A mesh for `program`, just out of reset."""
         # Imported here, since the model must work without the RTL's tools.
@@ -74,13 +79,16 @@ class Choice:
         if self.name == "model":
             from waferlab.cosim.wse.model import ModelBackend
 
+            footprint.require(program, footprint.model_bytes(program), "the tiled back end")
             return nullcontext(ModelBackend(*mesh, seed=self.seed))
         given = {name: getattr(self, name) for name in _OFFERED}
         options = {k: v for k, v in given.items() if v is not None and self.name in _OFFERED[k]}
         if self.name == "cocotb":
             from waferlab.cosim.wse.cocotb_backend import open_cocotb
 
+            needed = footprint.cocotb_bytes(program, lockstep=self.in_lockstep)
+            footprint.require(program, needed, "the tiled back end")
             return open_cocotb(*mesh, **options)
         from waferlab.cosim.wse.tiled import open_tiled
 
-        return open_tiled(*mesh, **options)
+        return open_tiled(*mesh, program=program, **options)

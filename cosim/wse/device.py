@@ -1,8 +1,6 @@
 """A mesh to talk to from ordinary, blocking Python."""
 
 import os
-import sys
-import time
 from collections.abc import Coroutine
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from waferlab.cosim.mpi import world
-from waferlab.cosim.wse.backend import HasSignals, Observer, Status
+from waferlab.cosim.wse.backend import HasSignals, Observer
 from waferlab.cosim.wse.backends import Choice
 from waferlab.cosim.wse.host import MAX_CYCLES, Host
+from waferlab.cosim.wse.host_progress import ProgressLines
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Where
@@ -71,18 +70,20 @@ class Device:
             sleep=sleep,
         )
         self.program, self.backend = program, self._choice.name
+        self.lockstep = self._choice.in_lockstep
         self._max_cycles, self._back_door = max_cycles, back_door
         self._host: Host | None = None
         self._resources: ExitStack | None = None
 
     def __enter__(self) -> Self:
+        progress = ProgressLines() if world.first else None
         with ExitStack() as resources:
             self._host = Host(
                 self.program,
                 resources.enter_context(self._choice.open(self.program)),
                 max_cycles=self._max_cycles,
                 back_door=self._back_door,
-                progress=_Progress() if world.first else None,
+                progress=progress,
             )
             _complete(self._host.load())
             self._resources = resources.pop_all()
@@ -156,7 +157,7 @@ class Device:
     def signal(self, path: str) -> int:
         """An RTL signal's value now, by a path such as `pe_0_0.tile.core.occupied`."""
         backend = self._open_host.backend
-        if not (self._debug and isinstance(backend, HasSignals)):
+        if not (self._choice.debug and isinstance(backend, HasSignals)):
             raise InputError("signals need the cocotb back end, and Device(..., debug=True)")
         return _complete(backend.signal(path))
 
@@ -170,18 +171,3 @@ def _complete(coroutine: Coroutine[Any, Any, Result]) -> Result:
         return result
     coroutine.close()
     raise RuntimeError("this back end suspends, so await a Host on it rather than use a Device")
-
-
-class _Progress:
-    """A line on standard error now and then, more rarely as a run goes on."""
-
-    def __init__(self) -> None:
-        self._start = time.monotonic()
-        self._due = 3.0
-
-    def __call__(self, status: Status) -> None:
-        seconds = time.monotonic() - self._start
-        if seconds >= self._due:
-            self._due = seconds + min(max(3.0, seconds / 2), 60.0)
-            checked = f", {status.checked:,} values checked" if status.checked else ""
-            print(f"running: cycle {status.cycle:,}{checked} ({seconds:.0f} s)", file=sys.stderr)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from waferlab.cosim.wse import host_events, reports
+from waferlab.cosim.wse import host_door, host_events, reports
 from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Until
 from waferlab.cosim.wse.host_arrays import Frame, check_count, element_type
 from waferlab.cosim.wse.host_link import HostLink, Progress
@@ -18,7 +18,7 @@ from waferlab.firmware.riscv.image import Symbol
 from waferlab.firmware.wse.arch import CACHE_BASE
 from waferlab.firmware.wse.fabric import COMPASS, RAMP, WEST
 from waferlab.firmware.wse.program import Program
-from waferlab.firmware.wse.regions import Mask, Rect, Where, describe, rectangles
+from waferlab.firmware.wse.regions import Mask, Rect, Where, describe
 from waferlab.firmware.wse.registers import LAUNCH
 from waferlab.firmware.wse.routing import receives
 
@@ -61,21 +61,25 @@ class Host:
 
     async def load(self) -> None:
         """Load images and registers with every task held, and run `_start` where there is one."""
+        with self._link.doing("loading"):
+            await self._load()
+        if self._having(START).any():
+            await self.launch(START)
+        self._loaded_at = self._launched_at = self._link.status.busy_cycles
+
+    async def _load(self) -> None:
         program, link = self.program, self._link
-        everywhere = program.select(None)
-        await self._link.hold(True)
+        await link.hold(True)
         back_door = self.back_door and await link.settle()
         for index, image in enumerate(program.images):
-            # Padding to a whole word saves a read through the fabric.
-            data = np.frombuffer(image.data.ljust(image.size + -image.size % 4, b"\0"), np.uint8)
+            # A simulator's memory starts as zeros. Padding to a word saves a read by the fabric.
+            size = len(image.data) if back_door else image.size
+            data = np.frombuffer(image.data.ljust(size + -size % 4, b"\0"), np.uint8)
             mask = program.image_index == index
             await self._put(Frame(None, mask.shape), mask, 0, data, back_door)
         await link.load_registers()
-        await link.flush(everywhere)
-        await self._link.hold(False)
-        if self._having(START).any():
-            await self.launch(START)
-        self._loaded_at = self._launched_at = link.status.busy_cycles
+        await link.flush(program.select(None))
+        await link.hold(False)
 
     async def write(self, symbol: str, array: ArrayLike, where: Where = None) -> None:
         frame = Frame(where, self.program.select(where).shape)
@@ -84,13 +88,14 @@ class Host:
         for place, mask in places:
             _check_fit(symbol, place, mask, data.shape[-1])
         back_door = await self._before_copy()
-        for place, mask in places:
-            if back_door and _has_back_door(place):
-                await self._put(frame, mask, place.address, data, back_door=True)
-                continue
-            async with self._link.unseen():
-                await self._put(frame, mask, place.address, data, back_door=False)
-                await self._link.flush(mask)
+        with self._link.doing(f"writing {symbol}"):
+            for place, mask in places:
+                if back_door and _has_back_door(place):
+                    await self._put(frame, mask, place.address, data, back_door=True)
+                    continue
+                async with self._link.unseen():
+                    await self._put(frame, mask, place.address, data, back_door=False)
+                    await self._link.flush(mask)
 
     async def read(
         self, symbol: str, dtype: DTypeLike, count: int | None = None, where: Where = None
@@ -107,14 +112,13 @@ class Host:
             _check_fit(symbol, place, mask, length)
         back_door = await self._before_copy()
         data = np.zeros((*frame.shape, length), np.uint8)
-        for place, mask in places if length else ():
-            if back_door and _has_back_door(place):
-                for rect in _rects(mask):
-                    shape = rect.height, rect.width, length
-                    found = await self.backend.peek(rect.x, rect.y, place.address, shape)
-                    frame.part(data, rect)[...] = found
-            else:
-                frame.put(data, mask, await self._link.read_bytes(mask, place.address, length))
+        link = self._link
+        with link.doing(f"reading {symbol}"):
+            for place, mask in places if length else ():
+                if back_door and _has_back_door(place):
+                    await host_door.peek(link, frame, mask, place.address, data)
+                else:
+                    frame.put(data, mask, await link.read_bytes(mask, place.address, length))
         return data.view(element)
 
     async def launch(self, function: str, where: Where = None, wait: bool = True) -> int | None:
@@ -127,10 +131,11 @@ class Host:
             chosen |= mask
         await self.wait()
         await self._link.hold(True)
-        for place, mask in places:
-            entry = np.array([place.address], "<u2").view(np.uint8)
-            await self._link.write_bytes(mask, LAUNCH.address, entry)
-        await self._link.flush(chosen)
+        with self._link.doing(f"launching {function}"):
+            for place, mask in places:
+                entry = np.array([place.address], "<u2").view(np.uint8)
+                await self._link.write_bytes(mask, LAUNCH.address, entry)
+            await self._link.flush(chosen)
         await self._link.hold(False)
         self._launched, self._launched_at = function, self._link.status.busy_cycles
         return await self.wait() if wait else None
@@ -208,9 +213,11 @@ class Host:
         if not self._failed:
             await self._before_copy()
         # After a failure a PE may still be busy, and time under `hold` is not the launch's.
-        await self._link.hold(self._failed)
+        if self._failed:
+            await self._link.hold(True)
         try:
-            return await host_events.read_events(self._link)
+            with self._link.doing("reading event counts"):
+                return await host_events.read_events(self._link)
         finally:
             await self._link.hold(False)
 
@@ -258,8 +265,7 @@ class Host:
         if not data.size:
             return
         if back_door:
-            for rect in _rects(mask):
-                await self.backend.poke(rect.x, rect.y, address, frame.part(data, rect))
+            await host_door.poke(self._link, frame, mask, address, data)
         else:
             await self._link.write_bytes(mask, address, frame.pick(data, mask))
 
@@ -272,7 +278,10 @@ class Host:
         while until := pending():
             if report:
                 self._failed = True
-                raise await report(link, awaited())
+                with link.doing("finding why the program did not finish"):
+                    async with link.unseen():
+                        error = await report(link, awaited())
+                raise error
             left = self.max_cycles - (link.status.cycle - start) if self.max_cycles else MAX_CYCLES
             status = await link.run(left, until)
             await self._raise_fault()
@@ -285,17 +294,14 @@ class Host:
     async def _raise_fault(self) -> None:
         if self._link.status.fault:
             self._failed = True
-            self._fault = self._fault or await reports.fault(self._link)
+            with self._link.doing("finding the fault"):
+                self._fault = self._fault or await reports.fault(self._link)
             raise self._fault
 
 
 def _has_back_door(place: Symbol) -> bool:
     """The cache is inside the tile, where only the host port reaches."""
     return place.address < CACHE_BASE
-
-
-def _rects(mask: Mask) -> Iterator[Rect]:
-    return map(Rect._make, rectangles(mask).tolist())
 
 
 def _check_fit(name: str, place: Symbol, mask: Mask, length: int) -> None:

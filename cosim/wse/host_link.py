@@ -1,8 +1,8 @@
 """The host's side of the fabric: letting time pass, and moving bytes through the host ports."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from typing import cast
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Protocol, cast, runtime_checkable
 
 import numpy as np
 
@@ -32,12 +32,21 @@ from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Mask, describe, edge_of
 from waferlab.firmware.wse.registers import PE_X, RANDOM, Register
 
-Progress = Callable[[Status], None]
+Progress = Callable[[str], None]  # is told often what the host is doing, and how far it is
 
 SETTLE_CYCLES = 4096  # how long a mesh is given to fall asleep, besides crossing it
 SLICE_TILE_CYCLES = 1 << 14  # the work between two reports of progress
+PIECE_HALFWORDS = 1 << 18  # likewise, through the register door
+LARGE_MESH = 1024  # PEs, from which reading each through the fabric is worth avoiding
 ANSWER_CYCLES = 100_000  # how long a read may take, besides the time of its own words
 CYCLES_PER_WORD = 16  # a host port's worst, when it must share the banks and the links
+
+
+@runtime_checkable
+class SelfPaced(Protocol):
+    """A back end whose `run` returns by itself after a bounded amount of work."""
+
+    evaluated: int  # tile-cycles so far
 
 
 class HostLink:
@@ -55,12 +64,36 @@ class HostLink:
         self.edges = {side: edge_of(side, program.width, program.height) for side in COMPASS}
         self.inbox = Inbox(program.width, program.height)
         self.status = Status(0, False, False, False, 0, 0, 0)
-        self._slice = max(64, SLICE_TILE_CYCLES // (program.width * program.height))
+        self._activity = "running"
+        self._slice: int | None = None
+        if not isinstance(backend, SelfPaced):
+            self._slice = max(4, SLICE_TILE_CYCLES // program.image_index.size)
         self._in_flight = np.zeros(program.height, np.int64)  # command words, by row
         has_door = back_door and isinstance(backend, RegisterDoor) and backend.reaches_registers
         self._door = cast(RegisterDoor, backend) if has_door else None
         self._held = False
         self._still = False  # the mesh is asleep, and has been given no reason to wake
+
+    @property
+    def still(self) -> bool:
+        """Whether nothing changes in the mesh until the host does something."""
+        return self._still
+
+    @contextmanager
+    def doing(self, activity: str) -> Iterator[None]:
+        """Name what the host is doing, for the reports of progress."""
+        before, self._activity = self._activity, activity
+        try:
+            yield
+        finally:
+            self._activity = before
+
+    def show_share(self, done: int, total: int) -> None:
+        self._show(f"{done:,} of {total:,} PEs")
+
+    def _show(self, news: str) -> None:
+        if self._progress:
+            self._progress(f"{self._activity}: {news}")
 
     async def hold(self, held: bool) -> None:
         self._held, self._still = held, self._still and held
@@ -83,7 +116,7 @@ class HostLink:
     async def run(self, cycles: int, until: Until) -> Status:
         """Run one slice, of at most `cycles`, and file whatever left the mesh."""
         try:
-            self.status = await self.backend.run(min(cycles, self._slice), until)
+            self.status = await self.backend.run(min(cycles, self._slice or cycles), until)
         except Mismatch as mismatch:
             mismatch.source = self.program.source(*mismatch.origin) if mismatch.origin else None
             raise
@@ -93,8 +126,8 @@ class HostLink:
                 self.inbox.add_replies(edge.y, words)
             elif not self._is_a_copy(edge, color):
                 self.inbox.add_words(edge.x, edge.y, color, words)
-        if self._progress:
-            self._progress(self.status)
+        checked = f", {self.status.checked:,} values checked" if self.status.checked else ""
+        self._show(f"cycle {self.status.cycle:,}{checked}")
         return self.status
 
     def _is_a_copy(self, edge: Edge, color: int) -> bool:
@@ -114,6 +147,15 @@ class HostLink:
             if left <= 0:
                 return False
         return True
+
+    async def wait_for_door(self) -> None:
+        """Let a large mesh fall asleep, unless reading it through the fabric would be less work."""
+        backend, pes = self.backend, self.program.image_index.size
+        if self._door and isinstance(backend, SelfPaced) and pes >= LARGE_MESH:
+            # Each PE's answer crosses half a row, on average.
+            end = backend.evaluated + pes * self.program.width // 2
+            while not self._still and backend.evaluated < end:
+                await self.run(SETTLE_CYCLES, Until(fault=False))
 
     async def command(self, packets: Packets) -> None:
         for y, words in packets:
@@ -144,10 +186,28 @@ class HostLink:
 
     async def read_halfwords(self, mask: Mask, address: int, count: int) -> Halfwords:
         """Read memory or registers, as [PE in reading order, count]."""
+        if not mask.any():
+            return np.zeros((0, count), "<u2")
         async with self.unseen():
             if self._door and self._still:
-                return await self._door.ask(mask, read_packet(address, count), count)
+                return await self._read_by_door(self._door, mask, address, count)
             return await self._read_by_fabric(mask, address, count)
+
+    async def _read_by_door(
+        self, door: RegisterDoor, mask: Mask, address: int, count: int
+    ) -> Halfwords:
+        rows, packet = np.nonzero(mask)[0], read_packet(address, count)
+        values, done = np.zeros((len(rows), count), "<u2"), 0
+        pieces = -(-len(rows) * (len(packet) + count) // PIECE_HALFWORDS)
+        # A piece takes rows from all over the mesh, so that every rank has a part in it.
+        piece_of_row = np.arange(len(mask)) % pieces
+        piece_of_pe = piece_of_row[rows]
+        for piece in np.unique(piece_of_pe):
+            answers = await door.ask(mask & (piece_of_row == piece)[:, None], packet, count)
+            values[piece_of_pe == piece] = answers
+            done += len(answers)
+            self.show_share(done, len(rows))
+        return values
 
     async def _read_by_fabric(self, mask: Mask, address: int, count: int) -> Halfwords:
         await self.command(read_packets(mask, address, count))

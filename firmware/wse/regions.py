@@ -86,6 +86,12 @@ def rectangles(mask: Mask) -> Indices:
     return found[np.lexsort((found[:, 0], found[:, 1]))]
 
 
+def bounds(mask: Mask) -> Rect:
+    """The smallest rectangle that holds every PE of a mask that is not empty."""
+    xs, ys = (np.flatnonzero(mask.any(axis=axis)).tolist() for axis in (0, 1))
+    return Rect(xs[0], ys[0], xs[-1] - xs[0] + 1, ys[-1] - ys[0] + 1)
+
+
 def describe(mask: Mask) -> str:
     """Name some PEs in few words, such as `PE (1, 0)` or `PEs (0..3, 2), (0, 3)`."""
 

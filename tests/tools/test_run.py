@@ -1,9 +1,13 @@
 import json
+import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from waferlab.cosim.wse import footprint, tiled
 from waferlab.cosim.wse.host_events import UNTIMED
 from waferlab.tools.cli import main
 
@@ -63,9 +67,9 @@ def refusal(*arguments, **options):
 
 
 @pytest.mark.parametrize("dtype", ["f32", "f16"])
-def test_cocotb_is_right_and_bit_identical_to_the_model(arrays, dtype):
+def test_the_rtl_is_right_and_bit_identical_to_the_model(arrays, dtype):
     on_model, untimed = product(*INPUTS, "--set", f"dtype={dtype}")
-    on_rtl, report = product(*INPUTS, "--set", f"dtype={dtype}", backend="cocotb")
+    on_rtl, report = product(*INPUTS, "--set", f"dtype={dtype}", "--lockstep", backend="tiled")
     assert on_rtl.tobytes() == on_model.tobytes()
     tolerance = {"f32": 1e-5, "f16": 0.05}[dtype]
     np.testing.assert_allclose(on_rtl, arrays["A"] @ arrays["x"] + arrays["b"], atol=tolerance)
@@ -109,10 +113,51 @@ def test_the_table_on_cocotb():
         assert f"\n{label}  " in table
 
 
+def test_the_default_is_tiled_without_lockstep():
+    table = CliRunner().invoke(main, ["run", "allreduce"]).stdout
+    assert "4x4 wse2, on tiled" in table
+    assert "\ncycles  " in table
+    assert "lockstep" not in table
+
+
+@pytest.mark.parametrize(
+    ("flags", "recorded"),
+    [
+        ("--threads 2", {"threads": 2}),
+        ("--no-sleep", {"sleep": "simulate"}),
+        ("--check-sleep", {"sleep": "check"}),
+    ],
+)
+def test_the_engines_options_reach_it_and_the_report(flags, recorded, monkeypatch):
+    given, real = {}, tiled.open_tiled
+
+    def open_tiled(*mesh, program, **options):
+        given.update(options)
+        return real(*mesh, program=program, **options)
+
+    monkeypatch.setattr(tiled, "open_tiled", open_tiled)
+    _, report = product(*SMALL, *flags.split(), backend="tiled")
+    assert given == recorded
+    defaults = {"threads": None, "sleep": None, "lockstep": False, "checked": None, "ok": True}
+    assert (defaults | recorded).items() <= report.items()
+
+
+def test_a_run_that_cannot_fit_is_bad_input(monkeypatch):
+    monkeypatch.setattr(footprint, "available_bytes", lambda: 10**8)
+    assert "needs about" in refusal(kernel="allreduce", backend="tiled", mesh="300x300")
+
+
+def test_an_example_that_cannot_fit_is_bad_input(tmp_path):
+    huge = "example=lambda job, random: {'x': np.empty(1 << 58)}, build="
+    (tmp_path / "mine.py").write_text(USER_KERNEL.replace("build=", huge))
+    assert "the kernel's example does not fit in memory" in refusal(kernel="mine.py")
+
+
 def test_json_holds_what_repeats_the_run(arrays):
     y, report = product(*INPUTS, "--seed", "4")
     np.testing.assert_allclose(y, arrays["A"] @ arrays["x"] + arrays["b"], atol=1e-5)
-    wanted = {"ok": True, "cycles": None, "checked": 0, "mesh": "3x2", "arch": "wse2", "seed": 4}
+    wanted = {"ok": True, "cycles": None, "checked": None, "mesh": "3x2", "seed": 4}
+    wanted |= {"arch": "wse2", "backend": "model", "lockstep": False}
     assert wanted.items() <= report.items()
     assert 0 < report["outputs"]["y"]["error"] < report["outputs"]["y"]["bound"] < 1e-4
     assert report["versions"]["numpy"] == np.__version__
@@ -194,7 +239,11 @@ def test_bad_files(tmp_path, damage, message):
         ("--mesh 4", "WIDTHxHEIGHT"),
         ("--mesh 0x4", "1 to 2048"),
         ("--arch wse9", "no preset is named"),
-        ("--waves w.vcd", "the model has no signals"),
+        ("--waves w.vcd", "the model back end has no waves option"),
+        ("--lockstep", "has no lockstep option: use tiled or cocotb"),
+        ("--threads 2", "has no threads option: use tiled"),
+        ("--threads 0", "--threads"),
+        ("--check-sleep", "has no sleep option: use tiled"),
     ],
 )
 def test_bad_arguments(arguments, message):
@@ -250,7 +299,7 @@ def test_a_broken_kernel_file_is_blamed(tmp_path, old, new, message):
 
 
 def test_unknown_kernels():
-    assert "one of gemv" in refusal(kernel="gemmv")
+    assert "one of allreduce, broadcast, chain-reduce, gemv" in refusal(kernel="gemmv")
     assert "gone.py: No such file" in refusal(kernel="gone.py")
 
 
@@ -258,3 +307,18 @@ def test_ctrl_c_is_one_line(tmp_path):
     (tmp_path / "mine.py").write_text("raise KeyboardInterrupt")
     result = run(kernel="mine.py")
     assert (result.exit_code, result.stderr) == (130, "error: interrupted\n")
+
+
+def test_a_long_run_shows_progress_and_stops_on_ctrl_c():
+    script = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "from waferlab.cosim.wse import host_progress; host_progress.FIRST_SECONDS = 0.1\n"
+        "from waferlab.tools.cli import main; main()"
+    )
+    arguments = "run traffic --mesh 12x12 --threads 2 --set words=900000"
+    command = [sys.executable, "-c", script, *arguments.split()]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert any(line.startswith("running: cycle ") for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        rest = [line for line in process.stderr if not line.startswith("running: ")]
+    assert (process.returncode, rest) == (130, ["error: interrupted\n"])

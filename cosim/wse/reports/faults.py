@@ -43,9 +43,11 @@ class Faulted(RunError):
 
 
 async def fault(link: HostLink) -> Faulted:
-    causes = (await link.read_register(link.program.select(None), FAULT_CAUSE))[..., 0]
-    halted = causes != Fault.NONE
-    rest = [await link.read_register(halted, register) for register in (FAULT_PC, FAULT_DETAIL)]
+    await link.wait_for_door()
+    async with link.unseen():
+        causes = (await link.read_register(link.program.select(None), FAULT_CAUSE))[..., 0]
+        halted = causes != Fault.NONE
+        rest = [await link.read_register(halted, each) for each in (FAULT_PC, FAULT_DETAIL)]
     records = np.dstack([causes, *rest])
     findings = Findings(link.program)
     for (number, pc, detail), at, mask in findings.distinct(records, halted):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.cosim.mpi import world
+from waferlab.cosim.wse import footprint
 from waferlab.cosim.wse.backend import Bytes, Edge, Observer, Status, Until, Words, check_rectangle
 from waferlab.cosim.wse.lockstep import Lockstep
 from waferlab.cosim.wse.tiled import ranks
@@ -17,6 +18,7 @@ from waferlab.cosim.wse.tiled.library import Grid, Library, Progress, Sleep
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import WAVELET, Direction
+from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Mask
 from waferlab.firmware.wse.trace import trace_layout
 from waferlab.hdl.lib.component import Component
@@ -39,20 +41,24 @@ def open_tiled(
     sleep: str = "skip",
     lockstep: bool = False,
     observer: Observer | None = None,
+    program: Program | None = None,
 ) -> Iterator["TiledBackend"]:
     """Compile the tile (cached), and hold a mesh of copies of it until the context ends.
 
     `tile`, `lockstep` and `observer` are as for `open_cocotb`. By default there is a thread for
-    each processor, and the ranks of a machine divide them.
+    each processor, and the ranks of a machine divide them. A mesh that would not fit in memory with
+    `program` loaded is refused.
     """
     rows, traced = ranks.own_rows(height), lockstep or observer is not None
     threads = threads or max(1, len(os.sched_getaffinity(0)) // world.on_this_machine)
     # The first rank compiles, in view of the user. The others then find that in the cache.
     with ranks.together(f"open {arch} {width} {height} {traced}"):
         library = Library(arch, tile, trace=traced) if world.first else None
+    with ranks.together("measure"), world.one_voice():
+        library = library or Library(arch, tile, trace=traced)
+        footprint.require_tiled(program or Program(width, height, arch), rows, library, lockstep)
     with ExitStack() as resources:
-        with ranks.together("fill"), world.one_voice():
-            library = library or Library(arch, tile, trace=traced)
+        with ranks.together("fill"):
             grid = Grid(library, width, height, rows, threads, Sleep[sleep.upper()])
             resources.enter_context(closing(grid))
         ranks.show_borders(grid)

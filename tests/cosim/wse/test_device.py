@@ -47,7 +47,7 @@ after:  .byte 0xBB, 0xCC, 0xDD
 VECTORS = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 
 
-@pytest.fixture(params=["model", "cocotb"])
+@pytest.fixture(params=["model", "tiled"])
 def backend(request):
     return request.param
 
@@ -62,6 +62,7 @@ def program():
 
 
 @pytest.mark.parametrize("back_door", [True, False])
+@pytest.mark.parametrize("backend", ["model", "tiled", "cocotb"])
 def test_write_launch_read(program, backend, back_door):
     with Device(program, backend=backend, back_door=back_door) as device:
         assert (device.read("vector", np.float32) == [1, 2, 3, 4]).all()
@@ -76,7 +77,7 @@ def test_write_launch_read(program, backend, back_door):
         assert (first, device.cycles, device.checked) == (None, None, 0)
     else:
         assert device.cycles == 2 * first > 16
-        assert device.checked > 100
+        assert device.checked > 100 if backend == "cocotb" else device.checked == 0
 
 
 @pytest.mark.parametrize("back_door", [True, False])
@@ -124,8 +125,9 @@ def test_a_launch_lands_behind_a_task_that_never_ends(monkeypatch):
         assert device.read("vector", np.float32)[0].tolist() == [[0] * 4, [0] * 4, [2, 4, 6, 8]]
 
 
-def test_every_pe_starts_in_the_same_cycle_on_cocotb(program):
-    with Device(program, backend="cocotb") as device:
+@pytest.mark.parametrize("backend", ["tiled", "cocotb"])
+def test_every_pe_starts_in_the_same_cycle(program, backend):
+    with Device(program, backend=backend) as device:
         device.launch("clock")
         stamps = device.read("stamp", np.uint16)
     assert stamps.min() == stamps.max() > 0
@@ -199,9 +201,9 @@ def test_refusals(program, action, message):
 
 
 def test_misuse_of_the_device_itself(program, tmp_path):
-    with pytest.raises(InputError, match="choose from cocotb, model"):
+    with pytest.raises(InputError, match="choose from tiled, cocotb, model"):
         Device(program, backend="gpu")
-    with pytest.raises(InputError, match="the model has no signals"):
+    with pytest.raises(InputError, match="the model back end has no waves option"):
         Device(program, backend="model", waves=tmp_path / "waves.vcd")
     with pytest.raises(InputError, match="not open"):
         Device(program, backend="model").wait()

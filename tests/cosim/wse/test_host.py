@@ -25,7 +25,7 @@ odd:    .zero 3
 cached: .zero 16
 """
 
-on_both = pytest.mark.parametrize("backend", ["model", "cocotb"])
+on_both = pytest.mark.parametrize("backend", ["model", "tiled"])
 
 
 @pytest.fixture
@@ -71,13 +71,13 @@ def test_loading_can_clear_a_register_that_is_not_zero_at_reset(backend, back_do
 def test_events_count_the_program_and_not_the_host(program, backend):
     with Device(program, backend=backend, back_door=False) as device:
         idle = {name: set(counts.ravel()) for name, counts in device.events().items()}
-        assert idle.pop("awake_cycles") == {1 if backend == "cocotb" else 0}  # reset writes sp
+        assert idle.pop("awake_cycles") == {1 if backend == "tiled" else 0}  # reset writes sp
         assert all(counts == {0} for counts in idle.values())
         device.launch("main", Rect(1, 0), wait=False)
         events, cycles = device.events(), device.cycles
         assert events["instructions"].tolist() == [[0, 11, 0], [0, 0, 0]]
         assert events["multiply_adds"].tolist() == [[0, 4, 0], [0, 0, 0]]
-        assert (events["sram_accesses"][0, 1] > 11) == (backend == "cocotb")
+        assert (events["sram_accesses"][0, 1] > 11) == (backend == "tiled")
         np.testing.assert_equal(device.events(), events)
         assert device.cycles == cycles
 
@@ -101,7 +101,7 @@ def test_a_count_that_carries_as_it_is_read_is_read_again():
     async def read_register(mask, register):
         return np.tile(np.uint16(next(torn)), (1, 1, 7))
 
-    link = SimpleNamespace(program=Program(1, 1), read_register=read_register)
+    link = SimpleNamespace(program=Program(1, 1), read_register=read_register, still=False)
     assert asyncio.run(read_events(link))["stalled_cycles"].item() == 0x10009
 
 

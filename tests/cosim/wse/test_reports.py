@@ -29,7 +29,7 @@ POP = """main: li t0, 4096; li t1, 4; fifo.init fifo2, t0, t1; dsr.mem vd0, t0, 
         li t0, 2; dsr.fifo vb0, t0, t1"""
 SEND_ONE = ".route 3, RAMP, RAMP; main: li t0, 3; li t1, 1; dsr.out vd0, t0, t1"
 
-on_both = pytest.mark.parametrize("backend", ["model", "cocotb"])
+on_both = pytest.mark.parametrize("backend", ["model", "tiled"])
 
 
 def everywhere(source, arch=WSE2):
@@ -44,7 +44,7 @@ def failure(program, kind, backend="model", **options):
     return caught.value
 
 
-@on_both
+@pytest.mark.parametrize("backend", ["model", "tiled", "cocotb"])
 def test_a_fault_names_pe_cause_and_line(backend):
     program = everywhere("main: host.done\ntask.end")
     program.place(assemble("main: nop\nlw t0, 6(zero)", name="bad.s"), Rect(2, 1))
