@@ -73,6 +73,11 @@ def test_cycles(module, mesh, words, cycles):
     assert solve(module, make(module, mesh, words), threads=1)[1] == cycles
 
 
+@pytest.mark.parametrize(("module", "cycles"), [(allreduce, 3102), (traffic, 1058)], ids=name)
+def test_cycles_on_the_small_preset(module, cycles):
+    assert solve(module, make(module, (5, 4), 1000, SMALL), threads=1)[1] == cycles
+
+
 def test_pes_sleep_while_they_wait_for_an_allreduce():
     _, cycles, events = solve(allreduce, make(allreduce, (30, 20), 1))
     assert cycles == 407

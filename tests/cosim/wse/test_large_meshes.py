@@ -8,7 +8,7 @@ import pytest
 from waferlab.cosim import Device, Faulted, Stalled
 from waferlab.cosim.wse import host_door, host_link, host_progress
 from waferlab.cosim.wse.tiled.backend import TiledBackend
-from waferlab.firmware import Program, assemble
+from waferlab.firmware import Program, Rect, assemble
 
 WIDTH, HEIGHT = 40, 30
 Y, X = np.indices((HEIGHT, WIDTH))
@@ -96,3 +96,17 @@ def test_a_stall_is_reported_without_the_fabric(checkerboard, calls):
         with pytest.raises(Stalled, match=r"PEs \(0..39, 0..29\): has no task to run"):
             device.wait()
     assert set(calls) == {"ask"}
+
+
+def test_a_fault_is_read_once_the_few_pes_that_still_run_are_asleep(calls):
+    program = Program(WIDTH, HEIGHT)
+    program.place(assemble("main: ebreak"), Rect(39, 29))
+    program.place(
+        assemble("main: li t0, 500; 1: addi t0, t0, -1; bnez t0, 1b; task.end"), X + Y < 1
+    )
+    with Device(program) as device:
+        device.launch("main", wait=False)
+        calls.clear()
+        with pytest.raises(Faulted, match=r"PE \(39, 29\): BREAKPOINT"):
+            device.wait()
+    assert calls == {"ask": 3}
