@@ -4,6 +4,7 @@ include Vtile.mk
 
 FLAGS = -std=gnu++20 -fPIC -fvisibility=hidden -fno-strict-aliasing -w -I. -I$(VERILATOR_ROOT)/include \
 	-I$(VERILATOR_ROOT)/include/vltstd
+TILE_OPT = -O1
 TILE = $(filter-out %Slow.cpp, $(wildcard Vtile_tile__*.cpp)) $(wildcard Vtile__ConstPool*.cpp)
 LINKED = $(if $(filter Linux, $(shell uname)), -static-libstdc++ -static-libgcc -Xlinker --exclude-libs=ALL)
 
@@ -12,4 +13,4 @@ engine.so: harness.o $(TILE:.cpp=.tile.o)
 harness.o: harness.cpp
 	$(CXX) $(FLAGS) -O2 -c $< -o $@
 %.tile.o: %.cpp
-	$(CXX) $(FLAGS) -O1 -c $< -o $@
+	$(CXX) $(FLAGS) $(TILE_OPT) -c $< -o $@
