@@ -4,6 +4,7 @@ A word that is skipped is zero. That is harmless if nothing can observe it, as w
 multiplexer does not choose, and exact if it would have been zero anyway.
 """
 
+import operator
 from collections.abc import Collection, Iterable, Iterator
 from functools import reduce
 
@@ -59,13 +60,37 @@ class Guards:
             if word not in known:
                 for arg, gate in self._gates(word):
                     self._use(arg, self.needed[word] | gate)
+        self._rank = self._guards_first(known)
 
     def of(self, item: Word | Write) -> Literals:
         """It may be skipped if any of these fails. A word's are all computed before it is."""
         if isinstance(item, Write):
             return self.nonzero[item.enable]
         literals = self.needed[item] | self.nonzero[item]
-        return frozenset(each for each in literals if each[0].number < item.number)
+        return frozenset(each for each in literals if self._rank[each[0]] < self._rank[item])
+
+    def _guards_first(self, known: Collection[Word]) -> dict[Word, int]:
+        """An order in which each word follows its operands and, where it can, its guards."""
+        bit = {word: 1 << position for position, word in enumerate(self.words)}
+        behind: dict[Word, int] = {}  # a bit for the word, and for each that it depends on
+        for word in self.words:
+            args = () if word in known else word.args
+            behind[word] = reduce(operator.or_, map(behind.__getitem__, args), bit[word])
+        rank: dict[Word, int] = {}
+
+        def visit(word: Word, waiting: int) -> None:
+            if word not in rank:
+                waiting |= bit[word]
+                for guard in sorted((each[0] for each in self.needed[word]), key=bit.__getitem__):
+                    if not behind[guard] & waiting:
+                        visit(guard, waiting)
+                for arg in () if word in known else word.args:
+                    visit(arg, waiting)
+                rank[word] = len(rank)
+
+        for word in self.words:
+            visit(word, 0)
+        return rank
 
     def _use(self, word: Word, literals: Literals) -> None:
         self.needed[word] = self.needed.get(word, literals) & literals
