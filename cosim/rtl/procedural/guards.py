@@ -5,13 +5,14 @@ multiplexer does not choose, and exact if it would have been zero anyway.
 """
 
 import operator
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from functools import reduce
 
 from waferlab.cosim.rtl.procedural.lowering import Write
 from waferlab.cosim.rtl.procedural.words import Word
 
-Literal = tuple[Word, bool]  # a word of one bit, and the value that it has
+Literal = tuple[Word, bool]  # a word, and whether it is other than zero
 Literals = frozenset[Literal]
 
 NOTHING: Literals = frozenset()
@@ -39,7 +40,7 @@ class Guards:
         self.nonzero: dict[Word, Literals] = {}
         self._zero: dict[Word, Literals] = {}
         for word in self.words:
-            own = word.width == 1 and word.op != "constant"
+            own = word.op != "constant"
             if own and _inverts(word) and word not in known:
                 self.nonzero[word] = self._zero[word.args[0]]
                 self._zero[word] = self.nonzero[word.args[0]]
@@ -51,6 +52,7 @@ class Guards:
                 self.nonzero[word] |= {(word, True)}
                 self._zero[word] |= {(word, False)}
 
+        self._uses = Counter(arg for word in self.words for arg in word.args)
         self.needed: dict[Word, Literals] = {}
         for write in writes:
             self._use(write.enable, NOTHING)
@@ -115,12 +117,15 @@ class Guards:
     def _if_zero(self, word: Word) -> Literals:
         return self._zero[word.args[0]] | self._zero[word.args[1]] if word.op == "or" else NOTHING
 
+    def _is_private(self, word: Word) -> bool:
+        return bool(word.args) and self._uses[word] == 1
+
     def _gates(self, word: Word) -> Iterator[tuple[Word, Literals]]:
         """Each operand, with what must hold for it to matter."""
         args, gates = word.args, [NOTHING] * len(word.args)
         if word.op == "mux":
             gates[1:] = self.nonzero[args[0]], self._zero[args[0]]
-        elif word.op == "and" and not self.nonzero[args[0]]:
+        elif word.op == "and" and self._is_private(args[0]) and not self._is_private(args[1]):
             gates[0] = self.nonzero[args[1]]
         elif word.op in ("and", "mul", "left", "right"):
             gates[1] = self.nonzero[args[0]]
