@@ -75,12 +75,21 @@ def test_the_rtl_is_right_and_bit_identical_to_the_model(arrays, dtype):
     np.testing.assert_allclose(on_rtl, arrays["A"] @ arrays["x"] + arrays["b"], atol=tolerance)
     assert report["ok"]
     assert report["checked"] > 37 * 53 / 4
+    assert report["cycles"] == {"f32": 558, "f16": 319}[dtype]
     width = {"f32": 1, "f16": 4}[dtype]
     assert report["utilisation"] == pytest.approx(37 * 53 / (6 * width * report["cycles"]))
     events = report["events"]
     assert {name: events[name] for name in UNTIMED} == {n: untimed["events"][n] for n in UNTIMED}
     assert 0 < events["awake_cycles"] + events["stalled_cycles"] <= 6 * (report["cycles"] + 2)
     assert events["sram_accesses"] > events["multiply_adds"] / 2
+
+
+@pytest.mark.parametrize(("arch", "cycles"), [("wse3", 410), ("small", 560)])
+def test_cocotb_runs_the_other_presets(arch, cycles):
+    arguments = *INPUTS, "--set", "dtype=f16"
+    y, report = product(*arguments, "--arch", arch, backend="cocotb", mesh="2x2")
+    assert y.tobytes() == product(*arguments, mesh="2x2")[0].tobytes()
+    assert report["cycles"] == cycles
 
 
 def test_events_are_reported_for_the_whole_mesh():
