@@ -59,7 +59,8 @@ def _tidied(dump: Iterable[str]) -> Iterator[str]:
                 hidden = kind != "module" or _GENERATED.match(name) or scopes[-1:] == [None]
                 scopes.append(None if hidden else [])
                 if not hidden:
-                    yield line
+                    # A submodule that shares its name with a signal is numbered like a namesake.
+                    yield f"$scope module {_name_and_number(name)[0]} $end\n"
             case ["$var", _, _, code, name, *_, "$end"]:
                 if scopes[-1] is not None and not _GENERATED.match(name):
                     kept.add(f"{code}\n")
@@ -79,19 +80,19 @@ def _tidied(dump: Iterable[str]) -> Iterator[str]:
             yield line
 
 
+def _name_and_number(identifier: str) -> tuple[str, int]:
+    name, _, number = identifier.lstrip("\\").partition("$")
+    return name, int(number) if number.isdecimal() else -1
+
+
 def _declarations(variables: list[list[str]]) -> Iterator[str]:
     """Amaranth tells namesakes apart as `valid$21`, by a number that any edit changes.
 
     Here they become `valid`, `valid~2` and so on, in their order.
     """
-
-    def name_and_number(words: list[str]) -> tuple[str, int]:
-        name, _, number = words[4].lstrip("\\").partition("$")
-        return name, int(number) if number.isdecimal() else -1
-
     seen: Counter[str] = Counter()
-    for words in sorted(variables, key=name_and_number):
-        name, _ = name_and_number(words)
+    for words in sorted(variables, key=lambda words: _name_and_number(words[4])):
+        name, _ = _name_and_number(words[4])
         seen[name] += 1
         words[4] = name if seen[name] == 1 else f"{name}~{seen[name]}"
         yield f"{' '.join(words)}\n"

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.logic import any_of, select
+from waferlab.hdl.lib.logic import any_of, named, select
 from waferlab.hdl.lib.sram import SramPort
 
 
@@ -157,10 +157,10 @@ class Crossbar(Component):
             m.d.comb += port.read_data.word_select(half, 8 * size).eq(select(column, words))
             claims.append(claim)
 
+        goings = [Mux(port.go, claim, 0) for port, claim in zip(self.ports, claims, strict=True)]
+        enables = named(m, f"enables{half}", any_of(goings))
         for column_number, bank in enumerate(banks):
             claimed = [claim[column_number] for claim in claims]
-            going = Signal(len(claimed), name=f"going_{2 * column_number + half}")
-            m.d.comb += going.eq(Cat(claimed) & Cat(port.go for port in self.ports))
             row = self.ports[-1].window[half].pair[bits:]
             for port, claims_it in zip(self.ports[-2::-1], claimed[-2::-1], strict=True):
                 row = Mux(claims_it, port.window[half].pair[bits:], row)
@@ -168,12 +168,12 @@ class Crossbar(Component):
             word_data = self.ports[self._writers[-1]].write_data.word_select(half, 8 * size)
             for number in reversed(self._writers):
                 port = self.ports[number]
-                mask = Mux(going[number], port.write.word_select(half, size), mask)
+                mask = Mux(goings[number][column_number], port.write.word_select(half, size), mask)
                 if number != self._writers[-1]:
                     own = port.write_data.word_select(half, 8 * size)
                     word_data = Mux(claimed[number], own, word_data)
             m.d.comb += [
-                bank.enable.eq(going.any()),
+                bank.enable.eq(enables[column_number]),
                 bank.row.eq(row),
                 bank.write.eq(mask),
                 bank.write_data.eq(word_data),

@@ -88,8 +88,7 @@ class Levels:
         return self._planes[level - 1]
 
     def step(self, m: Module, *, up: Value, down: Value) -> None:
-        rise, fall = Signal.like(self._planes[0]), Signal.like(self._planes[0])
-        m.d.comb += [rise.eq(up & ~down), fall.eq(down & ~up)]
+        rise, fall = up & ~down, down & ~up
         below: list[Any] = [rise, *self._planes[:-1]]
         above: list[Any] = [*self._planes[1:], 0]
         for plane, lower, upper in zip(self._planes, below, above, strict=True):

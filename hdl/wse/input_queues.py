@@ -76,9 +76,10 @@ class InputQueues(Component):
 
         pushed = named(m, "pushed", one_hot(color, colors, self.push))
         popped = named(m, "popped", any_of(one_hot(r.color, colors, r.pop) for r in readers))
-        tails.step(m, pushed)
-        heads.step(m, popped)
-        levels.step(m, up=pushed, down=popped)
+        with m.If(self.push | self.unread.any()):
+            tails.step(m, pushed)
+            heads.step(m, popped)
+            levels.step(m, up=pushed, down=popped)
         m.d.comb += [self.unread.eq(levels.at_least(1)), self.room.eq(self._room(m, levels))]
         self._track_control(m, levels, deepest, pushed, popped)
         stored_array(m, self.registers, self.bindings)
@@ -92,24 +93,30 @@ class InputQueues(Component):
             self.control,
             *(Signal.like(pushed, name=f"control{n}") for n in range(1, deepest)),
         ]
-        arriving = named(m, "control_arriving", Mux(self.wavelet.control, pushed, 0))
+        arriving = Mux(self.wavelet.control, pushed, 0)
         at_least: list[Any] = [-1, *(levels.at_least(n + 1) for n in range(deepest))]
         pushed_in = [
             flag | arriving & at_least[n] & ~at_least[n + 1] for n, flag in enumerate(flags)
         ]
-        for flag, same, above in zip(flags, pushed_in, [*pushed_in[1:], 0], strict=True):
-            m.d.sync += flag.eq(same & ~popped | above & popped)
+        with m.If(arriving | any_of(flags)):
+            for flag, same, above in zip(flags, pushed_in, [*pushed_in[1:], 0], strict=True):
+                m.d.sync += flag.eq(same & ~popped | above & popped)
 
     def _room(self, m: Module, levels: Levels) -> Value:
         arch = self._arch
-        by_depth: dict[int, Signal] = {}
-        for depth in sorted(set(arch.input_queues)):
-            bound = any_of(
-                one_hot(binding.color, arch.program_colors, binding.bound)
-                for binding, its_depth in zip(self.bindings, arch.input_queues, strict=True)
-                if its_depth == depth
-            )
-            by_depth[depth] = named(m, f"bound_to_depth{depth}", bound)
+        port, written = self.registers, self.registers.write_data[: QUEUE_BINDING.width]
+        by_depth = {
+            depth: Signal(arch.program_colors, name=f"bound_to_depth{depth}")
+            for depth in sorted(set(arch.input_queues))
+        }
+        with m.If(port.write):
+            bindings = [
+                struct(QUEUE_BINDING)(Mux(port.index == queue, written, binding))
+                for queue, binding in enumerate(self.bindings)
+            ]
+            for depth, colors in by_depth.items():
+                deep = (b for b, d in zip(bindings, arch.input_queues, strict=True) if d == depth)
+                m.d.sync += colors.eq(any_of(one_hot(b.color, len(colors), b.bound) for b in deep))
         room = any_of(bound & ~levels.at_least(depth) for depth, bound in by_depth.items())
         if arch.unbound_depth:
             room |= ~any_of(by_depth.values()) & ~levels.at_least(arch.unbound_depth)

@@ -69,67 +69,79 @@ class OutputQueues(Component):
         m = Module()
         depths, writer, ramp = self._arch.output_queues, self.writer, self.ramp
         queues = len(depths)
-        sizes = [depth + DATAPATH_STAGES for depth in depths]
-        wavelets = RegisterFile(m, "wavelets", shape=OUTGOING, depth=sum(sizes))
-        levels = Levels("level", count=queues, limit=max(sizes))
+        levels = Levels("level", count=queues, limit=max(depths) + DATAPATH_STAGES)
         m.submodules.arbiter = arbiter = RoundRobin(queues + HOST_SENDERS)
-        popped = arbiter.grant[:queues]
-        levels.step(m, up=writer.push, down=popped)
+        popped = named(m, "popped", arbiter.grant[:queues])
+        with m.If(levels.at_least(1) | writer.expected):
+            levels.step(m, up=writer.push, down=popped)
         drained = named(m, "drained", ~levels.at_least(1) & ~writer.expected)
         self._flush(m, drained)
         stored_array(m, self.bindings, writer.bindings)
+        colors, stale = self._colors(m, drained)
+        full = any_of(
+            levels.at_least(depth) & sum(1 << n for n in range(queues) if depths[n] == depth)
+            for depth in set(depths)
+        )
+        m.d.comb += writer.open.eq(~(full | stale))
 
-        heads, tails, colors, recoloring = [], [], [], []
-        for queue, (size, end) in enumerate(zip(sizes, accumulate(sizes), strict=True)):
-            head, tail = (
-                Signal(range(sum(sizes)), init=end - size, name=f"{name}{queue}")
-                for name in ("head", "tail")
-            )
-            for pointer, moves in ((head, popped[queue]), (tail, writer.push[queue])):
-                with m.If(moves):
-                    m.d.sync += pointer.eq(Mux(pointer == end - 1, end - size, pointer + 1))
-
-            color, wanted = (Signal(COLOR_BITS, name=f"{n}{queue}") for n in ("color", "wanted"))
-            with m.If(writer.claim[queue]):
-                m.d.sync += wanted.eq(writer.color)
-            with m.If(drained[queue]):
-                m.d.sync += color.eq(Mux(writer.claim[queue], writer.color, wanted))
-            has_room = ~levels.at_least(depths[queue])[queue]
-            m.d.comb += writer.open[queue].eq(has_room & (color == wanted))
-            heads.append(head)
-            tails.append(tail)
-            colors.append(color)
-            recoloring.append(drained[queue] & (color != wanted))
-
-        slot = any_of(Mux(writer.push[queue], tail, 0) for queue, tail in enumerate(tails))
-        wavelets.write(slot, writer.wavelet, when=writer.push.any())
-
-        colors += [sender.payload.color for sender in self.host]
-        waiting = Cat(levels.at_least(1), *(sender.valid for sender in self.host))
+        senders = [(levels.at_least(1)[n], color) for n, color in enumerate(colors)]
+        senders += [(sender.valid, sender.payload.color) for sender in self.host]
+        changing = Cat(arbiter.valid, stale & drained, self.flushing).any()
         m.d.comb += [
-            arbiter.requests.eq(waiting & Cat(ramp.ready.bit_select(c, 1) for c in colors)),
-            ramp.pending.eq(
-                any_of(one_hot(c, self._arch.colors, waiting[n]) for n, c in enumerate(colors))
-            ),
+            arbiter.requests.eq(Cat(waits & ramp.ready.bit_select(c, 1) for waits, c in senders)),
+            ramp.pending.eq(any_of(one_hot(c, self._arch.colors, waits) for waits, c in senders)),
             ramp.valid.eq(arbiter.valid),
-            self.asleep.eq(arbiter.settled & ~Cat(arbiter.valid, *recoloring, self.flushing).any()),
+            self.asleep.eq(arbiter.settled & ~changing),
         ]
         for sender, granted in zip(self.host, arbiter.grant[queues:], strict=True):
             m.d.comb += sender.ready.eq(granted)
-        from_queue = named(m, "from_queue", popped.any())
-        oldest = wavelets.read(any_of(Mux(popped[n], head, 0) for n, head in enumerate(heads)))
-        with m.If(from_queue):
+        oldest = self._store(m, popped)
+        with m.If(popped):
             m.d.comb += [
                 ramp.wavelet.payload.eq(oldest.payload),
                 ramp.wavelet.control.eq(oldest.control),
                 ramp.advance.eq(oldest.advance),
-                ramp.wavelet.color.eq(select(arbiter.index, colors[:queues])),
+                ramp.wavelet.color.eq(select(arbiter.index, colors)),
                 self.source.eq(arbiter.index),
             ]
         with m.Else():
             chosen = any_of(Mux(sender.ready, sender.payload, 0) for sender in self.host)
             m.d.comb += [ramp.wavelet.eq(chosen), self.source.eq(HOST_PORT_SOURCE)]
         return m
+
+    def _store(self, m: Module, popped: Value) -> Any:
+        """A ring for each queue. Returns the oldest wavelet of the one that is popped."""
+        sizes = [depth + DATAPATH_STAGES for depth in self._arch.output_queues]
+        wavelets = RegisterFile(m, "wavelets", shape=OUTGOING, depth=sum(sizes))
+
+        def slot(name: str, moves: Value) -> Value:
+            slots = []
+            for queue, (size, end) in enumerate(zip(sizes, accumulate(sizes), strict=True)):
+                pointer = Signal(range(sum(sizes)), init=end - size, name=f"{name}{queue}")
+                with m.If(moves[queue]):
+                    m.d.sync += pointer.eq(Mux(pointer == end - 1, end - size, pointer + 1))
+                slots.append(Mux(moves[queue], pointer, 0))
+            return any_of(slots)
+
+        wavelets.write(
+            slot("tail", self.writer.push), self.writer.wavelet, when=self.writer.push.any()
+        )
+        return wavelets.read(slot("head", popped))
+
+    def _colors(self, m: Module, drained: Value) -> tuple[list[Signal], Signal]:
+        """Each queue's color, and a bit for each whose latest operation wants another."""
+        writer, stale, colors = self.writer, Signal.like(drained, name="stale"), []
+        with m.If(writer.claim | stale & drained):
+            for queue, claims in enumerate(writer.claim):
+                color, wanted = (
+                    Signal(COLOR_BITS, name=f"{n}{queue}") for n in ("color", "wanted")
+                )
+                with m.If(claims):
+                    m.d.sync += [wanted.eq(writer.color), stale[queue].eq(color != writer.color)]
+                with m.If(drained[queue]):
+                    m.d.sync += [color.eq(Mux(claims, writer.color, wanted)), stale[queue].eq(0)]
+                colors.append(color)
+        return colors, stale
 
     def _flush(self, m: Module, drained: Value) -> None:
         asked, done = (Signal.like(drained, name=name) for name in ("flush_asked", "flush_done"))

@@ -13,6 +13,9 @@ from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import any_of, named, select
 from waferlab.hdl.wse.ports import RegisterPort
 
+_PAGE_BITS = 10  # the registers share the rest of their addresses
+_PAGE = 1 << _PAGE_BITS
+
 
 class RegisterAccess(wiring.Signature):
     """One 16-bit access, done within the cycle.
@@ -69,6 +72,8 @@ class RegisterBus(Component):
         m = Module()
         access = self.access
         allowed, values = [], []
+        page = min(register.address for register in REGISTERS) >> _PAGE_BITS
+        selected = named(m, "selected", access.valid & (access.address[_PAGE_BITS:] == page))
         for register in REGISTERS:
             port, count = getattr(self, register.name.lower()), register.count(self._arch)
             if not count:
@@ -76,7 +81,7 @@ class RegisterBus(Component):
             low = 1 + ceil_log2(count)
             assert register.address % (1 << low) == 0, f"{register.name} is not aligned to its size"
             index = access.address[1:low]
-            hit = access.address[low:] == register.address >> low
+            hit = selected & (access.address[low:_PAGE_BITS] == register.address % _PAGE >> low)
             if count & count - 1:
                 hit &= index < count
             hit = named(m, f"at_{register.name.lower()}", hit)
@@ -85,7 +90,7 @@ class RegisterBus(Component):
             ]
             m.d.comb += [
                 port.index.eq(index),
-                port.write.eq(access.valid & access.write & hit & may_write),
+                port.write.eq(hit & access.write & may_write),
                 port.write_data.eq(access.write_data),
             ]
             allowed.append(hit & (~access.write | may_write))

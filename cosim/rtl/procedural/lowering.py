@@ -98,19 +98,23 @@ class Lowering:
                 enable, data = self._change(self.value(cell.data[low:high]), held)
             else:
                 enable, data = self.value([cell.en]), self._clocked_read(cell, low, high)
-            yield Write(held.detail, enable, data or held)
+            yield Write(held.detail, enable, data)
 
-    def _change(self, following: Word, held: Word) -> tuple[Word, Word | None]:
-        """When a register changes, and to what."""
+    def _change(self, following: Word, held: Word, alone: bool = True) -> tuple[Word, Word]:
+        """When a register changes, and to what. `alone` says that it has no other way to change."""
         words = self.words
         if following is held:
-            return words.zero, None
+            return words.zero, words.zero
         if following.op != "mux":
             return words.one, following
         condition, *arms = following.args
-        (enable1, data1), (enable0, data0) = (self._change(arm, held) for arm in arms)
-        data = words.mux(condition, data1, data0) if data1 and data0 else data1 or data0
-        return words.mux(condition, enable1, enable0), data
+        if alone and held in arms:
+            sense = arms[1] is held
+            enable, data = self._change(arms[not sense], held)
+            return words.both(condition if sense else words.invert(condition), enable), data
+        # The multiplexer stays even if an arm holds, since it tells the guards when the other counts.
+        enables, datas = zip(*(self._change(arm, held, False) for arm in arms), strict=True)
+        return words.mux(condition, *enables), words.mux(condition, *datas)
 
     def _cuts_of(self, index: int) -> list[int]:
         if index not in self._cuts:

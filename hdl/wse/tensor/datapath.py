@@ -1,5 +1,6 @@
 """The pipeline that carries a beat from its operands to its destination. It never waits."""
 
+from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
@@ -136,12 +137,13 @@ class Datapath(Component):
             lanes.src0.eq(self._spread(m, "src0", beat, self.src0_words, self.src0_payload)),
             lanes.src1.eq(self._spread(m, "src1", beat, src1_words, self.src1_payload)),
         ]
-        with m.If(beat.valid), m.Switch(beat.operation):
-            for operation in tensor_operations(self._arch):
-                if operation.multiply_adds:
-                    with m.Case(operation.code):
-                        taken = beat.taken[: operation.width(self._arch)]
-                        m.d.comb += self.multiply_adds.eq(reading(taken) * operation.multiply_adds)
+        counts: dict[int, int] = defaultdict(int)  # a bit for each operation that counts so many
+        for operation in tensor_operations(self._arch):
+            counts[operation.multiply_adds] |= 1 << operation.code
+        del counts[0]
+        for each, codes in counts.items():
+            with m.If(beat.valid & (codes >> beat.operation)[0]):
+                m.d.comb += self.multiply_adds.eq(reading(beat.taken) * each)
 
     def _spread(self, m: Module, name: str, beat: Any, words: Value, payload: Value) -> Value:
         """One source, an element to a lane. A single element goes to every lane."""

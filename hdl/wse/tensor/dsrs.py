@@ -85,6 +85,8 @@ class DsrFiles(Component):
         writes = self._core_writes(m)
         m.d.comb += self.core_writes.eq(any_of(enable for _, enable in writes.values()))
         saves = self._saves(m)
+        saving = any_of(self.saves[n].saves_cursor | self.saves[n].saves_extent for n in OPERANDS)
+        active = named(m, "active", self.issue.valid | saving & self.ends)
         # A memory for each field, so that an instruction can write one alone.
         for field, (value, enable) in writes.items():
             files = []
@@ -97,7 +99,7 @@ class DsrFiles(Component):
                     file.write(
                         Mux(self.core_writes, written, index),
                         Mux(self.core_writes, value, kept),
-                        when=here | keeps & self.ends,
+                        when=active & (here | keeps & self.ends),
                     )
                 else:
                     file.write(written, value, when=here)

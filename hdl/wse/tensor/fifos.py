@@ -96,30 +96,31 @@ class Fifos(Component):
             for name, claim, use in zip(("reader", "writer"), self.claims, self.uses, strict=True)
         ]
         for number, (end, other) in enumerate(zip(ends, reversed(ends), strict=True)):
-            self._run(m, number, end, other)
+            self._run(m, number, end, other, self.in_use.any())
         self._configure(m, *ends)
         return m
 
-    def _run(self, m: Module, number: int, end: _End, other: _End) -> None:
+    def _run(self, m: Module, number: int, end: _End, other: _End, active: Value) -> None:
         use, claim, fifos = end.use, end.claim, range(self._arch.fifos)
         some = named(m, f"{end.name}_some", Cat(level.any() for level in end.levels))
         two = Cat(level[1:].any() for level in end.levels)
         lacking = named(m, f"{end.name}_lacking", ~some | end.single & ~two)
         actions = [named(m, f"{end.name}_does{fifo}", end.action(fifo)) for fifo in fifos]
+        patient = Cat(action == OnMiss.WAIT for action in actions)
         sated = Mux(other.use.single, -1, some | ~end.single)
         woken = named(m, f"{end.name}_woken", end.marked & other.used & sated)
         m.d.comb += [
-            use.lacks.eq((lacking & end.used).any()),
+            use.lacks.eq(active & (lacking & end.used).any()),
             use.action.eq(select(use.fifo, actions)),
-            self.waiting[number].eq(end.marked & lacking & Cat(a == OnMiss.WAIT for a in actions)),
-            self.wakes[number].eq(other.use.moves & woken.any()),
+            self.waiting[number].eq(Mux(active, end.marked & lacking & patient, 0)),
+            self.wakes[number].eq(active & other.use.moves & woken.any()),
             self.tasks[number].eq(select(other.use.fifo, end.tasks)),
         ]
-        with m.If(use.moves):
+        with m.If(active & use.moves):
             m.d.sync += end.marked.eq(end.marked & ~woken)
             for fifo, level in enumerate(end.levels):
                 m.d.sync += level.eq(level + (other.share(fifo) - end.share(fifo)))
-        with m.Elif(use.misses):
+        with m.Elif(active & use.misses):
             m.d.sync += end.marked.eq(end.marked | end.used)
         with m.If(claim.takes):
             m.d.sync += [
@@ -147,7 +148,7 @@ class Fifos(Component):
             end.pointers.write(
                 Mux(asked, fifo, end.use.fifo),
                 Mux(asked, start, end.use.next),
-                when=inits | end.use.moves & end.use.there,
+                when=inits | end.use.there & end.use.moves,
             )
             claim = end.claim
             m.d.comb += claim.ring.eq(Cat(bounds.read(claim.fifo), end.pointers.read(claim.fifo)))

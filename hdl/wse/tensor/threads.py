@@ -104,14 +104,15 @@ class Threads(Component):
         all_needs, ready = [], []
         for thread in range(self._arch.threads):
             needs = Signal(len(missing), name=f"needs{thread}")
-            with m.If(self.launches & (launch.thread == thread)):
-                # An empty operation needs nothing, and is over before the next can be launched.
-                m.d.sync += [
-                    self.live[thread].eq(1),
-                    needs.eq(Mux(launch.progress.left == 0, 0, launch.needs)),
-                ]
-            with m.Elif(turn.ends & (turn.thread == thread)):
-                m.d.sync += [self.live[thread].eq(0), needs.eq(0)]
+            with m.If(self.launches | turn.ends):
+                with m.If(self.launches & (launch.thread == thread)):
+                    # An empty operation needs nothing, and is over before the next can be launched.
+                    m.d.sync += [
+                        self.live[thread].eq(1),
+                        needs.eq(Mux(launch.progress.left == 0, 0, launch.needs)),
+                    ]
+                with m.Elif(turn.ends & (turn.thread == thread)):
+                    m.d.sync += [self.live[thread].eq(0), needs.eq(0)]
             all_needs.append(needs)
             ready.append(~(needs & missing).any())
         m.d.comb += self.in_use.eq(any_of(all_needs))

@@ -24,5 +24,11 @@ def test_temporaries_and_a_cut_off_line_are_dropped(tmp_path):
     )
 
 
+def test_a_scope_loses_its_number_too(tmp_path):
+    assert save(HEADER.replace("top", "\\dest$78"), tmp_path).startswith(
+        "$scope module dest $end\n"
+    )
+
+
 def test_a_dump_cut_off_in_its_header_leaves_the_older_file(tmp_path):
     assert save(HEADER[:60], tmp_path) == "an older run"
