@@ -31,7 +31,7 @@ def select(index: Value, values: Sequence[Any]) -> Value:
 
 def one_hot(index: Value, width: int, enable: Any = 1) -> Value:
     """Bit `index` of `width`, if enabled. An index past the end gives zero."""
-    return (Value.cast(enable).bool() << index)[:width]
+    return Mux(enable, (Const(1) << index)[:width], 0)  # `enable` may be late, so it goes in last
 
 
 def thermometer(number: Value, width: int) -> Value:

@@ -36,8 +36,8 @@ def _is_on_for(settings: Any, color: Value) -> Any:
 class Filters(Component):
     """`keep` judges a `valid` wavelet within the cycle. A write wins over its effect on a register.
 
-    `closed` is a register. It marks the colors whose acting filter is a counter above its maximum,
-    so that their next wavelet needs no room. At most one port writes in a cycle.
+    `closed` comes from registers. It marks the colors whose acting filter is a counter above its
+    maximum, so that their next wavelet needs no room. At most one port writes in a cycle.
 
     Only one filter acts at a time, so all share the arithmetic.
     """
@@ -64,11 +64,14 @@ class Filters(Component):
             for name, shape in REGISTERS.items()
         }
         self._over = Signal(len(self._numbers), name="over")  # each count is above its maximum
+        self._closing = Signal.like(self._over, name="closing")  # it is a counter, and it acts
         self._stepping = Signal.like(self._over, name="stepping")  # it counts this wavelet
         self._step: Any = Signal(_STEP, name="step")
         ports = {name: getattr(self, name) for name in REGISTERS}
         for name, port in ports.items():
             m.d.comb += port.read_data.eq(select(port.index, self._registers[name]))
+        shut = zip(self._registers["filter"], self._closing & self._over, strict=True)
+        m.d.comb += self.closed.eq(any_of(one_hot(f.color, len(self.closed), on) for f, on in shut))
 
         with m.If(self.valid):
             self._act(m)
@@ -87,10 +90,16 @@ class Filters(Component):
             return named(m, f"acting_{name}", any_of(words))
 
         flags = REGISTERS["filter"](read("filter"))
+
+        def count_is(name: str) -> Signal:
+            """Each filter compares for itself, since `acting` comes late."""
+            pairs = zip(registers["filter_count"], registers[name], strict=True)
+            return named(m, f"at_{name}", (acting & Cat(a == b for a, b in pairs)).any())
+
         count, limit, highest = map(read, ("filter_count", "filter_limit", "filter_max"))
         over = named(m, "acting_over", (self._over & acting).any())
-        at_max = named(m, "at_max", count == highest)
-        at_limit = named(m, "at_limit", count == limit)
+        wraps = (acting & Cat(each.all() for each in registers["filter_count"])).any()
+        at_max, at_limit = count_is("filter_max"), count_is("filter_limit")
 
         with m.If(flags.kind == Filter.RANGE):
             index = wavelet.payload[16:]
@@ -102,7 +111,7 @@ class Filters(Component):
                 self.keep.eq(Mux(flags.only_control, wavelet.control & at_max, ~over)),
                 self._stepping.eq(Mux(counted, acting, 0)),
                 step.count.eq(Mux(at_limit, 0, count + 1)),
-                step.zero.eq(at_limit | count.all()),
+                step.zero.eq(at_limit | wraps),
                 step.over.eq((over | at_max) & ~step.zero),
                 step.reloads.eq(expires & flags.reload),
                 step.ends.eq(expires & ~flags.reload),
@@ -136,12 +145,10 @@ class Filters(Component):
                     m.d.sync += registers[name][number].eq(getattr(self, name).write_data)
 
         over = self._next_over(m, written["filter_count"], written["filter_max"])
-        closed = []
+        m.d.sync += self._over.eq(over)
         for number, each in enumerate(settings):
             shadowed = any_of(_is_on_for(other, each.color) for other in settings[:number])
-            shut = _is_counter(each) & over[number] & ~shadowed
-            closed.append(one_hot(each.color, len(self.closed), shut))
-        m.d.sync += [self._over.eq(over), self.closed.eq(any_of(closed))]
+            m.d.sync += self._closing[number].eq(_is_counter(each) & ~shadowed)
 
     def _next_over(self, m: Module, count_written: Signal, max_written: Signal) -> Signal:
         """Only a write needs a comparison, and that does not wait for the wavelet."""

@@ -12,7 +12,7 @@ from waferlab.firmware.wse.fabric import COLOR_BITS
 from waferlab.firmware.wse.trace import DATAPATH_STAGES, HOST_PORT_SOURCE
 from waferlab.hdl.lib.arbiter import RoundRobin
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.logic import any_of, named, one_hot, select
+from waferlab.hdl.lib.logic import any_of, named, one_hot
 from waferlab.hdl.lib.planes import Levels
 from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.wse.host_port import HOST_SENDERS
@@ -27,7 +27,8 @@ class QueueWriter(wiring.Signature):
     """The tensor engine's side of the output queues. Vectors have a bit for each queue.
 
     `claim` names the color of an operation that starts. `open` lets an element start, and
-    `expected` marks the queues that have one in the datapath, which may `push`.
+    `expected` marks the queues that have one in the datapath. As it ends, it `offers` a wavelet,
+    and late in that cycle may withdraw it: it is pushed only if `kept`.
     """
 
     def __init__(self, arch: Arch) -> None:
@@ -38,7 +39,8 @@ class QueueWriter(wiring.Signature):
                 "color": Out(COLOR_BITS),
                 "open": In(queues),
                 "expected": Out(queues),
-                "push": Out(queues),
+                "offers": Out(queues),
+                "kept": Out(1),
                 "wavelet": Out(OUTGOING),
                 "bindings": In(bindings_layout(arch.output_queues)),
             }
@@ -73,7 +75,7 @@ class OutputQueues(Component):
         m.submodules.arbiter = arbiter = RoundRobin(queues + HOST_SENDERS)
         popped = named(m, "popped", arbiter.grant[:queues])
         with m.If(levels.at_least(1) | writer.expected):
-            levels.step(m, up=writer.push, down=popped)
+            levels.step(m, up=Mux(writer.kept, writer.offers, 0), down=popped)
         drained = named(m, "drained", ~levels.at_least(1) & ~writer.expected)
         self._flush(m, drained)
         stored_array(m, self.bindings, writer.bindings)
@@ -101,7 +103,7 @@ class OutputQueues(Component):
                 ramp.wavelet.payload.eq(oldest.payload),
                 ramp.wavelet.control.eq(oldest.control),
                 ramp.advance.eq(oldest.advance),
-                ramp.wavelet.color.eq(select(arbiter.index, colors)),
+                ramp.wavelet.color.eq(any_of(Mux(popped[n], c, 0) for n, c in enumerate(colors))),
                 self.source.eq(arbiter.index),
             ]
         with m.Else():
@@ -114,19 +116,19 @@ class OutputQueues(Component):
         sizes = [depth + DATAPATH_STAGES for depth in self._arch.output_queues]
         wavelets = RegisterFile(m, "wavelets", shape=OUTGOING, depth=sum(sizes))
 
-        def slot(name: str, moves: Value) -> Value:
+        def slot(name: str, chosen: Value, moves: Any) -> Value:
             slots = []
             for queue, (size, end) in enumerate(zip(sizes, accumulate(sizes), strict=True)):
                 pointer = Signal(range(sum(sizes)), init=end - size, name=f"{name}{queue}")
-                with m.If(moves[queue]):
+                with m.If(chosen[queue] & moves):
                     m.d.sync += pointer.eq(Mux(pointer == end - 1, end - size, pointer + 1))
-                slots.append(Mux(moves[queue], pointer, 0))
+                slots.append(Mux(chosen[queue], pointer, 0))
             return any_of(slots)
 
-        wavelets.write(
-            slot("tail", self.writer.push), self.writer.wavelet, when=self.writer.push.any()
-        )
-        return wavelets.read(slot("head", popped))
+        writer = self.writer
+        tail = slot("tail", writer.offers, writer.kept)
+        wavelets.write(tail, writer.wavelet, when=writer.offers.any())
+        return wavelets.read(slot("head", popped, 1))
 
     def _colors(self, m: Module, drained: Value) -> tuple[list[Signal], Signal]:
         """Each queue's color, and a bit for each whose latest operation wants another."""

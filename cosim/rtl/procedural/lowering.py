@@ -101,7 +101,7 @@ class Lowering:
             yield Write(held.detail, enable, data)
 
     def _change(self, following: Word, held: Word, alone: bool = True) -> tuple[Word, Word]:
-        """When a register changes, and to what. `alone` says that it has no other way to change."""
+        """When a register changes, and to what. `alone` if it has no other way to change."""
         words = self.words
         if following is held:
             return words.zero, words.zero
@@ -112,7 +112,7 @@ class Lowering:
             sense = arms[1] is held
             enable, data = self._change(arms[not sense], held)
             return words.both(condition if sense else words.invert(condition), enable), data
-        # The multiplexer stays even if an arm holds, since it tells the guards when the other counts.
+        # A multiplexer stays if an arm holds, since it tells the guards when the other counts.
         enables, datas = zip(*(self._change(arm, held, False) for arm in arms), strict=True)
         return words.mux(condition, *enables), words.mux(condition, *datas)
 

@@ -4,7 +4,7 @@ include Vtile.mk
 
 FLAGS = -std=gnu++20 -fPIC -fvisibility=hidden -fno-strict-aliasing -w -I. -I$(VERILATOR_ROOT)/include \
 	-I$(VERILATOR_ROOT)/include/vltstd
-TILE_OPT = -O1
+TILE_OPT = -O2
 TILE = $(filter-out %Slow.cpp, $(wildcard Vtile_tile__*.cpp)) $(wildcard Vtile__ConstPool*.cpp)
 LINKED = $(if $(filter Linux, $(shell uname)), -static-libstdc++ -static-libgcc -Xlinker --exclude-libs=ALL)
 

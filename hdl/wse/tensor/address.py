@@ -30,7 +30,6 @@ class AddressGenerator(Component):
             {
                 "operand": In(OPERAND),
                 "cursor": In(CURSOR),
-                "active": In(1),
                 "widest": In(arch.lanes),
                 "window": Out(banking(arch).window),
                 "allows": Out(arch.lanes),
@@ -59,7 +58,7 @@ class AddressGenerator(Component):
         ahead = exist >> address[1 : banks.offset_bits]
         fits = named(m, "fits", Mux(operand.single, ahead[1::2], ahead))
         elements = Mux(operand.contiguous, self.widest, 1)
-        wanted = Mux(self.active & is_stored(operand), halfwords(elements, operand.single), 0)
+        wanted = Mux(is_stored(operand), halfwords(elements, operand.single), 0)
         halves = named(m, "halves", banks.from_word(address, wanted) & exist)
         m.d.comb += [
             *banks.cover(self.window, address, halves, banked=~cached),

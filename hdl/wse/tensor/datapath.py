@@ -76,7 +76,8 @@ class Datapath(Component):
                 "dest": Out(BankPort(self._banking)),
                 "writes": Out(self._banking.window).array(DATAPATH_STAGES),
                 "expected": Out(queues),
-                "push": Out(queues),
+                "offers": Out(queues),
+                "kept": Out(1),
                 "wavelet": Out(OUTGOING),
                 "multiply_adds": Out(6),
                 "result_event": Out(struct(result_layout(arch))),
@@ -106,14 +107,15 @@ class Datapath(Component):
             self.dest.write_data.eq(self._banking.from_lanes(written, position)),
             packer.send.eq(send),
             packer.result.eq(lanes.result),
-            self.push.eq(packer.push),
+            self.offers.eq(packer.offers),
+            self.kept.eq(packer.kept),
             self.wavelet.eq(packer.wavelet),
             self.expected.eq(any_of(stage.send.queues for stage in stages)),
             *(ours.eq(its.write.window) for ours, its in zip(self.writes, stages, strict=True)),
             self.asleep.eq(lanes.asleep & ~src1_arrives & ~any_of(s.valid for s in stages)),
             *(self.result_event[name].eq(write[name]) for name in ("valid", "address", "length")),
             self.result_event.data.eq(written),
-            self.push_event.eq(Cat(packer.push.any(), send.queue, packer.wavelet)),
+            self.push_event.eq(Cat(packer.offers.any() & packer.kept, send.queue, packer.wavelet)),
         ]
         return m
 

@@ -191,6 +191,7 @@ class TensorEngine(Component):
             threads.available.queues.eq(outputs.open),
             outputs.color.eq(threads.launch.plan.dest.color),
             outputs.expected.eq(datapath.expected),
-            outputs.push.eq(datapath.push),
+            outputs.offers.eq(datapath.offers),
+            outputs.kept.eq(datapath.kept),
             outputs.wavelet.eq(datapath.wavelet),
         ]

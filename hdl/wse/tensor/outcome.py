@@ -49,6 +49,7 @@ class Outcome(Component):
         plan = self.plan
         empty = named(m, "empty", self.progress.left == 0)
         misses, action = self._miss(m, ~empty)
+        waits = misses & (action == OnMiss.WAIT)
 
         interrupted: Any = 0
         heeds = ~empty & ~misses & (plan.settings.on_control != OnControl.READ)
@@ -56,12 +57,11 @@ class Outcome(Component):
             discards = named(m, f"{name}_discards", heeds & is_control & ~interrupted)
             interrupted |= discards
             half_read = (plan[name].wavelets == Wavelets.PACKED) & self.next.odd
-            used_up = Mux(half_read, self.ends, self.moves & self.steps)
+            used_up = Mux(self.moves, ~half_read | self.finishes, half_read & ~waits)
             m.d.comb += [
                 is_control.eq(self.control.bit_select(plan[name].color, 1)),
-                pop.eq((plan[name].place == Place.FABRIC) & used_up | discards & self.steps),
+                pop.eq(self.steps & ((plan[name].place == Place.FABRIC) & used_up | discards)),
             ]
-        waits = misses & (action == OnMiss.WAIT)
         m.d.comb += [
             self.moves.eq(~empty & ~misses & ~interrupted),
             self.ends.eq(self.steps & Mux(self.moves, self.finishes, ~waits)),

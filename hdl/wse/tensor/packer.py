@@ -39,7 +39,8 @@ class Packer(Component):
             {
                 "send": In(send_layout(arch)),
                 "result": In(32),
-                "push": Out(self._queues),
+                "offers": Out(self._queues),
+                "kept": Out(1),
                 "wavelet": Out(OUTGOING),
             }
         )
@@ -60,6 +61,7 @@ class Packer(Component):
             wavelet.payload.eq(Mux(transforms, payload[:TRANSFORM_BITS], payload)),
             wavelet.control.eq(send.control | transforms & result[31]),
             wavelet.advance.eq(send.advance),
-            self.push.eq(Mux(send.holds | dropped, 0, send.queues)),
+            self.offers.eq(Mux(send.holds, 0, send.queues)),
+            self.kept.eq(~dropped),
         ]
         return m

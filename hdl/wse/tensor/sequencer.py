@@ -72,13 +72,19 @@ class Sequencer(Component):
             m.d.comb += [
                 walker.operand.eq(plan[name]),
                 walker.cursor.eq(progress[name]),
-                walker.active.eq(wants),
                 walker.widest.eq(plan.widest),
                 walker.taken.eq(taken),
                 following[name].eq(walker.next),
             ]
         self._check(m, wants)
         self._read(m, named(m, "legal", wants & outcome.moves & ~self.refusal.valid))
+        # `wants` comes too late to go into the hazards, so it gates only the claims on the banks.
+        for name, claims in zip(SOURCES, (wants, wants & ~self.holding), strict=True):
+            claim = getattr(self, f"{name}_window")
+            for word, own in zip(claim, self._walkers[name].window, strict=True):
+                m.d.comb += word.pair.eq(own.pair)
+                with m.If(claims):
+                    m.d.comb += [word.used.eq(own.used), word.halves.eq(own.halves)]
 
         count = named(m, "count", reading(taken))
         is_last = named(m, "is_last", (taken & ~unfinished[1:]).any())
@@ -156,8 +162,6 @@ class Sequencer(Component):
         )
         share_a_bank = named(m, "share_a_bank", banks.collide(src0, src1))
         m.d.comb += [
-            self.src0_window.eq(src0),
-            self.src1_window.eq(Mux(self.holding, 0, src1)),
             self.reads_src1.eq(legal & ~self.holding & ~blocked1 & (share_a_bank | ~blocked0)),
             beat.valid.eq(legal & ~blocked0 & (self.holding | ~blocked1 & ~share_a_bank)),
             beat.src1_held.eq(self.holding),
