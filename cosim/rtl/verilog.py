@@ -74,13 +74,17 @@ def export_verilog(component: Component, name: str = "top") -> Design:
     """Elaborate any component that has a signature. The text holds no paths or line numbers."""
     fragment = Fragment.get(component, None)  # type: ignore[no-untyped-call]
     blocks = {block.name: block for block in _blocks_in(fragment)}
-    ports: Any = {
+    netlist = rtlil.convert(fragment, name=name, ports=directed_ports(component), emit_src=False)
+    verilog = _to_verilog(netlist)
+    return Design(name, verilog, _ports(verilog, name), tuple(map(_export_block, blocks.values())))
+
+
+def directed_ports(component: Component) -> Any:
+    """A component's ports, under their Verilog names, as Amaranth's exporters take them."""
+    return {
         port: (value, PortDirection.Input if flow == wiring.In else PortDirection.Output)
         for port, (flow, value) in flat_ports(component).items()
     }
-    netlist = rtlil.convert(fragment, name=name, ports=ports, emit_src=False)
-    verilog = _to_verilog(netlist)
-    return Design(name, verilog, _ports(verilog, name), tuple(map(_export_block, blocks.values())))
 
 
 def _blocks_in(fragment: Any) -> Iterator[Block]:

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.support.traced import MACROS, one_pe
-from waferlab.cosim import Device
+from tests.support.traced import MACROS, checked_device, one_pe
 
 # `note` appends a register to `log`, and `numbers` holds the halfwords 0 to 255.
 LOG = r"""
@@ -73,7 +72,7 @@ class Findings(NamedTuple):
 
 def findings(source, backend, **options):
     """Run `main` on one PE until nothing more happens."""
-    with Device(one_pe(MACROS + LOG + source, **options), backend=backend) as device:
+    with checked_device(one_pe(MACROS + LOG + source, **options), backend) as device:
         device.launch("main")
         buffer = device.read("buffer", np.uint16)[0, 0]
         halves, words = (np.trim_zeros(each, "b").tolist() for each in (buffer, buffer.view("<u4")))

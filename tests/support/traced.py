@@ -25,7 +25,7 @@ class TracedDevice(Device):
     def forget(self):
         self._words.clear()
 
-    def events(self, name, pe=None):
+    def traced(self, name, pe=None):
         """The trace's events of one kind since `forget`, in order."""
         layout = trace_layout(self.program.arch)
         found = (
@@ -34,6 +34,12 @@ class TracedDevice(Device):
             if word >> layout.offsets[name] & 1
         )
         return [event for event in found if pe in (None, event.pe)]
+
+
+def checked_device(program, backend="tiled"):
+    """On the RTL, it checks every value and the promise of sleep."""
+    checks = {} if backend == "model" else {"lockstep": True, "sleep": "check"}
+    return Device(program, backend=backend, **checks)
 
 
 def one_pe(source, *, arch=WSE2, streams_in=(), streams_out=(), **defines):

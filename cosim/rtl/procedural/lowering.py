@@ -1,20 +1,23 @@
 """Amaranth's netlist, whose nets are single bits, as words and the writes that end a cycle."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Any
 
-from amaranth.hdl import _nir as nir
-
-from waferlab.cosim.rtl.procedural.operators import LOW_BITS_ONLY, lower_operator, shift_down
+from waferlab.cosim.rtl.procedural.netlist import (
+    demanded_widths,
+    is_bitwise,
+    is_stored,
+    nir,
+    state_labels,
+)
+from waferlab.cosim.rtl.procedural.operators import lower_operator, shift_down
 from waferlab.cosim.rtl.procedural.words import MACHINE_BITS, Word, Words, ones
 from waferlab.firmware.errors import InputError
 
 Nets = Sequence[Any]
-
-_BITWISE = ("~", "&", "|", "^", "m")
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,8 @@ class Lowering:
         self.state: list[Variable] = []
         self._cells = netlist.cells
         self._inputs = {rename_input(name): port for name, port in netlist.top.ports_i.items()}
-        self._labels = _labels(netlist)
-        self._demand = _demanded_widths(netlist)
+        self._labels = state_labels(netlist)
+        self._demand = demanded_widths(netlist)
         self._cuts: dict[int, list[int]] = {}
         self._pieces: dict[tuple[int, int, int], Word | None] = {}
         self._unwritten: list[tuple[int, int, int]] = []
@@ -131,7 +134,7 @@ class Lowering:
             elif isinstance(cell, nir.AssignmentList):
                 for each in cell.assignments:
                     cuts.update(min(width, each.start + end) for end in (0, len(each.value)))
-            if index and (_is_bitwise(self._cells[index]) or _is_stored(self._cells[index])):
+            if index and (is_bitwise(self._cells[index]) or is_stored(self._cells[index])):
                 for low, high in pairwise(sorted(cuts)):
                     cuts.update(range(low, high, MACHINE_BITS))
             self._cuts[index] = sorted(cuts)
@@ -278,49 +281,3 @@ class Lowering:
                     data = self.value(port.data[low : low + width])
                     place = low % MACHINE_BITS, width
                     yield Write(f"m{index}", enable, data, self._address(port, low), place)
-
-
-def _is_bitwise(cell: Any) -> bool:
-    return isinstance(cell, nir.AssignmentList) or getattr(cell, "operator", None) in _BITWISE
-
-
-def _is_stored(cell: Any) -> bool:
-    return isinstance(cell, nir.FlipFlop | nir.SyncReadPort | nir.AsyncReadPort)
-
-
-def _demanded_widths(netlist: Any) -> list[int]:
-    """How many of each cell's low bits anything uses. Amaranth's sums and shifts only grow."""
-    cells, demand, pending = netlist.cells, [0] * len(netlist.cells), set()
-
-    def use(nets: Iterable[Any]) -> None:
-        for net in nets:
-            if net > 1 and (net & 0xFFFF) >= demand[net >> 16]:
-                demand[net >> 16] = (net & 0xFFFF) + 1
-                pending.add(net >> 16)
-
-    def truncates(cell: Any) -> bool:
-        return getattr(cell, "operator", None) in (*LOW_BITS_ONLY, *_BITWISE)
-
-    for cell in cells:
-        if not truncates(cell):
-            use(cell.input_nets())
-    while pending:
-        if truncates(cell := cells[index := pending.pop()]):
-            for position, nets in enumerate(cell.inputs):
-                use(nets if (cell.operator, position) == ("<<", 1) else nets[: demand[index]])
-    demand[0] = max(start + width for start, width in netlist.top.ports_i.values())
-    return demand
-
-
-def _labels(netlist: Any) -> dict[int, str]:
-    """The hierarchical name of each cell that holds state."""
-    labels = {}
-    for number, module in enumerate(netlist.modules):
-        for signal, name in module.signal_names.items():
-            nets = netlist.signals.get(signal)
-            if nets and nets[0] > 1 and netlist.cells[nets[0].cell].module_idx == number:
-                labels.setdefault(nets[0].cell, ".".join((*module.name, name)))
-        for index in module.cells:
-            if isinstance(cell := netlist.cells[index], nir.Memory):
-                labels[index] = ".".join((*module.name, cell.name))
-    return labels

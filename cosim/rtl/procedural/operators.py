@@ -6,8 +6,6 @@ from typing import Any
 from waferlab.cosim.rtl.procedural.words import MACHINE_BITS, Word, Words, ones
 from waferlab.firmware.errors import InputError
 
-LOW_BITS_ONLY = ("+", "-", "*", "<<")  # a result's low bits depend on no higher ones
-
 
 def shift_down(words: Words, word: Word, size: int, sign: Word, distance: Word, width: int) -> Word:
     """`width` bits from `distance` up, of a word of `size` bits that continues with `sign`."""
@@ -46,7 +44,7 @@ def lower_operator(
             whole = words.make(
                 "divide" if operator == "u//" else "modulo", size, value(a), value(b)
             )
-            return words.slice(whole, 0, width)
+            return words.mux(words.nonzero(value(b)), words.slice(whole, 0, width), words.zero)
         case "b" | "r|", (a,):
             return words.nonzero(value(a))
         case "r&", (a,):

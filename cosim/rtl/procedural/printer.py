@@ -3,14 +3,13 @@
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from amaranth.hdl import Fragment, _ir
 from amaranth.lib import wiring
 
 from waferlab.cosim.rtl.procedural.expressions import expression, storage
 from waferlab.cosim.rtl.procedural.guards import Guards, Literal, cone
 from waferlab.cosim.rtl.procedural.lowering import Lowering, Variable, Write
+from waferlab.cosim.rtl.procedural.netlist import build_netlist
 from waferlab.cosim.rtl.procedural.schedule import Branch, Item, schedule
 from waferlab.cosim.rtl.procedural.words import Word
 from waferlab.firmware.errors import InputError
@@ -57,7 +56,7 @@ def export_procedure(
     members = flat_ports(component)
     ports = {port: len(value) for port, (_, value) in members.items() if len(value)}
     outputs = [port for port in ports if members[port][0] == wiring.Out]
-    netlist = _netlist(component, name)
+    netlist = build_netlist(component, name)
     lowering = Lowering(netlist, member)
 
     def shown(port: str) -> Write:
@@ -100,15 +99,6 @@ def export_procedure(
     state = {each.name: each.label for each in lowering.state}
     memories = [each.name for each in lowering.state if each.depth]
     return Procedure("\n".join(lines), ports, state, memories)
-
-
-def _netlist(component: Component, name: str) -> Any:
-    ports: Any = {
-        port: (value, _ir.PortDirection.Input if flow == wiring.In else _ir.PortDirection.Output)
-        for port, (flow, value) in flat_ports(component).items()
-    }
-    fragment = Fragment.get(component, None)  # type: ignore[no-untyped-call]
-    return _ir.build_netlist(fragment, ports=ports, name=name)  # type: ignore[attr-defined]
 
 
 def _worth_keeping(after: list[Write], during: list[Write]) -> list[Word]:

@@ -3,8 +3,7 @@
 import numpy as np
 
 from tests.support.directed import LOG, log
-from tests.support.traced import MACROS, TracedDevice, one_pe
-from waferlab.cosim import Device
+from tests.support.traced import MACROS, TracedDevice, checked_device, one_pe
 from waferlab.firmware import Program
 from waferlab.firmware.wse.assembly import assemble
 
@@ -19,7 +18,7 @@ def test_the_timestamp_is_the_cycle_of_its_load():
     source = f"{MACROS}{LOG}\nmain: peek CYCLE; peek CYCLE + 2; peek CYCLE + 4; finish"
     with TracedDevice(one_pe(source)) as device:
         device.launch("main")
-        first = next(event for event in device.events("access") if not event.fields.host)
+        first = next(event for event in device.traced("access") if not event.fields.host)
         assert log(device) == [first.cycle, 0, 0]
 
 
@@ -28,7 +27,7 @@ def test_each_pe_draws_its_own_random_numbers(backend):
     draw = "rand.next; peek RANDOM; peek RANDOM + 2"
     source = f"main: {draw}; poke RANDOM, 1; poke RANDOM + 2, 0; {draw}; finish"
     program.place(assemble(MACROS + LOG + source))
-    with Device(program, backend=backend) as device:
+    with checked_device(program, backend) as device:
         device.launch("main")
         for y, x in np.ndindex(2, 2):
             numbers = np.array(log(device, x, y), np.uint16).view(np.uint32).tolist()
@@ -64,7 +63,7 @@ def _exchange(delay):
 
 
 def test_the_counts_that_do_not_depend_on_timing(backend):
-    with Device(_exchange(5), backend=backend) as device:
+    with checked_device(_exchange(5), backend) as device:
         device.launch("main")
         events = device.events()
     assert events["instructions"][0].tolist() == [1 + 2 * 5 + 4 + 3 + 1 + 2, 4 + 3 + 1 + 2]
@@ -75,7 +74,7 @@ def test_the_counts_that_do_not_depend_on_timing(backend):
 def test_a_wait_for_wavelets_counts_as_stalled_though_the_tile_sleeps():
     counts = []
     for delay in (10, 110):
-        with Device(_exchange(delay)) as device:
+        with checked_device(_exchange(delay)) as device:
             device.launch("main")
             counts.append(device.events())
     more = {name: (counts[1][name] - counts[0][name])[0].tolist() for name in counts[0]}
@@ -93,7 +92,7 @@ def test_sources_in_one_bank_cost_a_conflict_cycle_a_beat():
             t.faddh vd0, va0, vb0
             finish
         """
-        with Device(one_pe(source)) as device:
+        with checked_device(one_pe(source)) as device:
             device.launch("main")
             return {name: int(count[0, 0]) for name, count in device.events().items()}
 

@@ -125,7 +125,7 @@ def test_an_extent_may_pass_65535():
         peek UNDONE + 2
         finish
     """
-    assert findings(source, "cocotb").log == [70000 & 0xFFFF, 1]
+    assert findings(source, "tiled").log == [70000 & 0xFFFF, 1]
 
 
 @pytest.mark.parametrize("arch", [WSE2, WSE3], ids=lambda arch: arch.name)

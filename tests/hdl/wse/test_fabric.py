@@ -3,8 +3,7 @@
 import pytest
 
 from tests.support.directed import LOG, findings, log
-from tests.support.traced import MACROS
-from waferlab.cosim import Device
+from tests.support.traced import MACROS, checked_device
 from waferlab.firmware import Program, Rect
 from waferlab.firmware.wse.arch import SMALL, WSE2, WSE3
 from waferlab.firmware.wse.assembly import assemble
@@ -37,7 +36,7 @@ def _row(backend, *pes, arch=WSE2):
     for x, pe in enumerate(pes):
         source = f"{MACROS}{LOG}{LISTENER}\nmain:\n{pe}\nfinish"
         program.place(assemble(source, arch=arch), Rect(x, 0))
-    with Device(program, backend=backend) as device:
+    with checked_device(program, backend) as device:
         device.launch("main")
         return [log(device, x) for x in range(len(pes))]
 

@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.support.traced import MACROS, one_pe
-from waferlab.cosim import Device
+from tests.support.traced import MACROS, checked_device, one_pe
 from waferlab.cosim.wse.reports import Faulted
 from waferlab.firmware.wse.arch import WSE2
 from waferlab.firmware.wse.registers import CODE_END, PE_X, Fault
@@ -72,7 +71,7 @@ def test_misuse_is_a_fault(name, backend):
     body, cause, detail = (CASES | UNBLAMED)[name]
     source = MACROS + "main:\n" + body.replace("; ", "\n") + "\n"
     line = source.count("\n")
-    with Device(one_pe(source + "task.end"), backend=backend) as device:
+    with checked_device(one_pe(source + "task.end"), backend) as device:
         with pytest.raises(Faulted) as caught:
             device.launch("main")
     assert (caught.value.cause, caught.value.detail) == (cause, detail)

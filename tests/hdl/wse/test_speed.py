@@ -52,7 +52,7 @@ def _cycles(device, function):
     """From the function's tensor instruction to the next one."""
     device.forget()
     device.launch(function)
-    *_, start, after = (event.cycle for event in device.events("retire"))
+    *_, start, after = (event.cycle for event in device.traced("retire"))
     return after - start
 
 
@@ -111,7 +111,7 @@ def test_sources_that_share_a_bank_run_at_half_width():
     {ARRAYS}"""
     with TracedDevice(one_pe(source)) as device:
         device.launch("main")
-        beats = device.events("beat")
+        beats = device.traced("beat")
     assert [beat.fields.count for beat in beats] == [4] * 64
     assert beats[-1].cycle - beats[1].cycle == 2 * 62
 
@@ -135,7 +135,7 @@ def test_a_tight_loop_loses_few_cycles_between_tensor_instructions():
     {ARRAYS}"""
     with TracedDevice(one_pe(source)) as device:
         device.launch("main")
-        firsts = [beat.cycle for beat in device.events("beat")][::16]
+        firsts = [beat.cycle for beat in device.traced("beat")][::16]
     lost = {later - earlier - 16 for earlier, later in pairwise(firsts)}
     assert len(firsts) == 20
     assert lost == {7, 8}  # five scalars, a bubble, the start, and at times a bank conflict
@@ -202,7 +202,7 @@ def test_a_hop_between_tiles_takes_one_cycle_and_a_link_carries_one_wavelet_a_cy
     with TracedDevice(program) as device:
         device.launch("main")
         left = [
-            [event.cycle for event in device.events("out_east", (x, 1)) if event.fields.color == 3]
+            [event.cycle for event in device.traced("out_east", (x, 1)) if event.fields.color == 3]
             for x in range(3)
         ]
     start = left[0][0]
@@ -228,7 +228,7 @@ def test_two_microthreads_alternate_every_cycle():
     {ARRAYS}"""
     with TracedDevice(one_pe(source)) as device:
         device.launch("main")
-        beats = device.events("beat")
+        beats = device.traced("beat")
     middle = beats[20:100]
     assert {beat.fields.thread for beat in middle} == {1, 2} != {WSE2.main_thread}
     assert all(a.fields.thread != b.fields.thread for a, b in pairwise(middle))

@@ -169,5 +169,5 @@ def test_an_input_queue_holds_its_depth(queue, depth):
         device.send(5, np.arange(12, dtype=np.uint32))
         with pytest.raises(Stalled):
             device.wait()
-        delivered = [event for event in device.events("out_ramp") if event.fields.color == 5]
+        delivered = [event for event in device.traced("out_ramp") if event.fields.color == 5]
     assert len(delivered) == depth

@@ -32,7 +32,7 @@ def _turns(arch, *priorities):
     with TracedDevice(one_pe(source, arch=arch)) as device:
         device.launch("main")
         device.read("buffer", "u2")
-        threads = [beat.fields.thread for beat in device.events("beat")]
+        threads = [beat.fields.thread for beat in device.traced("beat")]
     return threads[threads.index(arch.main_thread) + 1 :]
 
 

@@ -1,0 +1,67 @@
+"""Amaranth's flat netlist, which is not a public interface of its, and facts about the cells."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Any
+
+from amaranth.hdl import Fragment
+
+from waferlab.cosim.rtl.verilog import directed_ports
+from waferlab.hdl.lib.component import Component
+
+nir: Any = import_module("amaranth.hdl._nir")
+
+_BITWISE = ("~", "&", "|", "^", "m")
+_LOW_BITS_ONLY = ("+", "-", "*", "<<")  # a result's low bits depend on no higher ones
+
+
+def build_netlist(component: Component, name: str) -> Any:
+    fragment = Fragment.get(component, None)  # type: ignore[no-untyped-call]
+    builder = import_module("amaranth.hdl._ir").build_netlist
+    return builder(fragment, ports=directed_ports(component), name=name)
+
+
+def is_bitwise(cell: Any) -> bool:
+    return isinstance(cell, nir.AssignmentList) or getattr(cell, "operator", None) in _BITWISE
+
+
+def is_stored(cell: Any) -> bool:
+    return isinstance(cell, nir.FlipFlop | nir.SyncReadPort | nir.AsyncReadPort)
+
+
+def demanded_widths(netlist: Any) -> list[int]:
+    """How many of each cell's low bits anything uses. Amaranth's sums and shifts only grow."""
+    cells, demand, pending = netlist.cells, [0] * len(netlist.cells), set()
+
+    def use(nets: Iterable[Any]) -> None:
+        for net in nets:
+            if net > 1 and (net & 0xFFFF) >= demand[net >> 16]:
+                demand[net >> 16] = (net & 0xFFFF) + 1
+                pending.add(net >> 16)
+
+    def truncates(cell: Any) -> bool:
+        return getattr(cell, "operator", None) in (*_LOW_BITS_ONLY, *_BITWISE)
+
+    for cell in cells:
+        if not truncates(cell):
+            use(cell.input_nets())
+    while pending:
+        if truncates(cell := cells[index := pending.pop()]):
+            for position, nets in enumerate(cell.inputs):
+                use(nets if (cell.operator, position) == ("<<", 1) else nets[: demand[index]])
+    demand[0] = max(start + width for start, width in netlist.top.ports_i.values())
+    return demand
+
+
+def state_labels(netlist: Any) -> dict[int, str]:
+    """The hierarchical name of each cell that holds state."""
+    labels: dict[int, str] = {}
+    for number, module in enumerate(netlist.modules):
+        for signal, name in module.signal_names.items():
+            nets = netlist.signals.get(signal)
+            if nets and nets[0] > 1 and netlist.cells[nets[0].cell].module_idx == number:
+                labels.setdefault(nets[0].cell, ".".join((*module.name, name)))
+        for index in module.cells:
+            if isinstance(cell := netlist.cells[index], nir.Memory):
+                labels[index] = ".".join((*module.name, cell.name))
+    return labels
