@@ -26,7 +26,7 @@ SYNTHESISE = [
 PLACE_AND_ROUTE = [
     *("yowasp-nextpnr-ecp5", "-q", "-l", "nextpnr.log", "--json", "tile.json"),
     *("--85k", "--package", "CABGA381", "--speed", "6", "--freq", str(TARGET_MHZ)),
-    *("--timing-allow-fail", "--report", "report.json"),
+    *("--placer-heap-timingweight", "30", "--timing-allow-fail", "--report", "report.json"),
 ]
 
 

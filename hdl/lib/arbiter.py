@@ -40,17 +40,16 @@ class RoundRobin(Component):
         m = Module()
         ahead = Signal.like(self.requests)  # those after the last winner
         first = Signal.like(self.requests)
-        candidates = Signal.like(self.requests)
-        negated = Signal.like(self.requests)  # keeps the lowest set bit and inverts those above
+        m.d.comb += first.eq(self.requests & ahead)
+        # Negating keeps the lowest set bit and inverts those above. Both are negated, so that the
+        # carry does not wait for the choice between them.
+        sets = [(each, (-each)[: len(each)]) for each in (first, self.requests)]
         m.d.comb += [
-            first.eq(self.requests & ahead),
-            candidates.eq(Mux(first.any(), first, self.requests)),
-            negated.eq(-candidates),
             self.valid.eq(self.requests.any()),
-            self.grant.eq(candidates & negated),
+            self.grant.eq(Mux(first.any(), *(each & negated for each, negated in sets))),
             self.index.eq(one_hot_index(self.grant)),
             self.settled.eq(~ahead.any()),
         ]
         with m.If(self.advance | ~self.valid):
-            m.d.sync += ahead.eq(candidates ^ negated)
+            m.d.sync += ahead.eq(Mux(first.any(), *(each ^ negated for each, negated in sets)))
         return m

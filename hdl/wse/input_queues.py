@@ -45,7 +45,8 @@ class InputQueues(Component):
         self._arch = arch
         super().__init__(
             {
-                "push": In(1),
+                "arrives": In(1),
+                "kept": In(1),  # or else it is discarded; this comes late in the cycle
                 "wavelet": In(Wavelet),
                 "room": Out(arch.program_colors),
                 "unread": Out(arch.program_colors),
@@ -68,15 +69,17 @@ class InputQueues(Component):
         levels = Levels("level", count=colors, limit=deepest)
 
         color = self.wavelet.color
-        payloads.write(Cat(tails[color], color), self.wavelet.payload, when=self.push)
+        payloads.write(
+            Cat(tails[color], color), self.wavelet.payload, when=self.arrives & self.kept
+        )
         readers = [*self.sources, self.tasks]
         for reader in readers:
             slot = Cat(heads[reader.color], reader.color)
             m.d.comb += reader.payload.eq(payloads.fetch(slot, when=reader.read))
 
-        pushed = named(m, "pushed", one_hot(color, colors, self.push))
+        pushed = named(m, "pushed", Mux(self.kept, one_hot(color, colors, self.arrives), 0))
         popped = named(m, "popped", any_of(one_hot(r.color, colors, r.pop) for r in readers))
-        with m.If(self.push | self.unread.any()):
+        with m.If(self.arrives | self.unread.any()):
             tails.step(m, pushed)
             heads.step(m, popped)
             levels.step(m, up=pushed, down=popped)
@@ -98,7 +101,7 @@ class InputQueues(Component):
         pushed_in = [
             flag | arriving & at_least[n] & ~at_least[n + 1] for n, flag in enumerate(flags)
         ]
-        with m.If(arriving | any_of(flags)):
+        with m.If(self.arrives & self.wavelet.control | any_of(flags)):
             for flag, same, above in zip(flags, pushed_in, [*pushed_in[1:], 0], strict=True):
                 m.d.sync += flag.eq(same & ~popped | above & popped)
 

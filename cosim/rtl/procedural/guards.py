@@ -16,6 +16,14 @@ Literal = tuple[Word, bool]  # a word, and whether it is other than zero
 Literals = frozenset[Literal]
 
 NOTHING: Literals = frozenset()
+MOST_LITERALS = 48  # or a table of a thousand cases would be a thousand branches deep
+
+
+def _capped(literals: Literals) -> Literals:
+    """Forgetting a literal only ever makes a word be computed more often."""
+    if len(literals) <= MOST_LITERALS:
+        return literals
+    return frozenset(sorted(literals, key=lambda each: (each[0].number, each[1]))[:MOST_LITERALS])
 
 
 def cone(roots: Iterable[Word], known: Collection[Word] = ()) -> list[Word]:
@@ -46,8 +54,8 @@ class Guards:
                 self._zero[word] = self.nonzero[word.args[0]]
                 continue
             opaque = word in known
-            self.nonzero[word] = NOTHING if opaque else self._if_nonzero(word)
-            self._zero[word] = NOTHING if opaque else self._if_zero(word)
+            self.nonzero[word] = NOTHING if opaque else _capped(self._if_nonzero(word))
+            self._zero[word] = NOTHING if opaque else _capped(self._if_zero(word))
             if own:
                 self.nonzero[word] |= {(word, True)}
                 self._zero[word] |= {(word, False)}
@@ -95,7 +103,7 @@ class Guards:
         return rank
 
     def _use(self, word: Word, literals: Literals) -> None:
-        self.needed[word] = self.needed.get(word, literals) & literals
+        self.needed[word] = _capped(self.needed.get(word, literals) & literals)
 
     def _if_nonzero(self, word: Word) -> Literals:
         implied = [self.nonzero[arg] for arg in word.args]

@@ -100,8 +100,11 @@ class _Scheduler:
 
     def _entered(self, need: Item, item: Item) -> Iterator[_Region]:
         """The regions that hold `item`, but not what it needs."""
-        shared = self._regions[need].path
-        return (region for region in self._regions[item].path if region not in shared)
+        shared, path = self._regions[need].path, self._regions[item].path
+        for depth in reversed(range(len(path))):
+            if depth < len(shared) and shared[depth] is path[depth]:
+                return
+            yield path[depth]
 
     def _release(self, item: Item) -> None:
         self._regions[item].ready.append(item)

@@ -14,6 +14,7 @@ from waferlab.cosim.rtl.commands import run_tool
 from waferlab.cosim.rtl.procedural import export_procedure
 from waferlab.cosim.rtl.simulators import find_simulator
 from waferlab.firmware.errors import InputError
+from waferlab.hdl.lib.logic import named
 
 INPUTS = (1, 1, 1, 2, 3, 5, 8, 16, 31, 32, 33, 64, 70)
 OUTPUTS = 24
@@ -70,11 +71,15 @@ class Circuit(wiring.Component):
         a, b = (self._expression(values, draw.randrange(depth))[:100] for _ in range(2))
         a, b = (each.as_signed() if draw.random() < 0.2 else each for each in (a, b))
         bit, few = self._bits(values, 1), self._bits(values, draw.randint(1, 7))
+
+        def held():  # Amaranth's simulator extends the sign of a signal, but not of a cast
+            return named(self.m, "held", a)
+
         others = (
             *(lambda: Mux(bit, a, b), lambda: Mux(bit, a, 0), lambda: bit & a.any()),
             *(lambda: ~a, lambda: -a, lambda: a.all(), lambda: a.xor(), lambda: bit | a[0]),
             *(lambda: a << few, lambda: a >> few, lambda: Cat(a, bit.replicate(3), b)),
-            *(lambda: a.bit_select(few, 9), lambda: a.word_select(few[:3], 6)),
+            *(lambda: held().bit_select(few, 9), lambda: held().word_select(few[:3], 6)),
             *(lambda: a[:30] // b[:9], lambda: a[:40] % b[:33]),
         )
         return draw.choice(BINARY)(a, b) if draw.random() < 0.45 else draw.choice(others)()

@@ -14,12 +14,13 @@ def _xorshift(state):
     return state
 
 
-def test_the_timestamp_is_the_cycle_of_its_load():
+def test_the_timestamp_counts_the_cycles_since_the_hold_ended():
     source = f"{MACROS}{LOG}\nmain: peek CYCLE; peek CYCLE + 2; peek CYCLE + 4; finish"
     with TracedDevice(one_pe(source)) as device:
         device.launch("main")
         first = next(event for event in device.traced("access") if not event.fields.host)
-        assert log(device) == [first.cycle, 0, 0]
+        (start,) = device.traced("task")
+        assert log(device) == [first.cycle - start.cycle, 0, 0]
 
 
 def test_each_pe_draws_its_own_random_numbers(backend):
