@@ -84,7 +84,7 @@ class OutputQueues(Component):
             levels.at_least(depth) & sum(1 << n for n in range(queues) if depths[n] == depth)
             for depth in set(depths)
         )
-        m.d.comb += writer.open.eq(~(full | stale))
+        m.d.comb += writer.open.eq(~(full | stale & ~drained))
 
         senders = [(levels.at_least(1)[n], color) for n, color in enumerate(colors)]
         senders += [(sender.valid, sender.payload.color) for sender in self.host]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from waferlab.cosim import Device
+from tests.support.traced import checked_device
 from waferlab.firmware import WSE2, WSE3, Program, assemble
 from waferlab.firmware.wse.assembly import disassemble
 
@@ -22,7 +22,7 @@ def test_every_example_is_found():
     assert 2 + len(EXAMPLES) == MANUAL.count("```asm")
 
 
-@pytest.mark.parametrize("backend", ["model", "cocotb"])
+@pytest.mark.parametrize("backend", ["model", "tiled"])
 @pytest.mark.parametrize("title", EXAMPLES)
 def test_an_example_does_what_it_says(title, backend):
     source = EXAMPLES[title]
@@ -33,7 +33,7 @@ def test_an_example_does_what_it_says(title, backend):
     program.place(image)
     claims = re.findall(r"(\w+): +\.(\w+) .*# becomes (.*)", source)
     assert len(claims) == source.count("becomes") > 0
-    with Device(program, backend=backend) as device:
+    with checked_device(program, backend) as device:
         device.launch("main")
         for symbol, kind, values in claims:
             expected = [float(value) for value in values.split(",")]

@@ -47,8 +47,8 @@ def address_generator_sticks():
     class Stuck(sequencer.AddressGenerator):
         def elaborate(self, platform):
             m = super().elaborate(platform)
-            with m.If(self.address[:5] == 12):
-                m.d.comb += self.next_address.eq(self.address)
+            with m.If(self.cursor.address[:5] == 12):
+                m.d.comb += self.next.address.eq(self.cursor.address)
             return m
 
     return patch.object(sequencer, "AddressGenerator", Stuck)

@@ -107,3 +107,20 @@ def test_a_control_wavelet_may_end_a_microthread(backend, setting, log, words):
     """
     found = findings(source, backend)
     assert (found.log, found.words) == (log, words)
+
+
+def test_a_queue_takes_a_new_color_in_the_cycle_in_which_it_is_empty():
+    source = f"""{MACROS}{LOG}
+    .route 0, RAMP, RAMP
+    .route 1, RAMP, RAMP
+    main:
+        fabric out, vd0, 0, 0, 1
+        fabric out, vd1, 1, 0, 1
+        t.mov32 vd0, a0
+        t.mov32 vd1, a0
+        finish
+    """
+    with TracedDevice(one_pe(source)) as device:
+        device.launch("main")
+        emptied, second_beat = device.traced("in_ramp")[0], device.traced("beat")[1]
+    assert second_beat.cycle == emptied.cycle + 1
