@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from waferlab.cosim import Device, Faulted, Stalled
+from waferlab.cosim.wse.backends import Choice
 from waferlab.cosim.wse.fuzzing import run_random
 from waferlab.firmware import EAST, SMALL, WSE2, WSE3, Program, assemble
 from waferlab.firmware.wse.instructions import instruction_set
@@ -41,7 +42,8 @@ def test_every_instruction_of_the_table_is_generated():
 def test_every_mechanism_is_reached():
     reached = Counter()
     for seed in range(60):
-        reached += run_random(random_program(WSE2, 2, 2, seed), backend="model", seed=seed).reached
+        case = random_program(WSE2, 2, 2, seed)
+        reached += run_random(case, Choice(backend="model", seed=seed)).reached
         if set(Mechanism) <= set(reached):
             break
     assert set(Mechanism) - set(reached) == set()
@@ -52,13 +54,13 @@ def test_every_mechanism_is_reached():
 )
 def test_programs_with_no_planted_trouble_run_to_their_ends(arch):
     for case in _tame(arch, 2):
-        assert run_random(case, backend="model").endings == {"finished": 4}
+        assert run_random(case, Choice(backend="model")).endings == {"finished": 4}
 
 
 @pytest.mark.parametrize("mesh", [(1, 1), (1, 3), (4, 3)])
 def test_any_mesh_will_do(mesh):
     (case,) = _tame(WSE2, 1, mesh)
-    assert run_random(case, backend="model").endings == {"finished": mesh[0] * mesh[1]}
+    assert run_random(case, Choice(backend="model")).endings == {"finished": mesh[0] * mesh[1]}
 
 
 def _cause(arch, cause, seed):
