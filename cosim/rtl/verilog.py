@@ -34,7 +34,7 @@ _ZEROED_MEMORY = re.compile(
     r"  initial begin\n(?:    (?P<name>\S+ ?)\[(?P<row>\d+)\] = \d+'[dh]0+;\n)+  end\n"
 )
 _NOT_IN_NAMES = r"\W"
-_PROGRAMS = frozenset(("kernels", "random_programs"))  # folders that the RTL never imports
+_PROGRAMS = frozenset(("csl", "kernels", "random_programs"))  # folders that the RTL never imports
 _PROCESS_STARTED = time.time() - time.process_time()  # or a little later
 
 

@@ -55,7 +55,8 @@ def build_engine(
                 run_tool(command, folder=work, env=simulator.build_environment)
             shutil.move(work / "engine.so", folder)
 
-    folder = cached("engine", [simulator.identity, *_FLAGS, *files.values()], build)
+    texts = (files[name] for name in sorted(files))  # alike, whether just exported or cached
+    folder = cached("engine", [simulator.identity, *_FLAGS, *texts], build)
     return Engine(folder / "engine.so", json.loads(files["state.json"]))
 
 
