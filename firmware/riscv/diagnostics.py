@@ -60,26 +60,30 @@ class Span:
         return repr(self.text if len(self.text) <= 40 else self.text[:37] + "...")
 
     def error(self, cause: str) -> AssemblyError:
+        return AssemblyError(self.report(f"error: {cause}"))
+
+    def report(self, headline: str) -> str:
+        """The place and the headline, the line with a caret, and how the line was reached."""
         start = max(0, self.column - _SHOWN_COLUMNS)
         shown = self.line.text[start : self.column + _SHOWN_COLUMNS].rstrip()
-        indent = len(_printable(self.line.text[start : self.column]))
+        indent = len(printable(self.line.text[start : self.column]))
         rows = [
-            f"{self.line}:{self.column + 1}: error: {cause}",
-            f"    {_printable(shown)}",
+            f"{self.line}:{self.column + 1}: {headline}",
+            f"    {printable(shown)}",
             f"    {' ' * indent}^",
             *_callers(self.line),
         ]
-        return AssemblyError("\n".join(rows))
+        return "\n".join(rows)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in text.expandtabs(4))
 
 
 def _callers(line: Line) -> list[str]:
     rows = []
     while line.caller:
-        text = _printable(line.caller.text.strip()[:_SHOWN_COLUMNS])
+        text = printable(line.caller.text.strip()[:_SHOWN_COLUMNS])
         rows.append(f"  {line.relation} {line.caller}: {text}")
         line = line.caller
     if (hidden := len(rows) - 2 * _SHOWN_CALLERS) > 1:

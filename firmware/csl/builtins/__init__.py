@@ -1,0 +1,35 @@
+"""The builtins. Each module here registers its own."""
+
+from waferlab.firmware.csl.builtins import (
+    dsds,
+    dsrs,
+    exports,
+    fifos,
+    handles,
+    imports,
+    layout,
+    mapping,
+    numeric,
+    reflection,
+    registers,
+    tasks,
+    tensor,
+    text,
+)
+
+__all__ = [
+    "dsds",
+    "dsrs",
+    "exports",
+    "fifos",
+    "handles",
+    "imports",
+    "layout",
+    "mapping",
+    "numeric",
+    "reflection",
+    "registers",
+    "tasks",
+    "tensor",
+    "text",
+]

@@ -1,0 +1,235 @@
+"""Loading a DSD into a DSR, whether the program's or the compiler's own."""
+
+from collections.abc import Callable, Collection, Iterable
+
+from waferlab.firmware.csl import types
+from waferlab.firmware.csl.builtins import threads
+from waferlab.firmware.csl.builtins.dsds import OPTIONS, address_argument
+from waferlab.firmware.csl.builtins.registry import RUN, SETUP, Call, builtin
+from waferlab.firmware.csl.codegen.dsrs import DEST, SRC0, SRC1, Dsr
+from waferlab.firmware.csl.language import places, tile
+from waferlab.firmware.csl.language.conversions import convert
+from waferlab.firmware.csl.language.flow import when
+from waferlab.firmware.csl.language.frame import Frame, Unit
+from waferlab.firmware.csl.language.operators import binary
+from waferlab.firmware.csl.language.tile import Choice
+from waferlab.firmware.csl.settings import Settings
+from waferlab.firmware.csl.types import CIRCBUF, FABIN, FABOUT, MEM1D, MEM4D, U16, U32
+from waferlab.firmware.csl.values import Storage, Value, Variable, fields_of, whole, zero
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.wse.fabric import COLOR_BITS, NO_COLOR
+from waferlab.firmware.wse.instructions import LOOPS, Wavelets, Zero
+from waferlab.firmware.wse.registers import INPUT_QUEUE, QUEUE_BINDING
+
+FILES: dict[types.Type, int] = {
+    types.DSR_DEST: DEST,
+    types.DSR_SRC0: SRC0,
+    types.DSR_SRC1: SRC1,
+    types.DSR_FIFO_DEST: DEST,
+    types.DSR_FIFO_SRC1: SRC1,
+}
+_PLAIN = (types.DSR_DEST, types.DSR_SRC0, types.DSR_SRC1)
+_IDS = 48  # in each file. Only those that a program uses take a register
+
+Registers = Callable[[], Iterable[str]]  # asked once the whole program has been seen
+
+
+def dsr_of(value: Value) -> Dsr:
+    return Dsr(FILES[value.type], value.data)
+
+
+def _identifier(call: Call, at: int, type_: types.Type) -> Value:
+    if not 0 <= (number := call.number(at)) < _IDS:
+        raise call.error(at, f"an ID must be 0 to {_IDS - 1}, not {number}")
+    return Value(type_, number)
+
+
+@builtin("get_dsr", 2)
+def _get_dsr(call: Call) -> Value:
+    if (type_ := call.type(0)) not in FILES:
+        raise call.error(0, f"expected a DSR type, such as dsr_src0, not {type_}")
+    other = call.known(1)
+    return (
+        other._replace(type=type_)
+        if FILES.get(other.type) == FILES[type_]
+        else _identifier(call, 1, type_)
+    )
+
+
+@builtin("get_xdsr get_sr", 1)
+def _get_extension(call: Call) -> Value:
+    """Every DSR of the tile has room for loops or a ring, so these take nothing."""
+    return _identifier(
+        call, 0, types.XDSR if call.node.name == "get_xdsr" else types.STRIDE_REGISTER
+    )
+
+
+def set_field(frame: Frame, registers: Registers, name: str, *operands: Value) -> None:
+    inputs = "".join(f", a{at}" for at in range(len(operands)))
+
+    def template() -> list[str]:
+        return [f"dsr.{name} {each}{inputs}" for each in registers()]
+
+    tile.instruction(frame, template, *operands, touches_memory=False)
+
+
+def load(
+    frame: Frame, dsd: Value, registers: Registers, sizes: Collection[int], **flags: bool
+) -> None:
+    """`sizes` will hold those of the elements that it is used for. `flags` are further options."""
+    fields = fields_of(dsd)
+    if dsd.type in (FABIN, FABOUT):
+        set_field(
+            frame,
+            registers,
+            "in" if dsd.type is FABIN else "out",
+            fields["channel"],
+            fields["extent"],
+        )
+    else:
+        _load_memory(frame, fields, registers)
+    if dsd.type is FABIN and frame.unit.arch.generation == 3:
+        binds = binary(frame, fields["options"], "&", whole(OPTIONS.pack(binds=1)))
+        when(
+            frame, convert(frame, binds, types.BOOL), lambda: _bind_queue(frame, fields["channel"])
+        )
+
+    def template(chosen: dict[str, int]) -> list[str]:
+        operands = _option_operands(chosen["options"], sizes, flags)
+        return [f"dsr.options {each}, {operands}" for each in registers() if operands]
+
+    if fields["options"] != Value(U16, 0) or any(flags.values()):
+        seen = frame.unit.registers.options[dsd.type]
+        tile.with_immediates(
+            frame, {"options": Choice(fields["options"], lambda: seen, False)}, template
+        )
+
+
+def _load_memory(frame: Frame, fields: dict[str, Value], registers: Registers) -> None:
+    def unless_default(name: str, default: int, *operands: Value) -> None:
+        """A test at run time would cost more than the instruction, so only LLVM makes it."""
+        needed = binary(frame, operands[0], "!=", whole(default))
+        if not needed.known:
+            settled = frame.code.intrinsic("i1", "is.constant.i1", f"i1 {needed.data}")
+            needed = needed._replace(
+                data=frame.code.value(f"select i1 {settled}, i1 {needed.data}, i1 1")
+            )
+        when(frame, needed, lambda: set_field(frame, registers, name, *operands))
+
+    set_field(frame, registers, "mem", fields["base"], fields["extent"])
+    unless_default("stride", 1, fields["stride"])
+    if "end" in fields:
+        set_field(frame, registers, "ring", fields["base"], fields["end"])
+    for loop in LOOPS if "count1" in fields else ():
+        unless_default(f"loop{loop}", 0, fields[f"count{loop}"], fields[f"step{loop}"])
+
+
+def _bind_queue(frame: Frame, channel: Value) -> None:
+    queue, color = (
+        binary(frame, channel, ">>", whole(COLOR_BITS)),
+        binary(frame, channel, "&", whole(NO_COLOR)),
+    )
+    address = binary(frame, binary(frame, queue, "*", whole(2)), "+", whole(INPUT_QUEUE.address))
+    tile.write_register(
+        frame, address, binary(frame, color, "|", whole(QUEUE_BINDING.pack(bound=1)))
+    )
+
+
+def _option_operands(word: int, sizes: Collection[int], flags: dict[str, bool]) -> str:
+    options = OPTIONS.unpack(word)
+    wavelets = Wavelets(options.wavelets)
+    if wavelets is Wavelets.PACKED and 4 in sizes:  # a wavelet is already full
+        if 2 in sizes:
+            raise InputError("a DSR with a .simd_mode must be used for elements of just one size")
+        wavelets = Wavelets.PLAIN
+    flags = flags | {name: getattr(options, name) for name in ("indexed", "control", "advance")}
+    named = {"wavelets": wavelets, "zero": Zero(options.zero)}
+    return ", ".join(
+        [f"{name}=1" for name, flag in flags.items() if flag]
+        + [f"{name}={each.name.lower()}" for name, each in named.items() if each]
+    )
+
+
+def dsd_priority(frame: Frame, dsd: Value) -> Choice:
+    seen = frame.unit.registers.options[dsd.type]
+    shift = whole(OPTIONS.pack(priority=1).bit_length() - 1)
+    value = binary(frame, fields_of(dsd)["options"], ">>", shift)
+    return Choice(value, lambda: [OPTIONS.unpack(each).priority for each in seen], checked=False)
+
+
+def extent_copy(unit: Unit, dsr: Dsr) -> places.Place:
+    """Where a DSR's extent is kept too. LLVM drops the copy unless a reduction reads it."""
+    use = unit.registers.uses[dsr]
+    use.extent = use.extent or Variable("", U32, Storage.GLOBAL, zero(U32))
+    return places.place_of_variable(use.extent)
+
+
+def _registers(unit: Unit, dsr: Dsr) -> Registers:
+    return unit.registers.uses[dsr].registers.values
+
+
+def _load_to(call: Call, at: int, *kinds: types.Type) -> None:
+    dsr, dsd = dsr_of(call.known(0, *_PLAIN)), call.value(at, *kinds)
+    config = Settings(
+        call.optional(at + 1),
+        "a DSR's configuration",
+        *threads.FIELDS,
+        "save_address",
+        "single_step",
+    )
+    flags = {"save": config.flag("save_address"), "step": config.flag("single_step")}
+    if dsd.type is (FABIN if dsr.file == DEST else FABOUT):
+        raise call.error(at, f"a {dsd.type} cannot be loaded to {dsr}")
+    use, registers = call.unit.registers.uses[dsr], _registers(call.unit, dsr)
+
+    def template(chosen: dict[str, int]) -> list[str]:
+        return [
+            line for each in registers() for line in (threads.spelled(chosen), f"dsr.async {each}")
+        ]
+
+    def check_copies() -> None:
+        if len(use.registers) > 1:
+            raise InputError(f"{dsr} changes as it is used, so it must keep to one operand's place")
+
+    def emit(frame: Frame) -> None:
+        load(frame, dsd, registers, use.element_sizes, **flags)
+        extent = convert(frame, fields_of(dsd)["extent"], U32)
+        places.store(frame, extent_copy(frame.unit, dsr), extent)
+        if (choices := threads.thread_settings(frame.unit, config)) is not None:
+            if dsd.type in (FABIN, FABOUT) and (level := dsd_priority(frame, dsd)).value.data:
+                choices.setdefault("priority", level)
+            known = all(each.value.known for each in choices.values())
+            use.carry({name: each.value.data for name, each in choices.items()} if known else None)
+            tile.with_immediates(frame, choices, template)
+
+    if any(flags.values()):
+        call.unit.unfinished.append((call.node.span, check_copies))
+    call.emit(emit)
+
+
+@builtin("load_to_dsr", 2, 3, only=RUN + SETUP)
+def _load_to_dsr(call: Call) -> None:
+    _load_to(call, 1, MEM1D, MEM4D, FABIN, FABOUT)
+
+
+@builtin("load_to_dsr_xdsr", 3, 4, only=RUN + SETUP)
+def _load_circular(call: Call) -> None:
+    call.known(1, types.XDSR)
+    _load_to(call, 2, CIRCBUF)
+
+
+@builtin("load_to_dsr_xdsr_sr", 4, 5, only=RUN + SETUP)
+def _load_loops(call: Call) -> None:
+    call.known(1, types.XDSR)
+    if set(call.known(2, types.Struct, wanted="a tuple").type.types) - {types.STRIDE_REGISTER}:
+        raise call.error(2, "expected a tuple of stride registers")
+    _load_to(call, 3, MEM4D)
+
+
+@builtin("set_dsr_base_addr", 2, only=RUN + SETUP)
+def _set_dsr_base(call: Call) -> None:
+    registers, base = (
+        _registers(call.unit, dsr_of(call.known(0, *_PLAIN))),
+        address_argument(call, 1),
+    )
+    call.emit(lambda frame: set_field(frame, registers, "base", base))

@@ -1,0 +1,101 @@
+"""The rectangle, its PEs' code, and their colors."""
+
+from waferlab.firmware.csl import types
+from waferlab.firmware.csl.builtins.registry import LAYOUT, SETUP, Call, builtin
+from waferlab.firmware.csl.colors import color_config, program_color
+from waferlab.firmware.csl.language.modules import check_params, global_variable
+from waferlab.firmware.csl.placement import Placement, Tile
+from waferlab.firmware.csl.values import Value, record
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.wse.arch import MAX_MESH_SIDE
+
+
+@builtin("set_rectangle", 2, only=LAYOUT)
+def _set_rectangle(call: Call) -> None:
+    session, width, height = call.unit.session, call.number(0), call.number(1)
+    if session.rectangle:
+        raise InputError("the rectangle is already set")
+    if not 1 <= min(width, height) <= max(width, height) <= MAX_MESH_SIDE:
+        raise InputError(f"a rectangle has 1 to {MAX_MESH_SIDE} PEs a side, not {width} x {height}")
+    if fabric := session.options.fabric_dims:
+        x, y = session.options.fabric_offsets
+        if x + width > fabric[0] or y + height > fabric[1]:
+            raise InputError(
+                f"a {width} x {height} rectangle at ({x}, {y}) does not fit "
+                f"in a fabric of {fabric[0]} x {fabric[1]}"
+            )
+    session.rectangle, call.unit.placement = (width, height), Placement(width, height)
+
+
+@builtin("get_rectangle", 0)
+def _get_rectangle(call: Call) -> Value:
+    def sides(pair: tuple[int, int]) -> dict[str, Value]:
+        return {"width": Value(types.U16, pair[0]), "height": Value(types.U16, pair[1])}
+
+    session, options = call.unit.session, call.unit.session.options
+    if not session.rectangle:
+        raise InputError("@get_rectangle must come after @set_rectangle")
+    return record(
+        **sides(session.rectangle),
+        fabric=record(**sides(options.fabric_dims or session.rectangle)),
+        offsets=record(**sides(options.fabric_offsets)),
+    )
+
+
+def _placement(call: Call) -> Placement:
+    if not call.unit.placement:
+        raise InputError(f"@{call.node.name} must come after @set_rectangle")
+    call.unit.steps = 0  # a PE is set only once, so a layout that does this is not running away
+    return call.unit.placement
+
+
+@builtin("set_tile_code", 2, 4, only=LAYOUT)
+def _set_tile_code(call: Call) -> None:
+    unit, module, span = call.unit, call.frame.module, call.node.span
+    x, y = call.number(0), call.number(1)
+    if len(call) == 2:
+        given = (name for name in module.params if name in module.file.declarations)
+        params = {name: global_variable(unit, module, name).value for name in given}
+        tile = Tile(module.file, record(**params))
+    else:
+        tile = Tile(unit.session.find(call.text(2), span.source), call.optional(3))
+    if _placement(call).set_code(x, y, tile, span):
+        check_params(unit, tile.file, tile.params, span)
+
+
+def _color(call: Call, at: int) -> int:
+    return program_color(call.unit.arch, call.data(at, types.COLOR))
+
+
+@builtin("set_color_config", 4, only=LAYOUT)
+def _set_color_config(call: Call) -> None:
+    config = color_config(call.unit.arch, call.value(3))
+    _placement(call).set_color(call.number(0), call.number(1), _color(call, 2), config)
+
+
+@builtin("set_local_color_config", 2, only=SETUP)
+def _set_local_color_config(call: Call) -> None:
+    setup, color = call.unit.setup, _color(call, 0)
+    if color in setup.colors:
+        raise InputError(f"color {color} is already configured, at {setup.colors[color][1]}")
+    config = color_config(call.unit.arch, call.value(1))
+    setup.colors[color] = config, call.node.span
+    setup.filters += [color] * bool(config.filter_kind)
+
+
+@builtin("get_filter_id", 1)
+def _get_filter_id(call: Call) -> Value:
+    filters, color = call.unit.setup.filters, _color(call, 0)
+    if color not in filters:
+        raise call.error(0, f"color {color} has no filter on this PE")
+    return Value(types.U16, filters.index(color))
+
+
+@builtin("tile_stream_in", 1, only=SETUP)
+def _stream_in(call: Call) -> None:
+    call.unit.setup.streams_in.add(_color(call, 0))
+
+
+@builtin("tile_stream_out", 1, only=SETUP)
+def _stream_out(call: Call) -> None:
+    call.unit.setup.streams_out.add(_color(call, 0))

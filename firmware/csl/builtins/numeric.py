@@ -1,0 +1,78 @@
+"""Builtins that convert numbers and pointers, and the core's own arithmetic."""
+
+import math
+from fractions import Fraction
+
+from waferlab.firmware.csl import numbers, types
+from waferlab.firmware.csl.builtins.registry import Call, builtin
+from waferlab.firmware.csl.language.coercion import coerce, common_type
+from waferlab.firmware.csl.language.constants import typed
+from waferlab.firmware.csl.language.conversions import as_pointer, bitcast, convert, is_numeric
+from waferlab.firmware.csl.values import Value
+from waferlab.firmware.errors import InputError
+
+_LLVM_SUFFIX = {types.F16: "f16", types.F32: "f32"}
+
+
+@builtin("as", 2)
+def _as(call: Call) -> Value:
+    to = call.type(0)
+    value = call.frame.evaluate(call.node.arguments[1], to)
+    if is_numeric(to) and is_numeric(value.type):
+        return convert(call.frame, value, to)
+    return coerce(call.frame, value, to)
+
+
+@builtin("bitcast", 2)
+def _bitcast(call: Call) -> Value:
+    return bitcast(call.frame, call.value(1), call.type(0))
+
+
+@builtin("ptrcast", 2)
+def _ptrcast(call: Call) -> Value:
+    to = call.type(0, types.Pointer, "a pointer type")
+    value = call.value(1, types.Pointer, wanted="a pointer")
+    return value if value.type is to else as_pointer(value, to)
+
+
+@builtin("get_int", 1)
+def _get_int(call: Call) -> Value:
+    value = call.value(0)
+    type_ = value.type
+    if isinstance(type_, types.Integer):
+        return value
+    if isinstance(type_, types.Enum):
+        return value._replace(type=type_.base)
+    if not isinstance(type_, types.Handle):
+        raise call.error(0, f"a value of type {type_} has no number")
+    return value._replace(type=types.U16)
+
+
+@builtin("tile_sqrt", 1)
+def _square_root(call: Call) -> Value:
+    value = call.value(0, *_LLVM_SUFFIX)
+    if not value.known:
+        return _intrinsic(call, "sqrt", [value])
+    number = numbers.to_float(value.type, value.data)
+    return Value(
+        value.type, numbers.to_bits(value.type, math.nan if number < 0 else math.sqrt(number))
+    )
+
+
+@builtin("tile_fma", 3)
+def _multiply_add(call: Call) -> Value:
+    given = [call.value(at) for at in range(3)]
+    if (type_ := common_type(given)) not in _LLVM_SUFFIX:
+        raise InputError(f"@tile_fma needs f16 or f32, not {type_}")
+    values = [coerce(call.frame, each, type_) for each in given]
+    if not all(each.known for each in values):
+        return _intrinsic(call, "fma", values)
+    a, b, c = (numbers.to_float(type_, each.data) for each in values)
+    exact = math.isfinite(a * b + c) and Fraction(a) * Fraction(b) + Fraction(c)
+    return Value(type_, numbers.to_bits(type_, exact or a * b + c))  # a zero keeps its sign
+
+
+def _intrinsic(call: Call, name: str, values: list[Value]) -> Value:
+    type_, operands = values[0].type, (typed(call.unit, each) for each in values)
+    result = call.frame.code.intrinsic(type_.llvm, f"{name}.{_LLVM_SUFFIX[type_]}", *operands)
+    return Value(type_, result, False)

@@ -1,0 +1,80 @@
+"""Gives out the tile's DSRs and FIFOs.
+
+A program's DSR takes a register in each file that it is used from, and no other. So its ID need not
+exist on the tile, and it may stand in any operand's place.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from waferlab.firmware.csl.source import Span
+from waferlab.firmware.csl.values import Value, Variable
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.instructions import DSR_FILES
+
+DEST, SRC0, SRC1 = range(3)
+FILE_NAMES = ("dest", "src0", "src1")
+SCRATCH = -1  # the ID of the DSR into which an operation loads a DSD
+
+
+class Dsr(NamedTuple):
+    file: int
+    id: int
+
+    def __str__(self) -> str:
+        return f"dsr_{FILE_NAMES[self.file]} {self.id}"
+
+
+@dataclass
+class DsrUse:
+    """All that the program does with one of its DSRs."""
+
+    registers: dict[int, str] = field(default_factory=dict)  # by file
+    element_sizes: set[int] = field(default_factory=set)
+    settings: list[dict[str, int] | None] = field(default_factory=list)  # None if not known
+    extent: Variable | None = None  # a copy in memory, since a DSR cannot be read
+
+    def carry(self, settings: dict[str, int] | None) -> None:
+        if settings not in self.settings:
+            self.settings.append(settings)
+
+
+@dataclass(eq=False)
+class Fifo:
+    buffer: Value
+    size: int
+    mode: dict[str, str | Value]  # the keywords of `fifo.mode`
+    priority: int
+    lengths: dict[int, Variable]  # for writing and reading, by the file of that operand
+    span: Span
+
+
+class Registers:
+    def __init__(self, arch: Arch) -> None:
+        self._arch = arch
+        self._taken = [0] * len(DSR_FILES)
+        self.uses: dict[Dsr, DsrUse] = defaultdict(DsrUse)
+        self.fifos: dict[Fifo, int] = {}
+        self.fifo_in: dict[Dsr, Fifo] = {}
+        # Each options word that a DSD of a type can have. Instructions take them as immediates.
+        self.options: dict[object, set[int]] = defaultdict(lambda: {0})
+
+    def register(self, dsr: Dsr, file: int) -> str:
+        registers = self.uses[dsr].registers
+        if file not in registers:
+            if self._taken[file] == self._arch.dsrs[file]:
+                raise InputError(
+                    f"the program needs more than the {self._taken[file]} {FILE_NAMES[file]} DSRs "
+                    f"of {self._arch.name}, counting one for its DSDs"
+                )
+            registers[file] = f"{DSR_FILES[file]}{self._taken[file]}"
+            self._taken[file] += 1
+        return registers[file]
+
+    def fifo_number(self, fifo: Fifo) -> int:
+        if fifo not in self.fifos and len(self.fifos) == self._arch.fifos:
+            arch = self._arch
+            raise InputError(f"the program uses more than the {arch.fifos} FIFOs of {arch.name}")
+        return self.fifos.setdefault(fifo, len(self.fifos))

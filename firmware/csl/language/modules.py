@@ -1,0 +1,203 @@
+"""Modules: their params and globals, their comptime blocks, and the names that every one has."""
+
+import re
+from functools import cache
+
+from waferlab.firmware.csl import limits, syntax, types
+from waferlab.firmware.csl.language import constants
+from waferlab.firmware.csl.language.coercion import coerce, evaluate_as, known_as
+from waferlab.firmware.csl.language.frame import Frame, Function, Module, Phase, Unit
+from waferlab.firmware.csl.source import Chain, Span, reached, unsupported
+from waferlab.firmware.csl.values import (
+    FALSE,
+    TRUE,
+    Storage,
+    Value,
+    Variable,
+    fields_of,
+    of_type,
+    zero,
+)
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.riscv.diagnostics import suggestion
+from waferlab.firmware.wse.fabric import Direction
+
+PREDEFINED = {
+    "true": TRUE,
+    "false": FALSE,
+    **{each.name: Value(types.DIRECTION, each.value) for each in Direction},
+    **{name: of_type(each) for name, each in types.NAMED.items()},
+}
+
+
+@cache
+def predefined(name: str) -> Variable | None:
+    value = PREDEFINED.get(name)
+    if match := re.fullmatch(r"([iu])(0|[1-9][0-9]{0,3})", name):
+        if not 0 < int(match[2]) <= limits.INTEGER_BITS:
+            raise unsupported(f"{name}: an integer has 1 to {limits.INTEGER_BITS:,} bits")
+        value = of_type(types.integer(int(match[2]), match[1] == "i"))
+    return value and Variable(name, value.type, Storage.CONSTANT, value)
+
+
+def check_params(unit: Unit, file: syntax.File, params: Value, span: Span) -> None:
+    if type(params.type) is not types.Struct or (params.data and not params.type.names):
+        raise InputError(f"params must be a struct with named fields, not {params.type}")
+    declared = [name for name, each in file.declarations.items() if _is_param(each)]
+    for name in params.type.names or ():
+        if name not in declared:
+            unit.session.warn(span, f"there is no param {name} to set{suggestion(name, declared)}")
+
+
+def _is_param(declaration: syntax.Declaration) -> bool:
+    return isinstance(declaration, syntax.VariableDeclaration) and declaration.kind == "param"
+
+
+def new_module(unit: Unit, file: syntax.File, params: Value, prefix: str, imports: Chain) -> Module:
+    if len(imports) > limits.CALL_DEPTH:
+        raise InputError(f"imports go {limits.CALL_DEPTH} deep here, which is the limit")
+    unit.spend(limits.STEPS_OF_A_FUNCTION)
+    module = Module(file, fields_of(params), prefix, imports)
+    unit.unstarted.append(module)
+    return module
+
+
+def start_modules(unit: Unit) -> list[Variable]:
+    """Run new modules' comptime blocks, each after those of its imports.
+
+    Returns what they declare `export`.
+    """
+    exported: list[Variable] = []
+    while unit.unstarted:
+        module = unit.unstarted.popleft()
+        waiting, unit.unstarted = unit.unstarted, type(unit.unstarted)()
+        for declaration in _eager(module.file):
+            variable = global_variable(unit, module, declaration.name)
+            exported += [variable] * (declaration.storage == "export")
+        exported += start_modules(unit)
+        for block in module.file.comptime_blocks:
+            Frame(unit, module, phase=Phase.SETUP).evaluate(block, types.VOID)
+        unit.unstarted.extendleft(reversed(waiting))
+    return exported
+
+
+@cache
+def _eager(file: syntax.File) -> list[syntax.Declaration]:
+    """The globals that have an effect even if nothing names them."""
+
+    def has_effect(node: syntax.Node) -> bool:
+        if not isinstance(node, syntax.BuiltinCall):
+            return False
+        # A FIFO's settings may put it in DSRs, through which it is then used.
+        return node.name == "import_module" or (node.name, len(node.arguments)) == (
+            "allocate_fifo",
+            2,
+        )
+
+    return [
+        each
+        for each in file.declarations.values()
+        if each.storage == "export"
+        or (isinstance(each, syntax.VariableDeclaration) and any(map(has_effect, each.walk())))
+    ]
+
+
+def global_variable(unit: Unit, module: Module, name: str, user: Span | None = None) -> Variable:
+    """A function is a constant too."""
+    if variable := module.variables.get(name):
+        return variable
+    if name in module.unfinished:
+        raise InputError(f"{name} depends on itself")
+    declaration, frame = module.file.declarations[name], Frame(unit, module)
+    frame.declaring = name
+    unit.descend()
+    module.unfinished.add(name)
+    try:
+        module.variables[name] = variable = _declared(frame, declaration)
+    except InputError as error:
+        found = frame.error(declaration, error)
+        raise (reached(found, "needed by", user) if user else found) from None
+    finally:
+        unit.depth -= 1
+        module.unfinished.discard(name)
+    return variable
+
+
+def link_name(frame: Frame, declaration: syntax.Declaration) -> str:
+    if node := declaration.attribute("linkname"):
+        return str(known_as(frame, node, types.STRING).decode(errors="replace"))
+    return declaration.name if declaration.storage else frame.module.prefix + declaration.name
+
+
+def _declared(frame: Frame, declaration: syntax.Declaration) -> Variable:
+    name, linked = link_name(frame, declaration), frame.unit.linked
+    if isinstance(declaration, syntax.FunctionDeclaration):
+        type_ = frame.type_from(declaration.signature)
+        value, storage = Value(type_, Function(frame.module, declaration)), Storage.CONSTANT
+    else:
+        assert isinstance(declaration, syntax.VariableDeclaration)
+        value = _first_value(frame, declaration)
+        storage = Storage.GLOBAL if declaration.kind == "var" else Storage.CONSTANT
+        if storage is Storage.GLOBAL and value.type.size is None:
+            raise InputError(comptime_only_variable(declaration.name, value.type))
+    if declaration.storage == "extern":
+        if name not in linked:
+            raise unsupported(f"linking with other objects, and no module exports {name}")
+        if linked[name].type is not value.type:
+            raise InputError(f"{name} is exported as {linked[name].type}, not {value.type}")
+        return linked[name]
+    alignment = declared_alignment(frame, declaration)
+    variable = Variable(name, value.type, storage, value, alignment, is_global=True)
+    if declaration.storage == "export":
+        linked.setdefault(name, variable)
+    return variable
+
+
+def comptime_only_variable(name: str, type_: types.Type) -> str:
+    if type_ in (types.COMPTIME_INT, types.COMPTIME_FLOAT):
+        example = "i16" if type_ is types.COMPTIME_INT else "f32"
+        return f"the var {name} needs a type, as in `var {name}: {example}`"
+    return f"the var {name} cannot have the type {type_}, which exists only at comptime"
+
+
+def declared_alignment(frame: Frame, declaration: syntax.Declaration) -> int:
+    node = declaration.attribute("align")
+    alignment: int = known_as(frame, node, types.U16) if node else 1
+    if alignment.bit_count() != 1:
+        raise InputError(f"an alignment must be a power of two, not {alignment}")
+    return alignment
+
+
+def _first_value(frame: Frame, declaration: syntax.VariableDeclaration) -> Value:
+    type_ = frame.type_from(declaration.type) if declaration.type else None
+    given = frame.module.params.get(declaration.name) if declaration.kind == "param" else None
+    if given:
+        return _param(frame, given, type_) if type_ else given
+    if declaration.value:
+        node = declaration.value
+        return evaluate_as(frame, node, type_) if type_ else frame.evaluate(node)
+    if declaration.kind == "param" or not type_:
+        how = (
+            "" if frame.module.imports else f"; give it one with --params={declaration.name}:VALUE"
+        )
+        raise InputError(f"the {declaration.kind} {declaration.name} has no value{how}")
+    return zero(type_)
+
+
+def _param(frame: Frame, given: Value, type_: types.Type) -> Value:
+    """The command line gives only numbers, so there they stand for colors and bools too."""
+    if not frame.module.imports and given.type is types.COMPTIME_INT:
+        highest = {types.BOOL: 1, types.COLOR: frame.unit.arch.colors - 1}.get(type_, -1)
+        if 0 <= given.data <= highest:
+            return Value(type_, given.data)
+    return coerce(frame, given, type_)
+
+
+def keep(unit: Unit, variable: Variable) -> str:
+    """The symbol of a global that must be in the image, even if no code uses it."""
+    if isinstance(variable.value.data, Function) and variable.type.size is None:
+        symbol = unit.compile_function(unit, variable.value.data)
+    else:
+        symbol = constants.symbol(unit, variable)
+    unit.listing.kept[symbol] = None
+    return symbol

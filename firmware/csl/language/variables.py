@@ -1,0 +1,64 @@
+"""Local declarations, and assignment."""
+
+from waferlab.firmware.csl import syntax, types
+from waferlab.firmware.csl.language import memory
+from waferlab.firmware.csl.language.coercion import coerce, evaluate_as
+from waferlab.firmware.csl.language.frame import Frame, evaluates
+from waferlab.firmware.csl.language.modules import comptime_only_variable, declared_alignment
+from waferlab.firmware.csl.language.operators import binary
+from waferlab.firmware.csl.language.places import load, locate, store
+from waferlab.firmware.csl.types import Type
+from waferlab.firmware.csl.values import NOTHING, Reference, Storage, Value, Variable, zero
+from waferlab.firmware.errors import InputError
+
+
+def bind(frame: Frame, name: str, value: Value) -> None:
+    """Declare a const."""
+    frame.locals[name] = Variable(name, value.type, Storage.CONSTANT, value)
+
+
+@evaluates(syntax.VariableDeclaration)
+def _declaration(frame: Frame, node: syntax.VariableDeclaration, _: Type | None) -> Value:
+    if node.kind == "param" or node.storage:
+        raise InputError(f"`{node.storage or node.kind}` belongs at the top level of a file")
+    type_ = frame.type_from(node.type) if node.type else None
+    if node.value:
+        value = evaluate_as(frame, node.value, type_) if type_ else frame.evaluate(node.value)
+    else:
+        assert type_
+        value = zero(type_)
+    variable = Variable(node.name, value.type, Storage.CONSTANT, value)
+    if node.attributes:
+        variable.alignment = declared_alignment(frame, node)
+    if node.kind == "var" and frame.comptime:
+        variable.storage, variable.flow = Storage.COMPTIME, (frame.depth, len(frame.targets))
+        if type_ is types.ANY_STRUCT:
+            variable.type = type_
+    elif node.kind == "var":
+        if value.type.size is None:
+            raise InputError(comptime_only_variable(node.name, value.type))
+        slot = memory.slot(frame, value.type, variable.alignment)
+        memory.store(frame, value, slot)
+        variable.storage, variable.value = Storage.STACK, Value(types.ADDRESS, slot, False)
+    frame.locals[node.name] = variable
+    return NOTHING
+
+
+@evaluates(syntax.Assignment)
+def _assignment(frame: Frame, node: syntax.Assignment, _: Type | None) -> Value:
+    if isinstance(node.left, syntax.Name) and node.left.text == "_":
+        frame.evaluate(node.right, types.VOID)
+        return NOTHING
+    place = locate(frame, node.left)
+    if place.const:
+        name = place.at.variable.name if isinstance(place.at, Reference) else ""
+        what = "what this points to" if place.indirect else "this"
+        raise InputError(f"{name or what} is constant, so it cannot be assigned to")
+    if node.operator:
+        shifts = node.operator in ("<<", ">>")
+        right = frame.evaluate(node.right, None if shifts else place.type)
+        value = coerce(frame, binary(frame, load(frame, place), node.operator, right), place.type)
+    else:
+        value = evaluate_as(frame, node.right, place.type)
+    store(frame, place, value)
+    return NOTHING

@@ -1,0 +1,8 @@
+"""What the compiler refuses, so that no source can hang it. docs/csl.md states the same figures."""
+
+NESTING = 400  # of expressions and statements
+CALL_DEPTH = 256  # calls, imports and globals that are being evaluated, inside one another
+STEPS = 250_000  # comptime calls and loop turns, since the layout last set something on a PE
+STEPS_OF_A_FUNCTION = 50  # what compiling or inlining one counts for
+INTEGER_BITS = 8192
+ELEMENTS = 1 << 20  # of an array or a string

@@ -1,0 +1,53 @@
+"""What the layout and every PE's program share in one compilation: options, files and messages."""
+
+import os
+from pathlib import Path
+
+from waferlab.firmware.csl import syntax, types
+from waferlab.firmware.csl.options import Options
+from waferlab.firmware.csl.parser import parse_file
+from waferlab.firmware.csl.source import Source, Span, unsupported
+from waferlab.firmware.riscv.diagnostics import suggestion
+
+LIBRARY = Path(__file__).with_name("library")
+
+
+class Session:
+    def __init__(self, options: Options) -> None:
+        self.options, self.arch = options, options.arch
+        self.half = types.BF16 if options.bf16 else types.F16
+        self.rectangle: tuple[int, int] | None = None
+        self.exported_names: dict[str, types.Type] = {}
+        self.warnings: dict[str, None] = {}  # in order, and each once
+        self.printed: list[str] = []  # by @comptime_print
+        self._files: dict[Path, syntax.File] = {}
+        self._found: dict[tuple[str, Source], syntax.File] = {}
+
+    def warn(self, span: Span, cause: str) -> None:
+        self.warnings[span.report(f"warning: {cause}")] = None
+
+    def parsed(self, path: Path, name: str) -> syntax.File:
+        key = path.resolve()
+        if key not in self._files:
+            self._files[key] = parse_file(path, name)
+        return self._files[key]
+
+    def find(self, name: str, beside: Source) -> syntax.File:
+        """A library, if the name is in angle brackets, or else a file that `beside` names."""
+        if (name, beside) not in self._found:
+            if name.startswith("<") and name.endswith(">"):
+                file = self.parsed(self._library(name[1:-1].removesuffix(".csl")), name)
+            else:
+                path = beside.path.parent / name
+                own = path.is_relative_to(LIBRARY)
+                shown = f"<{os.path.relpath(path, LIBRARY)}>" if own else os.path.normpath(path)
+                file = self.parsed(path, shown.replace(".csl>", ">"))
+            self._found[name, beside] = file
+        return self._found[name, beside]
+
+    def _library(self, name: str) -> Path:
+        for folder in (LIBRARY, *self.options.import_paths):
+            if (path := folder / f"{name}.csl").is_file():
+                return path
+        ours = (each.relative_to(LIBRARY).with_suffix("") for each in LIBRARY.rglob("*.csl"))
+        raise unsupported(f"the library <{name}>{suggestion(name, map(str, ours))}")

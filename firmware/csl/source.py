@@ -1,0 +1,81 @@
+"""CSL source files, places in them, and the errors that point at those."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.riscv import diagnostics
+from waferlab.firmware.riscv.image import SourceLine
+
+_LONGEST_LINE = 200  # as kept in a Program
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    name: str  # as messages show it
+    path: Path
+    lines: list[str]
+
+
+class Span(NamedTuple):
+    """Where something starts. Lines and columns count from 1."""
+
+    source: Source
+    line: int
+    column: int
+
+    @property
+    def text(self) -> str:
+        return self.source.lines[self.line - 1]
+
+    def source_line(self) -> SourceLine:
+        text = diagnostics.printable(self.text.strip()[:_LONGEST_LINE])
+        return SourceLine(self.source.name, self.line, text)
+
+    def report(self, headline: str, chain: Chain = ()) -> str:
+        """The headline, this line with a caret, and the steps that led here."""
+        first = line = diagnostics.Line(self.source.name, self.line, self.text)
+        for relation, span in chain:
+            line.relation = relation
+            line.caller = diagnostics.Line(span.source.name, span.line, span.text)
+            line = line.caller
+        return diagnostics.Span("", self.column - 1, first).report(headline)
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}"
+
+
+Chain = Sequence[tuple[str, Span]]  # each step is a relation, such as "called from", and a place
+
+
+class CslError(InputError):
+    """A mistake in a CSL program. Calls add themselves to `chain` as it rises."""
+
+    def __init__(self, span: Span, cause: str, imports: Chain = ()) -> None:
+        super().__init__(cause)
+        self.span, self.cause = span, cause
+        self.chain: list[tuple[str, Span]] = []
+        self.imports = imports
+
+    def __str__(self) -> str:
+        return self.span.report(f"error: {self.cause}", [*self.chain, *self.imports])
+
+
+def located(error: InputError, span: Span, imports: Chain = ()) -> CslError:
+    """Code that knows no place raises a plain InputError, and the nearest node supplies one."""
+    return error if isinstance(error, CslError) else CslError(span, str(error), imports)
+
+
+def reached(error: InputError, relation: str, span: Span) -> InputError:
+    """The error, with one more step of how it was reached."""
+    if isinstance(error, CslError):
+        error.chain.append((relation, span))
+    return error
+
+
+def unsupported(what: str) -> InputError:
+    return InputError(f"waferlab does not support {what}")

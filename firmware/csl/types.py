@@ -1,0 +1,298 @@
+"""CSL's types and their layout in memory. Equal types are the same object."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from functools import cache
+
+from waferlab.firmware import floats
+from waferlab.firmware.csl import limits
+from waferlab.firmware.csl.source import Span
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.floats import FloatFormat
+
+WIDEST_INTEGER = 64  # at run time
+POINTER_BITS = 16  # as @bitcast sees one. In memory it takes a word
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Type:
+    """A type with no `size` exists only at comptime. One with an `llvm` fits in registers."""
+
+    name: str
+    size: int | None = None
+    alignment: int = 1
+    llvm: str | None = None
+    bits: int = 0  # if @bitcast takes it
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Integer(Type):
+    signed: bool
+    lowest: float
+    highest: float
+
+    def wrap(self, value: int) -> int:
+        if not self.bits:
+            return value
+        return (value - int(self.lowest) & (1 << self.bits) - 1) + int(self.lowest)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Float(Type):
+    format: FloatFormat
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Handle(Type):
+    """A number that names something, such as a color, and takes no arithmetic."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Enum(Type):
+    base: Integer
+    members: dict[str, int]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Pointer(Type):
+    target: Type
+    many: bool
+    const: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Array(Type):
+    dimensions: tuple[int, ...]
+    element: Type
+    count: int
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Record(Type):
+    names: tuple[str, ...] | None  # a tuple has none
+    types: tuple[Type, ...]
+    offsets: tuple[int, ...]
+    positions: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Struct(Record):
+    anonymous: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Opaque(Struct):
+    """A DSD or a range: a struct that only builtins look into."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Union(Record):
+    pass
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Packed(Record):
+    """A packed struct or union, which is an integer. Its offsets are in bits."""
+
+    is_union: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Signature(Type):
+    parameters: tuple[Type, ...]
+    result: Type
+    is_task: bool
+
+
+def _scalar(bits: int) -> tuple[int | None, int, str | None, int]:
+    """The size, alignment, LLVM type and bits of something that is stored as an integer."""
+    if bits > WIDEST_INTEGER:
+        return None, 1, None, bits
+    size = 1 << max(0, (bits - 1).bit_length() - 3)
+    return size, min(size, 4), f"i{bits}", bits
+
+
+@cache
+def integer(bits: int, signed: bool) -> Integer:
+    lowest = -(1 << bits - 1) if signed else 0
+    name, highest = f"{'i' if signed else 'u'}{bits}", lowest + (1 << bits) - 1
+    return Integer(name, *_scalar(bits), signed=signed, lowest=lowest, highest=highest)
+
+
+def _float(format_: FloatFormat, llvm: str) -> Float:
+    size = format_.width // 8
+    return Float(format_.name, size, size, llvm, format_.width, format=format_)
+
+
+VOID, TYPE, STRING, MODULE = map(Type, ("void", "type", "comptime_string", "imported_module"))
+ANY_STRUCT, ANY_TYPE, ANY_OPAQUE = map(Type, ("comptime_struct", "anytype", "anyopaque"))
+GENERIC = Type("a generic function")
+BOOL = Type("bool", *_scalar(1))
+
+COMPTIME_INT = Integer("comptime_int", signed=True, lowest=-math.inf, highest=math.inf)
+I16, I32, I64 = (integer(bits, True) for bits in (16, 32, 64))
+U8, U16, U32, U64 = (integer(bits, False) for bits in (8, 16, 32, 64))
+
+COMPTIME_FLOAT = Float("comptime_float", format=FloatFormat("f64", 11, 52))
+F16, F32 = _float(floats.F16, "half"), _float(floats.F32, "float")
+BF16 = _float(floats.BF16, "i16")  # the core has no bf16, so it works in f32 and rounds
+CB16 = Float("cb16", format=FloatFormat("cb16", 6, 9))  # a name only: its bias is unpublished
+
+COLOR, DIRECTION, INPUT_QUEUE, OUTPUT_QUEUE, MICROTHREAD = (
+    Handle(name, *_scalar(16))
+    for name in ("color", "direction", "input_queue", "output_queue", "ut_id")
+)
+LOCAL_TASK, DATA_TASK, CONTROL_TASK = (
+    Handle(f"{kind}_task_id", *_scalar(16)) for kind in ("local", "data", "control")
+)
+DSR_DEST, DSR_SRC0, DSR_SRC1, DSR_FIFO_DEST, DSR_FIFO_SRC1 = (
+    Handle(f"dsr_{file}") for file in ("dest", "src0", "src1", "fifo_dest", "fifo_src1")
+)
+XDSR, STRIDE_REGISTER, FIFO = Handle("xdsr"), Handle("sr"), Type("fifo_dsd")
+
+
+@cache
+def pointer(target: Type, many: bool = False, const: bool = False) -> Pointer:
+    name = f"{'[*]' if many else '*'}{'const ' * const}{target}"
+    return Pointer(name, 4, 4, "ptr", POINTER_BITS, target=target, many=many, const=const)
+
+
+@cache
+def array(dimensions: tuple[int, ...], element: Type) -> Array:
+    if isinstance(element, Array):
+        raise InputError("an array's elements cannot be arrays; write its type as [rows, columns]T")
+    if min(dimensions, default=-1) < 0:
+        raise InputError("an array needs one or more dimensions, and none negative")
+    count = math.prod(dimensions)
+    if max(count, *dimensions) > limits.ELEMENTS:
+        raise InputError(f"an array may have at most {limits.ELEMENTS:,} elements")
+    name = f"[{', '.join(map(str, dimensions))}]{element}"
+    size = None if element.size is None else count * element.size
+    return Array(name, size, element.alignment, dimensions=dimensions, element=element, count=count)
+
+
+def _positions(names: tuple[str, ...] | None) -> dict[str, int]:
+    return {name: position for position, name in enumerate(names or ())}
+
+
+def _spelled(keyword: str, names: tuple[str, ...] | None, types: tuple[Type, ...]) -> str:
+    pairs = zip(names, types, strict=True) if names else ()
+    text = ", ".join([f"{name}: {each}" for name, each in pairs] or map(str, types))
+    return f"{keyword} {{{text if len(text) <= 120 else text[:117] + '...'}}}"
+
+
+def _laid_out(types: tuple[Type, ...], overlaid: bool) -> tuple[int | None, int, tuple[int, ...]]:
+    """The size, the alignment and the offsets, as C would have them."""
+    end, offsets = 0, []
+    for each in types:
+        if each.size is None:
+            return None, 1, ()
+        offsets.append(0 if overlaid else end + -end % each.alignment)
+        end = max(end, offsets[-1] + each.size)
+    alignment = max((each.alignment for each in types), default=1)
+    return end + -end % alignment, alignment, tuple(offsets)
+
+
+@cache
+def struct(
+    names: tuple[str, ...] | None, types: tuple[Type, ...], origin: Span | None = None
+) -> Struct:
+    """Named structs from different places differ. An anonymous one has no `origin`."""
+    size, alignment, offsets = _laid_out(types, overlaid=False)
+    return Struct(
+        _spelled("struct", names, types),
+        size,
+        alignment,
+        names=names,
+        types=types,
+        offsets=offsets,
+        positions=_positions(names),
+        anonymous=origin is None,
+    )
+
+
+@cache
+def union(names: tuple[str, ...], types: tuple[Type, ...], _origin: Span) -> Union:
+    size, alignment, offsets = _laid_out(types, overlaid=True)
+    name, places = _spelled("union", names, types), _positions(names)
+    return Union(name, size, alignment, names=names, types=types, offsets=offsets, positions=places)
+
+
+@cache
+def packed(
+    names: tuple[str, ...], types: tuple[Type, ...], is_union: bool, _origin: Span
+) -> Packed:
+    widths = [each.bits for each in types]
+    if not (widths and all(widths)):
+        raise InputError("a packed type needs fields, each with a width in bits")
+    if is_union and len(set(widths)) > 1:
+        raise InputError("the fields of a packed union must all have the same width")
+    return Packed(
+        _spelled("packed union" if is_union else "packed struct", names, types),
+        *_scalar(widths[0] if is_union else sum(widths)),
+        names=names,
+        types=types,
+        offsets=tuple(0 if is_union else sum(widths[:at]) for at in range(len(widths))),
+        positions=_positions(names),
+        is_union=is_union,
+    )
+
+
+@cache
+def enum(base: Integer, members: tuple[tuple[str, int], ...], _origin: Span) -> Enum:
+    name = f"enum({base}) {{{', '.join(name for name, _ in members[:8])}}}"
+    return Enum(name, *_scalar(base.bits), base=base, members=dict(members))
+
+
+@cache
+def signature(parameters: tuple[Type, ...], result: Type, is_task: bool = False) -> Signature:
+    name = f"{'task' if is_task else 'fn'}({', '.join(map(str, parameters))}) {result}"
+    return Signature(name, parameters=parameters, result=result, is_task=is_task)
+
+
+def _opaque(name: str, **fields: Type) -> Opaque:
+    names, types = tuple(fields), tuple(fields.values())
+    size, alignment, offsets = _laid_out(types, overlaid=False)
+    places = _positions(names)
+    return Opaque(
+        name, size, alignment, names=names, types=types, offsets=offsets, positions=places
+    )
+
+
+@cache
+def range_of(element: Integer) -> Opaque:
+    return _opaque(f"range({element})", start=element, stop=element, step=element)
+
+
+def is_range(type_: Type) -> bool:
+    return isinstance(type_, Opaque) and "step" in type_.positions
+
+
+ADDRESS = pointer(U8, many=True)
+_MEMORY = {"base": ADDRESS, "extent": U16, "stride": I16, "options": U16}
+_LOOPS = {
+    f"{part}{loop}": type_ for loop in (1, 2, 3) for part, type_ in (("count", U16), ("step", I16))
+}
+MEM1D = _opaque("mem1d_dsd", **_MEMORY)
+MEM4D = _opaque("mem4d_dsd", **(_MEMORY | {"extent": U32}), **_LOOPS)
+CIRCBUF = _opaque("circbuf_dsd", **_MEMORY, end=ADDRESS)
+FABIN, FABOUT = (
+    _opaque(name, channel=U16, extent=U16, options=U16) for name in ("fabin_dsd", "fabout_dsd")
+)
+DSDS = (MEM1D, MEM4D, CIRCBUF, FABIN, FABOUT)
+
+NAMED = {
+    each.name: each
+    for each in (
+        *(VOID, TYPE, STRING, MODULE, ANY_STRUCT, ANY_TYPE, ANY_OPAQUE, BOOL),
+        *(COMPTIME_INT, COMPTIME_FLOAT, F16, BF16, CB16, F32),
+        *(COLOR, DIRECTION, INPUT_QUEUE, OUTPUT_QUEUE, MICROTHREAD),
+        *(LOCAL_TASK, DATA_TASK, CONTROL_TASK, *DSDS, FIFO, XDSR, STRIDE_REGISTER),
+        *(DSR_DEST, DSR_SRC0, DSR_SRC1, DSR_FIFO_DEST, DSR_FIFO_SRC1),
+    )
+}
