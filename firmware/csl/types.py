@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any, ParamSpec, TypeVar, cast
 
 from waferlab.firmware import floats
 from waferlab.firmware.csl import limits
@@ -14,6 +17,9 @@ from waferlab.firmware.floats import FloatFormat
 
 WIDEST_INTEGER = 64  # at run time
 POINTER_BITS = 16  # as @bitcast sees one. In memory it takes a word
+
+_Arguments = ParamSpec("_Arguments")
+_Made = TypeVar("_Made")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,6 +115,19 @@ class Signature(Type):
     is_task: bool
 
 
+def _interned(make: Callable[_Arguments, _Made]) -> Callable[_Arguments, _Made]:
+    """Give the same object for the same arguments, however they are spelled."""
+    made, parameters = cache(make), inspect.signature(make)
+
+    @cache
+    def look_up(*positional: Any, **named: Any) -> _Made:
+        arguments = parameters.bind(*positional, **named)
+        arguments.apply_defaults()
+        return made(*arguments.args)
+
+    return cast(Callable[_Arguments, _Made], look_up)
+
+
 def _scalar(bits: int) -> tuple[int | None, int, str | None, int]:
     """The size, alignment, LLVM type and bits of something that is stored as an integer."""
     if bits > WIDEST_INTEGER:
@@ -117,7 +136,7 @@ def _scalar(bits: int) -> tuple[int | None, int, str | None, int]:
     return size, min(size, 4), f"i{bits}", bits
 
 
-@cache
+@_interned
 def integer(bits: int, signed: bool) -> Integer:
     lowest = -(1 << bits - 1) if signed else 0
     name, highest = f"{'i' if signed else 'u'}{bits}", lowest + (1 << bits) - 1
@@ -156,13 +175,13 @@ DSR_DEST, DSR_SRC0, DSR_SRC1, DSR_FIFO_DEST, DSR_FIFO_SRC1 = (
 XDSR, STRIDE_REGISTER, FIFO = Handle("xdsr"), Handle("sr"), Type("fifo_dsd")
 
 
-@cache
+@_interned
 def pointer(target: Type, many: bool = False, const: bool = False) -> Pointer:
     name = f"{'[*]' if many else '*'}{'const ' * const}{target}"
     return Pointer(name, 4, 4, "ptr", POINTER_BITS, target=target, many=many, const=const)
 
 
-@cache
+@_interned
 def array(dimensions: tuple[int, ...], element: Type) -> Array:
     if isinstance(element, Array):
         raise InputError("an array's elements cannot be arrays; write its type as [rows, columns]T")
@@ -198,7 +217,7 @@ def _laid_out(types: tuple[Type, ...], overlaid: bool) -> tuple[int | None, int,
     return end + -end % alignment, alignment, tuple(offsets)
 
 
-@cache
+@_interned
 def struct(
     names: tuple[str, ...] | None, types: tuple[Type, ...], origin: Span | None = None
 ) -> Struct:
@@ -216,14 +235,14 @@ def struct(
     )
 
 
-@cache
+@_interned
 def union(names: tuple[str, ...], types: tuple[Type, ...], _origin: Span) -> Union:
     size, alignment, offsets = _laid_out(types, overlaid=True)
     name, places = _spelled("union", names, types), _positions(names)
     return Union(name, size, alignment, names=names, types=types, offsets=offsets, positions=places)
 
 
-@cache
+@_interned
 def packed(
     names: tuple[str, ...], types: tuple[Type, ...], is_union: bool, _origin: Span
 ) -> Packed:
@@ -243,13 +262,13 @@ def packed(
     )
 
 
-@cache
+@_interned
 def enum(base: Integer, members: tuple[tuple[str, int], ...], _origin: Span) -> Enum:
     name = f"enum({base}) {{{', '.join(name for name, _ in members[:8])}}}"
     return Enum(name, *_scalar(base.bits), base=base, members=dict(members))
 
 
-@cache
+@_interned
 def signature(parameters: tuple[Type, ...], result: Type, is_task: bool = False) -> Signature:
     name = f"{'task' if is_task else 'fn'}({', '.join(map(str, parameters))}) {result}"
     return Signature(name, parameters=parameters, result=result, is_task=is_task)
@@ -264,7 +283,7 @@ def _opaque(name: str, **fields: Type) -> Opaque:
     )
 
 
-@cache
+@_interned
 def range_of(element: Integer) -> Opaque:
     return _opaque(f"range({element})", start=element, stop=element, step=element)
 

@@ -72,5 +72,5 @@ def _get_data_task_id(call: Call) -> Value:
     arch, value = call.unit.arch, call.value(0)
     of_host = value.type is types.COLOR and value.known and value.data >= arch.program_colors
     if value.type is not channel_type(arch) and not of_host:
-        raise call.error(0, f"on {arch.name} this must be a {channel_type(arch)}, not {value.type}")
+        raise call.error(0, f"on {arch.name}, expected {channel_type(arch)}, not {value.type}")
     return value._replace(type=types.DATA_TASK)

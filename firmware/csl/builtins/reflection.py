@@ -66,6 +66,23 @@ def _tile_arch(call: Call) -> Value:
     return whole(found if isinstance(found, int) else len(found))
 
 
+@builtin("tile_type", 2)
+def _tile_type(call: Call) -> Value:
+    type_, name = call.type(0), call.text(1)
+    is_integer = isinstance(type_, types.Integer)
+    facts = {
+        "size": type_.size or 0,
+        "alignment": type_.alignment,
+        "bits": type_.bits,
+        "signed": is_integer and type_.signed,
+        "unsigned": is_integer and not type_.signed,
+        "float": isinstance(type_, types.Float),
+    }
+    if name not in facts:
+        raise call.error(1, f"expected one of {', '.join(facts)}")
+    return whole(int(facts[name]))
+
+
 @builtin("fp16", 0)
 def _fp16(call: Call) -> Value:
     return of_type(call.unit.session.half)

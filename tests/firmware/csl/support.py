@@ -39,7 +39,8 @@ def compile_pe(source, files=(), layout=ONE_PE, **options):
 @contextmanager
 def loaded(source, backend="model", **options):
     """A Device with the program on it. Its globals are symbols, and `export.main` launches it."""
-    with Device(compile_pe(source, **options).program, backend=backend) as device:
+    program = compile_pe(source, **options).program
+    with Device(program, backend=backend, lockstep=backend != "model") as device:
         yield device
 
 
