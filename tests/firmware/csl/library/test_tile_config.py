@@ -1,0 +1,190 @@
+"""Each register's words are compared with those that `Program` would load."""
+
+import numpy as np
+import pytest
+
+from tests.firmware.csl.support import check, refusal, run
+from waferlab.cosim import Faulted
+from waferlab.firmware.wse import registers, settings
+from waferlab.firmware.wse.arch import WSE2, WSE3
+
+W, E, S, N, R = (1 << at for at in range(5))
+PRELUDE = """
+const config = @import_module("<tile_config>");
+const routes = config.color_config;
+const switches = config.switch_config;
+const filters = config.filters;
+const io = routes.fabric_io;
+const red = @get_color(17);
+const iq = @get_input_queue(2);
+const oq = @get_output_queue(3);
+export var also_red = red;
+var word: u32 = 0;
+const one = @get_dsd(mem1d_dsd, .{ .base_address = &word, .extent = 1 });
+const input = @get_dsd(fabin_dsd, .{ .input_queue = iq, .extent = 1 });
+const output = @get_dsd(fabout_dsd, .{ .output_queue = oq, .extent = 1 });
+fn loop_back() void {
+  routes.reset_routes(red, .{ .rx = RAMP, .tx = RAMP });
+  config.input_queue_config.encode_input_queue(@as(i16, 2), @get_int(red), true);
+  config.output_queue_config.encode_output_queue(3, @as(i16, 17));
+}
+"""
+both = pytest.mark.parametrize("arch", [WSE2, WSE3], ids=lambda arch: arch.name)
+
+
+def words_after_each(arch, names, statements):
+    reads = "".join(
+        f'seen[at, {place}] = @get_config(@tile_register("{name}") + 17);'
+        for place, name in enumerate(names)
+    )
+    body = "".join(f"{each}; note({at});" for at, each in enumerate(statements))
+    source = f"""{PRELUDE} export var seen: [{len(statements)}, {len(names)}]u16;
+        fn note(at: u16) void {{ {reads} }}
+        fn main() void {{ {body} done(); }}"""
+    return run(source, {"seen": np.uint16}, arch=arch)["seen"].reshape(-1, len(names)).tolist()
+
+
+@both
+def test_routes(arch):
+    steps = {
+        "switches.set_pop_mode(red, switches.pop_mode.ALWAYS_POP)": {"pop": 1},
+        "routes.reset_routes(red, .{ .rx = WEST, .tx = [2]direction{ RAMP, EAST } })": {
+            "rx": W,
+            "tx": R | E,
+        },
+        "routes.set_io_direction(also_red, io.TX_NORTH)": {"tx": R | E | N},
+        "routes.clear_io_direction(routes.get_color_config_addr(red), io.RX_WEST)": {"rx": 0},
+        "routes.toggle_io_direction(red, io.RX_SOUTH)": {"rx": S},
+        "routes.toggle_io_direction(red, io.TX_EAST)": {"tx": R | N},
+        "routes.reset_routes(also_red, .{ .rx = .{RAMP}, .tx = .{} })": {"rx": R, "tx": 0},
+        "switches.set_pop_mode(switches.get_switch_config_addr(also_red, switches.pop_mode),"
+        "switches.pop_mode.POP_ON_ADVANCE)": {"pop": 2},
+    }
+    state, wanted = {}, []
+    for change in steps.values():
+        state |= change
+        wanted.append([settings.route_words(arch, state)[registers.ROUTES]])
+    assert words_after_each(arch, ["ROUTES"], steps) == wanted
+
+
+@both
+def test_switches(arch):
+    steps = {"switches.set_rx_switch_pos1(red, RAMP)": {"rx1": R}}
+    if arch is WSE3:
+        steps["switches.set_rxtx_switch_pos2(red, EAST, SOUTH)"] = {"rx2": E, "tx2": S}
+        steps["switches.set_rxtx_switch_pos3(red, WEST, RAMP)"] = {"rx3": W, "tx3": R}
+    steps |= {
+        "switches.set_tx_switch_pos2(also_red, NORTH)": {"rx2": 0, "tx2": N},
+        "switches.set_ring_mode(red, switches.ring_mode.RING_MODE)": {"ring": 1},
+        "switches.set_current_switch_position(red, 2)": {"position": 2},
+        "switches.clear_current_position("
+        "switches.get_switch_config_addr(red, switches.switch_status))": {"position": 0},
+        "switches.set_invalid_for_all_switch_positions(red)": dict.fromkeys(
+            settings.SWITCH_SIDES, 0
+        ),
+        "switches.set_rx_switch_pos3(switches.get_color_config_addr(red), SOUTH)": {"rx3": S},
+        "switches.set_ring_mode(red, switches.ring_mode.NO_RING_MODE)": {"ring": 0},
+    }
+    state, wanted = {}, []
+    for change in steps.values():
+        state |= change
+        wanted.append(list(settings.switch_words(arch, state).values()))
+    names = [register.name for register in settings.switch_words(arch, {})]
+    assert words_after_each(arch, names, steps) == wanted
+
+
+@both
+def test_queues_and_teardown(arch):
+    body = """
+        const status = config.input_queue_status;
+        loop_back();
+        @assert(status.all_empty(status.get()));
+        @mov32(output, 7);
+        while (status.is_empty(status.get(), iq)) {}
+        @assert(status.get().empty == 0xFB and !status.none_empty(status.get()));
+        @mov32(one, input);
+        @assert(word == 7);
+
+        @queue_flush(oq);
+        while (!config.queue_flush.is_flushed(config.queue_flush.oq_status(), oq)) {}
+        config.queue_flush.exit(oq);
+        @assert(config.queue_flush.oq_status() == 0);
+
+        const control = @import_module("<control>");
+        const orders = @get_dsd(fabout_dsd, .{ .output_queue = oq, .extent = 1, .control = true });
+        @mov32(orders, control.encode_single_payload(control.opcode.TEARDOWN, true, {}, 0));
+        while (!config.teardown.is_pending(config.teardown.get_pending(), red)) {}
+        @assert(config.teardown.get_pending() == 0);
+        @mov32(output, 8);
+        for (@range(u16, 5)) |_| @assert(status.all_empty(status.get()));
+        config.teardown.exit(red);
+        @mov32(one, input);
+        @assert(word == 8 and @get_int(config.teardown.get_task_id()) == 29);"""
+    check(body, PRELUDE, arch=arch)
+
+
+FILTERED = f"""{PRELUDE} comptime {{
+  const filter = .{{ .kind = .{{ .counter = true }}, .count_data = true }};
+  @set_local_color_config(red, .{{ .routes = .{{}}, .filter = filter }});
+}}"""
+
+
+def test_filters():
+    body = """
+        const id = @get_filter_id(red);
+        loop_back();
+        filters.set_active_limit(id, 4);
+        filters.set_max_counter(id, 1);
+        filters.set_counter(id, 3);
+        @assert(filters.get_state(id) == filters.counter_filter_state.DROP);
+        @assert(filters.get_pass_count(id) == 4 and filters.get_drop_count(id) == 6);
+        for (@range(u32, 3)) |number| @mov32(output, number);
+        @mov32(one, input);
+        @assert(word == 2 and filters.get_state(id) == filters.counter_filter_state.PASS);
+        filters.set_pass_count(id, 2);
+        filters.set_drop_count(id, 4);
+        for (@range(u32, 3, 9, 1)) |number| @mov32(output, number);
+        for ([2]u32{ 5, 8 }) |kept| { @mov32(one, input); @assert(word == kept); }
+        @assert(filters.num_filters == 6);"""
+    check(body, FILTERED, arch=WSE3)
+
+
+def test_a_filter_cannot_pass_half_a_wavelet():
+    with pytest.raises(Faulted, match="<tile_config/filters>"):
+        check("filters.set_pass_count(0, 3);", FILTERED, arch=WSE3)
+
+
+def test_what_the_tile_already_does_is_accepted():
+    body = """
+        config.control_transform.set_mask(0);
+        config.task_priority.clear_task_priority(red);
+        config.task_priority.update_task_priority(red, config.task_priority.level.LOW);
+        config.main_thread_priority.update_main_thread_priority(config.main_thread_priority.level.HIGH);
+        @comptime_assert(config.target_name == "wse2" and config.reg_type == u16);
+        @assert(@get_int(config.addresses.ROUTES) * config.word_size == 0xFE40);"""
+    check(f"comptime {{ {body} }} {body}", PRELUDE)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "control_transform.set_mask(2)",
+        "exceptions.set_exception_mask(config.exceptions.FP_DIV_BY_0)",
+        "filters.get_counter_value(0)",
+        "filters.set_state(0, filters.counter_filter_state.PASS)",
+        "input_queue_status.is_full(config.input_queue_status.get(), iq)",
+        "output_queue_status.get()",
+        "queue_flush.iq_status()",
+        "switch_config.set_rxtx_switch_pos(switches.switch_pos.POS1, red, WEST, EAST)",
+        "task_priority.set_task_priority(red)",
+        "task_priority.update_task_priority(red, config.task_priority.level.HIGH)",
+    ],
+)
+def test_what_the_tile_lacks_is_refused_by_name(call):
+    message = refusal(f"{PRELUDE} fn main() void {{ _ = config.{call}; }}")
+    assert call.partition("(")[0] in message.splitlines()[0]
+
+
+def test_wse3_has_one_receive_direction():
+    source = "fn main() void { routes.reset_routes(red, .{ .rx = .{ WEST, EAST }, .tx = RAMP }); }"
+    assert "one receive direction" in refusal(PRELUDE + source, arch=WSE3).splitlines()[0]
