@@ -1,7 +1,7 @@
 """A mesh to talk to from ordinary, blocking Python."""
 
 import os
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
@@ -14,6 +14,7 @@ from waferlab.cosim.mpi import world
 from waferlab.cosim.wse.backend import HasSignals, Observer
 from waferlab.cosim.wse.backends import Choice
 from waferlab.cosim.wse.host import MAX_CYCLES, Host
+from waferlab.cosim.wse.host_places import Target
 from waferlab.cosim.wse.host_progress import ProgressLines
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.program import Program
@@ -103,6 +104,12 @@ class Device:
             with resources:
                 _complete(host.finish())
 
+    def close(self) -> None:
+        """Give up the mesh as it stands, for an owner that cannot use a `with` block."""
+        resources, self._resources = self._resources, None
+        if resources:
+            resources.close()
+
     @property
     def _open_host(self) -> Host:
         if not (self._host and self._resources):
@@ -119,19 +126,45 @@ class Device:
         """The cycles of every launch so far, or None on the model."""
         return self._host.cycles if self._host else None
 
-    def write(self, symbol: str, array: ArrayLike, where: Where = None) -> None:
-        """Copy an [h, w, l] array to `symbol`, or an [l] array to it on every PE."""
-        _complete(self._open_host.write(symbol, array, where))
+    @property
+    def clock(self) -> int | None:
+        """The cycles that the PEs have counted since reset, or None on the model."""
+        return self._host.clock if self._host else None
+
+    @property
+    def launching(self) -> bool:
+        """Whether a launch has yet to be seen to finish."""
+        return self._open_host.launching
+
+    def write(
+        self, symbol: Target, array: ArrayLike, where: Where = None, wait: bool = True
+    ) -> None:
+        """Copy an [h, w, l] array to `symbol`, or an [l] array to it on every PE.
+
+        An address, or an [h, w] array of them, may stand for the symbol. Without `wait`, the copy
+        is made at once, whatever the program is doing. Both hold for `read` too.
+        """
+        _complete(self._open_host.write(symbol, array, where, wait))
 
     def read(
-        self, symbol: str, dtype: DTypeLike, count: int | None = None, where: Where = None
+        self,
+        symbol: Target,
+        dtype: DTypeLike,
+        count: int | None = None,
+        where: Where = None,
+        wait: bool = True,
     ) -> NDArray[Any]:
         """Copy `count` elements, by default all, from `symbol` into an [h, w, count] array."""
-        return _complete(self._open_host.read(symbol, dtype, count, where))
+        return _complete(self._open_host.read(symbol, dtype, count, where, wait))
 
-    def launch(self, function: str, where: Where = None, wait: bool = True) -> int | None:
-        """Start `function` on those PEs in one cycle, and by default return what `wait` does."""
-        return _complete(self._open_host.launch(function, where, wait))
+    def launch(
+        self, function: str, where: Where = None, wait: bool = True, together: bool = True
+    ) -> int | None:
+        """Start `function` on those PEs in one cycle, and by default return what `wait` does.
+
+        Without `together`, each starts when the command reaches it, and no clock is held.
+        """
+        return _complete(self._open_host.launch(function, where, wait, together))
 
     def wait(self) -> int | None:
         """Run until each launched PE has called `host.done`, and return the launch's cycles.
@@ -140,15 +173,39 @@ class Device:
         """
         return _complete(self._open_host.wait())
 
-    def send(self, color: int, array: ArrayLike, where: Where = None) -> None:
-        """Queue an [h, w, l] or [l] array as wavelets, one an element, and return at once."""
-        _complete(self._open_host.send(color, array, where))
+    def catch_up(self) -> bool:
+        """Run until the last launch is done and the mesh has taken all that was sent.
+
+        If the mesh falls asleep first, that is no stall. The answer is whether it took all.
+        """
+        return _complete(self._open_host.catch_up())
+
+    def settle(self) -> bool:
+        """Give the mesh as long to fall asleep as a copy does, and say whether it did."""
+        return _complete(self._open_host.settle())
+
+    def watch(self, watcher: Callable[[], object] | None) -> None:
+        """Have `watcher` called every 2,000 cycles or so of a wait. It may copy, without `wait`."""
+        self._open_host.watcher = watcher
+
+    def send(
+        self, color: int, array: ArrayLike, where: Where = None, interleave: bool = False
+    ) -> None:
+        """Queue an [h, w, l] or [l] array as wavelets, one an element, and return at once.
+
+        With `interleave`, the PEs of a row get an element each in turn, rather than all of theirs.
+        """
+        _complete(self._open_host.send(color, array, where, interleave))
 
     def receive(
         self, color: int, dtype: DTypeLike, count: int, where: Where = None
     ) -> NDArray[Any]:
         """Run until each of those PEs has streamed out `count` elements, as [h, w, count]."""
         return _complete(self._open_host.receive(color, dtype, count, where))
+
+    def arrives(self, color: int, count: int, where: Where = None) -> bool:
+        """Run as `receive` does, but take nothing. It is False if the mesh falls asleep first."""
+        return _complete(self._open_host.arrives(color, count, where))
 
     def events(self) -> dict[str, NDArray[np.uint32]]:
         """Each PE's event counts since reset, as [y, x] arrays by name. It waits as a copy does."""

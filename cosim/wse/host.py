@@ -1,21 +1,19 @@
 """The host protocol, written once as coroutines over a `Backend`."""
 
-import difflib
 import functools
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from waferlab.cosim.wse import host_door, host_events, reports
+from waferlab.cosim.wse import host_door, host_events, host_places, reports
 from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Until
 from waferlab.cosim.wse.host_arrays import Frame, check_count, element_type
 from waferlab.cosim.wse.host_link import HostLink, Progress
 from waferlab.cosim.wse.host_packets import data_packets
+from waferlab.cosim.wse.host_places import Target
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.riscv.image import Symbol
-from waferlab.firmware.wse.arch import CACHE_BASE
 from waferlab.firmware.wse.fabric import COMPASS, RAMP, WEST
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Mask, Rect, Where, describe
@@ -24,6 +22,7 @@ from waferlab.firmware.wse.routing import receives
 
 MAX_CYCLES = 1_000_000
 START = "_start"
+WATCH_CYCLES = 2048
 
 
 class Host:
@@ -45,6 +44,7 @@ class Host:
             raise InputError(f"max_cycles must be at least 1, or None, not {max_cycles}")
         self.program, self.backend = program, backend
         self.max_cycles, self.back_door = max_cycles, back_door
+        self.watcher: Callable[[], object] | None = None
         self._link = HostLink(program, backend, progress, back_door)
         self._fault: RunError | None = None
         self._launched: str | None = None  # the function that has yet to be seen to finish
@@ -59,11 +59,19 @@ class Host:
     def cycles(self) -> int | None:
         return self._cycles_since(self._loaded_at)
 
+    @property
+    def clock(self) -> int | None:
+        return self._link.clock if self.backend.timed else None
+
+    @property
+    def launching(self) -> bool:
+        return bool(self._launched) and self._link.status.busy
+
     async def load(self) -> None:
         """Load images and registers with every task held, and run `_start` where there is one."""
         with self._link.doing("loading"):
             await self._load()
-        if self._having(START).any():
+        if host_places.having(self.program, START).any():
             await self.launch(START)
         self._loaded_at = self._launched_at = self._link.status.busy_cycles
 
@@ -81,16 +89,17 @@ class Host:
         await link.flush(program.select(None))
         await link.hold(False)
 
-    async def write(self, symbol: str, array: ArrayLike, where: Where = None) -> None:
+    async def write(
+        self, symbol: Target, array: ArrayLike, where: Where = None, wait: bool = True
+    ) -> None:
         frame = Frame(where, self.program.select(where).shape)
         data = frame.elements(array).view(np.uint8)
-        places = list(self._places(symbol, where))
-        for place, mask in places:
-            _check_fit(symbol, place, mask, data.shape[-1])
-        back_door = await self._before_copy()
-        with self._link.doing(f"writing {symbol}"):
+        places = host_places.find(self.program, symbol, where)
+        host_places.check_fit(symbol, places, data.shape[-1])
+        back_door = await self._before_copy(wait)
+        with self._link.doing(f"writing {host_places.label(symbol)}"):
             for place, mask in places:
-                if back_door and _has_back_door(place):
+                if back_door and host_places.has_back_door(place):
                     await self._put(frame, mask, place.address, data, back_door=True)
                     continue
                 async with self._link.unseen():
@@ -98,31 +107,39 @@ class Host:
                     await self._link.flush(mask)
 
     async def read(
-        self, symbol: str, dtype: DTypeLike, count: int | None = None, where: Where = None
+        self,
+        symbol: Target,
+        dtype: DTypeLike,
+        count: int | None = None,
+        where: Where = None,
+        wait: bool = True,
     ) -> NDArray[Any]:
         frame, element = Frame(where, self.program.select(where).shape), element_type(dtype)
-        places = list(self._places(symbol, where))
+        places = host_places.find(self.program, symbol, where)
         if count is None:
+            if not isinstance(symbol, str):
+                raise InputError("an address has no size, so give a count")
             counts = {place.size // element.itemsize for place, _ in places}
             if len(counts) > 1:
                 raise InputError(f"the size of {symbol} differs between PEs, so give a count")
             count = max(counts, default=0)
         length = check_count(count) * element.itemsize
-        for place, mask in places:
-            _check_fit(symbol, place, mask, length)
-        back_door = await self._before_copy()
+        host_places.check_fit(symbol, places, length)
+        back_door = await self._before_copy(wait)
         data = np.zeros((*frame.shape, length), np.uint8)
         link = self._link
-        with link.doing(f"reading {symbol}"):
+        with link.doing(f"reading {host_places.label(symbol)}"):
             for place, mask in places if length else ():
-                if back_door and _has_back_door(place):
+                if back_door and host_places.has_back_door(place):
                     await host_door.peek(link, frame, mask, place.address, data)
                 else:
                     frame.put(data, mask, await link.read_bytes(mask, place.address, length))
         return data.view(element)
 
-    async def launch(self, function: str, where: Where = None, wait: bool = True) -> int | None:
-        places = list(self._places(function, where))
+    async def launch(
+        self, function: str, where: Where = None, wait: bool = True, together: bool = True
+    ) -> int | None:
+        places = host_places.find(self.program, function, where)
         code_end = self.program.per_pe(image.code_end for image in self.program.images)
         chosen = np.zeros(code_end.shape, bool)
         for place, mask in places:
@@ -130,27 +147,47 @@ class Host:
                 raise InputError(f"{function} is not a function: it does not label an instruction")
             chosen |= mask
         await self.wait()
-        await self._link.hold(True)
+        await self._link.hold(together)
+        before = self._link.status.busy_cycles
         with self._link.doing(f"launching {function}"):
             for place, mask in places:
                 entry = np.array([place.address], "<u2").view(np.uint8)
                 await self._link.write_bytes(mask, LAUNCH.address, entry)
             await self._link.flush(chosen)
         await self._link.hold(False)
-        self._launched, self._launched_at = function, self._link.status.busy_cycles
+        self._launched, self._launched_at = function, before
         return await self.wait() if wait else None
 
     async def wait(self) -> int | None:
-        await self._raise_fault()
-        if self._launched:
-            await self._run_program(
-                lambda: Until(finished=True) if self._link.status.busy else None,
-                lambda: f"{self._launched} to call host.done",
-            )
-            self._launched = None
+        await self._await_launch(may_sleep=False)
         return self._cycles_since(self._launched_at)
 
-    async def send(self, color: int, array: ArrayLike, where: Where = None) -> None:
+    async def catch_up(self) -> bool:
+        await self._await_launch(may_sleep=True)
+        return await self._run_program(
+            lambda: Until(sent=True) if self._link.unsent else None,
+            lambda: "the mesh to take what was sent",
+            may_sleep=True,
+        )
+
+    async def _await_launch(self, may_sleep: bool) -> None:
+        await self._raise_fault()
+        if self._launched and await self._run_program(
+            lambda: Until(finished=True) if self._link.status.busy else None,
+            lambda: f"{self._launched} to call host.done",
+            may_sleep,
+        ):
+            self._launched = None
+
+    async def settle(self) -> bool:
+        asleep = await self._link.settle()
+        if not self._failed:
+            await self._raise_fault()
+        return asleep
+
+    async def send(
+        self, color: int, array: ArrayLike, where: Where = None, interleave: bool = False
+    ) -> None:
         program, link = self.program, self._link
         color, mask = program.check_color(color), program.select(where)
         frame = Frame(where, mask.shape)
@@ -178,15 +215,28 @@ class Host:
             for y, x in np.argwhere(mask & listening).tolist():
                 await link.send(Edge(x, y, side), color, frame.part(words, Rect(x, y))[0, 0])
             mask = mask & ~listening
-        for y, packets in data_packets(mask, color, 0, frame.pick(words, mask)):
+        picked = frame.pick(words, mask)
+        for y, packets in data_packets(mask, color, 0, picked, interleave):
             await link.send(Edge(0, y, WEST), program.arch.stream_color, packets)
 
     async def receive(
         self, color: int, dtype: DTypeLike, count: int, where: Where = None
     ) -> NDArray[Any]:
-        program, inbox = self.program, self._link.inbox
-        color, mask = program.check_color(color), program.select(where)
+        mask = self._senders(color, where)
         frame, element, count = Frame(where, mask.shape), element_type(dtype), check_count(count)
+        await self._await_stream(color, count, mask, may_sleep=False)
+        words = self._link.inbox.take(int(color), mask, 2 * count).view("<u4")
+        result = np.zeros((*frame.shape, count), f"<u{element.itemsize}")
+        frame.put(result, mask, words)
+        return result.view(element)
+
+    async def arrives(self, color: int, count: int, where: Where = None) -> bool:
+        mask = self._senders(color, where)
+        return await self._await_stream(color, check_count(count), mask, may_sleep=True)
+
+    def _senders(self, color: int, where: Where) -> Mask:
+        program = self.program
+        color, mask = program.check_color(color), program.select(where)
         declared = program.streams_out(color)
         if where is None and declared.any():
             mask = declared
@@ -195,19 +245,18 @@ class Host:
                 f"color {color} cannot be received from {describe(mask & ~declared)}: "
                 "declare it with Program.stream_out"
             )
+        return mask
 
+    async def _await_stream(self, color: int, count: int, mask: Mask, may_sleep: bool) -> bool:
         def missing() -> NDArray[np.intp]:
-            return (inbox.missing(color, mask, 2 * count) + 1) // 2
+            return (self._link.inbox.missing(int(color), mask, 2 * count) + 1) // 2
 
         await self._raise_fault()
-        await self._run_program(
+        return await self._run_program(
             lambda: Until(received=left) if (left := int(missing().sum())) else None,
             lambda: f"{missing().sum():,} more on color {color} from {describe(missing() > 0)}",
+            may_sleep,
         )
-        words = inbox.take(color, mask, 2 * count).view("<u4")
-        result = np.zeros((*frame.shape, count), f"<u{element.itemsize}")
-        frame.put(result, mask, words)
-        return result.view(element)
 
     async def events(self) -> dict[str, NDArray[np.uint32]]:
         if not self._failed:
@@ -224,40 +273,18 @@ class Host:
     async def finish(self) -> None:
         """Let the mesh come to rest, so that a fault after the last `host.done` is not missed."""
         if not self._failed:
-            await self._link.settle()
-            await self._raise_fault()
+            await self.settle()
 
     def _cycles_since(self, start: int) -> int | None:
         return self._link.status.busy_cycles - start if self.backend.timed else None
 
-    def _having(self, name: str) -> Mask:
-        return self.program.per_pe(name in image.symbols for image in self.program.images) > 0
-
-    def _places(self, name: str, where: Where) -> Iterator[tuple[Symbol, Mask]]:
-        """Each address and size that a symbol has, with the PEs on which it has them."""
-        images, having = self.program.images, self._having(name)
-        if not having.any():
-            known = {each for image in images for each in image.symbols}
-            close = difflib.get_close_matches(name, known, n=1)
-            hint = f"; did you mean {close[0]}?" if close else ""
-            raise InputError(f"the program has no symbol {name}{hint}")
-        mask = having if where is None else self.program.select(where)
-        if (mask & ~having).any():
-            raise InputError(f"there is no symbol {name} on {describe(mask & ~having)}")
-        found = [image.symbols.get(name) for image in images]
-        for place in dict.fromkeys(filter(None, found)):
-            here = mask & (self.program.per_pe(each == place for each in found) > 0)
-            if here.any():
-                yield place, here
-
-    async def _before_copy(self) -> bool:
+    async def _before_copy(self, wait: bool = True) -> bool:
         """Let the program finish what it is doing, and say whether the back door may be used."""
+        if not wait:
+            return self._link.still and self.back_door
         if not self._failed:
             await self.wait()
-        asleep = await self._link.settle()
-        if not self._failed:
-            await self._raise_fault()
-        return asleep and self.back_door
+        return await self.settle() and self.back_door
 
     async def _put(
         self, frame: Frame, mask: Mask, address: int, data: Bytes, back_door: bool
@@ -270,12 +297,18 @@ class Host:
             await self._link.write_bytes(mask, address, frame.pick(data, mask))
 
     async def _run_program(
-        self, pending: Callable[[], Until | None], awaited: Callable[[], str]
-    ) -> None:
-        """Run until nothing is `pending`. `awaited` says what the host was waiting for."""
+        self, pending: Callable[[], Until | None], awaited: Callable[[], str], may_sleep: bool
+    ) -> bool:
+        """Run until nothing is `pending`. `awaited` says what the host was waiting for.
+
+        If the mesh falls asleep first, that is a stall, or with `may_sleep` the answer False.
+        """
         link, start = self._link, self._link.status.cycle
+        watched = start
         report: Callable[[HostLink, str], Awaitable[RunError]] | None = None
         while until := pending():
+            if may_sleep and report is reports.stall:
+                return False
             if report:
                 self._failed = True
                 with link.doing("finding why the program did not finish"):
@@ -283,13 +316,17 @@ class Host:
                         error = await report(link, awaited())
                 raise error
             left = self.max_cycles - (link.status.cycle - start) if self.max_cycles else MAX_CYCLES
-            status = await link.run(left, until)
+            status = await link.run(min(left, WATCH_CYCLES) if self.watcher else left, until)
+            if self.watcher and not status.asleep and status.cycle >= watched + WATCH_CYCLES:
+                self.watcher()
+                status, watched = link.status, link.status.cycle
             await self._raise_fault()
             if status.asleep:
                 report = reports.stall
             elif self.max_cycles and status.cycle - start >= self.max_cycles:
                 report = functools.partial(reports.cycle_limit, limit=self.max_cycles)
         self._failed = False
+        return True
 
     async def _raise_fault(self) -> None:
         if self._link.status.fault:
@@ -297,16 +334,3 @@ class Host:
             with self._link.doing("finding the fault"):
                 self._fault = self._fault or await reports.fault(self._link)
             raise self._fault
-
-
-def _has_back_door(place: Symbol) -> bool:
-    """The cache is inside the tile, where only the host port reaches."""
-    return place.address < CACHE_BASE
-
-
-def _check_fit(name: str, place: Symbol, mask: Mask, length: int) -> None:
-    if length > place.size:
-        raise InputError(
-            f"{name} holds {place.size:,} bytes on {describe(mask)}, "
-            f"and {length:,} are {length - place.size:,} too many"
-        )

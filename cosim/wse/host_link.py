@@ -64,6 +64,8 @@ class HostLink:
         self.edges = {side: edge_of(side, program.width, program.height) for side in COMPASS}
         self.inbox = Inbox(program.width, program.height)
         self.status = Status(0, False, False, False, 0, 0, 0)
+        self.clock = 0  # cycles with `hold` low, as the PEs count them
+        self.unsent = False  # whether wavelets wait at the edges
         self._activity = "running"
         self._slice: int | None = None
         if not isinstance(backend, SelfPaced):
@@ -110,17 +112,19 @@ class HostLink:
         self._still = still
 
     async def send(self, edge: Edge, color: int, words: Words) -> None:
-        self._still = False
+        self._still, self.unsent = False, True
         await self.backend.send(edge, color, words)
 
     async def run(self, cycles: int, until: Until) -> Status:
         """Run one slice, of at most `cycles`, and file whatever left the mesh."""
+        before = self.status.cycle
         try:
             self.status = await self.backend.run(min(cycles, self._slice or cycles), until)
         except Mismatch as mismatch:
             mismatch.source = self.program.source(*mismatch.origin) if mismatch.origin else None
             raise
-        self._still = self.status.asleep
+        self._still, self.unsent = self.status.asleep, bool(self.status.unsent)
+        self.clock += 0 if self._held else self.status.cycle - before
         for (edge, color), words in (await self.backend.take()).items():
             if color == self.program.arch.reply_color:
                 self.inbox.add_replies(edge.y, words)

@@ -19,15 +19,21 @@ MAX_COUNT = (1 << SPAN.widths["count"]) - 1
 _ANY_COLUMN = HEADER.mask("last_x")
 
 
-def data_packets(mask: Mask, action: int, address: int, words: Words) -> Packets:
-    """Carry words[PE in reading order, :]. If `words` is flat, a packet serves a run of PEs."""
+def data_packets(
+    mask: Mask, action: int, address: int, words: Words, interleave: bool = False
+) -> Packets:
+    """Carry words[PE in reading order, :]. If `words` is flat, a packet serves a run of PEs.
+
+    With `interleave`, which suits only a stream, the PEs of a row take turns word by word.
+    """
     if words.ndim == 1:
         y, first, last = row_runs(mask)
     else:
         y, first = np.nonzero(mask)
         last = first
-    for start in range(0, words.shape[-1], MAX_COUNT):
-        part = words[..., start : start + MAX_COUNT]
+    step = 1 if interleave and len(np.unique(y)) < len(y) else MAX_COUNT
+    for start in range(0, words.shape[-1], step):
+        part = words[..., start : start + step]
         span = SPAN.pack(address=address, count=part.shape[-1])
         yield from _by_row(y, first, last, action, span, part)
 

@@ -226,3 +226,38 @@ def test_a_mismatch_gets_its_source_line(program, monkeypatch):
     monkeypatch.setattr(ModelBackend, "run", run)
     with pytest.raises(Mismatch, match=r":27: task.end"), Device(program, backend="model"):
         pass
+
+
+def test_an_address_may_stand_for_a_symbol(program):
+    start = program.images[0].symbols["vector"].address
+    with Device(program, backend="model") as device:
+        device.write(np.array([[start, start + 8]]), np.float32([[[7], [8]]]), Rect(1, 1, 2))
+        assert device.read(start, np.float32, 3)[1].tolist() == [[1, 2, 3], [7, 2, 3], [1, 2, 8]]
+        for arguments, message in (
+            ((start, np.uint8), "give a count"),
+            ((WSE2.sram_bytes, np.uint8, 1), "no memory at 0xc000"),
+            ((WSE2.sram_bytes - 2, np.uint8, 3), "holds 2 bytes"),
+            ((np.array([start]), np.uint8, 1), r"addresses of shape \(2, 3\)"),
+        ):
+            with pytest.raises(InputError, match=message):
+                device.read(*arguments)
+
+
+@pytest.mark.parametrize(("interleave", "arrives"), [(False, False), (True, True)])
+def test_interleaving_reaches_a_pe_behind_one_that_does_not_read(interleave, arrives):
+    program = Program(2, 1)
+    program.place(assemble(SOURCE), Rect(1, 0))
+    program.stream_in(1)
+    program.stream_out(2)
+    with Device(program, backend="model") as device:
+        device.send(1, np.zeros((1, 2, 40), np.uint32), interleave=interleave)
+        assert not device.catch_up()
+        assert device.arrives(2, 1, Rect(1, 0)) == arrives
+
+
+def test_the_clock_is_the_one_that_pes_read(program):
+    with Device(program, backend="tiled") as device:
+        device.launch("double")
+        device.settle()
+        before, cycles = device.clock, device.launch("clock")
+        assert before < device.read("stamp", np.uint16)[0, 0, 0] < before + cycles <= device.clock
