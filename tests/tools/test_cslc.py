@@ -1,0 +1,111 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from waferlab.firmware import SMALL, WSE3, Program
+from waferlab.firmware.csl import Compiled, Options, folder, limits
+from waferlab.tools import cslc
+
+LAYOUT = """
+param width: u16;
+layout {
+  @comptime_print("width", width);
+  @set_rectangle(width, 1);
+  for (@range(u16, width)) |x| @set_tile_code(x, 0, "pe.csl", .{ .unheard = 1 });
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def _project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("layout.csl").write_text(LAYOUT)
+    Path("pe.csl").write_text("")
+
+
+@pytest.fixture
+def told(monkeypatch):
+    """The options that reach the compiler."""
+    options = []
+    monkeypatch.setattr(
+        cslc, "compile_layout", lambda _, given: options.append(given) or Compiled(Program(1, 1))
+    )
+    return options
+
+
+def run(line):
+    return CliRunner().invoke(cslc.main, line.split(), catch_exceptions=False)
+
+
+def test_it_prints_warns_and_writes_the_folder():
+    result = run("layout.csl --params=width:2 --fabric-dims=9,3 --fabric-offsets=4,1 --verbose")
+    assert result.exit_code == 0, result.output
+    assert result.stdout.splitlines()[0] == "width 2"
+    assert "out: 2 x 1 PEs of wse2" in result.stdout
+    assert "warning: there is no param unheard" in result.stderr
+    output = folder.load(Path("out"))
+    assert (output.program.width, output.params) == (2, {"width": "2"})
+    assert (output.fabric_dims, output.fabric_offsets) == ((9, 3), (4, 1))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "layout.csl --arch=wse3 -o=a/b --params=M:4,N:-0x10 --params=f:0.5 --colors=red:3 "
+        "--memcpy --channels=1 --width-west-buf=0 --width-east-buf=2",
+        "--arch WSE3 --params M:04, --params N:-16,f:5e-1,M:4 --colors red:3 --channels 2 "
+        "-o a/b ./layout.csl",
+        "-oa/b layout.csl --arch wse3 --params=M:4,N:-16,f:.5 --colors=red:3 --params=",
+    ],
+)
+def test_every_spelling_means_the_same(told, line):
+    assert run(line).exit_code == 0
+    assert told == [Options(arch=WSE3, params={"M": 4, "N": -16, "f": 0.5}, colors={"red": 3})]
+    written = json.loads(Path("a/b/out.json").read_text())
+    assert written["params"] == {"M": "4", "N": "-16", "f": "0.5"}
+    assert written["colors"] == {"red": "3"}
+
+
+def test_the_other_flags(told):
+    run("layout.csl --arch small --fp16-format=bf16 --import-path . --max-parallelism 3")
+    assert told == [Options(arch=SMALL, bf16=True, import_paths=(Path(),), processes=3)]
+
+
+def test_the_limit_on_comptime_only_rises(told):
+    for turns in (50, 1_000_000):
+        run(f"layout.csl --max-inlined-iterations={turns}")
+    assert [each.steps for each in told] == [limits.STEPS, 1_000_000 * limits.STEPS_OF_A_FUNCTION]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--link-section-start-address-bytes=.a:8", "--link-section-start-address-bytes is not"),
+        ("--fp16-format=cb16", "cb16 is not supported"),
+        ("--made-up", "--made-up"),
+        ("--arch=wse1", "no preset is named 'wse1'"),
+        ("--arch=absent.toml", "absent.toml"),
+        ("--params=width=2", "NAME:VALUE, not 'width=2'"),
+        ("--params=width:", "width must be a number, not ''"),
+        ("--params=width:nan", "width must be a number, not 'nan'"),
+        ("--params=width:1 --params=width:2", "width is given as both 1 and 2"),
+        ("--colors=red:1.5", "red must be a color's number"),
+        ("--fabric-dims=9x3", "WIDTH,HEIGHT, not '9x3'"),
+        ("--params=width:2 --fabric-dims=5,3 --fabric-offsets=4,1", "does not fit"),
+        ("--params=width:1 -o pe.csl/out", "pe.csl/out: Not a directory"),
+        ("-o pe.csl", "pe.csl is not a folder"),
+        ("", "error: the param width has no value"),
+    ],
+)
+def test_bad_input_has_status_2_and_writes_nothing(flags, message):
+    result = run(f"layout.csl {flags}")
+    assert result.exit_code == 2
+    assert message in result.stderr
+    assert sorted(map(str, Path().iterdir())) == ["layout.csl", "pe.csl"]
+
+
+def test_a_missing_layout():
+    result = run("absent.csl")
+    assert (result.exit_code, "absent.csl" in result.stderr) == (2, True)
