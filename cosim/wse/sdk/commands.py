@@ -1,0 +1,163 @@
+"""The command stream: the order in which copies, streams and launches take effect.
+
+A command starts when those before it are done. A stream also starts if the mesh falls asleep before
+they are, since they may be waiting for it. Time passes only inside a call.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waferlab.cosim.wse import host_places
+from waferlab.cosim.wse.device import Device
+from waferlab.cosim.wse.reports import CycleLimit, Faulted, Stalled
+from waferlab.cosim.wse.sdk.notices import warn
+from waferlab.cosim.wse.sdk.simprint import Log
+from waferlab.firmware.csl.compiled import ARGUMENTS
+from waferlab.firmware.wse.regions import Mask, Rect, Where
+
+POLLS = 100  # of a task that cannot finish, with no command between them, before that is a stall
+BARRIER = "memcpy.barrier"  # in library/memcpy/memcpy.csl
+
+
+@dataclass(frozen=True)
+class _Receipt:
+    color: int
+    count: int
+    where: Rect
+    deliver: Callable[[NDArray[Any]], None]
+
+
+class Task:
+    """A handle on a command. Only a launch or a stream out is unfinished when its call returns."""
+
+    def __init__(self, receipt: _Receipt | None = None) -> None:
+        self._receipt = receipt
+
+
+class Commands:
+    def __init__(self, device: Device, log: Path) -> None:
+        self.device, self._log = device, Log(device, log)
+        self._unfinished: list[Task] = []  # in the order in which they were given
+        self._polls = 0
+        self._has_barrier = bool(host_places.having(device.program, BARRIER).any())
+        if self._log.rings:
+            device.watch(self._log.drain)
+
+    def copy(self, action: Callable[[Device], object]) -> Task:
+        """The mesh is then at rest, so `action` should copy without `wait`."""
+        with self._running():
+            self._come_to_rest()
+            action(self.device)
+        return Task()
+
+    def launch(self, function: str, arguments: Sequence[int], where: Mask) -> Task:
+        with self._running():
+            self._come_to_rest()
+            if arguments:
+                self.device.write(ARGUMENTS, np.array(arguments, np.uint32), where)
+            self.device.launch(function, where, wait=False)
+        return self._begun(Task())
+
+    def send(self, color: int, words: NDArray[Any], where: Where, interleave: bool) -> Task:
+        with self._running():
+            self._catch_up()
+            self.device.settle()
+            self.device.send(color, words, where, interleave)
+        return Task()
+
+    def receive(
+        self, color: int, count: int, where: Rect, deliver: Callable[[NDArray[Any]], None]
+    ) -> Task:
+        return self._begun(Task(_Receipt(color, count, where, deliver)))
+
+    def wait(self, task: Task) -> None:
+        with self._running():
+            self._finish(task)
+
+    def poll(self, task: Task) -> bool:
+        """Whether the task is done, once the mesh has done all that it can for it."""
+        polls = self._polls + 1
+        with self._running():
+            if task in self._unfinished:
+                self._catch_up()
+                if polls >= POLLS:
+                    self._finish(task)
+        self._polls = polls * (task in self._unfinished)
+        return task not in self._unfinished
+
+    def stop(self) -> None:
+        with self._running():
+            self._come_to_rest()
+            while self._unfinished:
+                self._finish(self._unfinished[0])
+            if not self.device.catch_up():
+                warn("the program stopped without reading all that was streamed to it")
+
+    def _begun(self, task: Task) -> Task:
+        self._unfinished.append(task)
+        self._polls = 0
+        return task
+
+    def _finish(self, task: Task) -> None:
+        """Run until it is done, or report the stall. A color's wavelets go to the first to ask."""
+        if task not in self._unfinished:
+            return
+        if receipt := task._receipt:
+            for earlier in self._unfinished[: self._unfinished.index(task)]:
+                if earlier._receipt and earlier._receipt.color == receipt.color:
+                    self._finish(earlier)
+            receipt.deliver(
+                self.device.receive(receipt.color, np.uint32, receipt.count, receipt.where)
+            )
+        else:
+            self.device.wait()
+        self._unfinished.remove(task)
+
+    def _catch_up(self) -> None:
+        """Finish what can be finished with no more from the host."""
+        device = self.device
+        device.catch_up()
+        stuck = set()
+        for task in list(self._unfinished):
+            if not (receipt := task._receipt):
+                if not device.launching:
+                    self._finish(task)
+            elif receipt.color in stuck or not device.arrives(
+                receipt.color, receipt.count, receipt.where
+            ):
+                stuck.add(receipt.color)
+            else:
+                self._finish(task)
+
+    def _come_to_rest(self) -> None:
+        self._catch_up()
+        for task in [each for each in self._unfinished if not each._receipt]:
+            self._finish(task)
+        self._settle()
+
+    def _settle(self) -> None:
+        """Programs end a launch and then finish their work, counting on two things.
+
+        The host is slow. And on Cerebras's PEs a command is a task, so it never interrupts one.
+        """
+        device = self.device
+        if not device.settle() and self._has_barrier:
+            device.launch(BARRIER, wait=False, together=False)
+            device.catch_up()
+            device.settle()
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        self._polls = 0
+        try:
+            yield
+        except (Stalled, Faulted, CycleLimit):
+            self._log.drain()
+            raise
+        self._log.drain()

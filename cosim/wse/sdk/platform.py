@@ -1,0 +1,88 @@
+"""What a program runs on. The environment chooses that; a script's own wishes have no effect."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from waferlab.firmware.errors import InputError
+
+_TRUTHS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
+    ("0", "false", "no", "off"), False
+)
+
+
+def _count(lowest: int) -> tuple[Callable[[str], int | None], str]:
+    def read(text: str) -> int | None:
+        digits = text.replace("_", "").replace(",", "")
+        is_whole = digits.isdecimal() and len(digits) <= 20
+        return int(digits) if is_whole and int(digits) >= lowest else None
+
+    return read, f"a whole number from {lowest}"
+
+
+# For each argument of Device: how to read its variable, and what that must be.
+_VARIABLES: dict[str, tuple[Callable[[str], object], str]] = {
+    "backend": (str.lower, "a name"),
+    "lockstep": (lambda text: _TRUTHS.get(text.lower()), "1 or 0"),
+    "seed": _count(0),
+    "threads": _count(1),
+    "max_cycles": _count(1),
+    "waves": (str, "a file"),
+}
+
+
+def device_options() -> dict[str, Any]:
+    """The arguments of Device that WAFERLAB_BACKEND and its kin give. An empty one is unset."""
+    options: dict[str, Any] = {"max_cycles": None}
+    for option, (read, wanted) in _VARIABLES.items():
+        variable = f"WAFERLAB_{option.upper()}"
+        if text := os.environ.get(variable, "").strip():
+            options[option] = read(text)
+            if options[option] is None:
+                raise InputError(f"{variable} must be {wanted}, not {text!r}")
+    return options
+
+
+def refuse_system(cmaddr: str | None) -> None:
+    if cmaddr:
+        raise InputError(f"waferlab cannot reach a Cerebras system, so leave out cmaddr ({cmaddr})")
+
+
+class SdkTarget(Enum):
+    WSE2 = 2
+    WSE3 = 3
+
+
+@dataclass
+class SimfabConfig:
+    num_threads: int = 16
+    suppress_trace: bool = False
+    dump_core: bool = False
+    core_path: str | os.PathLike[str] | None = None
+
+
+class SdkExecutionPlatform:
+    def is_simulation(self) -> bool:
+        return True
+
+    def is_system(self) -> bool:
+        return False
+
+
+def get_platform(
+    cmaddr: str | None = None, config: SimfabConfig | None = None, target: SdkTarget | None = None
+) -> SdkExecutionPlatform:
+    refuse_system(cmaddr)
+    return SdkExecutionPlatform()
+
+
+def get_simulator(
+    config: SimfabConfig | None = None, target: SdkTarget | None = None
+) -> SdkExecutionPlatform:
+    return get_platform(None, config, target)
+
+
+def get_system(cmaddr: str) -> SdkExecutionPlatform:
+    raise InputError(f"waferlab cannot reach a Cerebras system ({cmaddr}): use get_simulator")

@@ -1,0 +1,111 @@
+"""`cs_python`: run a host script, with `cerebras.sdk` importable in this process alone."""
+
+import os
+import runpy
+import shutil
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from types import CodeType, ModuleType, TracebackType
+
+from waferlab.cosim.mpi import world
+from waferlab.cosim.wse.sdk import cerebras
+from waferlab.firmware.errors import InputError, RunError
+from waferlab.tools import failures, numpy1
+
+USAGE = """\
+usage: cs_python [-u] SCRIPT [ARGUMENT]...
+       cs_python [-u] -c CODE | -m MODULE | - [ARGUMENT]...
+
+Run a host script that was written for Cerebras's SDK, on waferlab's RTL.
+
+  WAFERLAB_BACKEND      tiled (the default), cocotb or model
+  WAFERLAB_LOCKSTEP     1 checks every value against the model; 0 does not
+  WAFERLAB_SEED         the model's schedule
+  WAFERLAB_THREADS      the tiled engine's threads
+  WAFERLAB_MAX_CYCLES   gives up on a wait that is longer
+  WAFERLAB_WAVES        a .vcd file for the RTL's signals"""
+
+_PRODUCT = tuple(f"waferlab.{each}." for each in ("cosim", "firmware", "hdl", "tools"))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if words[:1] == ["-u"]:
+        words.pop(0)
+        sys.stdout.reconfigure(write_through=True, line_buffering=True)  # type: ignore[union-attr]
+    with world.one_voice():
+        if words[:1] in (["-h"], ["--help"]):
+            print(USAGE)
+            return 0
+        try:
+            _run(words)
+        except (InputError, RunError, KeyboardInterrupt) as error:
+            message, status = failures.explain(error)
+            sys.stdout.flush()
+            return world.leave(message + _call_site(error.__traceback__), status)
+        except Exception as error:
+            # The script's own failure is shown as Python would show it.
+            frames = _from_script(error.__traceback__)
+            sys.excepthook(type(error), error.with_traceback(frames), frames)
+            return failures.RUN_FAILED
+    return 0
+
+
+def _run(words: list[str]) -> None:
+    _offer_cslc()
+    cerebras.install()
+    numpy1.install()
+    match words:
+        case ["-m", name, *rest]:
+            sys.argv, sys.path[0] = [name, *rest], str(Path.cwd())
+            runpy.run_module(name, run_name="__main__", alter_sys=True)
+        case ["-c", text, *rest]:
+            sys.argv, sys.path[0] = ["-c", *rest], ""
+            _as_main(numpy1.compile_cured(text, "<string>"))
+        case ["-", *_]:
+            sys.argv, sys.path[0] = words, ""
+            _as_main(numpy1.compile_cured(sys.stdin.buffer.read(), "<stdin>"))
+        case [script, *_] if not script.startswith("-"):
+            path = Path(script).absolute()
+            try:
+                source = path.read_bytes()
+            except OSError as error:
+                raise InputError(f"{script}: {error.strerror}") from None
+            sys.argv, sys.path[0] = words, str(path.resolve().parent)
+            _as_main(numpy1.compile_cured(source, str(path)), __file__=str(path))
+        case _:
+            problem = f"{words[0]} is not understood" if words else "give a script to run"
+            raise InputError(f"{problem}\n{USAGE}")
+
+
+def _offer_cslc() -> None:
+    """Scripts spawn `cslc`. Ours is beside this command, though perhaps not on PATH."""
+    folder = Path(sys.argv[0]).resolve().parent
+    if (ours := shutil.which("cslc", path=folder)) and shutil.which("cslc") != ours:
+        os.environ["PATH"] = os.pathsep.join([str(folder), *os.get_exec_path()])
+
+
+def _as_main(code: CodeType, **names: str) -> None:
+    sys.modules["__main__"] = module = ModuleType("__main__")
+    vars(module).update(names)
+    exec(code, vars(module))
+
+
+def _from_script(frames: TracebackType | None) -> TracebackType | None:
+    """Without the frames that start the script."""
+    starters = __name__, "runpy", "ast", numpy1.__name__
+    while frames and frames.tb_frame.f_globals.get("__name__") in starters:
+        frames = frames.tb_next
+    return frames
+
+
+def _call_site(frames: TracebackType | None) -> str:
+    """The last line of the script before waferlab's own code."""
+    site = ""
+    for frame, line in traceback.walk_tb(_from_script(frames)):
+        if str(frame.f_globals.get("__name__")).startswith(_PRODUCT):
+            break
+        site = f"\n  the host script was at {frame.f_code.co_filename}:{line}"
+    return site
