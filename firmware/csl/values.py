@@ -123,6 +123,11 @@ class Variable:
             self.value, self._elements = _with(self.value, path, value), None
 
 
+def hidden_global(type_: Type) -> Variable:
+    """A variable of the compiler's own, which starts as zero."""
+    return Variable("", type_, Storage.GLOBAL, zero(type_))
+
+
 def _part(value: Value, position: int) -> Value:
     is_union = isinstance(value.type, types.Union)
     held: tuple[int, Value] = value.data if is_union else (position, value.data[position])

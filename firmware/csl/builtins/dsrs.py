@@ -15,7 +15,7 @@ from waferlab.firmware.csl.language.operators import binary
 from waferlab.firmware.csl.language.tile import Choice
 from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.types import CIRCBUF, FABIN, FABOUT, MEM1D, MEM4D, U16, U32
-from waferlab.firmware.csl.values import Storage, Value, Variable, fields_of, whole, zero
+from waferlab.firmware.csl.values import Value, fields_of, whole
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.fabric import COLOR_BITS, NO_COLOR
 from waferlab.firmware.wse.instructions import LOOPS, Wavelets, Zero
@@ -157,13 +157,6 @@ def dsd_priority(frame: Frame, dsd: Value) -> Choice:
     return Choice(value, lambda: [OPTIONS.unpack(each).priority for each in seen], checked=False)
 
 
-def extent_copy(unit: Unit, dsr: Dsr) -> places.Place:
-    """Where a DSR's extent is kept too. LLVM drops the copy unless a reduction reads it."""
-    use = unit.registers.uses[dsr]
-    use.extent = use.extent or Variable("", U32, Storage.GLOBAL, zero(U32))
-    return places.place_of_variable(use.extent)
-
-
 def _registers(unit: Unit, dsr: Dsr) -> Registers:
     return unit.registers.uses[dsr].registers.values
 
@@ -194,13 +187,15 @@ def _load_to(call: Call, at: int, *kinds: types.Type) -> None:
     def emit(frame: Frame) -> None:
         load(frame, dsd, registers, use.element_sizes, **flags)
         extent = convert(frame, fields_of(dsd)["extent"], U32)
-        places.store(frame, extent_copy(frame.unit, dsr), extent)
+        places.store(frame, places.place_of_variable(use.extent), extent)
+        number = 0
         if (choices := threads.thread_settings(frame.unit, config)) is not None:
             if dsd.type in (FABIN, FABOUT) and (level := dsd_priority(frame, dsd)).value.data:
                 choices.setdefault("priority", level)
-            known = all(each.value.known for each in choices.values())
-            use.carry({name: each.value.data for name, each in choices.items()} if known else None)
             tile.with_immediates(frame, choices, template)
+            use.possible_settings.add(number := len(frame.unit.registers.settings))
+            frame.unit.registers.settings.append(choices)
+        places.store(frame, places.place_of_variable(use.settings), Value(U16, number))
 
     if any(flags.values()):
         call.unit.unfinished.append((call.node.span, check_copies))

@@ -12,7 +12,7 @@ from waferlab.firmware.csl.language.frame import Frame
 from waferlab.firmware.csl.language.tensor_access import narrowed
 from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.types import U16
-from waferlab.firmware.csl.values import Storage, Value, Variable, whole, zero
+from waferlab.firmware.csl.values import Value, hidden_global, whole
 from waferlab.firmware.errors import InputError
 
 _ACTIONS = {"test_or_suspend": "default", "terminate": "stop", "suspend": "wait", "fault": "fault"}
@@ -35,7 +35,7 @@ def _allocate_fifo(call: Call) -> Value:
         for event in ("empty", "full")
     }
     mode |= {ours: config.required(name) for name, ours in _TASKS.items() if name in config}
-    lengths = {file: Variable("", U16, Storage.GLOBAL, zero(U16)) for file in (DEST, SRC1)}
+    lengths = {file: hidden_global(U16) for file in (DEST, SRC1)}
     fifo = Fifo(buffer, array.size or 0, mode, priority(config), lengths, call.node.span)
     for name, file in (("dest", DEST), ("src", SRC1)):
         if dsr := config.get(name):

@@ -12,7 +12,7 @@ from waferlab.firmware.csl.language.operators import binary, select
 from waferlab.firmware.csl.language.tile import Choice
 from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.types import BOOL, FABIN, FABOUT, U32
-from waferlab.firmware.csl.values import TRUE, Value, fields_of, whole
+from waferlab.firmware.csl.values import TRUE, Value, Variable, fields_of, whole
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.fabric import COLOR_BITS
 from waferlab.firmware.wse.operations import TensorOperation
@@ -118,7 +118,7 @@ class Operation:
             if value.type in types.DSDS:
                 length = convert(frame, fields_of(value)["extent"], U32)
             elif value.type in dsrs.FILES:
-                length = places.load(frame, dsrs.extent_copy(frame.unit, dsrs.dsr_of(value)))
+                length = self._kept(self._registers.uses[dsrs.dsr_of(value)].extent)
             elif value.type is types.FIFO:
                 own = places.load(frame, length_of(value.data, each))
                 length = select(frame, convert(frame, own, BOOL), convert(frame, own, U32), length)
@@ -137,10 +137,20 @@ class Operation:
             if level.value.data:
                 choices.setdefault("priority", level)
 
-        def carried() -> list[dict[str, int] | None]:
-            return [each for use in uses for each in use.settings]
+        first = Value(types.U16, 0)  # the settings of the first DSR that has any
+        for use in reversed(uses):
+            number = self._kept(use.settings)
+            first = select(frame, convert(frame, number, BOOL), number, first)
+        possible = Choice(first, lambda: [n for use in uses for n in use.possible_settings], False)
 
-        tile.with_immediates(frame, choices, lambda own: threads.merged(own, carried, bool(fabric)))
+        def template(own: dict[str, int]) -> list[str]:
+            carried = self._registers.settings[own.pop("carried")]
+            return threads.merged(own, carried, on_fabric=bool(fabric))
+
+        tile.with_immediates(frame, choices | {"carried": possible}, template)
+
+    def _kept(self, variable: Variable) -> Value:
+        return places.load(self._frame, places.place_of_variable(variable))
 
     def _priorities(self, fabric: list[Value]) -> list[Choice]:
         """What the FIFOs, the input queues and the DSDs ask for."""

@@ -1,12 +1,11 @@
 """The settings that make an operation a microthread."""
 
-from collections.abc import Callable, Sequence
-
 from waferlab.firmware.csl import types
 from waferlab.firmware.csl.builtins.tasks import task_id
 from waferlab.firmware.csl.language.frame import Unit
 from waferlab.firmware.csl.language.tile import Choice
 from waferlab.firmware.csl.settings import Settings
+from waferlab.firmware.csl.source import unsupported
 from waferlab.firmware.csl.values import Value
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.instructions import OnControl, Priority
@@ -67,22 +66,20 @@ def spelled(operands: dict[str, int]) -> str:
     )
 
 
-Carried = Callable[[], Sequence[dict[str, int] | None]]
-
-
-def merged(own: dict[str, int], carried: Carried, on_fabric: bool) -> list[str]:
+def merged(own: dict[str, int], carried: dict[str, Choice] | None, *, on_fabric: bool) -> list[str]:
     """What precedes an operation whose DSRs may carry settings, which `t.async` would replace.
 
-    `carried` gives each set that those DSRs are ever loaded with, or None if it is not known.
+    What happens at the end is for the operation to say only if it has a fabric DSD.
     """
-    sets = carried()
-    if sets and not on_fabric and "thread" not in own:
+    if carried is None:
+        return [spelled(own)]
+    ours = own.keys() if on_fabric else own.keys() & {"thread", "priority"} - carried.keys()
+    if not ours:
         return []
-    if len(sets) == 1 and sets[0] is not None:
-        return [spelled(own | sets[0])]
-    if sets and not own.keys() & {"activate", "unblock"}:
-        raise InputError(
-            "this operation's DSRs are loaded with differing settings, so it must give "
-            "its .activate or .unblock itself"
-        )
-    return [spelled(own)]
+    operands = {name: own[name] for name in sorted(ours)}
+    for name in sorted(carried.keys() - ours):
+        value, candidates, _ = carried[name]
+        operands[name], *others = [value.data] if value.known else set(candidates())
+        if others:
+            raise unsupported("adding settings to a DSR's own when those are chosen at run time")
+    return [spelled(operands)]

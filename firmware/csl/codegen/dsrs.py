@@ -6,10 +6,11 @@ exist on the tile, and it may stand in any operand's place.
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from waferlab.firmware.csl import types
 from waferlab.firmware.csl.source import Span
-from waferlab.firmware.csl.values import Value, Variable
+from waferlab.firmware.csl.values import Value, Variable, hidden_global
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.instructions import DSR_FILES
@@ -33,12 +34,10 @@ class DsrUse:
 
     registers: dict[int, str] = field(default_factory=dict)  # by file
     element_sizes: set[int] = field(default_factory=set)
-    settings: list[dict[str, int] | None] = field(default_factory=list)  # None if not known
-    extent: Variable | None = None  # a copy in memory, since a DSR cannot be read
-
-    def carry(self, settings: dict[str, int] | None) -> None:
-        if settings not in self.settings:
-            self.settings.append(settings)
+    # A DSR cannot be read, so these are kept in memory too. LLVM drops those that nothing reads.
+    extent: Variable = field(default_factory=lambda: hidden_global(types.U32))
+    settings: Variable = field(default_factory=lambda: hidden_global(types.U16))
+    possible_settings: set[int] = field(default_factory=lambda: {0})
 
 
 @dataclass(eq=False)
@@ -56,6 +55,7 @@ class Registers:
         self._arch = arch
         self._taken = [0] * len(DSR_FILES)
         self.uses: dict[Dsr, DsrUse] = defaultdict(DsrUse)
+        self.settings: list[dict[str, Any] | None] = [None]  # what DSRs are loaded with, by number
         self.fifos: dict[Fifo, int] = {}
         self.fifo_in: dict[Dsr, Fifo] = {}
         # Each options word that a DSD of a type can have. Instructions take them as immediates.

@@ -44,7 +44,7 @@ def with_immediates(
     known = {name: each.value.data for name, each in choices.items() if each.value.known}
     unknown = {name: each for name, each in choices.items() if not each.value.known}
     if not unknown:
-        frame.code.tile(lambda: template(known), touches_memory=False)
+        frame.code.tile(lambda: template(dict(known)), touches_memory=False)
         return
     if frame.code.discarded:
         return

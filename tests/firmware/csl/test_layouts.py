@@ -22,7 +22,8 @@ layout {
       const tx = if (x == 0) .{EAST} else if (x < width - 1) .{EAST, RAMP} else .{RAMP};
       const routes = .{ .routes = .{ .rx = if (x == 0) RAMP else WEST, .tx = tx } };
       const range = .{ .kind = .{ .range = true }, .min_idx = x, .max_idx = x };
-      @set_color_config(x, y, link, if (x == 0) routes else @concat_structs(routes, .{ .filter = range }));
+      const filter = if (x == 0) .{} else .{ .filter = range };
+      @set_color_config(x, y, link, @concat_structs(routes, filter));
     }
   }
   @export_name("go", fn(f32, i16) void);
