@@ -20,12 +20,13 @@ usage: cs_python [-u] SCRIPT [ARGUMENT]...
 
 Run a host script that was written for Cerebras's SDK, on waferlab's RTL.
 
-  WAFERLAB_BACKEND      tiled (the default), cocotb or model
-  WAFERLAB_LOCKSTEP     1 checks every value against the model; 0 does not
-  WAFERLAB_SEED         the model's schedule
-  WAFERLAB_THREADS      the tiled engine's threads
-  WAFERLAB_MAX_CYCLES   gives up on a wait that is longer
-  WAFERLAB_WAVES        a .vcd file for the RTL's signals"""
+  WAFERLAB_BACKEND       tiled (the default), cocotb or model
+  WAFERLAB_LOCKSTEP      1 checks every value against the model; 0 does not
+  WAFERLAB_SEED          the model's schedule
+  WAFERLAB_THREADS       the tiled engine's threads
+  WAFERLAB_MAX_CYCLES    gives up on a wait that is longer
+  WAFERLAB_WAVES         a .vcd file for the RTL's signals
+  WAFERLAB_TIMED_COPIES  1 makes copies cross the fabric, and take their time"""
 
 _PRODUCT = tuple(f"waferlab.{each}." for each in ("cosim", "firmware", "hdl", "tools"))
 

@@ -72,9 +72,10 @@ def _widely(shift: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
 
 
 class _Loader(SourceFileLoader):
-    def get_code(self, fullname: str) -> CodeType:
-        """Never from or to the bytecode cache, which plain Python shares."""
-        return compile_cured(self.get_data(self.path), self.path)
+    def get_code(self, fullname: str) -> CodeType | None:
+        """Cured code never comes from or goes to the bytecode cache, which plain Python shares."""
+        source = self.get_data(self.path)
+        return compile_cured(source, self.path) if b"<<" in source else super().get_code(fullname)
 
 
 class _Finder(MetaPathFinder):

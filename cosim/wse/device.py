@@ -137,14 +137,20 @@ class Device:
         return self._open_host.launching
 
     def write(
-        self, symbol: Target, array: ArrayLike, where: Where = None, wait: bool = True
+        self,
+        symbol: Target,
+        array: ArrayLike,
+        where: Where = None,
+        wait: bool = True,
+        timed: bool = False,
     ) -> None:
         """Copy an [h, w, l] array to `symbol`, or an [l] array to it on every PE.
 
         An address, or an [h, w] array of them, may stand for the symbol. Without `wait`, the copy
-        is made at once, whatever the program is doing. Both hold for `read` too.
+        is made at once, whatever the program is doing. A `timed` one crosses the fabric while the
+        PEs' clock runs. All that holds for `read` too.
         """
-        _complete(self._open_host.write(symbol, array, where, wait))
+        _complete(self._open_host.write(symbol, array, where, wait, timed))
 
     def read(
         self,
@@ -153,9 +159,10 @@ class Device:
         count: int | None = None,
         where: Where = None,
         wait: bool = True,
+        timed: bool = False,
     ) -> NDArray[Any]:
         """Copy `count` elements, by default all, from `symbol` into an [h, w, count] array."""
-        return _complete(self._open_host.read(symbol, dtype, count, where, wait))
+        return _complete(self._open_host.read(symbol, dtype, count, where, wait, timed))
 
     def launch(
         self, function: str, where: Where = None, wait: bool = True, together: bool = True

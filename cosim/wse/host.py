@@ -90,7 +90,12 @@ class Host:
         await link.hold(False)
 
     async def write(
-        self, symbol: Target, array: ArrayLike, where: Where = None, wait: bool = True
+        self,
+        symbol: Target,
+        array: ArrayLike,
+        where: Where = None,
+        wait: bool = True,
+        timed: bool = False,
     ) -> None:
         frame = Frame(where, self.program.select(where).shape)
         data = frame.elements(array).view(np.uint8)
@@ -99,7 +104,9 @@ class Host:
         back_door = await self._before_copy(wait)
         with self._link.doing(f"writing {host_places.label(symbol)}"):
             for place, mask in places:
-                if back_door and host_places.has_back_door(place):
+                if timed:
+                    self._link.wake()
+                elif back_door and host_places.has_back_door(place):
                     await self._put(frame, mask, place.address, data, back_door=True)
                     continue
                 async with self._link.unseen():
@@ -113,6 +120,7 @@ class Host:
         count: int | None = None,
         where: Where = None,
         wait: bool = True,
+        timed: bool = False,
     ) -> NDArray[Any]:
         frame, element = Frame(where, self.program.select(where).shape), element_type(dtype)
         places = host_places.find(self.program, symbol, where)
@@ -130,10 +138,12 @@ class Host:
         link = self._link
         with link.doing(f"reading {host_places.label(symbol)}"):
             for place, mask in places if length else ():
-                if back_door and host_places.has_back_door(place):
+                if timed:
+                    link.wake()
+                elif back_door and host_places.has_back_door(place):
                     await host_door.peek(link, frame, mask, place.address, data)
-                else:
-                    frame.put(data, mask, await link.read_bytes(mask, place.address, length))
+                    continue
+                frame.put(data, mask, await link.read_bytes(mask, place.address, length))
         return data.view(element)
 
     async def launch(

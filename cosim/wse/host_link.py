@@ -111,6 +111,10 @@ class HostLink:
         await self.hold(was_held)
         self._still = still
 
+    def wake(self) -> None:
+        """Treat the mesh as running, so that the next transfer crosses the fabric in its time."""
+        self._still = False
+
     async def send(self, edge: Edge, color: int, words: Words) -> None:
         self._still, self.unsent = False, True
         await self.backend.send(edge, color, words)

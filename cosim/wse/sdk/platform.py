@@ -22,10 +22,14 @@ def _count(lowest: int) -> tuple[Callable[[str], int | None], str]:
     return read, f"a whole number from {lowest}"
 
 
+def _truth(text: str) -> bool | None:
+    return _TRUTHS.get(text.lower())
+
+
 # For each argument of Device: how to read its variable, and what that must be.
 _VARIABLES: dict[str, tuple[Callable[[str], object], str]] = {
     "backend": (str.lower, "a name"),
-    "lockstep": (lambda text: _TRUTHS.get(text.lower()), "1 or 0"),
+    "lockstep": (_truth, "1 or 0"),
     "seed": _count(0),
     "threads": _count(1),
     "max_cycles": _count(1),
@@ -35,14 +39,21 @@ _VARIABLES: dict[str, tuple[Callable[[str], object], str]] = {
 
 def device_options() -> dict[str, Any]:
     """The arguments of Device that WAFERLAB_BACKEND and its kin give. An empty one is unset."""
-    options: dict[str, Any] = {"max_cycles": None}
-    for option, (read, wanted) in _VARIABLES.items():
-        variable = f"WAFERLAB_{option.upper()}"
-        if text := os.environ.get(variable, "").strip():
-            options[option] = read(text)
-            if options[option] is None:
-                raise InputError(f"{variable} must be {wanted}, not {text!r}")
-    return options
+    given = {option: _variable(option, *how) for option, how in _VARIABLES.items()}
+    return {"max_cycles": None} | {name: each for name, each in given.items() if each is not None}
+
+
+def copies_are_timed() -> bool:
+    return bool(_variable("timed_copies", _truth, "1 or 0"))
+
+
+def _variable(option: str, read: Callable[[str], object], wanted: str) -> Any:
+    name = f"WAFERLAB_{option.upper()}"
+    if not (text := os.environ.get(name, "").strip()):
+        return None
+    if (value := read(text)) is None:
+        raise InputError(f"{name} must be {wanted}, not {text!r}")
+    return value
 
 
 def refuse_system(cmaddr: str | None) -> None:

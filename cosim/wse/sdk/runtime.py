@@ -16,7 +16,12 @@ from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.sdk import exports
 from waferlab.cosim.wse.sdk.commands import Commands, Task
 from waferlab.cosim.wse.sdk.notices import warn
-from waferlab.cosim.wse.sdk.platform import SdkExecutionPlatform, device_options, refuse_system
+from waferlab.cosim.wse.sdk.platform import (
+    SdkExecutionPlatform,
+    copies_are_timed,
+    device_options,
+    refuse_system,
+)
 from waferlab.cosim.wse.sdk.tensors import Mode, check_tensor, whole
 from waferlab.firmware.csl import folder
 from waferlab.firmware.csl.compiled import EXPORT, ExportedName
@@ -57,6 +62,7 @@ class SdkRuntime:
         self._program = self.output.program
         self._exports = exports.Exports(self._program, self.output.exports)
         self.device = Device(self._program, **device_options())
+        self._copying = {"wait": False, "timed": copies_are_timed()}
         self._commands: Commands | None = None
         self._next = "load"  # of load, run and stop
         self._start = 0.0
@@ -207,7 +213,7 @@ class SdkRuntime:
         def read(device: Device) -> None:
             length = count * how.element().itemsize
             addresses = self._exports.addresses(device, export, where, length)
-            how.pack(device.read(addresses, how.element, count, where, wait=False), dest)
+            how.pack(device.read(addresses, how.element, count, where, **self._copying), dest)
 
         return commands.copy(read)
 
@@ -244,7 +250,7 @@ class SdkRuntime:
 
         def write(device: Device) -> None:
             addresses = self._exports.addresses(device, export, where, elements[0, 0].nbytes)
-            device.write(addresses, elements, where, wait=False)
+            device.write(addresses, elements, where, **self._copying)
 
         return commands.copy(write)
 
