@@ -125,7 +125,8 @@ def _switch(switches: Settings) -> dict[str, int]:
 
 
 def _filter(config: Settings) -> tuple[str, dict[str, int]]:
-    given = config.within("filter", "kind", *_FILTER_FLAGS, *_FILTER_NUMBERS)
+    given = config.within("filter", "kind", "fast_mode", *_FILTER_FLAGS, *_FILTER_NUMBERS)
+    given.flag("fast_mode")  # the tile's filters always keep up
     given.required("kind")
     kind = given.choice("kind", *_FILTER_KINDS)
     assert kind
