@@ -11,7 +11,7 @@ from types import CodeType, ModuleType, TracebackType
 
 from waferlab.cosim.mpi import world
 from waferlab.cosim.wse.sdk import cerebras
-from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.errors import InputError
 from waferlab.tools import failures, numpy1
 
 USAGE = """\
@@ -42,15 +42,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return 0
         try:
             _run(words)
-        except (InputError, RunError, KeyboardInterrupt) as error:
-            message, status = failures.explain(error)
+        except (Exception, KeyboardInterrupt) as error:
             sys.stdout.flush()
-            return world.leave(message + _call_site(error.__traceback__), status)
-        except Exception as error:
-            # The script's own failure is shown as Python would show it.
-            frames = _from_script(error.__traceback__)
-            sys.excepthook(type(error), error.with_traceback(frames), frames)
-            return failures.RUN_FAILED
+            return _report(error)
     return 0
 
 
@@ -102,11 +96,15 @@ def _from_script(frames: TracebackType | None) -> TracebackType | None:
     return frames
 
 
-def _call_site(frames: TracebackType | None) -> str:
-    """The last line of the script before waferlab's own code."""
-    site = ""
-    for frame, line in traceback.walk_tb(_from_script(frames)):
-        if str(frame.f_globals.get("__name__")).startswith(_PRODUCT):
+def _report(error: BaseException) -> int:
+    frames, site, in_waferlab = _from_script(error.__traceback__), "", False
+    for frame, line in traceback.walk_tb(frames):
+        if in_waferlab := str(frame.f_globals.get("__name__")).startswith(_PRODUCT):
             break
         site = f"\n  the host script was at {frame.f_code.co_filename}:{line}"
-    return site
+    if isinstance(error, failures.EXPECTED) and (in_waferlab or not isinstance(error, OSError)):
+        message, status = failures.explain(error)
+        return world.leave(message + site, status)
+    # The script's own failure is shown as Python would show it.
+    sys.excepthook(type(error), error.with_traceback(frames), frames)
+    return failures.RUN_FAILED

@@ -314,7 +314,7 @@ class Host:
         If the mesh falls asleep first, that is a stall, or with `may_sleep` the answer False.
         """
         link, start = self._link, self._link.status.cycle
-        watched = start
+        watch_at = start + WATCH_CYCLES
         report: Callable[[HostLink, str], Awaitable[RunError]] | None = None
         while until := pending():
             if may_sleep and report is reports.stall:
@@ -326,10 +326,13 @@ class Host:
                         error = await report(link, awaited())
                 raise error
             left = self.max_cycles - (link.status.cycle - start) if self.max_cycles else MAX_CYCLES
-            status = await link.run(min(left, WATCH_CYCLES) if self.watcher else left, until)
-            if self.watcher and not status.asleep and status.cycle >= watched + WATCH_CYCLES:
+            # The watcher's copies take time, so its turns must not depend on the back end's slices.
+            if self.watcher:
+                left = min(left, watch_at - link.status.cycle)
+            status = await link.run(left, until)
+            if self.watcher and not status.asleep and status.cycle >= watch_at:
                 self.watcher()
-                status, watched = link.status, link.status.cycle
+                status, watch_at = link.status, link.status.cycle + WATCH_CYCLES
             await self._raise_fault()
             if status.asleep:
                 report = reports.stall

@@ -87,7 +87,7 @@ def load(folder: Path) -> Output:
         return _decode(folder, manifest)
     except InputError:
         raise
-    except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
+    except (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError):
         raise InputError(f"{path} is cut off or damaged: compile again") from None
 
 

@@ -81,6 +81,7 @@ runner.launch("go")
     ("arguments", "message"),
     [
         (["absent.py"], "absent.py: No such file"),
+        (["-c", "import waferlab.firmware as w; w.Program.load('gone')"], "gone: No such file"),
         (["-X"], "-X is not understood"),
         (["-m", "layouts"], "the SdkLayout API is not supported yet"),
         (["-c", "from cerebras.sdk.client import SdkCompiler; SdkCompiler()"], "appliance"),

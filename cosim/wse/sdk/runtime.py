@@ -92,10 +92,7 @@ class SdkRuntime:
         commands.stop()
         if world.first:
             text = json.dumps(self._statistics(), indent=2)
-            try:
-                write_atomically(STATISTICS, f"{text}\n".encode())
-            except OSError as error:
-                raise InputError(f"{STATISTICS}: {error.strerror}") from None
+            write_atomically(STATISTICS, f"{text}\n".encode())
 
     def get_id(self, symbol: str) -> int | None:
         if symbol not in self._exports.ids:

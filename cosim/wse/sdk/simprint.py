@@ -11,7 +11,6 @@ from waferlab.cosim.mpi import world
 from waferlab.cosim.wse import host_places
 from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.sdk.records import Record, Tag, decode
-from waferlab.firmware.errors import InputError
 
 # As library/simprint.csl has them: each import's ring is a global of this name, and its first two
 # halfwords count what the PE has written and what the host has taken.
@@ -93,9 +92,6 @@ class Log:
             device.write(place.address + 2 * TAKEN, written[..., None], mask, wait=False)
 
     def _write(self, data: bytes, mode: str) -> None:
-        try:
-            if world.first:
-                with self._path.open(mode) as file:
-                    file.write(data)
-        except OSError as error:
-            raise InputError(f"{self._path}: {error.strerror}") from None
+        if world.first:
+            with self._path.open(mode) as file:
+                file.write(data)

@@ -77,6 +77,7 @@ def test_a_byte_order_mark_and_crlf_change_nothing(out):
     ("change", "message"),
     [
         (lambda text: text[:50], "cut off or damaged"),
+        (lambda text: text.replace(" 9,", " Infinity,"), "cut off or damaged"),
         (lambda text: "[]", "cut off or damaged"),
         (lambda text: text.replace('"out-', '"../out-'), "cut off or damaged"),
         (lambda text: '{"params": {}}', "not written by waferlab's cslc"),
