@@ -3,7 +3,8 @@
 import ml_dtypes
 import numpy as np
 
-from tests.firmware.csl.support import loaded
+from tests.firmware.csl.support import compile_pe
+from waferlab.cosim import Device
 
 DTYPES = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
 BATCH = 2048
@@ -33,7 +34,7 @@ def call(name, kind):
     return f"math.{name}_{suffix}(x[i]{SECOND_ARGUMENTS.get(name, '')})"
 
 
-def calculator(kind, backend):
+def calculator(kind):
     prongs = "".join(f"{at} => {call(name, kind)}," for at, name in enumerate(REFERENCES))
     source = f"""
         const math = @import_module("<math>");
@@ -44,7 +45,7 @@ def calculator(kind, backend):
           for (@range(u16, job[1])) |i| x[i] = switch (job[0]) {{ {prongs} else => 0.0 }};
           done();
         }}"""
-    return loaded(source, backend, bf16=kind == "bf16")
+    return Device(compile_pe(source, bf16=kind == "bf16").program, backend="tiled")
 
 
 def computed(device, name, x, y):
@@ -91,7 +92,7 @@ def samples(name, dtype, count, random):
 def largest_errors(kind):
     """On the RTL. A function of one 16-bit argument is given every value."""
     random, dtype = np.random.default_rng(0), DTYPES[kind]
-    with calculator(kind, "tiled") as device:
+    with calculator(kind) as device:
         for name in REFERENCES:
             x, y = samples(name, dtype, 1 << (17 if kind == "f32" else 16), random)
             if kind != "f32" and name not in SECOND_ARGUMENTS:

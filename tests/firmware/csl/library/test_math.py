@@ -28,7 +28,7 @@ def bound(name, kind):
 
 @pytest.fixture(scope="module", params=DTYPES)
 def calculating(request):
-    with calculator(request.param, "tiled") as device:
+    with calculator(request.param) as device:
         yield request.param, device
 
 
