@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from waferlab.firmware.wse.program import Program
 
+START = "_start"
 EXPORT = "export."
 ARGUMENTS = EXPORT
 

@@ -132,14 +132,14 @@ class _Builder:
         storage, kind, name, type_, attributes, value = parts
         span = self._at(name)
         if value is None and storage != "extern":
-            if kind == "const":
+            if kind == "const" and not (storage and type_):
                 raise CslError(span, f"the const {name} needs a value")
             if kind == "var" and type_ is None:
                 raise CslError(span, f"the var {name} needs a type or a value")
         return syntax.VariableDeclaration(span, str(name), storage, attributes, kind, type_, value)
 
     def function(self, span: Span, *parts: Any) -> syntax.Node:
-        storage, inlining, kind, name, parameters, attributes, result, *body = parts
+        storage, inlining, kind, name, parameters, before, result, after, *body = parts
         if bool(body) == (storage == "extern"):
             raise InputError("a function has a body unless it is extern")
         for parameter in parameters if body else ():
@@ -147,7 +147,13 @@ class _Builder:
                 raise CslError(parameter.span, "a parameter is written `name: type`")
         signature = self.function_type(span, kind, parameters, result)
         return syntax.FunctionDeclaration(
-            self._at(name), str(name), storage, attributes, inlining, signature, (*body, None)[0]
+            self._at(name),
+            str(name),
+            storage,
+            before + after,
+            inlining,
+            signature,
+            (*body, None)[0],
         )
 
     def function_type(self, span: Span, kind: str, entries: Any, result: Any) -> Any:
@@ -180,6 +186,11 @@ class _Builder:
         return syntax.Comptime(span, body)
 
     def if_(self, span: Span, *parts: Any) -> syntax.Node:
+        for arm in parts[1:]:
+            while isinstance(arm, syntax.Comptime):
+                arm = arm.body
+            if isinstance(arm, syntax.Declaration):
+                raise CslError(arm.span, "a declaration under `if` or `else` needs braces")
         return syntax.If(span, *parts)
 
     def while_(self, span: Span, inline: str | None, *parts: Any) -> syntax.Node:

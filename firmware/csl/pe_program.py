@@ -6,7 +6,7 @@ from functools import partial
 from waferlab.firmware.csl import entries, types
 from waferlab.firmware.csl.codegen.backend import build_image
 from waferlab.firmware.csl.colors import ColorConfig
-from waferlab.firmware.csl.compiled import ARGUMENTS, EXPORT
+from waferlab.firmware.csl.compiled import ARGUMENTS, EXPORT, START
 from waferlab.firmware.csl.language.calls import compile_function
 from waferlab.firmware.csl.language.frame import Module, Unit
 from waferlab.firmware.csl.language.modules import keep, new_module, start_modules
@@ -75,14 +75,14 @@ class _Entries:
         """Returns the directives that bind the tasks."""
         unit, setup = self._unit, self._unit.setup
         while unit.unstarted:  # a function may import a module, which may bind more
-            for variable in start_modules(unit):
-                keep(unit, variable)
+            for export in start_modules(unit):
+                keep(unit, *export)
             self._tasks()
             for name, export in list(setup.exports.items()):
                 if name not in self._exported:
                     self._export(name, export)
         if unit.registers.fifos or setup.startup:
-            unit.listing.also_named(self._entry(span, entries.run_start), "_start")
+            unit.listing.also_named(self._entry(span, entries.run_start), START)
         return [f"{name} {key}, {symbol[1:]}" for (name, key), symbol in self._directives.items()]
 
     def _tasks(self) -> None:
@@ -114,14 +114,14 @@ class _Entries:
         self._exported.add(name)
         if isinstance(variable.type, types.Signature):
             if variable.type.parameters:
-                keep(unit, self._arguments)
+                keep(unit, self._arguments, span)
             launch = partial(entries.run_launch, variable.value, self._arguments, span)
             unit.listing.also_named(self._entry(span, launch), EXPORT + name)
             return
         if not isinstance(variable.type, types.Pointer):
             address = Value(types.pointer(variable.type), Reference(variable))
             variable = Variable("", address.type, Storage.CONSTANT, address)
-        unit.listing.also_named(keep(unit, variable), EXPORT + name, variable.type.size)
+        unit.listing.also_named(keep(unit, variable, span), EXPORT + name, variable.type.size)
 
 
 def _configuration(unit: Unit) -> list[str]:

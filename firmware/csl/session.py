@@ -20,14 +20,14 @@ class Session:
         self.exported_names: dict[str, types.Type] = {}
         self.warnings: dict[str, None] = {}  # in order, and each once
         self.printed: list[str] = []  # by @comptime_print
-        self._files: dict[Path, syntax.File] = {}
+        self._files: dict[str, syntax.File] = {}
         self._found: dict[tuple[str, Source], syntax.File] = {}
 
     def warn(self, span: Span, cause: str) -> None:
         self.warnings[span.report(f"warning: {cause}")] = None
 
     def parsed(self, path: Path, name: str) -> syntax.File:
-        key = path.resolve()
+        key = os.path.realpath(path)
         if key not in self._files:
             self._files[key] = parse_file(path, name)
         return self._files[key]
@@ -47,7 +47,7 @@ class Session:
 
     def _library(self, name: str) -> Path:
         for folder in (LIBRARY, *self.options.import_paths):
-            if (path := folder / f"{name}.csl").is_file():
+            if os.path.isfile(path := folder / f"{name}.csl"):  # noqa: PTH113 (any name is safe)
                 return path
         ours = (each.relative_to(LIBRARY).with_suffix("") for each in LIBRARY.rglob("*.csl"))
         raise unsupported(f"the library <{name}>{suggestion(name, map(str, ours))}")

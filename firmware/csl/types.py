@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -15,8 +15,9 @@ from waferlab.firmware.csl.source import Span
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.floats import FloatFormat
 
-WIDEST_INTEGER = 64  # at run time
+WIDEST_INTEGER = 128  # at run time
 POINTER_BITS = 16  # as @bitcast sees one. In memory it takes a word
+_LONGEST_NAME = 120
 
 _Arguments = ParamSpec("_Arguments")
 _Made = TypeVar("_Made")
@@ -31,6 +32,14 @@ class Type:
     alignment: int = 1
     llvm: str | None = None
     bits: int = 0  # if @bitcast takes it
+    parts: int = 1  # the scalars in a value
+    depth: int = 0  # of the types inside it
+
+    def __post_init__(self) -> None:
+        if self.parts > limits.ELEMENTS:
+            raise InputError(f"a value may have at most {limits.ELEMENTS:,} elements in all")
+        if self.depth > limits.NESTING:
+            raise InputError(f"this type is nested more than {limits.NESTING} deep")
 
     def __repr__(self) -> str:
         return self.name
@@ -83,7 +92,7 @@ class Record(Type):
     names: tuple[str, ...] | None  # a tuple has none
     types: tuple[Type, ...]
     offsets: tuple[int, ...]
-    positions: dict[str, int] = field(default_factory=dict)
+    positions: dict[str, int]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -178,7 +187,8 @@ XDSR, STRIDE_REGISTER, FIFO = Handle("xdsr"), Handle("sr"), Type("fifo_dsd")
 @_interned
 def pointer(target: Type, many: bool = False, const: bool = False) -> Pointer:
     name = f"{'[*]' if many else '*'}{'const ' * const}{target}"
-    return Pointer(name, 4, 4, "ptr", POINTER_BITS, target=target, many=many, const=const)
+    in_memory = 4, 4, "ptr", POINTER_BITS
+    return Pointer(name, *in_memory, depth=target.depth + 1, target=target, many=many, const=const)
 
 
 @_interned
@@ -192,17 +202,41 @@ def array(dimensions: tuple[int, ...], element: Type) -> Array:
         raise InputError(f"an array may have at most {limits.ELEMENTS:,} elements")
     name = f"[{', '.join(map(str, dimensions))}]{element}"
     size = None if element.size is None else count * element.size
-    return Array(name, size, element.alignment, dimensions=dimensions, element=element, count=count)
+    return Array(
+        name,
+        size,
+        element.alignment,
+        parts=count * element.parts,
+        depth=element.depth + 1,
+        dimensions=dimensions,
+        element=element,
+        count=count,
+    )
 
 
-def _positions(names: tuple[str, ...] | None) -> dict[str, int]:
-    return {name: position for position, name in enumerate(names or ())}
+def _depth(types: tuple[Type, ...]) -> int:
+    return 1 + max((each.depth for each in types), default=0)
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 3] + "..."
 
 
 def _spelled(keyword: str, names: tuple[str, ...] | None, types: tuple[Type, ...]) -> str:
     pairs = zip(names, types, strict=True) if names else ()
     text = ", ".join([f"{name}: {each}" for name, each in pairs] or map(str, types))
-    return f"{keyword} {{{text if len(text) <= 120 else text[:117] + '...'}}}"
+    return f"{keyword} {{{_clipped(text)}}}"
+
+
+def _fields(names: tuple[str, ...] | None, types: tuple[Type, ...]) -> dict[str, Any]:
+    """What every kind of record knows of its fields."""
+    return {
+        "names": names,
+        "types": types,
+        "positions": {name: position for position, name in enumerate(names or ())},
+        "parts": max(1, sum(each.parts for each in types)),
+        "depth": _depth(types),
+    }
 
 
 def _laid_out(types: tuple[Type, ...], overlaid: bool) -> tuple[int | None, int, tuple[int, ...]]:
@@ -223,23 +257,15 @@ def struct(
 ) -> Struct:
     """Named structs from different places differ. An anonymous one has no `origin`."""
     size, alignment, offsets = _laid_out(types, overlaid=False)
-    return Struct(
-        _spelled("struct", names, types),
-        size,
-        alignment,
-        names=names,
-        types=types,
-        offsets=offsets,
-        positions=_positions(names),
-        anonymous=origin is None,
-    )
+    name, fields = _spelled("struct", names, types), _fields(names, types)
+    return Struct(name, size, alignment, offsets=offsets, anonymous=origin is None, **fields)
 
 
 @_interned
 def union(names: tuple[str, ...], types: tuple[Type, ...], _origin: Span) -> Union:
     size, alignment, offsets = _laid_out(types, overlaid=True)
-    name, places = _spelled("union", names, types), _positions(names)
-    return Union(name, size, alignment, names=names, types=types, offsets=offsets, positions=places)
+    name = _spelled("union", names, types)
+    return Union(name, size, alignment, offsets=offsets, **_fields(names, types))
 
 
 @_interned
@@ -254,11 +280,9 @@ def packed(
     return Packed(
         _spelled("packed union" if is_union else "packed struct", names, types),
         *_scalar(widths[0] if is_union else sum(widths)),
-        names=names,
-        types=types,
         offsets=tuple(0 if is_union else sum(widths[:at]) for at in range(len(widths))),
-        positions=_positions(names),
         is_union=is_union,
+        **_fields(names, types),
     )
 
 
@@ -270,17 +294,15 @@ def enum(base: Integer, members: tuple[tuple[str, int], ...], _origin: Span) -> 
 
 @_interned
 def signature(parameters: tuple[Type, ...], result: Type, is_task: bool = False) -> Signature:
-    name = f"{'task' if is_task else 'fn'}({', '.join(map(str, parameters))}) {result}"
-    return Signature(name, parameters=parameters, result=result, is_task=is_task)
+    name = f"{'task' if is_task else 'fn'}({_clipped(', '.join(map(str, parameters)))}) {result}"
+    depth = _depth((*parameters, result))
+    return Signature(name, depth=depth, parameters=parameters, result=result, is_task=is_task)
 
 
 def _opaque(name: str, **fields: Type) -> Opaque:
     names, types = tuple(fields), tuple(fields.values())
     size, alignment, offsets = _laid_out(types, overlaid=False)
-    places = _positions(names)
-    return Opaque(
-        name, size, alignment, names=names, types=types, offsets=offsets, positions=places
-    )
+    return Opaque(name, size, alignment, offsets=offsets, **_fields(names, types))
 
 
 @_interned

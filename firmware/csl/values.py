@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -114,6 +114,21 @@ class Variable:
             value = _part(value, position)
         return value
 
+    def detached(self) -> Variable:
+        """One with the same value, whose changes at comptime do not reach this."""
+        if self.storage is not Storage.COMPTIME:
+            return self
+        return Variable(self.name, self.type, self.storage, self.read(()))
+
+    def type_at(self, path: Sequence[int]) -> Any:
+        """The type of the part to which `path` leads."""
+        type_: Any = self.type
+        for depth, position in enumerate(path):
+            if type_ is types.ANY_STRUCT:
+                type_ = self.read(tuple(path[:depth])).type
+            type_ = type_.element if isinstance(type_, types.Array) else type_.types[position]
+        return type_
+
     def write(self, path: tuple[int, ...], value: Value) -> None:
         if path and isinstance(self.type, types.Array):
             if self._elements is None:
@@ -170,9 +185,9 @@ class Reference(NamedTuple):
 
 
 class Address(NamedTuple):
-    """Bytes from the start of a variable, or else of memory. Only run-time code can follow it."""
+    """Bytes from the start of a variable, a function or memory. Only run-time code follows it."""
 
-    variable: Variable | None
+    variable: Any
     offset: int
 
 
@@ -181,7 +196,7 @@ def show(value: Value) -> str:
     type_, data = value.type, value.data
     if type_ is types.BOOL:
         return "true" if data else "false"
-    if type_ is types.DIRECTION:
+    if type_ is types.DIRECTION and data < len(Direction):
         return Direction(data).name
     if type_ is types.STRING:
         return str(data.decode(errors="replace"))

@@ -4,7 +4,7 @@ from functools import reduce
 from typing import Any
 
 from waferlab.firmware.csl import types
-from waferlab.firmware.csl.builtins.handles import NO_COLOR
+from waferlab.firmware.csl.builtins.handles import NO_COLOR, check_number
 from waferlab.firmware.csl.builtins.registry import Call, builtin
 from waferlab.firmware.csl.builtins.threads import priority
 from waferlab.firmware.csl.language import constants, memory, places
@@ -100,9 +100,8 @@ def _memory(frame: Frame, given: Settings, type_: types.Type) -> dict[str, Value
         raise InputError(f".{min(twice)} is given both by .tensor_access and by itself")
     given.fields |= access
     base, size = _pointer(given)
-    extents = _several(frame, given.required("extent"), U16)[
-        ::-1
-    ]  # innermost first, as strides are
+    extents = _several(frame, given.required("extent"), U16)
+    extents.reverse()  # innermost first, as strides are
     strides = [Value(I16, 1)] * len(extents)
     if stride := given.get("stride"):
         strides = _several(frame, stride, I16)
@@ -143,9 +142,12 @@ def _circular(frame: Frame, given: Settings, _: types.Type) -> dict[str, Value]:
 
 def _fabric(frame: Frame, given: Settings, type_: types.Type) -> dict[str, Value]:
     def number(name: str, kind: types.Type, default: int) -> Value:
-        value = given.get(name) or Value(kind, default)
+        if not (value := given.get(name)):
+            return Value(U16, default)
         if value.type is not kind and not isinstance(value.type, types.Integer):
             raise InputError(f".{name} must be {kind}, not {value.type}")
+        if value.known:
+            check_number(frame.unit.arch, kind, value.data)
         return narrowed(frame, value._replace(type=U16) if value.type is kind else value, U16)
 
     kind = types.INPUT_QUEUE if type_ is FABIN else types.OUTPUT_QUEUE

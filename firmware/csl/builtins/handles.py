@@ -1,64 +1,70 @@
 """Colors, queues and IDs, from their numbers."""
 
+from functools import cache
+from typing import Any
+
 from waferlab.firmware.csl import types
 from waferlab.firmware.csl.builtins.registry import Call, builtin
 from waferlab.firmware.csl.language.conversions import convert
 from waferlab.firmware.csl.values import Value
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.fabric import Direction
 from waferlab.firmware.wse.registers import CONTROL_TASKS, NO_TASK
 
 NO_COLOR = 32  # what programs give a color param that they do not use
 
+_KINDS = {
+    types.COLOR: "colors",
+    types.INPUT_QUEUE: "input queues",
+    types.OUTPUT_QUEUE: "output queues",
+    types.MICROTHREAD: "microthreads",
+    types.LOCAL_TASK: "local task IDs",
+    types.CONTROL_TASK: "control task IDs",
+}
+_BY_BUILTIN = {f"get_{each}": each for each in _KINDS}
+
+
+@cache
+def _numbers(arch: Arch) -> dict[types.Type, range]:
+    first_local = len(arch.input_queues) if arch.generation == 3 else 0
+    return {
+        types.COLOR: range(arch.colors),
+        types.INPUT_QUEUE: range(len(arch.input_queues)),
+        types.OUTPUT_QUEUE: range(len(arch.output_queues)),
+        types.MICROTHREAD: range(arch.microthreads),
+        types.LOCAL_TASK: range(first_local, NO_TASK + 1),
+        types.CONTROL_TASK: range(CONTROL_TASKS),
+    }
+
+
+def check_number(arch: Arch, type_: Any, number: int) -> None:
+    allowed = _numbers(arch)[type_]
+    if number not in allowed and (type_, number) != (types.COLOR, NO_COLOR):
+        has = f"{arch.name} has {_KINDS[type_]} {allowed[0]} to {allowed[-1]}"
+        raise InputError(f"{has}, not {str(number)[:40]}")
+
 
 def color(arch: Arch, number: int) -> Value:
-    if not (0 <= number < arch.colors or number == NO_COLOR):
-        raise InputError(f"{arch.name} has colors 0 to {arch.colors - 1}, not {number}")
+    check_number(arch, types.COLOR, number)
     return Value(types.COLOR, number)
 
 
-def _handle(call: Call, type_: types.Type, what: str, allowed: range) -> Value:
-    number = call.value(0, types.Integer, wanted="an integer")
-    if number.known and number.data not in allowed:
-        has = f"{call.unit.arch.name} has {what} {allowed[0]} to {allowed[-1]}"
-        raise call.error(0, f"{has}, not {number.data}")
-    return convert(call.frame, number, types.U16)._replace(type=type_)
+def checked(arch: Arch, value: Value) -> Value:
+    """The value, unless it is a handle to what the tile lacks, as `@bitcast` could make."""
+    if value.known and value.type in _KINDS:
+        check_number(arch, value.type, value.data)
+    elif value.known and value.type is types.DIRECTION and value.data >= len(Direction):
+        raise InputError(f"no direction has the number {value.data}")
+    return value
 
 
-@builtin("get_color", 1)
-def _get_color(call: Call) -> Value:
-    number = call.value(0, types.Integer, wanted="an integer")
+@builtin(" ".join(_BY_BUILTIN), 1)
+def _get_handle(call: Call) -> Value:
+    type_, number = _BY_BUILTIN[call.node.name], call.value(0, types.Integer, wanted="an integer")
     if number.known:
-        return color(call.unit.arch, number.data)
-    return convert(call.frame, number, types.U16)._replace(type=types.COLOR)
-
-
-@builtin("get_input_queue", 1)
-def _get_input_queue(call: Call) -> Value:
-    return _handle(call, types.INPUT_QUEUE, "input queues", range(len(call.unit.arch.input_queues)))
-
-
-@builtin("get_output_queue", 1)
-def _get_output_queue(call: Call) -> Value:
-    count = len(call.unit.arch.output_queues)
-    return _handle(call, types.OUTPUT_QUEUE, "output queues", range(count))
-
-
-@builtin("get_ut_id", 1)
-def _get_ut_id(call: Call) -> Value:
-    return _handle(call, types.MICROTHREAD, "microthreads", range(call.unit.arch.microthreads))
-
-
-@builtin("get_local_task_id", 1)
-def _get_local_task_id(call: Call) -> Value:
-    arch = call.unit.arch
-    first = len(arch.input_queues) if arch.generation == 3 else 0
-    return _handle(call, types.LOCAL_TASK, "local task IDs", range(first, NO_TASK + 1))
-
-
-@builtin("get_control_task_id", 1)
-def _get_control_task_id(call: Call) -> Value:
-    return _handle(call, types.CONTROL_TASK, "control task IDs", range(CONTROL_TASKS))
+        return checked(call.unit.arch, Value(type_, number.data))
+    return convert(call.frame, number, types.U16)._replace(type=type_)
 
 
 def channel_type(arch: Arch) -> types.Type:

@@ -20,7 +20,7 @@ _LABEL = re.compile(r"(\w+)\s*:\s*(?:\[(\d{1,9})\])?\s*(\w+)")
 @builtin("import_module", 1, 2)
 def _import_module(call: Call) -> Value:
     frame, unit, span = call.frame, call.unit, call.node.span
-    file = unit.session.find(call.text(0), span.source)
+    file = unit.session.find(call.file_name(0), span.source)
     params = call.known(1) if len(call) == 2 else record()
     # A layout may import for each PE, and its modules have no variables that could differ.
     if not (module := unit.layout_modules.get((file, params))):
@@ -35,7 +35,7 @@ def _import_module(call: Call) -> Value:
 
 @builtin("import_comptime_value", 2)
 def _import_comptime_value(call: Call) -> Value:
-    path = call.node.span.source.path.parent / call.text(1)
+    path = call.node.span.source.path.parent / call.file_name(1)
     try:
         data = json.loads(read_bytes(path))
     except ValueError as error:

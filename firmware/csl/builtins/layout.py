@@ -58,7 +58,7 @@ def _set_tile_code(call: Call) -> None:
         params = {name: global_variable(unit, module, name).value for name in given}
         tile = Tile(module.file, record(**params))
     else:
-        tile = Tile(unit.session.find(call.text(2), span.source), call.optional(3))
+        tile = Tile(unit.session.find(call.file_name(2), span.source), call.optional(3))
     if _placement(call).set_code(x, y, tile, span):
         check_params(unit, tile.file, tile.params, span)
 

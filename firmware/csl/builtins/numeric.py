@@ -4,6 +4,7 @@ import math
 from fractions import Fraction
 
 from waferlab.firmware.csl import numbers, types
+from waferlab.firmware.csl.builtins.handles import checked
 from waferlab.firmware.csl.builtins.registry import Call, builtin
 from waferlab.firmware.csl.language.coercion import coerce, common_type
 from waferlab.firmware.csl.language.constants import typed
@@ -25,7 +26,7 @@ def _as(call: Call) -> Value:
 
 @builtin("bitcast", 2)
 def _bitcast(call: Call) -> Value:
-    return bitcast(call.frame, call.value(1), call.type(0))
+    return checked(call.unit.arch, bitcast(call.frame, call.value(1), call.type(0)))
 
 
 @builtin("ptrcast", 2)

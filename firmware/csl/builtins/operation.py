@@ -1,10 +1,12 @@
 """One tensor instruction, with what must come before it: its DSRs, its index and its settings."""
 
+from collections.abc import Callable
+
 from waferlab.firmware.csl import types
 from waferlab.firmware.csl.builtins import dsrs, threads
 from waferlab.firmware.csl.builtins.fifos import length_of
 from waferlab.firmware.csl.codegen.dsrs import DEST, SCRATCH, SRC0, SRC1, Dsr, Fifo
-from waferlab.firmware.csl.language import memory, places, tile
+from waferlab.firmware.csl.language import constants, memory, places, tile
 from waferlab.firmware.csl.language.conversions import as_pointer, convert
 from waferlab.firmware.csl.language.flow import when
 from waferlab.firmware.csl.language.frame import Frame
@@ -70,12 +72,14 @@ class Operation:
             tile.instruction(frame, "t.index a0", index, touches_memory=False)
         if choices is not None:
             self._make_asynchronous(choices)
-        operands = [names[file] for file in self._operands] + [
-            "a0"
-        ] * self._operation.function.has_factor
+        operands = [names[file] for file in self._operands]
+        if self._operation.function.has_factor:
+            operands.append("a0")
+        may_end_early = self._fifos and choices is None
+        undo = self._undoer() if may_end_early else None
         scalars = [self._scalar] if self._scalar else []
         tile.instruction(frame, f"t.{self._operation.name} {', '.join(operands)}", *scalars)
-        return self._outcome() if self._fifos and choices is None else TRUE
+        return self._outcome(undo) if may_end_early else TRUE
 
     def _resolved(self, value: Value) -> Value:
         fifo = value.type in dsrs.FILES and self._registers.fifo_in.get(dsrs.dsr_of(value))
@@ -161,11 +165,22 @@ class Operation:
         of_dsds = [dsrs.dsd_priority(self._frame, each) for each in reversed(fabric)]
         return [*map(threads.fixed, levels), *of_dsds]
 
-    def _outcome(self) -> Value:
+    def _undoer(self) -> Callable[[], None] | None:
+        """Puts back what a pointer points to, which a pop that runs dry must leave unchanged."""
+        frame, dest = self._frame, self._operands[DEST]
+        if not isinstance(dest.type, types.Pointer):
+            return None
+        pointer = constants.operand(frame.unit, dest)
+        before = memory.load(frame, types.integer(8 * self._operation.dest.size, False), pointer)
+        return lambda: memory.store(frame, before, pointer)
+
+    def _outcome(self, undo: Callable[[], None] | None) -> Value:
         frame = self._frame
         missed = stopped(frame)
 
         def keep_remainder() -> None:
+            if undo:
+                undo()
             undone = tile.read_register(frame, whole(UNDONE.address))
             for file, fifo in self._fifos.items():
                 length = places.load(frame, place := length_of(fifo, file))

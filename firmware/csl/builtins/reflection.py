@@ -4,7 +4,7 @@ from waferlab.firmware.csl import syntax, types
 from waferlab.firmware.csl.builtins.registry import Call, builtin
 from waferlab.firmware.csl.codegen.ir import Code
 from waferlab.firmware.csl.language import places
-from waferlab.firmware.csl.language.frame import Frame, Phase
+from waferlab.firmware.csl.language.frame import Frame, Jumped, Phase
 from waferlab.firmware.csl.language.operators import binary
 from waferlab.firmware.csl.types import U16, U32, Type
 from waferlab.firmware.csl.values import Value, aggregate, boolean, of_type, whole, zero
@@ -21,9 +21,12 @@ def _type_of_argument(call: Call, at: int) -> Type:
         if type_ is not types.ANY_STRUCT:
             return type_
     scratch = Frame(call.unit, frame.module, Code(call.unit.listing), Phase.RUN)
-    scratch.locals = frame.locals
+    scratch.locals = {name: each.detached() for name, each in frame.locals.items()}
     scratch.code.at(node.span)
-    found: Type = scratch.evaluate(node).type
+    try:
+        found: Type = scratch.evaluate(node).type
+    except Jumped:
+        raise call.error(at, "this never gives a value, so it has no type") from None
     return found
 
 
@@ -116,12 +119,13 @@ def _rank(call: Call) -> Value:
 
 @builtin("zeros", 1)
 def _zeros(call: Call) -> Value:
-    return zero(_array_type(call))
+    call.unit.spend_on(type_ := _array_type(call))
+    return zero(type_)
 
 
 @builtin("constants", 2)
 def _constants(call: Call) -> Value:
-    type_ = _array_type(call)
+    call.unit.spend_on(type_ := _array_type(call))
     element = call.coerced(1, type_.element)
     return Value(type_, (element,) * type_.count, element.known)
 

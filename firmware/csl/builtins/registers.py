@@ -20,6 +20,7 @@ from waferlab.firmware.wse.instructions import extension
 from waferlab.firmware.wse.registers import Access, register_map
 
 _BY_NAME = {each.name: each for each in registers.REGISTERS}
+_QUEUE_FIELDS = ("color", "priority", "ctrl_table_id", "dense_mode")
 # A comptime block can read the others, which are 0 until it writes them.
 _SET_ELSEWHERE = ("TASK", "CONTROL_TASK", "BLOCKED", "RANDOM", "ROUTES", "SWITCH", "FILTER")
 
@@ -81,12 +82,12 @@ def _random16(call: Call) -> Value:
 @builtin("initialize_queue", 1, 2, only=SETUP)
 def _initialize_queue(call: Call) -> None:
     queue, setup = call.known(0, types.INPUT_QUEUE, types.OUTPUT_QUEUE), call.unit.setup
-    config = Settings(
-        call.optional(1), "a queue's configuration", "color", "priority", "ctrl_table_id"
-    )
+    config = Settings(call.optional(1), "a queue's configuration", *_QUEUE_FIELDS)
     is_input = queue.type is types.INPUT_QUEUE
     if config.number("ctrl_table_id"):
         raise unsupported("a control task table for each queue")
+    if config.flag("dense_mode"):
+        raise unsupported("a queue's dense mode")
     if is_input and (chosen := priority(config)):
         setup.queue_priorities[queue.data] = chosen
     if "color" not in config or (color := config.known("color", types.COLOR).data) == NO_COLOR:

@@ -51,6 +51,11 @@ class Call:
     def text(self, at: int) -> str:
         return str(self.data(at, types.STRING).decode(errors="replace"))
 
+    def file_name(self, at: int) -> str:
+        if "\0" in (name := self.text(at)):
+            raise self.error(at, "a file's name cannot have a zero byte")
+        return name
+
     def type(self, at: int, kind: type[Type] = Type, wanted: str = "") -> Any:
         if not isinstance(found := self.frame.type_from(self.node.arguments[at]), kind):
             raise self.error(at, f"expected {wanted}, not {found}")

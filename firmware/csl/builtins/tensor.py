@@ -42,6 +42,8 @@ def _source(
         if given.type in (types.FABOUT, types.DSR_DEST, types.DSR_FIFO_DEST):
             raise call.error(at, f"a {given.type} cannot be a source")
         return given
+    if isinstance(given.type, types.Pointer):
+        raise call.error(at, "a source is a DSD or a number, not a pointer; .* gives its value")
     try:
         scalar = coerce(call.frame, given, _scalar_type(call, operation, element, given))
     except InputError as error:

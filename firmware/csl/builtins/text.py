@@ -6,16 +6,20 @@ from waferlab.firmware.csl.language.flow import when
 from waferlab.firmware.csl.language.frame import Jumped
 from waferlab.firmware.csl.language.operators import binary
 from waferlab.firmware.csl.types import BOOL, STRING, U8
-from waferlab.firmware.csl.values import FALSE, Value, aggregate, show, whole
+from waferlab.firmware.csl.values import FALSE, Value, show, whole
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.diagnostics import printable
+
+_PRINTED_IN_A_STEP = 64  # characters
+_BYTES = [Value(U8, each) for each in range(256)]
 
 
 @builtin("strcat", 0, MANY)
 def _strcat(call: Call) -> Value:
     parts = [call.data(at, STRING) for at in range(len(call))]
-    if sum(map(len, parts)) > limits.ELEMENTS:
+    if (length := sum(map(len, parts))) > limits.ELEMENTS:
         raise InputError(f"a string may have at most {limits.ELEMENTS:,} bytes")
+    call.unit.spend(length // limits.PARTS_OF_A_STEP)
     return Value(STRING, b"".join(parts))
 
 
@@ -27,7 +31,8 @@ def _strlen(call: Call) -> Value:
 @builtin("get_array", 1)
 def _get_array(call: Call) -> Value:
     data = call.data(0, STRING)
-    return aggregate(types.array((len(data),), U8), (Value(U8, each) for each in data))
+    call.unit.spend_on(type_ := types.array((len(data),), U8))
+    return Value(type_, tuple(map(_BYTES.__getitem__, data)))
 
 
 @builtin("get_string_from_byte", 1)
@@ -37,7 +42,9 @@ def _get_string_from_byte(call: Call) -> Value:
 
 @builtin("comptime_print", 0, MANY)
 def _comptime_print(call: Call) -> None:
-    call.unit.session.printed.append(" ".join(show(call.known(at)) for at in range(len(call))))
+    text = " ".join(show(call.known(at)) for at in range(len(call)))
+    call.unit.spend(len(text) // _PRINTED_IN_A_STEP)
+    call.unit.session.printed.append(text)
 
 
 @builtin("comptime_assert", 1, 2)

@@ -23,12 +23,15 @@ _LARGEST_SHOWN = 3
 _TOO_LARGE = re.compile(r"the program needs .*")
 
 Row = tuple[str, SourceLine | None]  # a line of assembly, and the CSL that it comes from
+_AT_NULL: Row = "ebreak", SourceLine("<address 0>", 1, "a call through a null function pointer")
 
 
 def build_image(listing: Listing, directives: list[str], arch: Arch) -> Image:
     """`directives` are assembly, and follow the code."""
     assembly = _optimised_assembly(listing.text())
     rows = [*_with_tile_instructions(assembly, listing), *((each, None) for each in directives)]
+    if listing.calls_pointers:
+        rows.insert(0, _AT_NULL)
     # LLVM merges globals, and then they are no labels, so a table gives their addresses.
     merged = re.findall(r"^(\S+) = ", assembly, re.MULTILINE)
     rows += [(f'.section {_MERGED}, ""', None), *((f".word {each}", None) for each in merged)]

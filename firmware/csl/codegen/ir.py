@@ -24,6 +24,12 @@ _DEBUG_HEADER = """
 """
 _FIRST_SCOPE = 4
 
+# LLVM would turn some loops into calls of these, which support.s lacks.
+_ABSENT = ("strlen", "wcslen", "memcmp", "bcmp")
+_ATTRIBUTES = " ".join(
+    ["nounwind optsize null_pointer_is_valid", *(f'"no-builtin-{name}"' for name in _ABSENT)]
+)
+
 
 class Named(NamedTuple):
     """What the host calls a symbol. A function has no `size` until it is assembled."""
@@ -41,6 +47,7 @@ class Listing:
         self.markers: list[Template] = []
         self.kept: dict[str, None] = {}  # symbols that stay, even if no code uses them
         self.forges_pointers = False  # then any pointer may be to a register
+        self.calls_pointers = False
         self._functions: list[Code] = []
         self._declarations: dict[str, None] = {}
 
@@ -58,7 +65,7 @@ class Listing:
     def function(self, header: str, span: Span, attributes: str = "") -> Code:
         """A new function, whose `header` runs from its linkage to the end of its parameters."""
         scope = _FIRST_SCOPE + len(self._functions)
-        code = Code(self, f"define {header} nounwind optsize {attributes}", scope)
+        code = Code(self, f"define {header} {_ATTRIBUTES} {attributes}", scope)
         code.at(span)
         self._functions.append(code)
         return code

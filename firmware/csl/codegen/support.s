@@ -124,6 +124,20 @@ divide: li      a4, 0
         jr      t0
         .endif
 
+        # What is finite as an f16 is exact as an f32, so this rounds only once.
+        .macro  to_half name, to_single
+        .ifdef  WANT_\name
+\name:
+        mv      a7, ra
+        jal     \to_single
+        fcvt.h.s a0, a0
+        jr      a7
+        WANT_\to_single = 1
+        .endif
+        .endm
+        to_half __floatdihf, __floatdisf
+        to_half __floatundihf, __floatundisf
+
         .ifdef  WANT___floatdisf
 __floatdisf:
         bgez    a1, __floatundisf

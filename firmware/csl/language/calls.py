@@ -46,6 +46,7 @@ def call(
         _check_count("this function", type_.parameters, arguments)
         values = [_argument(frame, *each) for each in zip(arguments, type_.parameters, strict=True)]
         frame.code.at(span)
+        frame.unit.listing.calls_pointers = True
         return _emit_call(frame, constants.operand(frame.unit, callee), values, type_.result)
     values, result = _arguments(frame, function, type_, arguments, span)
     frame.unit.descend()
@@ -121,7 +122,9 @@ def _enter(
     key = tuple(
         value if is_fixed else value.type for value, is_fixed in zip(values, fixed, strict=True)
     )
-    symbol = "undef" if frame.code.discarded else _compiled(frame.unit, function, key, result)
+    if frame.code.discarded:
+        return _emit_call(frame, "undef", [], result)
+    symbol = _compiled(frame.unit, function, key, result)
     frame.code.at(span)
     passed = [value for value, is_fixed in zip(values, fixed, strict=True) if not is_fixed]
     return _emit_call(frame, symbol, passed, result)

@@ -143,12 +143,13 @@ def common_type(values: Sequence[Value]) -> Any:
     for kind in kinds:
         if all(_fits(value, kind) for value in values):
             return kind
-    if all(isinstance(each, Pointer) for each in kinds):
-        targets = {each.target if each.many else _decayed(each.target) for each in kinds}
-        same = len({(each.target, each.many) for each in kinds}) == 1
-        if same or len(targets) == 1:
-            target = kinds[0].target if same else targets.pop()
-            return types.pointer(target, kinds[0].many or not same, any(k.const for k in kinds))
+    if pointers := [each for each in kinds if isinstance(each, Pointer)]:
+        const = any(each.const for each in pointers)
+        shapes = [(each.target, each.many) for each in pointers]
+        for target, many in (*shapes, (_decayed(pointers[0].target), True)):
+            kind = types.pointer(target, many, const)
+            if all(_to_pointer(value, kind) for value in values):
+                return kind
     named = [each for each in kinds if not (type(each) is types.Struct and each.anonymous)]
     if len(named) == 1 and isinstance(named[0], types.Record):
         return named[0]

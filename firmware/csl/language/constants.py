@@ -28,12 +28,10 @@ def typed(unit: Unit, value: Value) -> str:
 
 
 def pointer(unit: Unit, target: Reference | Address | Function) -> str:
-    if isinstance(target, Function):
-        return unit.compile_function(unit, target)
-    variable, offset = target.as_address() if isinstance(target, Reference) else target
+    variable, offset = target if isinstance(target, Address) else target.as_address()
     if variable is None:
         return f"inttoptr (i32 {offset} to ptr)"
-    base = symbol(unit, variable)
+    base = (unit.compile_function if isinstance(variable, Function) else symbol)(unit, variable)
     return f"getelementptr (i8, ptr {base}, i32 {offset})" if offset else base
 
 
@@ -46,7 +44,8 @@ def symbol(unit: Unit, variable: Variable) -> str:
         alignment, padding = max(variable.alignment, type_.alignment), 0
         if isinstance(type_, types.Array):
             alignment, padding = max(alignment, unit.arch.word_bytes), _PADDING
-        unit.symbols[variable] = name = unit.listing.symbol(variable.name, type_.size)
+        known_as = variable.name if variable.is_global else None
+        unit.symbols[variable] = name = unit.listing.symbol(known_as, type_.size)
         # The host can see a var, but not a DSD, so that LLVM sees through one that never changes.
         is_var = variable.storage is Storage.GLOBAL and variable.is_global
         linkage = "dso_local" if is_var and not isinstance(type_, types.Opaque) else "internal"

@@ -6,7 +6,8 @@ from waferlab.firmware.csl import numbers, types
 from waferlab.firmware.csl.language.constants import operand, typed
 from waferlab.firmware.csl.language.frame import Frame
 from waferlab.firmware.csl.language.memory import computed
-from waferlab.firmware.csl.types import BF16, BOOL, F16, F32, U16, U32, Float, Integer, Type
+from waferlab.firmware.csl.source import unsupported
+from waferlab.firmware.csl.types import BF16, BOOL, F32, U16, U32, Float, Integer, Type
 from waferlab.firmware.csl.values import Address, Value, boolean
 from waferlab.firmware.errors import InputError
 
@@ -37,6 +38,8 @@ def convert(frame: Frame, value: Value, to: Any) -> Value:
         return _convert_known(value, to)
     if to.llvm is None:
         raise InputError(f"a value that is not known at comptime cannot become a {to}")
+    if Float in (type(source), type(to)) and max(source.bits, to.bits) > 64:
+        raise unsupported(f"converting {source} to {to} at run time; go through a 64-bit integer")
     if isinstance(source, Integer):
         return _from_integer(frame, value, to)
     return _from_float(frame, value, to)
@@ -62,8 +65,6 @@ def _from_integer(frame: Frame, value: Value, to: Any) -> Value:
     source = value.type
     if to is BOOL:
         return computed(frame, BOOL, f"icmp ne {typed(frame.unit, value)}, 0")
-    if to is F16 and source.bits > 32:
-        return convert(frame, convert(frame, value, F32), F16)
     if isinstance(to, Float):
         return _cast(frame, "sitofp" if source.signed else "uitofp", value, to)
     widening = "sext" if source.signed else "zext"

@@ -13,7 +13,7 @@ from waferlab.firmware.csl.language import memory
 from waferlab.firmware.csl.language.coercion import coerce, common_type, evaluate_as, known_as
 from waferlab.firmware.csl.language.frame import Exit, Frame, Jumped, Target, evaluates
 from waferlab.firmware.csl.types import BOOL, VOID, Type
-from waferlab.firmware.csl.values import NOTHING, Value, boolean
+from waferlab.firmware.csl.values import NOTHING, Value, boolean, show
 from waferlab.firmware.errors import InputError
 
 Arm = tuple[Block, Callable[[], Value]]
@@ -179,7 +179,9 @@ def _switch(frame: Frame, node: syntax.Switch, want: Type | None) -> Value:
     subject = frame.evaluate(node.subject)
     cases, otherwise = _cases(frame, node, subject.type)
     if subject.known:
-        return frame.evaluate((cases.get(subject.data) or otherwise).body, want)
+        if not (chosen := cases.get(subject.data, otherwise)):
+            raise frame.error(node.subject, f"no case of this switch is for {show(subject)}")
+        return frame.evaluate(chosen.body, want)
     code = frame.code
     blocks = {prong: code.new_block() for prong in node.prongs}
     default = blocks[otherwise] if otherwise else code.new_block()

@@ -16,7 +16,7 @@ from waferlab.firmware.csl.placement import Placement
 from waferlab.firmware.csl.session import Session
 from waferlab.firmware.csl.source import Chain, CslError, Span, located
 from waferlab.firmware.csl.types import Type
-from waferlab.firmware.csl.values import Value, Variable
+from waferlab.firmware.csl.values import Address, Reference, Value, Variable
 from waferlab.firmware.errors import InputError
 
 Handler = TypeVar("Handler", bound=Callable[..., Value])
@@ -52,6 +52,9 @@ class Function(NamedTuple):
     module: Module
     declaration: syntax.FunctionDeclaration
 
+    def as_address(self) -> Address:
+        return Address(self, 0)
+
 
 class Unit:
     """One PE's program, or the layout. `compile_function` gives a plain function's symbol."""
@@ -68,6 +71,7 @@ class Unit:
         self.placement: Placement | None = None
         self.layout_modules: dict[tuple[syntax.File, Value], Module] = {}  # by file and params
         self.symbols: dict[Hashable, str] = {}  # of variables, constants and functions
+        self.copies: dict[Reference, Variable] = {}  # of the parts of consts that have addresses
         self.linked: dict[str, Variable] = {}  # what is declared `export`, by link name
         self.unstarted: deque[Module] = deque()  # whose comptime blocks have yet to run
         self.unfinished: list[tuple[Span, Callable[[], None]]] = []  # needs the whole program seen
@@ -80,6 +84,10 @@ class Unit:
                 f"comptime evaluation has taken {limit:,} steps, which is the limit; "
                 "if it does end, raise that with --max-inlined-iterations"
             )
+
+    def spend_on(self, type_: Type) -> None:
+        """Count the making or copying of a value."""
+        self.spend(type_.parts // limits.PARTS_OF_A_STEP)
 
     def descend(self) -> None:
         """Go one call deeper. The caller takes 1 from `depth` when it is done."""

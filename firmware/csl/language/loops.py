@@ -52,7 +52,7 @@ def _unroll(frame: Frame, label: str | None, turns: Iterable[object]) -> None:
     join(frame, exits_to(frame, Target("break", label), body), VOID)
 
 
-def _run_body(frame: Frame, node: syntax.While | syntax.For, **captures: Value) -> None:
+def _run_body(frame: Frame, node: syntax.While | syntax.For, captures: dict[str, Value]) -> None:
     outer = frame.locals
     frame.locals = outer.copy()
     for name, value in captures.items():
@@ -67,7 +67,7 @@ def _run_body(frame: Frame, node: syntax.While | syntax.For, **captures: Value) 
 @evaluates(syntax.While)
 def _while(frame: Frame, node: syntax.While, _: Type | None) -> Value:
     def finish_turn() -> None:
-        _run_body(frame, node)
+        _run_body(frame, node, {})
         if node.step:
             frame.evaluate(node.step, VOID)
 
@@ -111,7 +111,7 @@ def _for(frame: Frame, node: syntax.For, _: Type | None) -> Value:
         item = number
         if not types.is_range(type_):
             item, index = places.load(frame, places.element(frame, sequence, number)), number
-        _run_body(frame, node, **{node.element: item} | ({node.index: index} if node.index else {}))
+        _run_body(frame, node, {node.element: item} | ({node.index: index} if node.index else {}))
 
     if not (frame.comptime or node.inline or is_tuple or type_.size is None):
         count_through(frame, bounds, turn, node.label)

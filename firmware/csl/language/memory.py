@@ -72,18 +72,42 @@ def store(frame: Frame, value: Value, pointer: str, indirect: bool = False) -> N
     elif isinstance(data, str):
         _copy(frame, type_, pointer, data)
     elif isinstance(type_, types.Union):
+        if data[1].type.size < type_.size:
+            _clear(frame, type_, pointer)
         store(frame, data[1], pointer)
     elif isinstance(type_, types.Struct):
         for field, offset in zip(data, type_.offsets, strict=True):
             store(frame, field, advanced(frame, pointer, offset))
-    elif not known or type_.count <= _FEW:
+    elif type_.count > _FEW and data.count(data[0]) == type_.count:
+        _fill(frame, type_, pointer, data[0])
+    elif type_.count > _FEW and known:
+        _copy(frame, type_, pointer, constants.anonymous(frame.unit, value))
+    else:
         for position, element in enumerate(data):
             store(frame, element, advanced(frame, pointer, position * type_.element.size))
-    elif constants.is_zero(value):
-        target = f"ptr align {type_.alignment} {pointer}"
-        code.intrinsic("void", "memset.p0.i32", target, "i8 0", f"i32 {type_.size}", "i1 0")
-    else:
-        _copy(frame, type_, pointer, constants.anonymous(frame.unit, value))
+
+
+def _clear(frame: Frame, type_: types.Type, pointer: str) -> None:
+    target = f"ptr align {type_.alignment} {pointer}"
+    frame.code.intrinsic("void", "memset.p0.i32", target, "i8 0", f"i32 {type_.size}", "i1 0")
+
+
+def _fill(frame: Frame, array: Any, pointer: str, element: Value) -> None:
+    """A loop, so that neither the code nor the image grows with the array."""
+    if not array.size or (element.known and constants.is_zero(element)):
+        _clear(frame, array, pointer)
+        return
+    code = frame.code
+    store(frame, Value(types.U32, 0), counter := slot(frame, types.U32))
+    top, end = code.enter(code.new_block()), code.new_block()
+    offset = load(frame, types.U32, counter).data
+    store(frame, element, advanced(frame, pointer, offset))
+    store(
+        frame, done := computed(frame, types.U32, f"add i32 {offset}, {element.type.size}"), counter
+    )
+    is_last = code.value(f"icmp eq i32 {done.data}, {array.size}")
+    code.end(f"br i1 {is_last}, label {end.label}, label {top.label}")
+    code.block = end
 
 
 def _copy(frame: Frame, type_: types.Type, target: str, source: str) -> None:

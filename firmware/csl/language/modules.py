@@ -4,10 +4,12 @@ import re
 from functools import cache
 
 from waferlab.firmware.csl import limits, syntax, types
+from waferlab.firmware.csl.compiled import EXPORT, START
 from waferlab.firmware.csl.language import constants
 from waferlab.firmware.csl.language.coercion import coerce, evaluate_as, known_as
 from waferlab.firmware.csl.language.frame import Frame, Function, Module, Phase, Unit
-from waferlab.firmware.csl.source import Chain, Span, reached, unsupported
+from waferlab.firmware.csl.pe_setup import Export
+from waferlab.firmware.csl.source import Chain, Span, located, reached, unsupported
 from waferlab.firmware.csl.values import (
     FALSE,
     TRUE,
@@ -62,18 +64,19 @@ def new_module(unit: Unit, file: syntax.File, params: Value, prefix: str, import
     return module
 
 
-def start_modules(unit: Unit) -> list[Variable]:
+def start_modules(unit: Unit) -> list[Export]:
     """Run new modules' comptime blocks, each after those of its imports.
 
     Returns what they declare `export`.
     """
-    exported: list[Variable] = []
+    exported: list[Export] = []
     while unit.unstarted:
         module = unit.unstarted.popleft()
         waiting, unit.unstarted = unit.unstarted, type(unit.unstarted)()
         for declaration in _eager(module.file):
             variable = global_variable(unit, module, declaration.name)
-            exported += [variable] * (declaration.storage == "export")
+            if declaration.storage == "export":
+                exported.append(Export(variable, declaration.span))
         exported += start_modules(unit)
         for block in module.file.comptime_blocks:
             Frame(unit, module, phase=Phase.SETUP).evaluate(block, types.VOID)
@@ -124,9 +127,10 @@ def global_variable(unit: Unit, module: Module, name: str, user: Span | None = N
 
 
 def link_name(frame: Frame, declaration: syntax.Declaration) -> str:
+    name = declaration.name if declaration.storage else frame.module.prefix + declaration.name
     if node := declaration.attribute("linkname"):
-        return str(known_as(frame, node, types.STRING).decode(errors="replace"))
-    return declaration.name if declaration.storage else frame.module.prefix + declaration.name
+        name = known_as(frame, node, types.STRING).decode(errors="replace")
+    return f"{name}#1" if name == START or name.startswith(EXPORT) else name  # those are taken
 
 
 def _declared(frame: Frame, declaration: syntax.Declaration) -> Variable:
@@ -157,6 +161,9 @@ def comptime_only_variable(name: str, type_: types.Type) -> str:
     if type_ in (types.COMPTIME_INT, types.COMPTIME_FLOAT):
         example = "i16" if type_ is types.COMPTIME_INT else "f32"
         return f"the var {name} needs a type, as in `var {name}: {example}`"
+    if type_.bits:
+        widest = types.WIDEST_INTEGER
+        return str(unsupported(f"{type_} at run time, where a number has at most {widest} bits"))
     return f"the var {name} cannot have the type {type_}, which exists only at comptime"
 
 
@@ -193,11 +200,14 @@ def _param(frame: Frame, given: Value, type_: types.Type) -> Value:
     return coerce(frame, given, type_)
 
 
-def keep(unit: Unit, variable: Variable) -> str:
+def keep(unit: Unit, variable: Variable, span: Span) -> str:
     """The symbol of a global that must be in the image, even if no code uses it."""
-    if isinstance(variable.value.data, Function) and variable.type.size is None:
-        symbol = unit.compile_function(unit, variable.value.data)
-    else:
-        symbol = constants.symbol(unit, variable)
+    try:
+        if isinstance(variable.value.data, Function) and variable.type.size is None:
+            symbol = unit.compile_function(unit, variable.value.data)
+        else:
+            symbol = constants.symbol(unit, variable)
+    except InputError as error:
+        raise located(error, span) from None
     unit.listing.kept[symbol] = None
     return symbol

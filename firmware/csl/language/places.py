@@ -109,17 +109,29 @@ def address_of(frame: Frame, place: Place) -> Value:
         raise InputError("a field of a packed type has no address")
     if isinstance(at, Reference):
         variable = at.variable
-        if variable.storage is Storage.COMPTIME and not frame.comptime:
+        if variable.storage is Storage.COMPTIME and not (frame.comptime or frame.code.discarded):
             raise InputError(f"{variable.name} exists only at comptime, so it has no address")
         in_image = variable.value.known and not (at.path and variable.type.size is None)
         if variable.storage is Storage.CONSTANT and not in_image:
-            if (value := variable.read(at.path)).known:
-                at = Reference(Variable(variable.name, value.type, Storage.CONSTANT, value))
-            else:
-                at = pointer_to(frame, at)
+            at = _in_a_copy(frame, at)
     if isinstance(at, str) and frame.comptime:
         raise InputError("this address is not known at comptime")
     return Value(type_, at, not isinstance(at, str))
+
+
+def _in_a_copy(frame: Frame, at: Reference) -> Reference | str:
+    """A part of a const that is not in the image. An element keeps its array round it."""
+    variable, path = at
+    for depth in range(len(path) + 1):
+        value = variable.read(path[:depth])
+        if isinstance(value.type, types.Array) and value.type.size is not None:
+            break
+    copy = Variable(variable.name, value.type, Storage.CONSTANT, value)
+    if value.known:
+        copy = frame.unit.copies.setdefault(Reference(variable, path[:depth]), copy)
+        return Reference(copy, path[depth:])
+    offset = Reference(copy, path[depth:]).as_address().offset
+    return memory.advanced(frame, pointer_to(frame, Reference(copy)), offset)
 
 
 def pointer_to(frame: Frame, at: Any) -> str:
@@ -133,9 +145,10 @@ def pointer_to(frame: Frame, at: Any) -> str:
         return at
     if isinstance(at, Reference) and at.variable.storage in _HELD:
         variable = at.variable
-        in_image = variable.storage is Storage.CONSTANT and variable.value.known and variable.name
-        if not in_image or variable.type.size is None:
+        if not (variable.storage is Storage.CONSTANT and variable.value.known and variable.name):
             return memory.spilled(frame, variable.read(at.path))
+        if variable.type.size is None:
+            at = _in_a_copy(frame, at)
     return constants.pointer(frame.unit, at)
 
 
@@ -145,6 +158,8 @@ def load(frame: Frame, place: Place) -> Value:
         value = at.variable.read(at.path)
         if frame.comptime and not value.known:
             raise InputError(f"{at.variable.name or 'this'} is not known at comptime")
+        if at.variable.storage is Storage.COMPTIME:
+            frame.unit.spend_on(value.type)
         return value
     if isinstance(at, Bits):
         return bits_of(frame, load(frame, at.owner), at.offset, place.type)
@@ -214,16 +229,26 @@ def part(frame: Frame, owner: Place, position: int) -> Place:
     type_ = whole_type.element if is_array else whole_type.types[position]
     if isinstance(whole_type, types.Packed):
         return Place(type_, Bits(owner, whole_type.offsets[position]), owner.const)
-    if isinstance(at, Reference):
-        variable = at.variable
-        if variable.value.known or not isinstance(variable.read(at.path).data, str):
-            return Place(type_, Reference(variable, (*at.path, position)), owner.const)
+    if isinstance(at, Reference) and not _needs_memory(frame, at, whole_type, position):
+        return Place(type_, Reference(at.variable, (*at.path, position)), owner.const)
     offset = position * type_.size if is_array else whole_type.offsets[position]
     return _moved(frame, owner, type_, whole(offset))
 
 
+def _needs_memory(frame: Frame, at: Reference, type_: Type, position: int) -> bool:
+    """Whether the compiler lacks the part: it is in a copy, or is another field of a union."""
+    variable = at.variable
+    if not variable.value.known and isinstance(variable.read(at.path).data, str):
+        return True
+    if not isinstance(type_, types.Union) or type_.size is None or frame.comptime:
+        return False
+    return variable.storage in _HELD and variable.read(at.path).data[0] != position
+
+
 def _moved(frame: Frame, owner: Place, type_: Type, offset: Value) -> Place:
     at = owner.at
+    if isinstance(at, Reference) and at.variable.storage is Storage.COMPTIME:
+        owner = owner._replace(const=True)  # run-time code has only a copy
     if isinstance(at, Address) and offset.known:
         return owner._replace(type=type_, at=Address(at.variable, at.offset + offset.data))
     return owner._replace(type=type_, at=memory.advanced(frame, pointer_to(frame, at), offset.data))
@@ -282,9 +307,7 @@ def _from_pointer(frame: Frame, pointer: Value, position: Value) -> Place:
     if isinstance(at, Reference):
         if position.known:
             *path, first = at.path
-            array: Any = at.variable.type
-            for step in path:
-                array = array.element if isinstance(array, types.Array) else array.types[step]
+            array = at.variable.type_at(path)
             if not 0 <= first + position.data < array.count:
                 raise InputError(
                     f"the index {position.data} is outside {at.variable.name}, a {array}"

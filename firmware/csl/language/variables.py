@@ -6,7 +6,7 @@ from waferlab.firmware.csl.language.coercion import coerce, evaluate_as
 from waferlab.firmware.csl.language.frame import Frame, evaluates
 from waferlab.firmware.csl.language.modules import comptime_only_variable, declared_alignment
 from waferlab.firmware.csl.language.operators import binary
-from waferlab.firmware.csl.language.places import load, locate, store
+from waferlab.firmware.csl.language.places import Place, load, locate, store, variable_named
 from waferlab.firmware.csl.types import Type
 from waferlab.firmware.csl.values import NOTHING, Reference, Storage, Value, Variable, zero
 from waferlab.firmware.errors import InputError
@@ -26,6 +26,7 @@ def _declaration(frame: Frame, node: syntax.VariableDeclaration, _: Type | None)
         value = evaluate_as(frame, node.value, type_) if type_ else frame.evaluate(node.value)
     else:
         assert type_
+        frame.unit.spend_on(type_)
         value = zero(type_)
     variable = Variable(node.name, value.type, Storage.CONSTANT, value)
     if node.attributes:
@@ -51,9 +52,7 @@ def _assignment(frame: Frame, node: syntax.Assignment, _: Type | None) -> Value:
         return NOTHING
     place = locate(frame, node.left)
     if place.const:
-        name = place.at.variable.name if isinstance(place.at, Reference) else ""
-        what = "what this points to" if place.indirect else "this"
-        raise InputError(f"{name or what} is constant, so it cannot be assigned to")
+        raise InputError(_why_constant(frame, node.left, place))
     if node.operator:
         shifts = node.operator in ("<<", ">>")
         right = frame.evaluate(node.right, None if shifts else place.type)
@@ -62,3 +61,15 @@ def _assignment(frame: Frame, node: syntax.Assignment, _: Type | None) -> Value:
         value = evaluate_as(frame, node.right, place.type)
     store(frame, place, value)
     return NOTHING
+
+
+def _why_constant(frame: Frame, node: syntax.Node, place: Place) -> str:
+    while isinstance(node, syntax.Index | syntax.Member):
+        node = node.owner
+    if place.indirect or not isinstance(node, syntax.Name):
+        what = "what this points to" if place.indirect else "this"
+        return f"{what} is constant, so it cannot be assigned to"
+    if variable_named(frame, node).storage is Storage.COMPTIME:
+        return f"this part of the comptime var {node.text} is found only at run time"
+    name = place.at.variable.name if isinstance(place.at, Reference) else node.text
+    return f"{name or 'this'} is constant, so it cannot be assigned to"

@@ -55,6 +55,13 @@ STATEMENTS = {
     "@set_config(0x7E80, 0);": "a program may not write CODE_END",
     '@comptime_assert(1 > 2, "too small");': "this assertion failed: too small",
     'const x = @import_module("absent.csl");': "absent.csl",
+    r'const x = @import_module("a\x00.csl");': "cannot have a zero byte",
+    "const x = @bitcast(color, @as(u16, 40));": "wse2 has colors 0 to 23, not 40",
+    "const x = @get_dsd(fabin_dsd, .{.fabric_color = 24, .extent = 1});": "0 to 23, not 24",
+    "@fmovs(m, &a[0]);": "not a pointer",
+    "if (n > 0) const x = 1;": "needs braces",
+    "_ = @type_of(spin: { while (true) {} });": "never gives a value",
+    "comptime var x = [2]u16{1, 2}; x[n] = 1;": "the comptime var x is found only at run time",
 }
 
 DECLARATIONS = {
@@ -73,6 +80,8 @@ DECLARATIONS = {
 UNSUPPORTED = {
     'asm("nop");': "inline assembly",
     "const x: cb16 = 1.0;": "cb16",
+    "var x: u256 = 1;": "u256 at run time",
+    "a[0] = @as(f32, @as(u128, n));": "converting u128 to f32 at run time",
     "@set_active_prng(1);": "@set_active_prng",
     "@dfilt(input, .{.async = true});": "@dfilt",
     "@block(@get_ut_id(1));": "blocking a microthread",
@@ -91,6 +100,9 @@ RUNAWAYS = {
     "comptime { var x = 2; while (true) x *= x; }": "at most 8,192 bits",
     'comptime { var s = "ab"; while (true) s = @strcat(s, s); }': "at most 1,048,576 bytes",
     "comptime { _ = @zeros([1 << 30]u8); }": "at most 1,048,576 elements",
+    "comptime { var T = u8; while (true) T = *T; }": "nested more than 400 deep",
+    "comptime { var x = @zeros([2]struct { a: [1 << 20]u8 }); }": "1,048,576 elements in all",
+    "comptime { while (true) _ = @zeros([1 << 20]u8); }": "has taken 250,000 steps",
     f"const x = {'(' * 5000}1{')' * 5000};": "400",
     f"const x = 1{' + 1' * 5000};": "400",
 }
@@ -168,6 +180,12 @@ def test_a_file_with_no_layout():
 def test_a_failed_run_points_at_the_csl(statement, error, cause):
     with pytest.raises(error, match=rf"(?s){cause}.*pe\.csl:7: {re.escape(statement)}"):
         run(f"{DSDS}fn main() void {{\n{statement}\ndone(); }}", {}, backend="tiled")
+
+
+def test_a_call_through_a_null_pointer_is_a_fault():
+    source = "var n: u16; fn main() void { @bitcast(*const fn() void, n)(); done(); }"
+    with pytest.raises(Faulted, match="a null function pointer"):
+        run(source, {}, backend="tiled")
 
 
 def test_runaway_recursion_on_the_tile_is_a_fault():

@@ -6,14 +6,17 @@ import random
 import numpy as np
 import pytest
 
-from tests.firmware.csl.scalar_programs import WORDS, Writer, random_words
+from tests.firmware.csl import aggregate_programs, scalar_programs
+from tests.firmware.csl.scalar_programs import WORDS, random_words
 from tests.firmware.csl.support import loaded
 
 ARGUMENTS = 4
+WRITERS = {"scalars": scalar_programs.Writer, "aggregates": aggregate_programs.Writer}
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("CSL_SEEDS", "12"))))
-def test_comptime_and_the_rtl_agree(seed):
+@pytest.mark.parametrize("kind", WRITERS)
+def test_comptime_and_the_rtl_agree(kind, seed):
     rng = random.Random(seed)
     arguments = [random_words(rng) for _ in range(ARGUMENTS)]
     answers = [
@@ -21,7 +24,8 @@ def test_comptime_and_the_rtl_agree(seed):
         for at, words in enumerate(arguments)
     ]
     main = f"var words: [{WORDS}]u32; fn main() void {{ words = f(words); done(); }}"
-    with loaded("\n".join([Writer(seed).function(), *answers, main]), backend="tiled") as device:
+    source = "\n".join([WRITERS[kind](seed).function(), *answers, main])
+    with loaded(source, backend="tiled") as device:
         for at, words in enumerate(arguments):
             device.write("words", np.uint32(words))
             device.launch("export.main")
