@@ -25,6 +25,7 @@ Baseline = Callable[[Script], Outcome]
 _FLAGS = (
     *("--cc", "--exe", "--build", "--build-jobs", "0", "-o", "simulation"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style"),  # the Verilog is generated
+    *("--output-split-cfuncs", "1000"),  # or GCC spends many minutes on each huge function
 )
 # Those of cocotb's runner. `workshop` links the folder of its libraries.
 _STOCK_FLAGS = (
