@@ -30,12 +30,17 @@ def _dead_ends(
     """Where some position of a switch leads nowhere, whatever the position of the next."""
     height, width = has_image.shape
     # A color that starts torn down gets its real route at run time.
-    unknown = field(ROUTE, "teardown", routing.at_load(color)).astype(bool)
+    unknown, of_partner = (
+        field(ROUTE, "teardown", routing.at_load(each)).astype(bool) for each in (color, color ^ 1)
+    )
+    taken_unknown = {
+        each: unknown | of_partner & routing.swaps(color ^ 1, each) for each in COMPASS
+    }
     choices = routing.choices(color) * ~unknown
     for side in COMPASS:
         name, back = side.name.lower(), side.opposite.name.lower()
         sends, edge = transmits(choices, side).any(axis=0), edge_of(side, width, height)
-        heard = neighbours(routing.hears(color, side.opposite) | unknown, side)
+        heard = neighbours(routing.hears(color, side.opposite) | taken_unknown[side.opposite], side)
         yield sends & edge & ~to_host, f"is routed off the {name} edge"
         yield (
             sends & ~edge & ~heard,

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from waferlab.cosim import Device
+from tests.support.kernels import name, solve
 from waferlab.firmware import SMALL, WSE2, WSE3, InputError
 from waferlab.firmware.wse.kernel import Job
 from waferlab.firmware.wse.kernels import allreduce, broadcast, chain_reduce, traffic
@@ -14,25 +14,8 @@ from waferlab.tools import jobs
 MESHES = [(1, 1), (1, 4), (3, 1), (2, 2), (2, 3), (5, 4)]
 
 
-def name(value):
-    return getattr(value, "name", None) or getattr(value, "__name__", "").rpartition(".")[2] or None
-
-
 def make(module, mesh, words, arch=WSE2):
     return jobs.make_job(module.KERNEL, mesh, arch, {"words": str(words)}, {}, seed=0)
-
-
-def solve(module, job, launches=1, **options):
-    """The output, once it has been checked, with the cycles and the events."""
-    kernel = module.KERNEL
-    program = kernel.build(job)
-    assert program.check() == []
-    ((output, expected),) = kernel.expect(job).items()
-    with Device(program, **options) as device:
-        for _ in range(launches):
-            found = kernel.run(job, device)[output]
-            assert jobs.compare(output, found, expected).problem is None
-        return found, device.cycles, device.events()
 
 
 @pytest.mark.parametrize("mesh", MESHES, ids=str)

@@ -18,12 +18,19 @@ from waferlab.firmware.wse.kernel import (
     Runner,
     Setting,
     Work,
-    one_of,
     positive,
+)
+from waferlab.firmware.wse.kernels._matrices import (
+    best_placing,
+    dtype_of,
+    dtype_setting,
+    multiply_add,
+    padded,
+    round_up,
+    share,
 )
 
 SOURCE = Path(__file__).with_suffix(".s")
-DTYPES: dict[str, np.dtype[Any]] = {"f32": np.dtype(np.float32), "f16": np.dtype(np.float16)}
 X_COLOR = 0
 SUM_COLORS = (1, 2)  # a color has one route in a PE, so sums come in on one and leave on the other
 EXAMPLE_BLOCK = (64, 32)
@@ -40,11 +47,11 @@ class Block(NamedTuple):
 
     @property
     def pitch(self) -> int:
-        return _round_up(self.rows * self.dtype.itemsize, self.alignment)
+        return round_up(self.rows * self.dtype.itemsize, self.alignment)
 
     def end(self, start: int) -> int:
         """Where y and A end, if what comes before them ends at `start`."""
-        return _round_up(start, self.alignment) + self.skew + (1 + self.columns) * self.pitch
+        return round_up(start, self.alignment) + self.skew + (1 + self.columns) * self.pitch
 
 
 class Role(NamedTuple):
@@ -56,7 +63,7 @@ class Role(NamedTuple):
 
 
 def example(job: Job, random: np.random.Generator) -> Arrays:
-    dtype = DTYPES[job.settings.get("dtype") or "f32"]
+    dtype = dtype_of(job, "A")
     block_rows, block_columns = EXAMPLE_BLOCK
     block_columns = min(block_columns, job.arch.sram_bytes // (2 * block_rows * dtype.itemsize))
     rows = job.settings.get("rows") or block_rows * job.height
@@ -111,7 +118,7 @@ def expect(job: Job) -> dict[str, Expected]:
 
 
 def work(job: Job) -> Work:
-    return Work(job.inputs["A"].size, "fmach" if _dtype(job).itemsize == 2 else "fmacs")
+    return Work(job.inputs["A"].size, multiply_add(dtype_of(job, "A")))
 
 
 def _rounding_bound(terms: NDArray[np.float64], dtype: np.dtype[Any]) -> NDArray[np.float64]:
@@ -132,11 +139,6 @@ def _rounding_bound(terms: NDArray[np.float64], dtype: np.dtype[Any]) -> NDArray
     return np.where(sums.max(axis=1) + bound > float(info.max), np.inf, bound)
 
 
-def _dtype(job: Job) -> np.dtype[Any]:
-    is_half = job.inputs["A"].dtype.type is np.float16
-    return DTYPES[job.settings.get("dtype") or ("f16" if is_half else "f32")]
-
-
 def _block(job: Job) -> Block:
     shape = job.inputs["A"].shape
     if len(shape) != 2:
@@ -150,25 +152,22 @@ def _block(job: Job) -> Block:
             )
         if job.settings.get(setting) not in (None, length):
             raise InputError(f"{setting} is set to {job.settings[setting]}, but A has {length}")
-    return _fit(job, shape[0], shape[1], _dtype(job))
+    return _fit(job, shape[0], shape[1], dtype_of(job, "A"))
 
 
 def _fit(job: Job, rows: int, columns: int, dtype: np.dtype[Any]) -> Block:
     """The best placed block that memory allows."""
     _check_arch(job)
-    arch, smallest = job.arch, Block(1, 1, dtype, dtype.itemsize)
+    smallest = Block(1, 1, dtype, dtype.itemsize)
     start = max(_assemble(job, smallest, role).symbols["y"].address for role in _roles(job.width))
-    shape = max(1, -(-rows // job.height)), max(1, -(-columns // job.width))
-    all_banks = arch.banks * arch.word_bytes
-    for alignment, skew in ((all_banks, all_banks // 2), (arch.word_bytes, 0), (dtype.itemsize, 0)):
-        block = Block(*shape, dtype, alignment, skew)
-        if block.end(start) <= arch.sram_bytes:
-            return block
-    raise InputError(
-        f"a {rows} x {columns} {dtype} matrix does not fit a {job.width} x {job.height} mesh: "
-        f"each PE would need {block.end(start):,} bytes, {block.end(start) - arch.sram_bytes:,} "
-        f"more than its {arch.sram_bytes:,}"
+    shape = share(rows, job.height), share(columns, job.width)
+    placing = best_placing(
+        job,
+        dtype.itemsize,
+        lambda each: Block(*shape, dtype, *each).end(start),
+        f"a {rows} x {columns} {dtype} matrix",
     )
+    return Block(*shape, dtype, *placing)
 
 
 def _check_arch(job: Job) -> None:
@@ -213,21 +212,14 @@ def _tiled(job: Job, block: Block) -> tuple[NDArray[Any], NDArray[Any], NDArray[
     """A as [PE y, row, PE x, column], x as [PE x, column] and b as [PE y, row], converted."""
     rows, columns = job.height * block.rows, job.width * block.columns
 
-    def padded(array: NDArray[Any], *shape: int) -> NDArray[Any]:
-        whole = np.zeros(shape, block.dtype)
-        whole[tuple(map(slice, array.shape))] = array
-        return whole
-
     a, x, b = job.inputs["A"], job.inputs["x"], job.inputs.get("b", np.zeros(0))
     return (
-        padded(a, rows, columns).reshape(job.height, block.rows, job.width, block.columns),
-        padded(x.ravel(), columns).reshape(job.width, block.columns),
-        padded(b.ravel(), rows).reshape(job.height, block.rows),
+        padded(a, block.dtype, rows, columns).reshape(
+            job.height, block.rows, job.width, block.columns
+        ),
+        padded(x.ravel(), block.dtype, columns).reshape(job.width, block.columns),
+        padded(b.ravel(), block.dtype, rows).reshape(job.height, block.rows),
     )
-
-
-def _round_up(value: int, multiple: int) -> int:
-    return value + -value % multiple
 
 
 KERNEL = Kernel(
@@ -240,7 +232,7 @@ KERNEL = Kernel(
     settings={
         "rows": Setting("the example matrix's rows", positive),
         "columns": Setting("the example matrix's columns", positive),
-        "dtype": Setting("f32 or f16; by default f16 only if A is", one_of(*DTYPES)),
+        "dtype": dtype_setting("A"),
     },
     example=example,
     build=build,

@@ -11,13 +11,7 @@
 #   s1  the bytes from one column to the next
 #   s2  the number of columns left
 
-        .macro  tensor half, single, operands:vararg
-        .if     ELEMENT == 2
-        \half   \operands
-        .else
-        \single \operands
-        .endif
-        .endm
+        .include "elements.inc"
 
         .equ    X_QUEUE, 0
         .equ    WEST_QUEUE, 1

@@ -1,0 +1,66 @@
+# C = A B: what one PE does. gemm.py places it, routes the colors and defines the capitals.
+#
+# Each PE keeps a block of C, some of the columns of A that its row needs, and some of the rows of
+# B that its column needs. Microthreads send those to the head of the row and of the column, one PE
+# after another as their switches advance. There a color swap turns them round into a broadcast. So
+# every PE sees each column of A and row of B in order, and adds their outer product to C.
+
+        .include "elements.inc"
+
+        .input_queue 0, A_IN
+        .input_queue 1, B_IN
+
+        .macro  offer symbol, count, color, queue
+        lw      t1, \count
+        la      t0, \symbol
+        dsr.mem vb0, t0, t1
+        li      t0, %channel(color=\color, queue=\queue)
+        dsr.out vd0, t0, t1
+        dsr.options vd0, advance=1
+        t.async
+        tensor  t.mov16, t.mov32, vd0, vb0
+        .endm
+
+        .text
+main:   offer   A, counts, A_OUT, 0
+        offer   B, counts + 4, B_OUT, 1
+        li      t1, ROWS
+        la      t0, column
+        dsr.mem vd0, t0, t1
+        li      t0, %channel(color=A_IN, queue=0)
+        dsr.in  vb1, t0, t1
+        li      t1, COLUMNS
+        la      t0, row
+        dsr.mem vd1, t0, t1
+        dsr.mem vb0, t0, t1
+        dsr.mem va0, t0, t1
+        li      t0, %channel(color=B_IN, queue=1)
+        dsr.in  vb2, t0, t1
+        li      s0, DEPTH
+        li      s1, PITCH
+        la      s2, column + ROWS * ELEMENT
+
+step:   tensor  t.mov16, t.mov32, vd1, vb2
+        tensor  t.mov16, t.mov32, vd0, vb1
+        la      t0, column
+        la      t1, C
+1:      tensor  lh, lw, a0, 0(t0)
+        dsr.base va0, t1
+        addi    t0, t0, ELEMENT
+        add     t1, t1, s1
+        tensor  t.fmach, t.fmacs, va0, va0, vb0, a0
+        bne     t0, s2, 1b
+        addi    s0, s0, -1
+        bnez    s0, step
+        host.done
+        task.end
+
+        .bss
+counts: .zero   8                       # the elements of A and of B that this PE has
+A:      .zero   A_DEPTH * ROWS * ELEMENT
+B:      .zero   B_DEPTH * COLUMNS * ELEMENT
+column: .zero   ROWS * ELEMENT
+        .balign ALIGNMENT
+C:      .zero   ROWS * PITCH
+        .zero   SKEW                    # so that C and the row are always read from different banks
+row:    .zero   COLUMNS * ELEMENT
