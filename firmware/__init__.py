@@ -7,6 +7,7 @@ from waferlab.firmware.wse.assembly import assemble, assemble_file
 from waferlab.firmware.wse.fabric import EAST, NORTH, RAMP, SOUTH, WEST, Direction, Pop, route_word
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Rect
+from waferlab.firmware.wse.repair import Repair, Unrepairable, find_repair
 
 __all__ = [
     "EAST",
@@ -23,9 +24,12 @@ __all__ = [
     "Pop",
     "Program",
     "Rect",
+    "Repair",
     "RunError",
+    "Unrepairable",
     "assemble",
     "assemble_file",
+    "find_repair",
     "load_arch",
     "route_word",
     "save_arch",

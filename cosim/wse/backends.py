@@ -11,6 +11,7 @@ from waferlab.cosim.wse.backend import Backend, Observer
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.files import check_writable
 from waferlab.firmware.wse.program import Program
+from waferlab.firmware.wse.repair import Repair
 
 BACKENDS = ("tiled", "cocotb", "model")
 SLEEP_MODES = ("skip", "simulate", "check")
@@ -20,6 +21,7 @@ MAX_THREADS = 1024
 _OFFERED = {
     "waves": ("cocotb",),
     "debug": ("cocotb",),
+    "repair": ("cocotb",),
     "tile": ("tiled", "cocotb"),
     "lockstep": ("tiled", "cocotb"),
     "observer": ("tiled", "cocotb"),
@@ -41,6 +43,7 @@ class Choice:
     observer: Observer | None = None
     threads: int | None = None
     sleep: str | None = None
+    repair: Repair | None = None
 
     def __post_init__(self) -> None:
         if self.name not in BACKENDS:
@@ -66,7 +69,7 @@ class Choice:
     def name(self) -> str:
         if self.backend is not None:
             return self.backend
-        return "cocotb" if self.waves or self.debug else "tiled"
+        return "cocotb" if self.waves or self.debug or self.repair else "tiled"
 
     @property
     def in_lockstep(self) -> bool:
@@ -76,6 +79,9 @@ class Choice:
         """A mesh for `program`, just out of reset."""
         # Imported here, since the model must work without the RTL's tools.
         mesh = program.arch, program.width, program.height
+        if self.repair and self.repair.columns.shape != (program.height, program.width):
+            height, width = self.repair.columns.shape
+            raise InputError(f"the repair is of a {width} x {height} grid, and the program is not")
         if self.name == "model":
             from waferlab.cosim.wse.model import ModelBackend
 

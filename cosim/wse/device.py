@@ -19,6 +19,7 @@ from waferlab.cosim.wse.host_progress import ProgressLines
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Where
+from waferlab.firmware.wse.repair import Repair
 
 Result = TypeVar("Result")
 
@@ -41,6 +42,8 @@ class Device:
 
     For `tiled`, `threads` is by default the number of processors. `sleep` is `skip`, `simulate` or
     `check`: what to do with a tile that says it is asleep.
+
+    With a `repair`, `cocotb` runs a mesh with spare columns, whose dead tiles drive noise.
     """
 
     def __init__(
@@ -58,6 +61,7 @@ class Device:
         observer: Observer | None = None,
         threads: int | None = None,
         sleep: str | None = None,
+        repair: Repair | None = None,
     ) -> None:
         self._choice = Choice(
             backend=backend,
@@ -69,6 +73,7 @@ class Device:
             observer=observer,
             threads=threads,
             sleep=sleep,
+            repair=repair,
         )
         self.program, self.backend = program, self._choice.name
         self.lockstep = self._choice.in_lockstep

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from waferlab.cosim.wse.backend import Words
+from waferlab.firmware.errors import RunError
 from waferlab.firmware.layout import Layout
 from waferlab.firmware.wse.fabric import HEADER, REPLY, SPAN, Command
 from waferlab.firmware.wse.regions import Indices, Mask, row_runs
@@ -96,11 +97,14 @@ class Inbox:
     """Halfwords that have left the mesh, kept in order for each PE and source until asked for."""
 
     def __init__(self, width: int, height: int) -> None:
+        self._width = width
         self._replies: dict[tuple[int, int], list[Words]] = defaultdict(list)  # by source and row
         self.counts: dict[int, Indices] = defaultdict(lambda: np.zeros((height, width), np.intp))
 
     def add_replies(self, y: int, replies: Words) -> None:
         sources = _field(replies, "source")
+        if (_field(replies, "x") >= self._width).any():
+            raise RunError(f"row {y} has sent the host garbage: a reply from a PE that it lacks")
         for source in np.unique(sources).tolist():
             own = replies[sources == source]
             self._replies[source, y].append(own)

@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import MAX_MESH_SIDE, Arch
-from waferlab.firmware.wse.fabric import COMPASS, EAST, WEST, Direction, direction_mask
+from waferlab.firmware.wse.fabric import COMPASS, EAST, SOUTH, WEST, Direction, direction_mask
 from waferlab.firmware.wse.trace import trace_layout
 from waferlab.hdl.lib.block import Block
 from waferlab.hdl.lib.component import Component, struct
@@ -18,6 +18,8 @@ from waferlab.hdl.wse.ports import CYCLE_BITS, Link, tile_signature
 from waferlab.hdl.wse.tile import Tile
 
 _SRAM_WORDS = "words"  # the memory inside `Sram`
+
+Place = tuple[int, int]
 
 
 class MeshManifest:
@@ -47,8 +49,8 @@ class MeshManifest:
         return f"trace__{y}__{x}"
 
     def bank(self, x: int, y: int, bank: int) -> tuple[str, ...]:
-        """The path from the top to a bank's array of words."""
-        return _pe_name(x, y), _bank_name(bank), _SRAM_WORDS
+        """The path from the top to a bank's array of words. x is the tile's own column."""
+        return pe_name(x, y), _bank_name(bank), _SRAM_WORDS
 
 
 class Mesh(Component):
@@ -93,28 +95,14 @@ class Mesh(Component):
                 "awake": Out(len(self.manifest.pes)),
                 "leaving": Out(len(self.manifest.edges)),
             }
-        super().__init__(members)
+        super().__init__(members | self._further_members())
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         cycle, time = Signal(CYCLE_BITS), Signal(CYCLE_BITS)
         m.d.sync += [cycle.eq(cycle + 1), time.eq(time + ~self.hold)]
 
-        pes = {place: self._pe.copy() for place in self.manifest.pes}
-        for (x, y), pe in pes.items():
-            m.submodules[_pe_name(x, y)] = pe
-            edges = self.manifest.edge_sides(x, y)
-            m.d.comb += [pe.x.eq(x), pe.y.eq(y), pe.edges.eq(direction_mask(edges))]
-            m.d.comb += [pe.cycle.eq(time), pe.hold.eq(self.hold)]
-            for side in COMPASS:
-                if side in edges:
-                    for way in ("in", "out"):
-                        outside = _link(self, side, way)[_along(x, y, side)]
-                        wiring.connect(m, wiring.flipped(outside), _link(pe, side, way))
-                else:
-                    neighbour = pes[x + side.step[0], y + side.step[1]]
-                    wiring.connect(m, _link(pe, side, "out"), _link(neighbour, side.opposite, "in"))
-
+        pes = self._add_tiles(m, time)
         m.d.comb += [
             self.cycle.eq(cycle),
             self.asleep.eq(Cat(pe.asleep for pe in pes.values()).all()),
@@ -122,11 +110,41 @@ class Mesh(Component):
             self.halted.eq(Cat(pe.halted for pe in pes.values()).any()),
         ]
         if self._traced:
-            leaving = (_link(pes[x, y], side, "out").valid for x, y, side in self.manifest.edges)
+            leaving = (self._edge(x, y, side, "out").valid for x, y, side in self.manifest.edges)
             m.d.comb += [self.trace[y][x].eq(pe.trace) for (x, y), pe in pes.items()]
             m.d.comb += self.awake.eq(~Cat(pe.asleep for pe in pes.values()))
             m.d.comb += self.leaving.eq(Cat(leaving))
         return m
+
+    def _further_members(self) -> dict[str, wiring.Member]:
+        return {}
+
+    def _add_tiles(self, m: Module, time: Signal) -> dict[Place, Any]:
+        """Add and join them. Returns each PE's `asleep`, `busy`, `halted` and `trace`."""
+        pes = {place: self._pe.copy() for place in self.manifest.pes}
+        for (x, y), pe in pes.items():
+            m.submodules[pe_name(x, y)] = pe
+            edges = self.manifest.edge_sides(x, y)
+            m.d.comb += [pe.x.eq(x), pe.y.eq(y), pe.edges.eq(direction_mask(edges))]
+            m.d.comb += [pe.cycle.eq(time), pe.hold.eq(self.hold)]
+            self._join_edges(m, pe, x, y)
+            for side in (EAST, SOUTH):
+                if side not in edges:
+                    join(m, pe, side, pes[x + side.step[0], y + side.step[1]])
+        return pes
+
+    def _edge(self, x: int, y: int, side: Direction, way: str) -> Any:
+        return _link(self, side, way)[_along(x, y, side)]
+
+    def _join_edges(self, m: Module, pe: Any, x: int, y: int) -> None:
+        for side in self.manifest.edge_sides(x, y):
+            for way in ("in", "out"):
+                wiring.connect(m, wiring.flipped(self._edge(x, y, side, way)), _link(pe, side, way))
+
+
+def join(m: Module, pe: Any, side: Direction, neighbour: Any) -> None:
+    wiring.connect(m, _link(pe, side, "out"), _link(neighbour, side.opposite, "in"))
+    wiring.connect(m, _link(neighbour, side.opposite, "out"), _link(pe, side, "in"))
 
 
 class _TileWithBanks(Component):
@@ -177,7 +195,7 @@ def _along(x: int, y: int, side: Direction) -> int:
     return y if side in (WEST, EAST) else x
 
 
-def _pe_name(x: int, y: int) -> str:
+def pe_name(x: int, y: int) -> str:
     return f"pe_{x}_{y}"
 
 

@@ -12,6 +12,7 @@ from waferlab.cosim.wse.cocotb_backend.edges import EdgeInputs, EdgeOutputs, set
 from waferlab.cosim.wse.lockstep import Lockstep
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.repair import Repair
 from waferlab.hdl.wse.mesh import MeshManifest
 
 _HALF_CYCLE_PS = 5000
@@ -23,6 +24,7 @@ class MeshBench:
     It owns the clock, the reset and every other input. Between calls the clock stands still, just
     before the edge that ends a cycle. Reset does not clear memories, so a simulation can have only
     one bench. `observer` sees the trace of each awake PE in each cycle, before lockstep does.
+    With a `repair`, `dut` is a breakable `SparedMesh`.
     """
 
     timed = True
@@ -36,7 +38,9 @@ class MeshBench:
         *,
         lockstep: bool = True,
         observer: Observer | None = None,
+        repair: Repair | None = None,
     ) -> None:
+        self._repair = repair
         self._dut, self._arch, self._observer = dut, arch, observer
         self._manifest = manifest = MeshManifest(width, height)
         corner = manifest.trace(width - 1, height - 1)
@@ -121,7 +125,8 @@ class MeshBench:
         await self._start()
         pes = {(dy, dx): (x + dx, y + dy) for dy in range(rows) for dx in range(columns)}
         for pe in set(pes.values()) - self._doors.keys():
-            self._doors[pe] = BackDoor(self._dut, self._arch, mesh, *pe)
+            column = int(self._repair.columns[pe[::-1]]) if self._repair else pe[0]
+            self._doors[pe] = BackDoor(self._dut, self._arch, mesh, column, pe[1])
         return [(place, pe, self._doors[pe]) for place, pe in pes.items()]
 
     def _check(self, awake: int) -> None:
@@ -139,6 +144,12 @@ class MeshBench:
         reset = Pin(self._dut, "rst")
         reset.drive(1)
         self._hold.drive(0)
+        if self._repair:
+            for name, rows in (("skipped", self._repair.skipped()), ("broken", self._repair.dead)):
+                for y, row in enumerate(rows):
+                    Pin(self._dut, f"{name}__{y}").drive(
+                        sum(1 << int(at) for at in row.nonzero()[0])
+                    )
         self._clk.drive(0)
         await Timer(2 * _HALF_CYCLE_PS, "ps")
         if Pin(self._dut, "cycle").read():

@@ -16,8 +16,10 @@ from waferlab.cosim.rtl.waves import saving_waves
 from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Observer, Status, Until, Words
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.repair import Repair
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.wse.mesh import Mesh
+from waferlab.hdl.wse.spared_mesh import SparedMesh
 from waferlab.hdl.wse.tile import Tile
 
 CONNECTION_VARIABLE = "WAFERLAB_CONNECTION"
@@ -46,6 +48,7 @@ def open_cocotb(
     lockstep: bool = True,
     simulator: str | None = None,
     debug: bool = False,
+    repair: Repair | None = None,
 ) -> Iterator[Backend]:
     """Build a mesh (cached) and simulate it in a child process, which ends with the context.
 
@@ -60,8 +63,13 @@ def open_cocotb(
         lockstep: whether to check the RTL against the model.
         simulator: `verilator` or `icarus`; by default, as SIM says.
         debug: make every internal signal visible to the back end's `signal`, at a cost in speed.
+        repair: simulate a `SparedMesh` with these fuses, whose dead tiles drive noise.
     """
-    mesh = Mesh(arch, width, height, tile=tile)
+    if repair:
+        shape: dict[str, Any] = {"spares": repair.spares, "reach": repair.reach}
+        mesh: Mesh = SparedMesh(arch, width, height, **shape, breakable=True, tile=tile)
+    else:
+        mesh = Mesh(arch, width, height, tile=tile)
     with tempfile.TemporaryDirectory(prefix="waferlab-") as name:
         folder = Path(name)
         ours, theirs = Pipe()
@@ -73,7 +81,7 @@ def open_cocotb(
             with simulation.start(_SERVER, folder, env, pass_fds=[theirs.fileno()]) as child:
                 theirs.close()  # so that the child's death ends our reads
                 remote = _RemoteBench(ours, child, folder / LOG_FILE, observer)
-                remote.post((arch, width, height, lockstep, observer is not None))
+                remote.post((arch, width, height, lockstep, observer is not None, repair))
                 try:
                     yield remote
                 finally:

@@ -17,9 +17,11 @@ from waferlab.firmware.errors import RunError
 async def serve(dut: Any) -> None:
     events: list[tuple[int, int, int, int]] = []
     with Connection(int(os.environ[CONNECTION_VARIABLE])) as host:
-        arch, width, height, lockstep, observed = host.recv()
+        arch, width, height, lockstep, observed, repair = host.recv()
         observer = (lambda *event: events.append(event)) if observed else None
-        bench = MeshBench(dut, arch, width, height, lockstep=lockstep, observer=observer)
+        bench = MeshBench(
+            dut, arch, width, height, lockstep=lockstep, observer=observer, repair=repair
+        )
         while call := host.recv():
             method, arguments = call
             try:

@@ -30,6 +30,7 @@ from waferlab.firmware.files import write_atomically
 from waferlab.firmware.wse.regions import Mask, Rect, Where, describe
 
 LOG, STATISTICS = Path("sim.log"), Path("sim_stats.json")
+STATISTICS_VARIABLE = "WAFERLAB_STATISTICS"  # a file for those, with the event counts too
 
 Tensor = NDArray[Any]
 
@@ -90,9 +91,12 @@ class SdkRuntime:
         commands = self._running("stop")
         self._next = ""
         commands.stop()
-        if world.first:
-            text = json.dumps(self._statistics(), indent=2)
-            write_atomically(STATISTICS, f"{text}\n".encode())
+        files = {STATISTICS: self._statistics()}
+        if wanted := os.environ.get(STATISTICS_VARIABLE):
+            events = {name: int(each.sum()) for name, each in self.device.events().items()}
+            files[Path(wanted)] = files[STATISTICS] | {"events": events}
+        for path, figures in files.items() if world.first else ():
+            write_atomically(path, f"{json.dumps(figures, indent=2)}\n".encode())
 
     def get_id(self, symbol: str) -> int | None:
         if symbol not in self._exports.ids:
@@ -299,6 +303,7 @@ class SdkRuntime:
             "launch_cycles": device.cycles,
             "tile_count": self._program.image_index.size,
             "total_time": round(time.monotonic() - self._start, 3),
+            "arch": self._program.arch.name,
             "backend": device.backend,
             "checked": device.checked if device.lockstep else None,
         }
