@@ -9,8 +9,11 @@ from waferlab.tools import failures
 from waferlab.tools.asm import asm, disasm
 from waferlab.tools.bench import bench
 from waferlab.tools.doctor import doctor
+from waferlab.tools.extrapolate import extrapolate
 from waferlab.tools.fuzz import fuzz
+from waferlab.tools.repair import repair
 from waferlab.tools.run import run
+from waferlab.tools.systems import systems
 
 
 class _Waferlab(click.Group):
@@ -37,5 +40,8 @@ main.add_command(asm)
 main.add_command(bench)
 main.add_command(disasm)
 main.add_command(doctor)
+main.add_command(extrapolate)
 main.add_command(fuzz)
+main.add_command(repair)
 main.add_command(run)
+main.add_command(systems)

@@ -1,6 +1,9 @@
 """From a kernel and the user's settings and files to a checked result."""
 
 import inspect
+import math
+import time
+import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from waferlab.cosim.wse import host_events
+from waferlab.cosim.wse.device import Device
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.kernel import Expected, Job, Kernel, Work
@@ -121,3 +126,41 @@ def utilisation(job: Job, work: Work, cycles: int | None) -> float | None:
     if not cycles:
         return None
     return float(work.elements / (cycles * job.width * job.height * widths[work.operation]))
+
+
+def execute(kernel: Kernel, job: Job, device: Device, report: dict[str, Any]) -> Mapping[str, Any]:
+    """Run the job, fill in the report, and return the outputs."""
+    start = time.perf_counter()
+    try:
+        with device:
+            results: Mapping[str, Any] = call(kernel, "run", Mapping, job, device)
+            report["events"] = _event_totals(device)
+    finally:
+        checked = device.checked if device.lockstep else None
+        report.update(checked=checked, seconds=round(time.perf_counter() - start, 3))
+    report["cycles"] = device.cycles
+    if kernel.work:
+        work = call(kernel, "work", Work, job)
+        report["utilisation"] = utilisation(job, work, device.cycles)
+    expected = call(kernel, "expect", Mapping, job)
+    problems = []
+    for name in kernel.outputs:
+        if name not in results or name not in expected:
+            raise InputError(f"the kernel's run and expect must each give the output {name}")
+        found = compare(name, results[name], expected[name])
+        error, bound = (each if math.isfinite(each) else None for each in found[:2])
+        report["outputs"][name] = {"error": error, "bound": bound}
+        problems += [found.problem] if found.problem else []
+        if found.unbounded:
+            message = f"{found.unbounded:,} elements of {name} may overflow, and were not checked"
+            warnings.warn(message, stacklevel=1)
+    report.update(ok=not problems, failure="\n".join(problems) or None)
+    return results
+
+
+def _event_totals(device: Device) -> dict[str, int | None]:
+    counts, timed = device.events(), device.cycles is not None
+    return {
+        name: int(each.sum()) if timed or name in host_events.UNTIMED else None
+        for name, each in counts.items()
+    }

@@ -8,6 +8,7 @@ import click
 
 from waferlab.firmware.wse.arch import MAX_MESH_SIDE, PRESETS, WSE2, Arch
 from waferlab.firmware.wse.arch_file import load_arch
+from waferlab.firmware.wse.systems import SYSTEMS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -16,7 +17,13 @@ def _arch(_context: click.Context, _parameter: click.Parameter, name: str) -> Ar
     return load_arch(name)
 
 
-def _mesh(_context: click.Context, _parameter: click.Parameter, text: str) -> tuple[int, int]:
+def _mesh(
+    _context: click.Context, _parameter: click.Parameter, text: str | None
+) -> tuple[int, int] | None:
+    return None if text is None else parse_mesh(text)
+
+
+def parse_mesh(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"\s*(\d{1,9})\s*[x\N{MULTIPLICATION SIGN}]\s*(\d{1,9})\s*", text.lower())
     if not match:
         raise click.BadParameter(f"write it as WIDTHxHEIGHT, such as 4x4, not {text!r}")
@@ -39,12 +46,33 @@ def arch_option(command: Command) -> Command:
 
 
 def mesh_option(
-    default: str, flag: str = "--mesh", summary: str = "The mesh's width and height, in PEs."
+    default: str | None, flag: str = "--mesh", summary: str = "The mesh's width and height, in PEs."
 ) -> Callable[[Command], Command]:
     """Add an option that gives the command a (width, height). `default` is written like 4x4."""
     return click.option(
         flag, metavar="WxH", default=default, show_default=True, callback=_mesh, help=summary
     )
+
+
+def system_option(default: str | None, summary: str) -> Callable[[Command], Command]:
+    choices = click.Choice(tuple(SYSTEMS), case_sensitive=False)
+    return click.option("--system", type=choices, default=default, show_default=True, help=summary)
+
+
+def seed_option(summary: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--seed",
+        type=click.IntRange(min=0),
+        metavar="N",
+        default=0,
+        show_default=True,
+        help=summary,
+    )
+
+
+def json_option(command: Command) -> Command:
+    summary = "Print one JSON object, not a table."
+    return click.option("--json", "as_json", is_flag=True, help=summary)(command)
 
 
 def _pairs(

@@ -4,7 +4,6 @@ import dataclasses
 import json
 import math
 import platform
-import time
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,18 +15,18 @@ import click
 import numpy as np
 
 from waferlab.cosim.mpi import world
-from waferlab.cosim.wse import host_events
 from waferlab.cosim.wse.backends import BACKENDS, MAX_THREADS
 from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.host import MAX_CYCLES
-from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.errors import RunError
 from waferlab.firmware.files import check_writable
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.kernel import Job, Kernel, Work
+from waferlab.firmware.wse.kernel import Job
 from waferlab.firmware.wse.program import Program
 from waferlab.tools import jobs, kernel_file
 from waferlab.tools.arrays import save_array
-from waferlab.tools.options import arch_option, mesh_option, pairs_option
+from waferlab.tools.options import arch_option, json_option, mesh_option, pairs_option, seed_option
+from waferlab.tools.tables import table
 
 Report = dict[str, Any]
 
@@ -60,14 +59,7 @@ _EVENT_LABELS = {
 )
 @click.option("--no-sleep", is_flag=True, help="Simulate tiles that are asleep too.")
 @click.option("--check-sleep", is_flag=True, help="Simulate them, and name one that changes.")
-@click.option(
-    "--seed",
-    type=click.IntRange(min=0),
-    metavar="N",
-    default=0,
-    show_default=True,
-    help="Seeds the example inputs and the model's schedule.",
-)
+@seed_option("Seeds the example inputs and the model's schedule.")
 @pairs_option("--set", "settings", "KEY=VALUE", "One of the kernel's settings.")
 @pairs_option("--input", "inputs", "NAME=FILE.npy", "Your own array. With none, all are random.")
 @pairs_option("--output", "outputs", "NAME=FILE.npy", "Where to save a result.")
@@ -80,7 +72,7 @@ _EVENT_LABELS = {
     show_default=True,
     help="Give up on a program that runs longer.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not a table.")
+@json_option
 def run(
     name: str,
     mesh: tuple[int, int],
@@ -140,7 +132,7 @@ def run(
         )
         report.update(backend=device.backend, lockstep=device.lockstep)
         try:
-            results = _execute(kernel, job, device, report)
+            results = jobs.execute(kernel, job, device, report)
         except RunError as error:
             if as_json:
                 click.echo(json.dumps(report | {"failure": str(error)}))
@@ -151,44 +143,6 @@ def run(
     click.echo(json.dumps(report) if as_json else _table(report, job))
     if not report["ok"]:
         raise RunError(report["failure"])
-
-
-def _execute(kernel: Kernel, job: Job, device: Device, report: Report) -> Mapping[str, Any]:
-    """Run the job, fill in the report, and return the outputs."""
-    start = time.perf_counter()
-    try:
-        with device:
-            results: Mapping[str, Any] = jobs.call(kernel, "run", Mapping, job, device)
-            report["events"] = _event_totals(device)
-    finally:
-        checked = device.checked if device.lockstep else None
-        report.update(checked=checked, seconds=round(time.perf_counter() - start, 3))
-    report["cycles"] = device.cycles
-    if kernel.work:
-        work = jobs.call(kernel, "work", Work, job)
-        report["utilisation"] = jobs.utilisation(job, work, device.cycles)
-    expected = jobs.call(kernel, "expect", Mapping, job)
-    problems = []
-    for name in kernel.outputs:
-        if name not in results or name not in expected:
-            raise InputError(f"the kernel's run and expect must each give the output {name}")
-        found = jobs.compare(name, results[name], expected[name])
-        error, bound = (each if math.isfinite(each) else None for each in found[:2])
-        report["outputs"][name] = {"error": error, "bound": bound}
-        problems += [found.problem] if found.problem else []
-        if found.unbounded:
-            message = f"{found.unbounded:,} elements of {name} may overflow, and were not checked"
-            warnings.warn(message, stacklevel=1)
-    report.update(ok=not problems, failure="\n".join(problems) or None)
-    return results
-
-
-def _event_totals(device: Device) -> dict[str, int | None]:
-    counts, timed = device.events(), device.cycles is not None
-    return {
-        name: int(each.sum()) if timed or name in host_events.UNTIMED else None
-        for name, each in counts.items()
-    }
 
 
 def _table(report: Report, job: Job) -> str:
@@ -217,8 +171,7 @@ def _table(report: Report, job: Job) -> str:
         )
         rows.append(("error against numpy", f"{error:.3g} in {name} (bound {bound:.3g})"))
     rows.append(("result", f"{'right' if report['ok'] else 'WRONG'}, in {report['seconds']:.1f} s"))
-    width = max(len(label) for label, _ in rows)
-    return "\n".join(f"{label:<{width}}  {value}" for label, value in rows)
+    return table(rows)
 
 
 def _paths(pairs: Mapping[str, str]) -> dict[str, Path]:

@@ -1,0 +1,148 @@
+"""`waferlab extrapolate`."""
+
+import json
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import click
+
+from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.files import check_writable, write_atomically
+from waferlab.firmware.wse.arch import WSE2
+from waferlab.firmware.wse.arch_file import load_arch
+from waferlab.firmware.wse.systems import SYSTEMS
+from waferlab.tools import kernel_file, options
+from waferlab.tools.extrapolate import report, sizes, subjects
+from waferlab.tools.extrapolate.laws import Size
+from waferlab.tools.extrapolate.study import Goal, Subject, spelled, study
+from waferlab.tools.tables import table
+
+_POSITIVE = click.FloatRange(0, 1000, min_open=True)
+
+
+def _listed(texts: tuple[str, ...]) -> list[str]:
+    return [each.strip() for text in texts for each in text.split(",") if each.strip()]
+
+
+def _sizes(
+    _context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]
+) -> list[Size]:
+    return [
+        options.parse_mesh(f"{each}x{each}" if each.isdecimal() else each)
+        for each in _listed(texts)
+    ]
+
+
+@click.command()
+@click.argument("name", metavar="[KERNEL]", required=False)
+@options.mesh_option(None, summary="The mesh to predict. By default the system's.")
+@options.system_option(None, "Gives the mesh, the tile and the clock.")
+@click.option(
+    "--arch", "arch_names", metavar="NAME|FILE,...", multiple=True, help="Tiles to compare."
+)
+@click.option("--clock", type=_POSITIVE, metavar="GHZ", help="By default the tile's system's.")
+@options.pairs_option("--set", "settings", "KEY=VALUE", "A setting, which may be like 8*{height}.")
+@click.option(
+    "--command",
+    "commands",
+    metavar="TEXT",
+    multiple=True,
+    help="In place of a kernel, a shell command with {width}, {height} and {arch} in it.",
+)
+@click.option("--figure", metavar="TEXT", help="What the commands print just before their cycles.")
+@click.option(
+    "--sizes",
+    "given_sizes",
+    metavar="WxH|N,...",
+    multiple=True,
+    callback=_sizes,
+    help="The meshes to run. The largest third test the law.",
+)
+@click.option(
+    "--largest-run",
+    type=click.IntRange(min=sizes.SMALLEST_BUDGET),
+    metavar="PES",
+    help=f"By default 1/16 of the mesh, from {sizes.SMALLEST_BUDGET} to {sizes.LARGEST_RUN}.",
+)
+@click.option(
+    "--tolerance",
+    type=_POSITIVE,
+    metavar="PERCENT",
+    default=1.0,
+    show_default=True,
+    help="By how much the law may miss a size that it did not fit.",
+)
+@options.seed_option("Seeds the example inputs.")
+@click.option(
+    "--report", "page", type=click.Path(path_type=Path), metavar="FILE.html", help="Plot it all."
+)
+@options.json_option
+def extrapolate(
+    name: str | None,
+    mesh: Size | None,
+    system: str | None,
+    arch_names: tuple[str, ...],
+    clock: float | None,
+    settings: dict[str, str],
+    commands: tuple[str, ...],
+    figure: str | None,
+    given_sizes: list[Size],
+    largest_run: int | None,
+    tolerance: float,
+    seed: int,
+    page: Path | None,
+    as_json: bool,
+) -> None:
+    """Predict KERNEL's cycles on a large mesh, from runs of the RTL on small ones."""
+    _check_subject(name, settings, commands, figure)
+    if not (target := mesh or (system and SYSTEMS[system].fabric)):
+        raise InputError("say what to predict, with --mesh or --system")
+    if page:
+        check_writable(page)
+    names = _listed(arch_names) or [SYSTEMS[system].arch.name if system else WSE2.name]
+    archs = {load_arch(each): each for each in names}
+    # Tiles are compared at one clock: by default that of the first one's system.
+    like = SYSTEMS[system or f"cs{next(iter(archs)).generation}"]
+    goal = Goal(target, clock or like.clock_ghz, like.wafers, tolerance / 100)
+    budget = largest_run or (sizes.SMALLEST_BUDGET if commands else sizes.default_budget(target))
+    plan = sizes.given(given_sizes) if given_sizes else sizes.automatic(target, budget)
+    with ExitStack() as stack:
+        subject: Subject = partial(subjects.run_commands, commands, figure, archs)
+        if name:
+            kernel = stack.enter_context(kernel_file.opened(kernel_file.find(name)))
+            subject = partial(subjects.run_kernel, kernel, settings, seed)
+        studies = [study(subject, arch, plan, goal) for arch in archs]
+    results = [each.result for each in studies]
+    failure = "\n".join(
+        f"on {each['arch']}, {each['failure']}" for each in results if each["failure"]
+    )
+    if page:
+        title = f"{name or '; '.join(commands)} on {spelled(target)}"
+        write_atomically(page, report.page(title, studies, goal).encode(errors="replace"))
+    if as_json:
+        asked = {
+            "kernel": name,
+            "commands": commands,
+            "figure": figure,
+            "settings": settings,
+            "seed": seed,
+        }
+        asked |= goal._asdict() | {"mesh": spelled(target), "system": system}
+        whole = {"ok": not failure, "failure": failure or None, "results": results}
+        click.echo(json.dumps((results[0] if len(results) == 1 else {}) | asked | whole))
+    else:
+        click.echo(table(report.summary(results, goal)))
+    if failure:
+        raise RunError(failure)
+
+
+def _check_subject(
+    name: str | None, settings: dict[str, str], commands: tuple[str, ...], figure: str | None
+) -> None:
+    if bool(name) == bool(commands):
+        raise InputError("give either a kernel or --command")
+    if figure if name else settings:
+        raise InputError("--set goes with a kernel, and --figure with --command")
+    if commands and not any("{width}" in each or "{height}" in each for each in commands):
+        raise InputError("no command has {width} or {height} in it, so every run would be the same")
