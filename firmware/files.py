@@ -4,21 +4,30 @@ import errno
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     """Replace the file at `path` with `data`, or raise OSError and leave it as it was."""
+    with replacing(path) as partial:
+        partial.write_bytes(data)
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` only if the block ends well."""
     check_writable(path)
     if _is_device(Path(path)):
-        Path(path).write_bytes(data)
+        yield Path(path)
         return
     target = Path(path).resolve()  # so that a symbolic link stays one
     temporary = target.with_name(f".waferlab-{secrets.token_hex(8)}")
     try:
-        with temporary.open("xb") as file:
-            file.write(data)
-            file.flush()
+        temporary.touch(exist_ok=False)
+        yield temporary
+        with temporary.open("ab") as file:
             os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, temporary)

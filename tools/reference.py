@@ -17,7 +17,14 @@ from waferlab.firmware.wse.instructions import (
     extension,
 )
 from waferlab.firmware.wse.operations import TENSOR_OPERATIONS, TensorOperation, tensor_operations
-from waferlab.firmware.wse.registers import REGISTERS, STATUS_FLAGS, THREAD_CHANNELS, Event, Fault
+from waferlab.firmware.wse.registers import (
+    REGISTERS,
+    STATUS_FLAGS,
+    THREAD_CHANNELS,
+    THREAD_PLACES,
+    Event,
+    Fault,
+)
 from waferlab.firmware.wse.vocabulary import CONSTANTS, FORMATS
 
 _INTRODUCTION = """\
@@ -110,6 +117,7 @@ def page() -> str:
     keywords = {"dsr.options": OPTIONS, "t.async": SETTINGS, "fifo.mode": FIFO_MODE}
     layouts = {f"`%{name}`": layout for name, layout in FORMATS.items()}
     layouts |= {"`STATUS`": STATUS_FLAGS, "`THREAD_COLORS`": THREAD_CHANNELS}
+    layouts["`THREAD_QUEUES`"] = THREAD_PLACES
     presets = ", ".join(f"`{name}`" for name in PRESETS)
     sections = [
         _INTRODUCTION,

@@ -5,6 +5,7 @@
 | `export.NAME`, for data | a word with the data's address. An exported pointer is that word |
 | `export.NAME`, for a function | where to launch it. It runs until the program calls `host.done` |
 | `export.` | a word for each argument of the next launch. A narrow one is in the low bits |
+| `task.NAME` | where a task starts |
 | `_start` | runs once, before any task |
 | a global's name | the global. In a module it is `module.name`, unless it has a `linkname` |
 """
@@ -13,10 +14,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from waferlab.firmware.wse.program import Program
-
-START = "_start"
-EXPORT = "export."
-ARGUMENTS = EXPORT
 
 
 class ExportedName(NamedTuple):

@@ -6,7 +6,6 @@ from functools import partial
 from waferlab.firmware.csl import entries, types
 from waferlab.firmware.csl.codegen.backend import build_image
 from waferlab.firmware.csl.colors import ColorConfig
-from waferlab.firmware.csl.compiled import ARGUMENTS, EXPORT, START
 from waferlab.firmware.csl.language.calls import compile_function
 from waferlab.firmware.csl.language.frame import Module, Unit
 from waferlab.firmware.csl.language.modules import keep, new_module, start_modules
@@ -17,6 +16,7 @@ from waferlab.firmware.csl.source import CslError, Span, located
 from waferlab.firmware.csl.values import Reference, Storage, Value, Variable, zero
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.image import Image
+from waferlab.firmware.wse.labels import ARGUMENTS, EXPORT, START, TASK
 from waferlab.firmware.wse.registers import FLOAT_MODE, TASKS, TEARDOWN_TASK
 
 
@@ -96,9 +96,10 @@ class _Entries:
         ]
         for key, binding in bindings:
             if key not in self._directives:
-                self._directives[key] = self._entry(
-                    binding.span, partial(entries.run_task, binding)
-                )
+                symbol = self._entry(binding.span, partial(entries.run_task, binding))
+                module, declaration = binding.function.data
+                self._name(symbol, TASK + module.prefix + declaration.name, declaration.span)
+                self._directives[key] = symbol
         if handlers := [*setup.teardown_handlers.values(), *setup.flush_handlers.values()]:
             if taken := setup.tasks.get(TEARDOWN_TASK):
                 cause = (
@@ -109,6 +110,10 @@ class _Entries:
                 handlers[0].span, entries.run_handlers
             )
 
+    def _name(self, entry: str, name: str, declared: Span) -> None:
+        self._unit.listing.also_named(entry, name)
+        self._unit.listing.starts[entry[1:]] = declared
+
     def _export(self, name: str, export: Export) -> None:
         unit, (variable, span) = self._unit, export
         self._exported.add(name)
@@ -116,7 +121,9 @@ class _Entries:
             if variable.type.parameters:
                 keep(unit, self._arguments, span)
             launch = partial(entries.run_launch, variable.value, self._arguments, span)
-            unit.listing.also_named(self._entry(span, launch), EXPORT + name)
+            self._name(
+                self._entry(span, launch), EXPORT + name, variable.value.data.declaration.span
+            )
             return
         if not isinstance(variable.type, types.Pointer):
             address = Value(types.pointer(variable.type), Reference(variable))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 
 @dataclass(frozen=True)
@@ -9,6 +10,12 @@ class SourceLine:
     file: str
     line: int
     text: str
+
+    @property
+    def place(self) -> str:
+        """In short. A name in angle brackets is a library's, and no path."""
+        is_library = self.file.endswith(">")
+        return f"{self.file if is_library else PurePath(self.file).name}:{self.line}"
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: {self.text}"

@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Iterable
+from functools import cache
 
 from waferlab.firmware.layout import Layout
 from waferlab.firmware.wse.arch import Arch
@@ -90,6 +91,7 @@ def direction_mask(directions: Iterable[Direction]) -> int:
     return sum(1 << direction for direction in set(directions))
 
 
+@cache
 def directions_in(mask: int) -> tuple[Direction, ...]:
     return tuple(direction for direction in Direction if mask >> direction & 1)
 

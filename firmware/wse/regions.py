@@ -10,6 +10,7 @@ from waferlab.firmware.wse.fabric import Direction
 
 Mask = NDArray[np.bool_]  # indexed [y, x]
 Indices = NDArray[np.intp]
+PE = tuple[int, int]  # (x, y)
 
 RANGES_NAMED = 4
 

@@ -82,11 +82,17 @@ TASK_ENTRY = Layout(bound=1, data=1, word=14)  # `word` is the entry point's add
 QUEUE_BINDING = Layout(color=COLOR_BITS, bound=1)
 STATUS_FLAGS = Layout(busy=1, running=1, halted=1)
 THREAD_CHANNELS = Layout(dest=COLOR_BITS, src0=COLOR_BITS, src1=COLOR_BITS)
+# `dest` is the output queue or the FIFO, `src1` the FIFO, and `packed` has a bit for each channel.
+THREAD_PLACES = Layout(dest=4, dest_is_fifo=1, src1=3, src1_is_fifo=1, packed=3)
 FILTER_SETTINGS = Layout(
     color=COLOR_BITS, kind=2, count_data=1, count_control=1, only_control=1, reload=1
 )
 
 _ANYONE, _HOST, _NOBODY = Access
+
+
+def _each_thread(name: str, address: int, summary: str) -> Register:
+    return Register(name, address, _NOBODY, summary, lambda arch: arch.threads)
 
 
 def _each_filter(name: str, address: int, summary: str) -> Register:
@@ -134,15 +140,19 @@ STREAM_OUT = Register(
     "STREAM_OUT", 0xFD2C, _HOST, "a bit for each color that goes to the host", lambda _: 2
 )
 CYCLE = Register("CYCLE", 0xFD30, _NOBODY, "the 48-bit cycle count", lambda _: 3, True)
-THREAD_PC = Register(
-    "THREAD_PC", 0xFD40, _NOBODY, "the instruction that a thread runs", lambda arch: arch.threads
+HELD = Register(
+    "HELD",
+    0xFD38,
+    _NOBODY,
+    "a bit for each color in the router, or queued for it",
+    lambda _: 2,
+    True,
 )
-THREAD_LEFT = Register(
-    "THREAD_LEFT", 0xFD60, _NOBODY, "the elements that it has left", lambda arch: arch.threads
-)
-THREAD_COLORS = Register(
-    "THREAD_COLORS", 0xFD80, _NOBODY, "its operands' colors, or 31", lambda arch: arch.threads
-)
+THREAD_PC = _each_thread("THREAD_PC", 0xFD40, "the instruction that a thread runs, or last ran")
+THREAD_LEFT = _each_thread("THREAD_LEFT", 0xFD60, "the elements that it has left")
+THREAD_COLORS = _each_thread("THREAD_COLORS", 0xFD80, "its operands' colors, or 31")
+THREAD_LENGTH = _each_thread("THREAD_LENGTH", 0xFC40, "the elements that it began with")
+THREAD_QUEUES = _each_thread("THREAD_QUEUES", 0xFC60, "its output queue, FIFOs and packing")
 FILTER = _each_filter("FILTER", 0xFDA0, "a filter's color, kind and flags")
 FILTER_COUNT = _each_filter("FILTER_COUNT", 0xFDB0, "its count")
 FILTER_LIMIT = _each_filter("FILTER_LIMIT", 0xFDC0, "its last count, or a range's lowest index")

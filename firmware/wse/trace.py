@@ -33,6 +33,7 @@ WRITEBACK = _event(register=5, value=32)
 ACCESS = _event(host=1, write=1, size=2, address=16, value=32)
 PUSH = _event(queue=4, payload=32, control=1, advance=1)
 BEAT = _event(thread=4, count=5)
+THREAD = _event(thread=4)
 FAULT = _event(origin=2, thread=4, cause=4, pc=16, detail=16)
 
 
@@ -54,10 +55,14 @@ def trace_layout(arch: Arch) -> Layout:
         **{f"in_{direction.name.lower()}": MOVE for direction in Direction},
         task=TASK_START,
         retire=RETIRE,
+        started=THREAD,
         access=ACCESS,
         beat=BEAT,
+        ended=THREAD,
         fault=FAULT,
         hold=1,
         busy=1,
         asleep=1,
+        working=1,
+        clock=32,
     )

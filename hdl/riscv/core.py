@@ -169,7 +169,8 @@ class Core(Component):
         valid = Signal(init=1, name="write_valid")
         register = Signal(5, init=REGISTERS["sp"], name="write_register")
         value = Signal(32, init=self._stack_top, name="write_value")
-        loaded, load_funct3 = Signal(), Signal(3)
+        loaded = Signal()
+        load_funct3 = Signal(3)
 
         m.d.sync += valid.eq(self.start_valid | self._fetcher.stop | execute.retires & writes)
         with m.If(self.start_valid):

@@ -151,7 +151,8 @@ class Execute(Component):
 
     def _add_jumps(self, m: Module, alu: Alu, selected: dict[Unit, Signal]) -> None:
         holds = Mux(self._funct3[2], alu.less, self.a == self.b) ^ self._funct3[0]
-        branch_target, target = Signal(signed(ADDRESS_BITS + 2)), Signal(32)
+        branch_target = Signal(signed(ADDRESS_BITS + 2))
+        target = Signal(32)
         m.d.comb += [
             self.jump.eq(selected[Unit.JUMP] | selected[Unit.BRANCH] & holds),
             branch_target.eq(self.pc + operand_value(self.word, BRANCH)),
@@ -166,7 +167,8 @@ class Execute(Component):
 
     def _add_access(self, m: Module, address: Value, selected: Value) -> tuple[Signal, Signal]:
         """Drives the data port, and returns the two reasons for making no request."""
-        misaligned, unmapped = Signal(), Signal()
+        misaligned = Signal()
+        unmapped = Signal()
         m.d.comb += [
             misaligned.eq(selected & is_misaligned(address, self._funct3)),
             unmapped.eq(selected & address[ADDRESS_BITS:].any()),

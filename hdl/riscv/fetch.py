@@ -44,7 +44,8 @@ class Fetcher(Component):
         index = Signal(ADDRESS_BITS - 2)  # the pc, in words
         arriving = Signal()
         kept = Signal(range(3))
-        newer, older = Signal(32), Signal(32)
+        newer = Signal(32)
+        older = Signal(32)
 
         ahead = Signal(range(3))
         following = Signal(ADDRESS_BITS)

@@ -102,7 +102,9 @@ class Fpu(Component):
         uses_fma = named(m, "uses_fma", op.fused | op.add | op.multiply)
         immediate = named(m, "immediate", op.inject | op.extreme | op.compare | op.classify)
 
-        start, step, conclude = Signal(), Signal(), Signal()
+        start = Signal()
+        step = Signal()
+        conclude = Signal()
         quotient, found = divide_or_root(m, a, b, root=op.root, start=start, step=step)
         enough = select(op.half, [found[each.fraction_bits + 1] for each in FORMATS])
         solved = named(m, "solved", enough | quotient.zero | quotient.infinite | quotient.nan)

@@ -16,7 +16,9 @@ def to_lanes(value: Value, funct3: Value) -> Value:
 
 
 def from_lanes(m: Module, word: Value, address: Value, funct3: Value) -> Value:
-    half, byte, fill = Signal(16), Signal(8), Signal(16)
+    half = Signal(16)
+    byte = Signal(8)
+    fill = Signal(16)
     m.d.comb += [
         half.eq(Mux(address[1], word[16:], word[:16])),
         byte.eq(Mux(address[0], half[8:], half[:8])),

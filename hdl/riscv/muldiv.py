@@ -20,8 +20,10 @@ class Multiplier(Component):
         m = Module()
         # Two partial products keep every value within 64 bits, which simulators do natively.
         a = Signal(signed(33))
-        b_low, b_high = Signal(signed(17)), Signal(signed(17))
-        low, high = Signal(signed(50)), Signal(48)
+        b_low = Signal(signed(17))
+        b_high = Signal(signed(17))
+        low = Signal(signed(50))
+        high = Signal(48)
         m.d.comb += [
             a.eq(Cat(self.a, self.a[31] & (self.operation != 3))),
             b_low.eq(self.b[:16]),
@@ -56,7 +58,10 @@ class Divider(Component):
         step = Signal(range(DIVIDE_CYCLES))
         remainder = Signal(32)
         quotient = Signal(32)  # the dividend leaves at the top as the quotient enters below
-        loading, a_negative, b_negative, negate = Signal(), Signal(), Signal(), Signal()
+        loading = Signal()
+        a_negative = Signal()
+        b_negative = Signal()
+        negate = Signal()
         wants_remainder = self.operation[1]
         quotient_negative = (a_negative ^ b_negative) & self.b.any()  # x / 0 is all ones
         m.d.comb += [
@@ -72,7 +77,9 @@ class Divider(Component):
         m.d.comb += self.result.eq((chosen ^ Mux(negate, 0xFFFF_FFFF, 0)) + negate)
 
         # Adding a negative divisor subtracts its magnitude. The lowest bit is the carry in.
-        partial, trial, fits = Signal(33), Signal(35), Signal()
+        partial = Signal(33)
+        trial = Signal(35)
+        fits = Signal()
         minus_b = Cat(~b_negative, Mux(b_negative, self.b, ~self.b), Const(1))
         m.d.comb += [
             partial.eq(Cat(quotient[31], remainder)),

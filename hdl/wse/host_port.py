@@ -49,7 +49,9 @@ class PacketParser(Component):
         m.submodules.words = words = SyncFIFO(width=32, depth=2)
         header, span = struct(HEADER)(words.r_data[: HEADER.width]), struct(SPAN)(words.r_data)
         item = self.o.payload
-        awaits_span, ours, count = Signal(), Signal(), Signal(16)
+        awaits_span = Signal()
+        ours = Signal()
+        count = Signal(16)
         wordless = self._commands & (item.action == Command.READ16)
         in_body = named(m, "in_body", count != 0)
         has_item = named(m, "has_item", in_body & (words.r_rdy | wordless))
@@ -62,7 +64,8 @@ class PacketParser(Component):
             item.word.eq(words.r_data),
             self.o.valid.eq(has_item & ours),
         ]
-        action, address = Signal.like(item.action), Signal.like(item.address)
+        action = Signal.like(item.action)
+        address = Signal.like(item.address)
         m.d.comb += [item.action.eq(action), item.address.eq(address)]
         with m.If(item_done):
             m.d.sync += count.eq(count - 1)
@@ -145,7 +148,9 @@ class HostPort(Component):
         m.submodules.answers = answers
         bus, item = self.bus, items.payload
         is_read, is_word = item.action == Command.READ16, item.action == Command.WRITE32
-        reading, high_half, nothing_there = Signal(), Signal(), Signal()
+        reading = Signal()
+        high_half = Signal()
+        nothing_there = Signal()
         m.d.comb += [
             bus.valid.eq(items.valid & (~is_read | (answers.level + reading < answers.depth))),
             bus.write.eq(~is_read),
@@ -165,7 +170,8 @@ class HostPort(Component):
 
     def _stream_out(self, m: Module, sender: Any) -> None:
         m.submodules.outgoing = outgoing = SyncFIFO(width=Wavelet.size, depth=2)
-        wavelet, high_half = Wavelet(outgoing.r_data), Signal()
+        wavelet = Wavelet(outgoing.r_data)
+        high_half = Signal()
         m.d.comb += [
             self.room[: len(self.stream_out)].eq(Mux(outgoing.w_rdy, self.stream_out, 0)),
             outgoing.w_en.eq(self.push & (self.wavelet.color < self._arch.program_colors)),

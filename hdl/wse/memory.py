@@ -147,7 +147,8 @@ class MemorySystem(Component):
             host.error.eq(~core.valid & error),
         ]
 
-        from_register, register_value = Signal(), Signal(16)
+        from_register = Signal()
+        register_value = Signal(16)
         with m.If(valid):
             m.d.sync += [from_register.eq(~in_memory), register_value.eq(registers.read_data)]
         from_memory = self._word_read(m, "scalar", port, address)

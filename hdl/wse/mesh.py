@@ -99,7 +99,8 @@ class Mesh(Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        cycle, time = Signal(CYCLE_BITS), Signal(CYCLE_BITS)
+        cycle = Signal(CYCLE_BITS)
+        time = Signal(CYCLE_BITS)
         m.d.sync += [cycle.eq(cycle + 1), time.eq(time + ~self.hold)]
 
         pes = self._add_tiles(m, time)

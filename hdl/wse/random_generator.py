@@ -20,7 +20,8 @@ class RandomGenerator(Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        port, kept = self.registers, Signal(32, init=RANDOM_SEED)
+        port = self.registers
+        kept = Signal(32, init=RANDOM_SEED)
         state = named(m, "state", kept ^ self.position)
         show(m, port, state)
 

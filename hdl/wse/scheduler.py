@@ -61,7 +61,9 @@ class Scheduler(Component):
         m.submodules.table = table = TaskTable(self._arch)
         for name in ("issue", "entries", "blocks"):
             wiring.connect(m, wiring.flipped(getattr(self, name)), getattr(table, name))
-        launch_pending, launch_word, took_control = Signal(), Signal(WORD_BITS), Signal()
+        launch_pending = Signal()
+        launch_word = Signal(WORD_BITS)
+        took_control = Signal()
         control_task = struct(CONTROL_PAYLOAD)(self.queues.payload[: CONTROL_PAYLOAD.width]).task
         control_entry = self._control_entry(m, control_task)
         control_pending = named(m, "control_pending", took_control & (control_task != NO_TASK))
@@ -103,7 +105,9 @@ class Scheduler(Component):
             ),
         ]
 
-        has_payload, from_table, other_word = Signal(), Signal(), Signal(WORD_BITS)
+        has_payload = Signal()
+        from_table = Signal()
+        other_word = Signal(WORD_BITS)
         m.d.sync += self.start_valid.eq(self.picked.valid & ~(chooses & is_control))
         with m.If(launches | controls | chooses):
             m.d.sync += [

@@ -161,7 +161,8 @@ class Tile(Component):
         ):
             wiring.connect(m, port, block_port)
 
-        latched_cycle, access = Signal(len(self.cycle) - 16), bus.access
+        latched_cycle = Signal(len(self.cycle) - 16)
+        access = bus.access
         with m.If(access.valid & ~access.write & (access.address == CYCLE.address)):
             m.d.sync += latched_cycle.eq(self.cycle[16:])
         record = self._faults.record
@@ -176,6 +177,7 @@ class Tile(Component):
             (bus.threads_live, tensor.live),
             (bus.activated, scheduler.activated),
             (bus.unread, self._inputs.unread),
+            (bus.held, self._router.held),
             (bus.cycle, Cat(self.cycle[:16], latched_cycle)),
         ):
             show(m, port, shown)
@@ -215,6 +217,7 @@ class Tile(Component):
     def _connect_events(self, m: Module) -> None:
         core, tensor, memory = self._core, self._tensor, self._memory
         awake = named(m, "engine_awake", ~(core.asleep & self._scheduler.asleep & tensor.asleep))
+        self._working = awake
         links = (getattr(self._router, f"{side.name.lower()}_out") for side in COMPASS)
         hops = Cat(link.valid & (link.wavelet.color < self._arch.program_colors) for link in links)
         amounts = {
@@ -239,12 +242,16 @@ class Tile(Component):
             "ramp_source": self._outputs.source,
             "task": self._scheduler.picked,
             "retire": self._core.retire,
+            "started": self._tensor.started,
             "access": self._memory.access,
             "beat": self._tensor.beat,
+            "ended": self._tensor.ended,
             "fault": self._faults.event,
             "hold": self.hold,
             "busy": self.busy,
             "asleep": self.asleep,
+            "working": self._working,
+            "clock": self.cycle,
         }
         for way in Direction:
             side = way.name.lower()

@@ -41,6 +41,7 @@ class Events:
         self.writeback, self.result, self.task = named["writeback"], named["result"], named["task"]
         self.retire, self.access = named["retire"], named["access"]
         self.beat, self.push, self.fault = named["beat"], named["push"], named["fault"]
+        self.started, self.ended = named["started"], named["ended"]
         self.outs = [(each, named[f"out_{each.name.lower()}"]) for each in Direction]
         self.ins = [(each, named[f"in_{each.name.lower()}"]) for each in Direction]
         self.any_out = sum(event.valid for _, event in self.outs)

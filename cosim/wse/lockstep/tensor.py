@@ -2,6 +2,7 @@
 
 from waferlab.cosim.riscv.core import Trapped
 from waferlab.cosim.wse.lockstep import show
+from waferlab.cosim.wse.lockstep.events import Event
 from waferlab.cosim.wse.lockstep.results import Result, ResultCheck
 from waferlab.cosim.wse.lockstep.subject import Subject
 from waferlab.cosim.wse.model.fabric_operands import FabricOut
@@ -65,6 +66,13 @@ class TensorCheck:
             elements = [0] * len(elements) if written else []
         due, size = self._subject.mesh.cycle + DATAPATH_STAGES, written.size if written else 0
         self._results.pending.append(Result(due, thread, address, size, elements, wavelet))
+
+    def check_thread(self, event: Event, word: int, expected: int | None) -> None:
+        """That the word names this thread, or none, as having started or ended."""
+        actual = event.read(word).thread if word & event.valid else None
+        if actual != expected:
+            names = ("none" if each is None else f"thread {each}" for each in (expected, actual))
+            raise self._subject.mismatch(f"the thread that {event.name}", next(names), next(names))
 
     def newest_must_run(self) -> bool:
         """Whether the microthread just started can run, whatever the datapath is still doing."""

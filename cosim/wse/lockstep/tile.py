@@ -61,10 +61,19 @@ class TileCheck:
         pc, retires = tile.core.pc, word & events.retire.valid
         if retires:
             self._core.retire(word, self._no_retire)
+        if retires or word & events.started.valid:
+            self._tensor.check_thread(
+                events.started, word, tile.threads.newest if retires else None
+            )
         if self._access or tile.bus.last_transfer:
             self._accesses.finish(self._access, pc)
         if self._beat:
             self._tensor.beat(*self._beat)
+        if self._beat or word & events.ended.valid:
+            number = self._beat[0] if self._beat else None
+            self._tensor.check_thread(
+                events.ended, word, None if number in tile.threads.live else number
+            )
         if retires:
             self._first_beat_owed = self._tensor.newest_must_run()
         if self._fault:

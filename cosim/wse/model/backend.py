@@ -1,8 +1,9 @@
 """The model left to itself: a back end that schedules from a seed."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import COMPASS
 
 MAX_LAG = 0.4
+UNEVEN_LAGS = (0, 0.5, 0.95)
 
 
 class _Drivers(NamedTuple):
@@ -32,19 +34,26 @@ class ModelBackend:
     """In a round, which stands in for a cycle, each PE that has work does about one instruction.
 
     Each seed gives one legal interleaving, so a program whose result varies with it has a race.
+    If it is `uneven`, some PEs and routers run twenty times as fast as others.
     """
 
     timed = False
 
-    def __init__(self, arch: Arch, width: int, height: int, *, seed: int = 0) -> None:
+    def __init__(
+        self, arch: Arch, width: int, height: int, *, seed: int = 0, uneven: bool = False
+    ) -> None:
         self.mesh = Mesh(arch, width, height)
         self._random = random = Random(seed)
+
+        def lag() -> float:
+            return random.choice(UNEVEN_LAGS) if uneven else random.uniform(0, MAX_LAG)
+
         self._drivers = {
             tile: _Drivers(
                 EngineDriver(tile, random),
-                random.uniform(0, MAX_LAG),
+                lag(),
                 FabricDriver(tile, random, self._wake, self._leave),
-                random.uniform(0, MAX_LAG),
+                lag(),
             )
             for tile in self.mesh.tiles.values()
         }
@@ -102,6 +111,9 @@ class ModelBackend:
 
     async def peek(self, x: int, y: int, address: int, shape: tuple[int, int, int]) -> Bytes:
         return self.mesh.peek(x, y, address, shape)
+
+    async def on_model(self, action: Callable[[Mesh], Any]) -> Any:
+        return action(self.mesh)
 
     def _round(self) -> None:
         self._busy_rounds += bool(self._busy) and not self._held

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from waferlab.cosim.riscv.core import Trapped
 from waferlab.cosim.wse.model.registers import READERS, WRITERS
+from waferlab.cosim.wse.model.watcher import Watcher
 from waferlab.firmware.wse.registers import Access, Fault, register_map
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class Bus:
         self._tile, self._memory = tile, tile.memory
         self.registers = _register_map(tile.arch)
         self.stack_limit: int = 0
+        self.watcher: Watcher | None = None
         self.last_transfer: Transfer | None = None  # the core's
         self.sampled: dict[int, int] = {}  # register values that lockstep has fixed, by address
 
@@ -49,6 +51,8 @@ class Bus:
         if not self.write(address, size, value, by_host=False):
             raise Trapped(Fault.BAD_ADDRESS, address)
         self.last_transfer = Transfer(address, size, value)
+        if self.watcher:
+            self.watcher.stored(address, size)
 
     def read(self, address: int, size: int) -> int | None:
         """The value at an aligned address, or None if nothing answers."""

@@ -33,6 +33,7 @@ class InMemory:
 
     def __init__(self, memory: Memory, dsr: Dsr, size: int, index: int, *, written: bool) -> None:
         self.memory, self.size, self.written = memory, size, written
+        self.base = dsr.base
         self.address = dsr.base + 2 * index * dsr.options.indexed & ADDRESS_MASK
         self.pitch: int = signed(dsr.stride * size, 16)
         self.to_count = list(dsr.to_count)

@@ -6,12 +6,19 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from waferlab.cosim.wse.model.fabric_operands import FabricIn, FabricOut
+from waferlab.cosim.wse.model.fifos import InFifo
 from waferlab.cosim.wse.model.routes import Routes
 from waferlab.cosim.wse.model.tasks import ALL_TASKS
 from waferlab.cosim.wse.model.thread import Thread
 from waferlab.firmware.wse import registers as names
 from waferlab.firmware.wse.fabric import NO_COLOR
-from waferlab.firmware.wse.registers import STATUS_FLAGS, THREAD_CHANNELS, Event, Register
+from waferlab.firmware.wse.registers import (
+    STATUS_FLAGS,
+    THREAD_CHANNELS,
+    THREAD_PLACES,
+    Event,
+    Register,
+)
 
 if TYPE_CHECKING:
     from waferlab.cosim.wse.model.tile import Tile
@@ -33,7 +40,7 @@ def _with_half(value: int, index: int, half: int) -> int:
 
 def _of_thread(read: Callable[[Thread], int]) -> Reader:
     return lambda tile, number: (
-        read(tile.threads.live[number]) if number in tile.threads.live else 0
+        read(tile.threads.latest[number]) if number in tile.threads.latest else 0
     )
 
 
@@ -45,6 +52,24 @@ def _colors(thread: Thread) -> int:
             for name, operand in operands.items()
         }
     )
+
+
+def _places(thread: Thread) -> int:
+    fields = {"dest": thread.output.queue if thread.output else 0, "packed": 0}
+    for bit, name in enumerate(THREAD_CHANNELS.fields):
+        operand = getattr(thread.computation, name)
+        if isinstance(operand, InFifo):
+            fields |= {name: operand.fifo.number, f"{name}_is_fifo": 1}
+        elif isinstance(operand, FabricIn | FabricOut):
+            fields["packed"] |= operand.packed << bit
+    return THREAD_PLACES.pack(**fields)
+
+
+def _held(tile: Tile, index: int) -> int:
+    colors = tile.router.occupied
+    for wavelets in tile.ramp_sources():
+        colors |= 1 << wavelets[0].color
+    return _half(colors & (1 << tile.arch.program_colors) - 1, index)
 
 
 def _status(tile: Tile, _: int) -> int:
@@ -156,6 +181,9 @@ READERS: dict[Register, Reader] = {
     names.THREAD_PC: _of_thread(lambda thread: thread.pc),
     names.THREAD_LEFT: _of_thread(lambda thread: min(thread.left, 0xFFFF)),
     names.THREAD_COLORS: _of_thread(_colors),
+    names.THREAD_LENGTH: _of_thread(lambda thread: min(thread.length, 0xFFFF)),
+    names.THREAD_QUEUES: _of_thread(_places),
+    names.HELD: _held,
     names.FILTER: lambda tile, number: tile.filters.words[number],
     names.ROUTES: lambda tile, color: tile.router.routes.words[color],
     names.SWITCHES: lambda tile, color: tile.router.routes.switches[color],

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from waferlab.cosim.riscv.core import Trapped
 from waferlab.cosim.wse.model.queues import InputQueues
+from waferlab.cosim.wse.model.watcher import Watcher
 from waferlab.firmware.wse.fabric import CONTROL_PAYLOAD
 from waferlab.firmware.wse.registers import (
     CONTROL_TASKS,
@@ -29,6 +30,7 @@ class Tasks:
         self._inputs = inputs
         self.table = [0] * TASKS
         self.control_table = [0] * CONTROL_TASKS
+        self.watcher: Watcher | None = None
         self.activated = 0
         self.blocked = 0
         self.data_tasks = 0
@@ -49,7 +51,7 @@ class Tasks:
         self._launch_waits = self.busy = True
 
     def activate(self, task: int) -> None:
-        self.activated |= self._bit(task)
+        self._activate(self._bit(task))
 
     def block(self, task: int) -> None:
         self.blocked |= self._bit(task)
@@ -59,12 +61,17 @@ class Tasks:
 
     def notify(self, activate: int = NO_TASK, unblock: int = NO_TASK) -> None:
         """As a thread or a FIFO does, whose settings may name no task."""
-        self.activated |= 1 << activate & ALL_TASKS
+        self._activate(1 << activate & ALL_TASKS)
         self.blocked &= ~(1 << unblock)
 
     def notify_teardown(self) -> None:
         if self.table[TEARDOWN_TASK] & _BOUND:
-            self.activate(TEARDOWN_TASK)
+            self.activated |= 1 << TEARDOWN_TASK  # it looks for every cause, so a merge loses none
+
+    def _activate(self, bit: int) -> None:
+        if self.watcher and self.activated & bit:
+            self.watcher.merged(bit.bit_length() - 1)
+        self.activated |= bit
 
     def ready(self, colors_read: int) -> int:
         """The IDs that the scheduler may choose, given the colors that live threads read."""

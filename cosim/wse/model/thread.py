@@ -39,7 +39,7 @@ class Thread:
         write_backs: list[WriteBack],
     ) -> None:
         self.pc, self.computation, self.left, self.settings = pc, computation, length, settings
-        self.write_backs = write_backs
+        self.length, self.write_backs = length, write_backs
         self.steps = any(each.steps for each in write_backs)
         # In the order in which they fault and miss.
         operands = computation.src0, computation.src1, computation.dest

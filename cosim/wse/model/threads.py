@@ -6,6 +6,7 @@ from waferlab.cosim.wse.model.fifos import FIFO_DETAIL, End
 from waferlab.cosim.wse.model.operands import InMemory
 from waferlab.cosim.wse.model.tasks import Tasks
 from waferlab.cosim.wse.model.thread import Beat, Thread
+from waferlab.cosim.wse.model.watcher import Watcher
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.instructions import AUTO_THREAD, OnControl
 from waferlab.firmware.wse.registers import Fault
@@ -16,6 +17,8 @@ class Threads:
         self._arch, self._tasks, self._dsrs = arch, tasks, dsrs
         self.main = arch.main_thread
         self.live: dict[int, Thread] = {}
+        self.latest: dict[int, Thread] = {}  # live or not
+        self.watcher: Watcher | None = None
         self.colors_read = 0
         # The thread that the last instruction started, until its first beat.
         self.newest: int | None = None
@@ -36,7 +39,8 @@ class Threads:
                     raise Trapped(Fault.QUEUE_IN_USE, thread.output.queue)
         for operand in thread.fifos:
             operand.end.element_size = operand.size
-        self.live[number], self.colors_read, self.newest = thread, colors, number
+        self.live[number] = self.latest[number] = thread
+        self.colors_read, self.newest = colors, number
 
     def check_unused(self, fifo: int, end: End) -> None:
         if any(operand.end is end for thread in self.live.values() for operand in thread.fifos):
@@ -47,6 +51,8 @@ class Threads:
         thread, results = self.live[number], []
         if number == self.newest:
             self.newest = None
+        if self.watcher:
+            self.watcher.before_beat(thread, beat.elements)
         if beat.elements:
             results = thread.computation.run(beat.elements)
             thread.left -= beat.elements

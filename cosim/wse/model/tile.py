@@ -16,6 +16,7 @@ from waferlab.cosim.wse.model.queues import InputQueues, OutputQueues
 from waferlab.cosim.wse.model.router import Router
 from waferlab.cosim.wse.model.tasks import Tasks
 from waferlab.cosim.wse.model.threads import Threads
+from waferlab.cosim.wse.model.watcher import Watcher
 from waferlab.cosim.wse.model.wavelet import Wavelet
 from waferlab.firmware.floats import BF16, F16, FloatFormat
 from waferlab.firmware.riscv.rv32 import REGISTERS
@@ -74,12 +75,16 @@ class Tile:
         self.core.write(SP, arch.sram_bytes)
         self.fault = FaultRecord()
         self.halted = False
+        self.watcher: Watcher | None = None
         self.random = RANDOM_SEED ^ (y << 16 | x)
         self.float_mode = self.latched_cycle = self.instructions = 0
 
     @property
     def half(self) -> FloatFormat:
         return BF16 if self.float_mode else F16
+
+    def watch(self, watcher: Watcher) -> None:
+        self.watcher = self.tasks.watcher = self.threads.watcher = self.bus.watcher = watcher
 
     def event_counts(self) -> tuple[int, int, int]:
         """Those of `registers.UNTIMED_EVENTS`."""
@@ -105,6 +110,8 @@ class Tile:
 
     def execute(self) -> None:
         self.threads.newest = None
+        if self.watcher:
+            self.watcher.pc = self.core.pc
         self.core.step()
         self.instructions += 1
 

@@ -96,7 +96,8 @@ def _with_tile_instructions(assembly: str, listing: Listing) -> list[Row]:
             _forget_saving(operands[0], rows)
         elif not head.startswith(".cfi"):
             if head == ".type":
-                in_entry = operands[0].startswith(ENTRY)
+                in_entry, start = operands[0].startswith(ENTRY), listing.starts.get(operands[0])
+                origin = start.source_line() if start else None
             rows.append((text, origin))
     return rows
 

@@ -48,6 +48,7 @@ class Listing:
         self.kept: dict[str, None] = {}  # symbols that stay, even if no code uses them
         self.forges_pointers = False  # then any pointer may be to a register
         self.calls_pointers = False
+        self.starts: dict[str, Span] = {}  # by a function's symbol: where its prologue is from
         self._functions: list[Code] = []
         self._declarations: dict[str, None] = {}
 
@@ -67,6 +68,7 @@ class Listing:
         scope = _FIRST_SCOPE + len(self._functions)
         code = Code(self, f"define {header} {_ATTRIBUTES} {attributes}", scope)
         code.at(span)
+        self.starts[header.partition("@")[2].partition("(")[0]] = span
         self._functions.append(code)
         return code
 

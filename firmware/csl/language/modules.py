@@ -4,7 +4,6 @@ import re
 from functools import cache
 
 from waferlab.firmware.csl import limits, syntax, types
-from waferlab.firmware.csl.compiled import EXPORT, START
 from waferlab.firmware.csl.language import constants
 from waferlab.firmware.csl.language.coercion import coerce, evaluate_as, known_as
 from waferlab.firmware.csl.language.frame import Frame, Function, Module, Phase, Unit
@@ -23,6 +22,7 @@ from waferlab.firmware.csl.values import (
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.diagnostics import suggestion
 from waferlab.firmware.wse.fabric import Direction
+from waferlab.firmware.wse.labels import EXPORT, START, TASK
 
 PREDEFINED = {
     "true": TRUE,
@@ -130,7 +130,9 @@ def link_name(frame: Frame, declaration: syntax.Declaration) -> str:
     name = declaration.name if declaration.storage else frame.module.prefix + declaration.name
     if node := declaration.attribute("linkname"):
         name = known_as(frame, node, types.STRING).decode(errors="replace")
-    return f"{name}#1" if name == START or name.startswith(EXPORT) else name  # those are taken
+    return (
+        f"{name}#1" if name == START or name.startswith((EXPORT, TASK)) else name
+    )  # those are taken
 
 
 def _declared(frame: Frame, declaration: syntax.Declaration) -> Variable:

@@ -41,7 +41,8 @@ class Router(Component):
     `lost_color` is the lowest color whose oldest wavelet goes nowhere. That wavelet stays until
     its route changes, and blocks only its color. `obeyed` marks the colors whose command takes
     effect in this cycle, and `tears_down` says that one of them is a teardown. `entering` is the
-    color that each port's arrival enters as. `asleep` says that no state changes in this cycle.
+    color that each port's arrival enters as, and `held` marks those with a wavelet in the router or
+    waiting on the ramp. `asleep` says that no state changes in this cycle.
     """
 
     def __init__(self, arch: Arch) -> None:
@@ -55,6 +56,7 @@ class Router(Component):
                 "stream_out": In(arch.colors),
                 "lost": Out(1),
                 "lost_color": Out(COLOR_BITS),
+                "held": Out(arch.program_colors),
                 "obeyed": Out(arch.program_colors),
                 "tears_down": Out(1),
                 "entering": Out(COLOR_BITS).array(len(Direction)),
@@ -79,6 +81,7 @@ class Router(Component):
             rules.stream_out.eq(self.stream_out),
             commands.behind.eq(buffers.several),
             commands.dropped.eq(buffers.pop),
+            self.held.eq(buffers.occupied | self.ramp_in.pending),
             self.obeyed.eq(commands.obeyed),
             self.tears_down.eq(commands.orders.tear_down.any()),
         ]

@@ -77,6 +77,7 @@ def plan_layout(arch: Arch) -> data.StructLayout:
             "sending": SENDING,
             "settings": keyword_layout(SETTINGS),
             "pc": 16,
+            "length": EXTENT_BITS,
         }
     )
 

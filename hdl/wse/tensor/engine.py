@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from amaranth import Module
+from amaranth import Cat, Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.trace import BEAT, PUSH, result_layout
+from waferlab.firmware.wse.trace import BEAT, PUSH, THREAD, result_layout
 from waferlab.hdl.lib.component import Component, struct
 from waferlab.hdl.lib.logic import any_of
 from waferlab.hdl.riscv.ports import FmaPort
@@ -55,7 +55,9 @@ class TensorEngine(Component):
                 **dict.fromkeys(REGISTER_PORTS, In(RegisterPort())),
                 "waits_for_bank": Out(1),
                 "multiply_adds": Out(6),
+                "started": Out(struct(THREAD)),
                 "beat": Out(struct(BEAT)),
+                "ended": Out(struct(THREAD)),
                 "result": Out(struct(result_layout(arch))),
                 "push": Out(struct(PUSH)),
                 "asleep": Out(1),
@@ -102,7 +104,9 @@ class TensorEngine(Component):
             self.live.eq(threads.live),
             self.waits_for_bank.eq(sequencer.waits_for_bank),
             self.multiply_adds.eq(datapath.multiply_adds),
+            self.started.eq(Cat(threads.launches, threads.launch.thread)),
             self.beat.eq(sequencer.event),
+            self.ended.eq(Cat(threads.turn.ends, threads.turn.thread)),
             self.result.eq(datapath.result_event),
             self.push.eq(datapath.push_event),
             self.asleep.eq(threads.asleep & datapath.asleep & ~sequencer.holding),

@@ -79,6 +79,7 @@ class Launcher(Component):
             plan.bf16.eq(self.bf16),
             plan.scalar.eq(self.issue.rs1),
             plan.pc.eq(self.issue.pc),
+            plan.length.eq(self.launch.progress.left),
             src0.is_dsr.eq(traits.has_src0 & ~(with_scalar & ~scalar_is_src1)),
             src1.is_dsr.eq(~(with_scalar & scalar_is_src1)),
             dest.is_dsr.eq(1),

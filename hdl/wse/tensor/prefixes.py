@@ -26,7 +26,8 @@ class Prefixes(Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         decoder = Decoder(self._arch, self.issue)
-        armed, settings = Signal(), Signal.like(self.pending.settings)
+        armed = Signal()
+        settings = Signal.like(self.pending.settings)
         with m.If(decoder.executes("t.async")):
             m.d.sync += [armed.eq(1), settings.eq(decoder.keywords(SETTINGS))]
         with m.Elif(self.used | decoder.executes("dsr.async") | decoder.executes("task.end")):

@@ -189,7 +189,8 @@ class Sequencer(Component):
     def _describe_write(self, m: Module, taken: Value) -> None:
         """A beat writes its destination, or else clears a source."""
         plan, progress, write = self.turn.plan, self.turn.progress, self.beat.write
-        address, single = Signal(16), Signal()
+        address = Signal(16)
+        single = Signal()
         m.d.comb += [address.eq(progress.dest.address), single.eq(plan.dest.single)]
         for name in SOURCES:
             with m.If(self._writes_to(name)):

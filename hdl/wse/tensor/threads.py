@@ -7,16 +7,31 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.instructions import EXTENT_BITS, Priority
+from waferlab.firmware.wse.instructions import EXTENT_BITS, Priority, Wavelets
+from waferlab.firmware.wse.registers import THREAD_CHANNELS, THREAD_PLACES
 from waferlab.hdl.lib.arbiter import RoundRobin
-from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.component import Component, struct
 from waferlab.hdl.lib.logic import any_of, named
 from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.wse.ports import RegisterPort
 from waferlab.hdl.wse.register_bus import show
-from waferlab.hdl.wse.tensor.context import PROGRESS, launch_layout, needs_layout, plan_layout
+from waferlab.hdl.wse.tensor.context import (
+    FIFO_OPERANDS,
+    PROGRESS,
+    Place,
+    launch_layout,
+    needs_layout,
+    plan_layout,
+)
 
-REGISTER_PORTS = ("thread_pc", "thread_left", "thread_colors", "undone", "stopped")
+REGISTER_PORTS = (
+    *("thread_pc", "thread_left", "thread_colors", "thread_length", "thread_queues"),
+    *("undone", "stopped"),
+)
+
+
+def _at_most_a_halfword(count: Value) -> Value:
+    return Mux(count[16:].any(), 0xFFFF, count)
 
 
 class Turn(wiring.Signature):
@@ -81,17 +96,26 @@ class Threads(Component):
         return m
 
     def _show(self, m: Module, plans: RegisterFile, progress: RegisterFile) -> None:
-        index = self.thread_pc.index  # the three arrays are aligned alike
+        index = self.thread_pc.index  # the arrays are aligned alike
         plan, left = plans.read(index), progress.read(index).left
-        colors = Cat(plan.dest.color, plan.src0.color, plan.src1.color)
-        with m.If(self.live.bit_select(index, 1)):
-            m.d.comb += [
-                self.thread_pc.read_data.eq(plan.pc),
-                self.thread_left.read_data.eq(Mux(left[16:].any(), 0xFFFF, left)),
-                self.thread_colors.read_data.eq(colors),
-            ]
+        channels = [plan[name] for name in THREAD_CHANNELS.fields]
+        places: Any = Signal(struct(THREAD_PLACES))
+        m.d.comb += [
+            places.dest.eq(plan.sending.queue),
+            places.packed.eq(Cat(each.wavelets == Wavelets.PACKED for each in channels)),
+            self.thread_pc.read_data.eq(plan.pc),
+            self.thread_left.read_data.eq(_at_most_a_halfword(left)),
+            self.thread_length.read_data.eq(_at_most_a_halfword(plan.length)),
+            self.thread_colors.read_data.eq(Cat(each.color for each in channels)),
+            self.thread_queues.read_data.eq(places),
+        ]
+        for name in FIFO_OPERANDS:
+            with m.If(plan[name].place == Place.FIFO):
+                m.d.comb += [places[name].eq(plan[name].fifo), places[f"{name}_is_fifo"].eq(1)]
 
-        turn, last_undone, last_stopped = self.turn, Signal(EXTENT_BITS), Signal()
+        turn = self.turn
+        last_undone = Signal(EXTENT_BITS)
+        last_stopped = Signal()
         with m.If(turn.ends & (turn.thread == self._arch.main_thread)):
             m.d.sync += [last_undone.eq(turn.next_progress.left), last_stopped.eq(turn.stopped)]
         show(m, self.undone, last_undone)
@@ -124,7 +148,8 @@ class Threads(Component):
         asked = launch.plan.settings.priority
         default = Priority.HIGH if self._arch.generation == 3 else Priority.LOW
         priority = Mux(asked == Priority.DEFAULT, default, asked)
-        high, medium = Signal(count), Signal(count)
+        high = Signal(count)
+        medium = Signal(count)
         with m.If(self.launches):
             m.d.sync += [
                 high.bit_select(launch.thread, 1).eq(priority == Priority.HIGH),

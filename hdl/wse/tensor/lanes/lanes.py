@@ -55,7 +55,8 @@ class Lanes(Component):
         later = Decoder(m, "later", arch, registered(m, "later_code", self.operation, self.valid))
         later_bf16 = registered(m, "later_bf16", self.bf16, self.valid)
 
-        started, in_flight = Signal(), Signal(2)
+        started = Signal()
+        in_flight = Signal(2)
         m.d.sync += [
             started.eq(self.valid),
             in_flight.eq(Cat(self.valid | self.core.valid, in_flight[0])),

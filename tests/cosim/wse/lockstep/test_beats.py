@@ -10,13 +10,16 @@ from waferlab.firmware.wse.trace import FaultOrigin
 MAIN = WSE2.main_thread
 
 
-def running(*lines, counts, thread=MAIN, config=""):
+def running(*lines, counts, thread=MAIN, config="", ends=True):
     """With t0 = 0x100 and t1 = 3, the last line starts a thread, whose beats begin in cycle 20."""
     start = ["addi t0, zero, 0x100", "addi t1, zero, 3"]
     script = Script("\n".join([config, *start, *lines, "task.end"]))
     script.retire(4, 0, 0, (T0, 0x100), (T1, 3), *[None] * len(lines))
     for cycle, count in enumerate(counts, 20):
         script[cycle, 0]["beat"] = {"thread": thread, "count": count}
+    script[5 + len(lines), 0]["started"] = {"thread": thread}
+    if ends:
+        script[19 + len(counts), 0]["ended"] = {"thread": thread}
     script.retire(30, 0, 4 * (len(lines) + 2), END)
     return script
 
@@ -71,7 +74,7 @@ def test_a_zeroed_source_gives_a_result_beside_the_wavelet():
 
 def missing(action, counts):
     lines = "dsr.fifo vd0, zero, t1", f"fifo.mode fifo0, full={action}", "t.mov16 vd0, t1"
-    return running(*lines, counts=counts)
+    return running(*lines, counts=counts, ends=action == "stop")
 
 
 def test_a_miss_is_a_beat_of_nothing():

@@ -63,6 +63,7 @@ def sender(beats):
         task.end
     """)
     script.retire(4, 0, 0, (T1, 9), None, None, None)
+    script[7, 0]["started"] = {"thread": 0}
     script.retire(9, 0, 16, END)
     for cycle in range(8, 8 + beats):
         script[cycle, 0]["beat"] = {"thread": 0, "count": 1}
@@ -107,6 +108,7 @@ def test_a_thread_may_not_overwrite_code():
     script = Script("addi t1, zero, 9; dsr.mem vd0, zero, t1; t.mov32 vd0, t1")
     script.retire(4, 0, 0, (T1, 9), None, None)
     main = WSE2.main_thread
+    script[6, 0]["started"] = {"thread": main}
     script[7, 0]["fault"] = fault(FaultOrigin.THREAD, Fault.BAD_ADDRESS, pc=8, thread=main)
     script.run()
     script[7, 0]["beat"] = {"thread": main, "count": 1}

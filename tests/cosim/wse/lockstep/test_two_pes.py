@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.cosim.wse.lockstep.script import END, T0, T1, Script
+from tests.cosim.wse.lockstep.script import END, T0, T1, Script, refused
 from waferlab.cosim.wse.backend import Mismatch
 from waferlab.firmware.wse.arch import WSE2
 
@@ -37,6 +37,8 @@ def script():
     script = Script(SENDER, RECEIVER)
     script.retire(4, 0, 0, (T0, 0x100), (T1, 1), None, None, (T0, 3), None, None)
     script[11, 0]["beat"] = {"thread": WSE2.main_thread, "count": 1}
+    script[10, 0]["started"] = {"thread": WSE2.main_thread}
+    script[11, 0]["ended"] = {"thread": WSE2.main_thread}
     script.retire(12, 0, 28, END)
     script[14, 0]["push"] = {"queue": 0, "payload": THREE}
     for cycle, x, event in [
@@ -180,3 +182,9 @@ def test_falling_asleep_with_work_left(script, cycle, text, origin):
 def test_a_launch_may_sleep_under_hold(script):
     script.cut(1)
     assert script.run(hold=True).checked == 2
+
+
+@pytest.mark.parametrize(("cycle", "event"), [(10, "started"), (11, "ended")])
+def test_a_threads_start_and_end_must_be_shown(script, cycle, event):
+    script[cycle + 1, 0][event] = script[cycle, 0].pop(event)
+    assert refused(script, f"the thread that {event}") == cycle
