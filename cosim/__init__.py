@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from waferlab.cosim.wse.backend import Mismatch
 from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.host import Host
+from waferlab.cosim.wse.races import Race
 from waferlab.cosim.wse.reports import CycleLimit, Faulted, Stalled
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "LinkMonitor",
     "MeshBench",
     "Mismatch",
+    "Race",
     "RampDriver",
     "RampMonitor",
     "Stalled",

@@ -11,6 +11,7 @@ from waferlab.firmware.errors import InputError
 
 # Names that the tools invent: `_12_`, `_zero_words`, `\$auto$...`, `$rootio`, `port$688$0`.
 _GENERATED = re.compile(r"\\?(_|\$|port\$)")
+_NUMBER = re.compile(r"\$(\d+)")
 
 
 @contextmanager
@@ -81,18 +82,27 @@ def _tidied(dump: Iterable[str]) -> Iterator[str]:
 
 
 def _name_and_number(identifier: str) -> tuple[str, int]:
-    name, _, number = identifier.lstrip("\\").partition("$")
-    return name, int(number) if number.isdecimal() else -1
+    """A struct's field follows the number, as in `control$21.unit`."""
+    name, number = identifier.lstrip("\\"), _NUMBER.search(identifier)
+    return _NUMBER.sub("", name), int(number[1]) if number else -1
 
 
-def _declarations(variables: list[list[str]]) -> Iterator[str]:
+def stable_names(identifiers: Iterable[str]) -> dict[str, str]:
     """Amaranth tells namesakes apart as `valid$21`, by a number that any edit changes.
 
     Here they become `valid`, `valid~2` and so on, in their order.
     """
     seen: Counter[str] = Counter()
-    for words in sorted(variables, key=lambda words: _name_and_number(words[4])):
-        name, _ = _name_and_number(words[4])
+    names = {}
+    for identifier in sorted(identifiers, key=_name_and_number):
+        name, _ = _name_and_number(identifier)
         seen[name] += 1
-        words[4] = name if seen[name] == 1 else f"{name}~{seen[name]}"
-        yield f"{' '.join(words)}\n"
+        names[identifier] = name if seen[name] == 1 else f"{name}~{seen[name]}"
+    return names
+
+
+def _declarations(variables: list[list[str]]) -> Iterator[str]:
+    by_name = {words[4]: words for words in variables}
+    for identifier, name in stable_names(by_name).items():
+        words = by_name[identifier]
+        yield f"{' '.join([*words[:4], name, *words[5:]])}\n"

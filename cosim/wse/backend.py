@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -152,3 +152,10 @@ class HasSignals(Protocol):
 
     async def signal(self, path: str) -> int:
         """A signal's value in the current cycle, by its dotted path from the top."""
+
+
+class HasModel(Protocol):
+    """The model, or a back end in lockstep with it."""
+
+    async def on_model(self, action: Callable[[Any], Any]) -> Any:
+        """Call a function on the model's `Mesh`, which may be in another process."""

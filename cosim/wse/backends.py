@@ -1,25 +1,34 @@
 """Choosing and opening a back end."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial, reduce
+from operator import or_
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from waferlab.cosim.mpi import world
 from waferlab.cosim.wse import footprint
 from waferlab.cosim.wse.backend import Backend, Observer
-from waferlab.firmware.errors import InputError
+from waferlab.cosim.wse.ranges import FOREVER
+from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.files import check_writable
 from waferlab.firmware.wse.program import Program
+from waferlab.firmware.wse.regions import Rect, Where
 from waferlab.firmware.wse.repair import Repair
+
+if TYPE_CHECKING:
+    from waferlab.cosim.wse.probes import Probes
 
 BACKENDS = ("tiled", "cocotb", "model")
 SLEEP_MODES = ("skip", "simulate", "check")
 MAX_THREADS = 1024
 
+_RECORDINGS = ("waves", "report", "trace")
 # The options that only some back ends have.
 _OFFERED = {
-    "waves": ("cocotb",),
+    **dict.fromkeys(_RECORDINGS, ("tiled", "cocotb")),
     "debug": ("cocotb",),
     "repair": ("cocotb",),
     "tile": ("tiled", "cocotb"),
@@ -37,6 +46,10 @@ class Choice:
     backend: str | None = None
     seed: int = 0
     waves: Path | None = None
+    report: Path | None = None
+    trace: Path | None = None
+    pes: Where | list[Rect] = None
+    window: range | None = None
     debug: bool = False
     tile: Any = None
     lockstep: bool | None = None
@@ -62,39 +75,96 @@ class Choice:
                 raise InputError(
                     f"the {self.name} back end has no {option} option: use {' or '.join(backends)}"
                 )
-        if self.waves is not None:
-            check_writable(self.waves)
+        self._check_recordings()
+
+    def _check_recordings(self) -> None:
+        paths = [path for name in _RECORDINGS if (path := getattr(self, name))]
+        if not paths and not (self.pes is None and self.window is None):
+            raise InputError("PEs and cycles are chosen only for waves, a report or a trace")
+        if len({path.resolve() for path in paths}) < len(paths):
+            raise InputError("waves, a report and a trace each need a file of their own")
+        window = self.window
+        if window is not None and not (
+            isinstance(window, range) and window and window.start >= 0 < window.step == 1
+        ):
+            raise InputError(f"window must be a range of cycles, not {window!r}")
+        for path in paths:
+            check_writable(path)
+        if self.waves:
+            from waferlab.cosim.rtl.wave_files import check_wave_file
+
+            check_wave_file(self.waves)
 
     @property
     def name(self) -> str:
         if self.backend is not None:
             return self.backend
-        return "cocotb" if self.waves or self.debug or self.repair else "tiled"
+        return "cocotb" if self.debug or self.repair else "tiled"
 
     @property
     def in_lockstep(self) -> bool:
         return self.name == "cocotb" if self.lockstep is None else self.lockstep
 
-    def open(self, program: Program) -> AbstractContextManager[Backend]:
-        """A mesh for `program`, just out of reset."""
-        # Imported here, since the model must work without the RTL's tools.
-        mesh = program.arch, program.width, program.height
+    @contextmanager
+    def open(self, program: Program) -> Iterator[Backend]:
+        """A mesh for `program`, just out of reset. Its files are saved even if the run fails."""
         if self.repair and self.repair.columns.shape != (program.height, program.width):
             height, width = self.repair.columns.shape
             raise InputError(f"the repair is of a {width} x {height} grid, and the program is not")
+        probes = self._probes(program)
+        try:
+            with self._opened(program, probes) as backend:
+                yield backend
+        except RunError as error:
+            if probes:
+                probes.failure = str(error)
+            raise
+        finally:
+            if probes:
+                probes.save()
+
+    # The imports are inside, since the model must work without the RTL's tools.
+
+    def _probes(self, program: Program) -> "Probes | None":
+        paths = {name: getattr(self, name) for name in _RECORDINGS}
+        if not any(paths.values()):
+            return None
+        from waferlab.cosim.wse.probes import Probes
+
+        places = self.pes if isinstance(self.pes, list) else [self.pes]
+        pes = (
+            None
+            if self.pes is None
+            else reduce(or_, map(program.select, places), ~program.select(None))
+        )
+        return Probes(program, **paths, pes=pes, window=self.window or range(FOREVER))
+
+    def _opened(self, program: Program, probes: "Probes | None") -> AbstractContextManager[Backend]:
+        mesh = program.arch, program.width, program.height
         if self.name == "model":
             from waferlab.cosim.wse.model import ModelBackend
 
             footprint.require(program, footprint.model_bytes(program), "the tiled back end")
             return nullcontext(ModelBackend(*mesh, seed=self.seed))
-        given = {name: getattr(self, name) for name in _OFFERED}
+        given = {name: getattr(self, name) for name in _OFFERED if name not in _RECORDINGS}
         options = {k: v for k, v in given.items() if v is not None and self.name in _OFFERED[k]}
-        if self.name == "cocotb":
-            from waferlab.cosim.wse.cocotb_backend import open_cocotb
+        if self.name == "tiled":
+            from waferlab.cosim.wse.tiled import open_tiled
 
-            needed = footprint.cocotb_bytes(program, lockstep=self.in_lockstep)
-            footprint.require(program, needed, "the tiled back end")
-            return open_cocotb(*mesh, **options)
-        from waferlab.cosim.wse.tiled import open_tiled
+            return open_tiled(*mesh, program=program, tap=probes, **options)
+        from waferlab.cosim.wse.cocotb_backend import open_cocotb
 
-        return open_tiled(*mesh, program=program, **options)
+        needed = footprint.cocotb_bytes(program, lockstep=self.in_lockstep)
+        footprint.require(program, needed, "the tiled back end")
+        if probes:
+            options |= {
+                "waves": probes.dump,
+                "observer": partial(_tell, probes.observe, self.observer),
+            }
+        return open_cocotb(*mesh, **options)
+
+
+def _tell(first: Observer, second: Observer | None, *event: int) -> None:
+    first(*event)
+    if second:
+        second(*event)

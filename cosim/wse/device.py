@@ -1,27 +1,32 @@
 """A mesh to talk to from ordinary, blocking Python."""
 
+import copy
 import os
 from collections.abc import Callable, Coroutine
 from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, TypeVarTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from waferlab.cosim.mpi import world
+from waferlab.cosim.wse import hazards, notices
 from waferlab.cosim.wse.backend import HasSignals, Observer
 from waferlab.cosim.wse.backends import Choice
 from waferlab.cosim.wse.host import MAX_CYCLES, Host
 from waferlab.cosim.wse.host_places import Target
 from waferlab.cosim.wse.host_progress import ProgressLines
-from waferlab.firmware.errors import InputError
+from waferlab.cosim.wse.races import Reruns
+from waferlab.cosim.wse.reports import CycleLimit, Faulted, Stalled
+from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.wse.program import Program
-from waferlab.firmware.wse.regions import Where
+from waferlab.firmware.wse.regions import Rect, Where
 from waferlab.firmware.wse.repair import Repair
 
 Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
 
 
 class Device:
@@ -31,8 +36,8 @@ class Device:
     elements for each PE of the rectangle, or else of the whole mesh, where PEs outside a mask are
     skipped and read as zeros. By default `where` is the PEs that have the symbol or the stream.
 
-    `backend` is `tiled`, `cocotb` or `model`: by default `tiled`, or `cocotb` if there are `waves`
-    or `debug` is set, which lets `signal` see inside the RTL. `seed` picks the model's schedule.
+    `backend` is `tiled`, `cocotb` or `model`: by default `tiled`, or `cocotb` if `debug` is set,
+    which lets `signal` see inside the RTL. `seed` picks the model's schedule.
     `max_cycles` limits each wait for the program. Without `back_door`, loading and copies go
     through the fabric, as they must on hardware.
 
@@ -44,6 +49,10 @@ class Device:
     `check`: what to do with a tile that says it is asleep.
 
     With a `repair`, `cocotb` runs a mesh with spare columns, whose dead tiles drive noise.
+
+    `waves`, `report` and `trace` are files that record the RTL's run, for those `pes` and that
+    `window` of cycles. `warn` looks for mistakes that silicon hides, and `races` repeats the run
+    under so many schedules of the model. See docs/debugging.md.
     """
 
     def __init__(
@@ -62,11 +71,25 @@ class Device:
         threads: int | None = None,
         sleep: str | None = None,
         repair: Repair | None = None,
+        report: str | os.PathLike[str] | None = None,
+        trace: str | os.PathLike[str] | None = None,
+        pes: Where | list[Rect] = None,
+        window: range | None = None,
+        warn: bool = False,
+        races: int = 0,
     ) -> None:
+        if warn and backend != "model":
+            if lockstep is False:
+                raise InputError("warnings come from the model, so they need lockstep")
+            lockstep = True
         self._choice = Choice(
             backend=backend,
             seed=seed,
-            waves=None if waves is None else Path(waves),
+            waves=_path(waves),
+            report=_path(report),
+            trace=_path(trace),
+            pes=pes,
+            window=window,
             debug=debug,
             tile=tile,
             lockstep=lockstep,
@@ -78,6 +101,10 @@ class Device:
         self.program, self.backend = program, self._choice.name
         self.lockstep = self._choice.in_lockstep
         self._max_cycles, self._back_door = max_cycles, back_door
+        self.reruns = Reruns(program, races)
+        self.warnings: list[str] = []
+        self._warns = warn
+        self._failure: RunError | None = None
         self._host: Host | None = None
         self._resources: ExitStack | None = None
 
@@ -91,6 +118,8 @@ class Device:
                 back_door=self._back_door,
                 progress=progress,
             )
+            if self._warns:
+                _complete(hazards.watch(self._host))
             _complete(self._host.load())
             self._resources = resources.pop_all()
         return self
@@ -101,19 +130,57 @@ class Device:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        host, resources, self._resources = self._open_host, self._resources, None
-        assert resources
         if error:
-            resources.__exit__(kind, error, traceback)
-        else:
-            with resources:
-                _complete(host.finish())
+            self._close(error)
+            return
+        try:
+            _complete(self._open_host.finish())
+            self.conclude()
+        except BaseException as late:
+            self._close(late)
+            raise
+        self._close(None)
+
+    def conclude(self) -> None:
+        """Give the warnings, and look for races, as the end of a `with` block does."""
+        host = self._open_host
+        if self._warns:
+            self._warn(_complete(hazards.found(host)) + _complete(host.leftovers()))
+        _complete(self.reruns.check(host.elapsed, self._choice.seed))
 
     def close(self) -> None:
         """Give up the mesh as it stands, for an owner that cannot use a `with` block."""
+        self._close(self._failure)
+
+    def _close(self, error: BaseException | None) -> None:
         resources, self._resources = self._resources, None
-        if resources:
+        if not (resources and self._host):
+            return
+        try:
+            if self._warns and isinstance(error, Stalled | Faulted | CycleLimit):
+                self._warn(_complete(hazards.found(self._host)))
+        finally:
+            if error:
+                resources.__exit__(type(error), error, error.__traceback__)
             resources.close()
+
+    def _warn(self, lines: list[str]) -> None:
+        for line in lines:
+            if (warning := line.strip()) not in self.warnings:
+                self.warnings.append(warning)
+                notices.warn(warning)
+
+    def _call(
+        self,
+        method: Callable[[Host, *Arguments], Coroutine[Any, Any, Result]],
+        *arguments: *Arguments,
+    ) -> Result:
+        try:
+            result: Result = _complete(self.reruns.call(self._open_host, method, *arguments))
+        except RunError as error:
+            self._failure = error
+            raise
+        return result
 
     @property
     def _open_host(self) -> Host:
@@ -155,7 +222,7 @@ class Device:
         is made at once, whatever the program is doing. A `timed` one crosses the fabric while the
         PEs' clock runs. All that holds for `read` too.
         """
-        _complete(self._open_host.write(symbol, array, where, wait, timed))
+        self._call(Host.write, symbol, array, where, wait, timed)
 
     def read(
         self,
@@ -167,7 +234,7 @@ class Device:
         timed: bool = False,
     ) -> NDArray[Any]:
         """Copy `count` elements, by default all, from `symbol` into an [h, w, count] array."""
-        return _complete(self._open_host.read(symbol, dtype, count, where, wait, timed))
+        return self._call(Host.read, symbol, dtype, count, where, wait, timed)
 
     def launch(
         self, function: str, where: Where = None, wait: bool = True, together: bool = True
@@ -176,29 +243,43 @@ class Device:
 
         Without `together`, each starts when the command reaches it, and no clock is held.
         """
-        return _complete(self._open_host.launch(function, where, wait, together))
+        return self._call(Host.launch, function, where, wait, together)
 
     def wait(self) -> int | None:
         """Run until each launched PE has called `host.done`, and return the launch's cycles.
 
         The model has no clock, and returns None. Copies and launches wait like this first.
         """
-        return _complete(self._open_host.wait())
+        return self._call(Host.wait)
 
     def catch_up(self) -> bool:
         """Run until the last launch is done and the mesh has taken all that was sent.
 
         If the mesh falls asleep first, that is no stall. The answer is whether it took all.
         """
-        return _complete(self._open_host.catch_up())
+        return self._call(Host.catch_up)
 
     def settle(self) -> bool:
         """Give the mesh as long to fall asleep as a copy does, and say whether it did."""
-        return _complete(self._open_host.settle())
+        return self._call(Host.settle)
 
-    def watch(self, watcher: Callable[[], object] | None) -> None:
-        """Have `watcher` called every 2,000 cycles or so of a wait. It may copy, without `wait`."""
+    def watch(
+        self,
+        watcher: Callable[[], object] | None,
+        another: Callable[["Device"], Callable[[], object]] | None = None,
+    ) -> None:
+        """Have `watcher` called every 2,000 cycles or so of a wait. It may copy, without `wait`.
+
+        `races` does not repeat its calls, but may have `another` make a watcher for each schedule.
+        """
         self._open_host.watcher = watcher
+
+        def prepare(host: Host) -> None:
+            twin = copy.copy(self)
+            twin._host, twin.reruns = host, Reruns(self.program, 0)
+            host.watcher = another(twin) if another else None
+
+        self.reruns.prepare = prepare
 
     def send(
         self, color: int, array: ArrayLike, where: Where = None, interleave: bool = False
@@ -207,21 +288,21 @@ class Device:
 
         With `interleave`, the PEs of a row get an element each in turn, rather than all of theirs.
         """
-        _complete(self._open_host.send(color, array, where, interleave))
+        self._call(Host.send, color, array, where, interleave)
 
     def receive(
         self, color: int, dtype: DTypeLike, count: int, where: Where = None
     ) -> NDArray[Any]:
         """Run until each of those PEs has streamed out `count` elements, as [h, w, count]."""
-        return _complete(self._open_host.receive(color, dtype, count, where))
+        return self._call(Host.receive, color, dtype, count, where)
 
     def arrives(self, color: int, count: int, where: Where = None) -> bool:
         """Run as `receive` does, but take nothing. It is False if the mesh falls asleep first."""
-        return _complete(self._open_host.arrives(color, count, where))
+        return self._call(Host.arrives, color, count, where)
 
     def events(self) -> dict[str, NDArray[np.uint32]]:
         """Each PE's event counts since reset, as [y, x] arrays by name. It waits as a copy does."""
-        return _complete(self._open_host.events())
+        return self._call(Host.events)
 
     def signal(self, path: str) -> int:
         """An RTL signal's value now, by a path such as `pe_0_0.tile.core.occupied`."""
@@ -229,6 +310,10 @@ class Device:
         if not (self._choice.debug and isinstance(backend, HasSignals)):
             raise InputError("signals need the cocotb back end, and Device(..., debug=True)")
         return _complete(backend.signal(path))
+
+
+def _path(given: str | os.PathLike[str] | None) -> Path | None:
+    return None if given is None else Path(given).expanduser()
 
 
 def _complete(coroutine: Coroutine[Any, Any, Result]) -> Result:

@@ -15,13 +15,13 @@ from waferlab.cosim.wse.host_packets import data_packets
 from waferlab.cosim.wse.host_places import Target
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.wse.fabric import COMPASS, RAMP, WEST
+from waferlab.firmware.wse.labels import EXPORT, START
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Mask, Rect, Where, describe
 from waferlab.firmware.wse.registers import LAUNCH
 from waferlab.firmware.wse.routing import receives
 
 MAX_CYCLES = 1_000_000
-START = "_start"
 WATCH_CYCLES = 2048
 
 
@@ -184,7 +184,7 @@ class Host:
         await self._raise_fault()
         if self._launched and await self._run_program(
             lambda: Until(finished=True) if self._link.status.busy else None,
-            lambda: f"{self._launched} to call host.done",
+            lambda: _ending(self._launched or ""),
             may_sleep,
         ):
             self._launched = None
@@ -266,6 +266,7 @@ class Host:
             lambda: Until(received=left) if (left := int(missing().sum())) else None,
             lambda: f"{missing().sum():,} more on color {color} from {describe(missing() > 0)}",
             may_sleep,
+            lambda: (int(color), missing() > 0),
         )
 
     async def events(self) -> dict[str, NDArray[np.uint32]]:
@@ -284,6 +285,20 @@ class Host:
         """Let the mesh come to rest, so that a fault after the last `host.done` is not missed."""
         if not self._failed:
             await self.settle()
+
+    async def leftovers(self) -> list[str]:
+        """Warnings of wavelets that were never read."""
+        async with self._link.unseen():
+            return (await reports.leftovers(self._link)).lines()
+
+    @property
+    def elapsed(self) -> int:
+        """All cycles so far, or the model's rounds."""
+        return self._link.status.cycle
+
+    @property
+    def asleep(self) -> bool:
+        return self._link.still
 
     def _cycles_since(self, start: int) -> int | None:
         return self._link.status.busy_cycles - start if self.backend.timed else None
@@ -307,7 +322,11 @@ class Host:
             await self._link.write_bytes(mask, address, frame.pick(data, mask))
 
     async def _run_program(
-        self, pending: Callable[[], Until | None], awaited: Callable[[], str], may_sleep: bool
+        self,
+        pending: Callable[[], Until | None],
+        awaited: Callable[[], str],
+        may_sleep: bool,
+        stream: Callable[[], reports.Stream | None] = lambda: None,
     ) -> bool:
         """Run until nothing is `pending`. `awaited` says what the host was waiting for.
 
@@ -317,7 +336,7 @@ class Host:
         watch_at = start + WATCH_CYCLES
         report: Callable[[HostLink, str], Awaitable[RunError]] | None = None
         while until := pending():
-            if may_sleep and report is reports.stall:
+            if may_sleep and report and link.status.asleep:
                 return False
             if report:
                 self._failed = True
@@ -335,7 +354,7 @@ class Host:
                 status, watch_at = link.status, link.status.cycle + WATCH_CYCLES
             await self._raise_fault()
             if status.asleep:
-                report = reports.stall
+                report = functools.partial(reports.stall, stream=stream())
             elif self.max_cycles and status.cycle - start >= self.max_cycles:
                 report = functools.partial(reports.cycle_limit, limit=self.max_cycles)
         self._failed = False
@@ -347,3 +366,8 @@ class Host:
             with self._link.doing("finding the fault"):
                 self._fault = self._fault or await reports.fault(self._link)
             raise self._fault
+
+
+def _ending(function: str) -> str:
+    done = "unblock_cmd_stream" if function.startswith(EXPORT) else "host.done"
+    return f"{function.removeprefix(EXPORT)} to call {done}"

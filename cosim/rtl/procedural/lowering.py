@@ -29,6 +29,8 @@ class Variable:
     label: str = ""
     initial: tuple[int, ...] = (0,)
     depth: int | None = None
+    cell: int = -1  # in the netlist, of which a register holds the bits from `low`
+    low: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +179,8 @@ class Lowering:
             case nir.FlipFlop() | nir.SyncReadPort():
                 self._check_clock(cell)
                 initial = (getattr(cell, "init", 0) >> low & ones(width),)
-                self.state.append(Variable(f"r{index}_{low}", width, self._label(index), initial))
+                name, label = f"r{index}_{low}", self._label(index)
+                self.state.append(Variable(name, width, label, initial, cell=index, low=low))
                 self._unwritten.append((index, low, high))
                 return words.make("variable", width, detail=self.state[-1].name)
         raise InputError(f"the tiled engine cannot simulate a {type(cell).__name__}; use cocotb")

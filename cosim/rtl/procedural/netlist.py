@@ -1,12 +1,13 @@
 """Amaranth's flat netlist, which is not a public interface of its, and facts about the cells."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from typing import Any
 
 from amaranth.hdl import Fragment
 
 from waferlab.cosim.rtl.verilog import directed_ports
+from waferlab.cosim.rtl.waves import stable_names
 from waferlab.hdl.lib.component import Component
 
 nir: Any = import_module("amaranth.hdl._nir")
@@ -65,3 +66,19 @@ def state_labels(netlist: Any) -> dict[int, str]:
             if isinstance(cell := netlist.cells[index], nir.Memory):
                 labels[index] = ".".join((*module.name, cell.name))
     return labels
+
+
+def named_registers(netlist: Any) -> Iterator[tuple[list[str], Any]]:
+    """The path and the nets of each signal that is all flip-flops, in the module that has them.
+
+    Namesakes are told apart as in a simulator's dump.
+    """
+    for number, module in enumerate(netlist.modules):
+        scopes = [name.partition("$")[0] for name in module.name]
+        signals = {name: signal for signal, name in module.signal_names.items()}
+        for name, stable in stable_names(signals).items():
+            nets = netlist.signals.get(signals[name]) or ()
+            cells = [netlist.cells[net.cell] if net.is_cell else None for net in nets]
+            is_own = (isinstance(c, nir.FlipFlop) and c.module_idx == number for c in cells)
+            if nets and all(is_own) and not name.startswith("$"):
+                yield [*scopes, stable], nets

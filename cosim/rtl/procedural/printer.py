@@ -10,6 +10,7 @@ from waferlab.cosim.rtl.procedural.expressions import expression, storage
 from waferlab.cosim.rtl.procedural.guards import Guards, Literal, cone
 from waferlab.cosim.rtl.procedural.lowering import Lowering, Variable, Write
 from waferlab.cosim.rtl.procedural.netlist import build_netlist
+from waferlab.cosim.rtl.procedural.registers import Register, registers
 from waferlab.cosim.rtl.procedural.schedule import Branch, Item, schedule
 from waferlab.cosim.rtl.procedural.words import Word
 from waferlab.firmware.errors import InputError
@@ -33,6 +34,7 @@ class Procedure:
     ports: dict[str, int]
     state: dict[str, str]
     memories: list[str]  # those of `state` that are arrays
+    registers: list[Register]
 
 
 def member(port: str) -> str:
@@ -98,7 +100,9 @@ def export_procedure(
     ]
     state = {each.name: each.label for each in lowering.state}
     memories = [each.name for each in lowering.state if each.depth]
-    return Procedure("\n".join(lines), ports, state, memories)
+    return Procedure(
+        "\n".join(lines), ports, state, memories, [*registers(netlist, lowering.state)]
+    )
 
 
 def _worth_keeping(after: list[Write], during: list[Write]) -> list[Word]:

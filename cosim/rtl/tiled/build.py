@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from waferlab.cosim.rtl import procedural
 from waferlab.cosim.rtl.cache import cached
@@ -28,6 +28,7 @@ _FLAGS = (
 class Engine(NamedTuple):
     library: Path
     state: list[str]  # the designer's name for each entry of the harness's STATE
+    registers: list[Any]  # each as a `Register`, in lists
 
 
 def build_engine(
@@ -57,14 +58,14 @@ def build_engine(
 
     texts = (files[name] for name in sorted(files))  # alike, whether just exported or cached
     folder = cached("engine", [simulator.identity, *_FLAGS, *texts], build)
-    return Engine(folder / "engine.so", json.loads(files["state.json"]))
+    return Engine(folder / "engine.so", *json.loads(files["state.json"]))
 
 
 def _exported(make_tile: Callable[[], Component], recipe: str | None) -> dict[str, str]:
     def export() -> dict[str, str]:
         with announced("exporting the tile"):
             procedure, header = ports.export_tile(make_tile())
-        labels = json.dumps(list(procedure.state.values()))
+        labels = json.dumps([list(procedure.state.values()), procedure.registers])
         return {"tile.v": procedure.verilog, "ports.h": header, "state.json": labels}
 
     def save(folder: Path) -> None:

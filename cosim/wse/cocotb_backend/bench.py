@@ -1,5 +1,6 @@
 """A `Backend` for use inside a cocotb test."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from waferlab.cosim.wse.backend import Bytes, Edge, Observer, Status, Until, Wor
 from waferlab.cosim.wse.cocotb_backend.backdoor import BackDoor
 from waferlab.cosim.wse.cocotb_backend.edges import EdgeInputs, EdgeOutputs, set_bits
 from waferlab.cosim.wse.lockstep import Lockstep
+from waferlab.cosim.wse.model.mesh import Mesh
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.repair import Repair
@@ -115,6 +117,10 @@ class MeshBench:
         """A signal's value in the current cycle. Those inside a PE need a debug build."""
         await self._start()
         return read_signal(self._dut, path)
+
+    async def on_model(self, action: Callable[[Mesh], Any]) -> Any:
+        assert self._lockstep
+        return action(self._lockstep.mesh)
 
     async def _open_doors(
         self, x: int, y: int, address: int, shape: tuple[int, ...]

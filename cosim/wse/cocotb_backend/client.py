@@ -118,6 +118,9 @@ class _RemoteBench:
     async def signal(self, path: str) -> int:
         return cast(int, self._call("signal", path))
 
+    async def on_model(self, action: Callable[[Any], Any]) -> Any:
+        return self._call("on_model", action)
+
     def post(self, message: object) -> None:
         with suppress(ConnectionError):  # the next read finds out why
             self._connection.send(message)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from waferlab.cosim.wse.host_link import HostLink
+from waferlab.cosim.wse.naming import ProgramNames
 from waferlab.cosim.wse.reports.findings import Findings
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.wse.instructions import DSR_FILES, DSR_INDEX_BITS
@@ -49,13 +50,14 @@ async def fault(link: HostLink) -> Faulted:
         halted = causes != Fault.NONE
         rest = [await link.read_register(halted, each) for each in (FAULT_PC, FAULT_DETAIL)]
     records = np.dstack([causes, *rest])
-    findings = Findings(link.program)
-    for (number, pc, detail), at, mask in findings.distinct(records, halted):
+    findings, names = Findings(link.program), ProgramNames(link.program)
+    for pe, mask in findings.distinct(records, halted):
+        number, pc, detail = records[pe[::-1]].tolist()
         cause = Fault(number)
         # The router and the scheduler record a pc of 0, having no instruction to blame.
         has_line = bool(pc) or cause not in (Fault.WAVELET_LOST, Fault.BAD_TASK)
         words = _in_words(cause, detail, has_line=has_line)
-        findings.add(f"{cause.name}: {words}{at(pc) * has_line}", mask)
+        findings.add(f"{cause.name}: {words}{names[pe].at(pc) * has_line}", mask)
     y, x = np.argwhere(halted)[0].tolist()
     message = "\n".join(["the program faulted", *findings.lines()])
     return Faulted(message, (x, y), Fault(causes[y, x]), int(records[y, x, 2]))

@@ -1,182 +1,103 @@
-"""The reports of a program that does not finish: where each PE is, and what it waits for."""
+"""The report of a program that has stopped short: who waits for whom, and the likely cause."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from waferlab.cosim.wse.host_link import HostLink
+from waferlab.cosim.wse.reports.causes import Causes
 from waferlab.cosim.wse.reports.findings import GROUPS_SHOWN, Findings
+from waferlab.cosim.wse.reports.paths import Paths
+from waferlab.cosim.wse.reports.snapshot import Snapshot, read_routing
+from waferlab.cosim.wse.reports.states import states
+from waferlab.cosim.wse.reports.waits import Cause, Wait, in_words
 from waferlab.firmware.errors import RunError
-from waferlab.firmware.riscv.image import Image
 from waferlab.firmware.wse import registers as reg
-from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import NO_COLOR, RAMP, ROUTE, SWITCH
-from waferlab.firmware.wse.instructions import extension
-from waferlab.firmware.wse.regions import Mask
-from waferlab.firmware.wse.routing import Halfwords, field, transmits
+from waferlab.firmware.wse.fabric import ROUTE
+from waferlab.firmware.wse.regions import PE, Mask
+from waferlab.firmware.wse.routing import Halfwords, Routing, field
 
-Bits = NDArray[np.uint32]  # indexed [y, x]
+PES_FOLLOWED = 20_000  # of more, an even sample
+_CAUSES_SHOWN, _STATES_SHOWN, _NOTES_SHOWN = 3, 6, 3
+_ENDS_SHOWN = 2  # of a long chain, at each end
+
+Stream = tuple[int, Mask]  # a color that the host waits for, and from which PEs
 
 
 class Stalled(RunError):
     """Every PE is asleep while the host still waits."""
 
 
-class CycleLimit(RunError):
-    """The program was still running after the most cycles allowed."""
+async def stall(link: HostLink, awaited: str, stream: Stream | None = None) -> Stalled:
+    program, unsent = link.program, link.status.unsent
+    snapshot = await Snapshot.read(link)
+    routing, positions = await read_routing(link)
+    paths = Paths(snapshot, routing, positions)
+    causes = Causes(snapshot, paths)
+    troubled = snapshot.busy | (snapshot.live > 0) | (snapshot.activated | snapshot.unread > 0)
+    starts = [step for pe in _sample(troubled) for step in causes.starts(pe)]
+    if stream:
+        starts += [causes.beyond(paths.source(pe, stream[0])) for pe in _sample(stream[1])]
+    outcomes = {step: causes.outcome(step) for step in starts}
+    starts.sort(key=lambda step: (outcomes[step].cause.rank, -outcomes[step].waits))
+    chain = causes.chain(starts[0]) if starts else []
 
-
-async def stall(link: HostLink, awaited: str) -> Stalled:
+    others = states(snapshot, program.select(None))
+    for wait in chain:
+        if (text := in_words(snapshot, wait)) in others.masks and others.masks[text].sum() == 1:
+            del others.masks[text]
+    found = _first_ranked(snapshot, [outcomes[step].cause for step in starts])
+    for text in list(others.masks):
+        if any(cause.endswith(text) for cause in found.masks):
+            del others.masks[text]
+    await _obstacles(link, others, routing, positions)
+    notes = [f"the host has {unsent:,} wavelets that the mesh has not taken"] if unsent else []
+    sections = {
+        "who waits, each for the next": _chain_lines(snapshot, chain),
+        "the likely cause": found.lines(_CAUSES_SHOWN),
+        "in the whole mesh": others.lines(_STATES_SHOWN),
+        "note": [f"  {each}" for each in (*notes, *program.check())[:_NOTES_SHOWN]],
+    }
     lines = [f"the program stalled: every PE is asleep, and the host waits for {awaited}"]
-    unsent = link.status.unsent
-    lines += await _whereabouts(link, asleep=True)
-    lines += await _obstacles(link)
-    if unsent:
-        lines.append(f"  the host has {unsent:,} wavelets that the mesh has not taken")
-    lines += [f"  note: {warning}" for warning in link.program.check()[:GROUPS_SHOWN]]
+    for title, body in sections.items():
+        lines += [f"{title}:", *body] if body else []
     return Stalled("\n".join(lines))
 
 
-async def cycle_limit(link: HostLink, awaited: str, limit: int) -> CycleLimit:
-    headline = (
-        f"the cycle limit of {limit:,} was reached while the host waited for {awaited} "
-        "(raise it with --max-cycles or max_cycles=)"
-    )
-    return CycleLimit("\n".join([headline, *await _whereabouts(link, asleep=False)]))
+def _sample(mask: Mask) -> list[PE]:
+    found = np.argwhere(mask)
+    return [(x, y) for y, x in found[:: len(found) // PES_FOLLOWED + 1].tolist()]
 
 
-async def _whereabouts(link: HostLink, *, asleep: bool) -> list[str]:
-    program, everywhere = link.program, link.program.select(None)
-    findings = Findings(program)
-    status = (await link.read_register(everywhere, reg.STATUS))[..., 0]
-    busy, running = (status & reg.STATUS_FLAGS.mask(flag) > 0 for flag in ("busy", "running"))
-    live = (await link.read_register(everywhere, reg.THREADS_LIVE))[..., 0]
-    await _find_threads(link, findings, live, asleep)
+def _chain_lines(snapshot: Snapshot, chain: list[Wait]) -> list[str]:
+    def lines(waits: list[Wait]) -> list[str]:
+        return [f"  PE {each.pe}: {in_words(snapshot, each)}" for each in waits]
 
-    in_scalar_code = running & (live >> program.arch.main_thread & 1 == 0)
-    pcs = await link.read_register(in_scalar_code, reg.PC)
-    for (pc,), at, mask in findings.distinct(pcs, in_scalar_code):
-        findings.add(f"running{at(pc)}", mask)
+    if len(chain) <= 2 * _ENDS_SHOWN + 1:
+        return lines(chain)
+    first, *_, last = middle = chain[_ENDS_SHOWN:-_ENDS_SHOWN]
+    gap = f"  ... {len(middle):,} more, from PE {first.pe} to PE {last.pe}"
+    return [*lines(chain[:_ENDS_SHOWN]), gap, *lines(chain[-_ENDS_SHOWN:])]
 
-    blocked, activated, unread = [
-        (await link.read_register(everywhere, register)).view("<u4")[..., 0]
-        for register in (reg.BLOCKED, reg.ACTIVATED, reg.UNREAD)
-    ]
-    channels = await _channel_colors(link)
-    idle = ~running & (live == 0)
-    await _find_idle(link, findings, idle & busy if busy.any() else idle, busy, blocked, channels)
-    shut = _bits_of(channels, blocked[..., None] >> np.arange(reg.TASKS) & 1 > 0)
-    for bit in range(reg.TASKS):
-        for bits, text in (
-            (activated & blocked, f"task {bit} is activated, but blocked"),
-            (unread & shut, f"color {bit} has unread wavelets, and its task is blocked"),
-            (unread & ~shut, f"color {bit} has unread wavelets" if asleep else None),
+
+def _first_ranked(snapshot: Snapshot, causes: list[Cause]) -> Findings:
+    findings = Findings(snapshot.program)
+    for rank, (x, y), text in dict.fromkeys(causes):
+        if rank == causes[0].rank and (
+            text in findings.masks or len(findings.masks) < GROUPS_SHOWN
         ):
-            if text:
-                findings.add(text, bits >> bit & 1 > 0)
-    return findings.lines()
+            findings.masks[text][y, x] = True
+    return findings
 
 
-async def _find_threads(link: HostLink, findings: Findings, live: Halfwords, asleep: bool) -> None:
-    program, arch = link.program, link.program.arch
-    has_fifos = program.per_pe(_has_fifos(image, arch) for image in program.images)
-    for thread in range(arch.threads):
-        mask = live >> thread & 1 > 0
-        pcs, colors, left = [
-            await link.read_register(mask, register, thread)
-            for register in (reg.THREAD_PC, reg.THREAD_COLORS, reg.THREAD_LEFT)
-        ]
-        who = "the task" if thread == arch.main_thread else f"microthread {thread}"
-        records = np.dstack([pcs, colors, has_fifos])
-        for (pc, word, fifos), at, here in findings.distinct(records, mask):
-            channels = reg.THREAD_CHANNELS.unpack(word)
-            needs = [
-                f"to {verb} color {color}"
-                for verb, color in zip(("send on", "receive", "receive"), channels, strict=True)
-                if color != NO_COLOR
-            ]
-            # No register shows a FIFO operand, but only dest and src1 can be one.
-            if asleep and fifos and NO_COLOR in (channels.dest, channels.src1):
-                needs.append("perhaps for a FIFO" if needs else "for a FIFO")
-            if not needs:
-                findings.add(f"running{at(pc)}", here)
-                continue
-            least, most = left[here].min(), left[here].max()
-            count = f"{least}" if least == most else f"{least} to {most}"
-            doing = f"waits {' or '.join(needs)}" if asleep else f"has {' and '.join(needs)}"
-            findings.add(f"{who} {doing}, with {count} left{at(pc)}", here)
-
-
-def _has_fifos(image: Image, arch: Arch) -> bool:
-    wanted = extension(arch)["dsr.fifo"]
-    code = np.frombuffer(image.data, "<u4", min(image.code_end, len(image.data)) // 4)
-    return bool((code & wanted.mask == wanted.match).any())
-
-
-async def _find_idle(
-    link: HostLink, findings: Findings, idle: Mask, busy: Mask, blocked: Bits, channels: Halfwords
+async def _obstacles(
+    link: HostLink, findings: Findings, routing: Routing, positions: Halfwords
 ) -> None:
-    """PEs with nothing under way can only be woken by a wavelet, for a data or control task."""
-    tasks, controls = [await link.read_register(idle, r) for r in (reg.TASK, reg.CONTROL_TASK)]
-    records = np.dstack([busy, blocked, tasks, channels, controls])
-    for (is_busy, held, *rest), at, mask in findings.distinct(records, idle):
-        entries, colors, control_entries = np.split(rest, [reg.TASKS, 2 * reg.TASKS])
-        waits = [
-            f"waits for color {colors[task]} to start its data task{at(4 * entry.word)}"
-            if colors[task] != NO_COLOR
-            else f"has a data task on input queue {task}, which has no color{at(4 * entry.word)}"
-            for task, entry in enumerate(map(reg.TASK_ENTRY.unpack, entries.tolist()))
-            if entry.bound and entry.data and not held >> task & 1
-        ]
-        waits += [
-            f"waits for a control wavelet to start control task {task}{at(4 * entry.word)}"
-            for task, entry in enumerate(map(reg.TASK_ENTRY.unpack, control_entries.tolist()))
-            if entry.bound
-        ]
-        for text in waits or ["has no task to run, but has not called host.done"] * is_busy:
-            findings.add(text, mask)
-
-
-async def _obstacles(link: HostLink) -> list[str]:
-    """What may hold wavelets up in the fabric."""
-    program, everywhere = link.program, link.program.select(None)
-    findings = Findings(program)
-    routes, switches, flush = [
-        await link.read_register(everywhere, each) for each in (reg.ROUTES, reg.SWITCHES, reg.FLUSH)
-    ]
-    bound = _bits_of(await _queue_colors(link), np.True_)
-    for color in range(program.arch.program_colors):
-        route, position = routes[..., color], field(SWITCH, "position", switches[..., color])
-        findings.add(f"color {color} is torn down", field(ROUTE, "teardown", route) > 0)
+    """What may hold wavelets up in the fabric, though no wait has led to it."""
+    for color in routing.colors:
+        torn_down = field(ROUTE, "teardown", routing.at_load(color)) > 0
+        findings.add(f"color {color} is torn down", torn_down)
+    for color, position in enumerate(np.moveaxis(positions, 2, 0)):
         for number in np.unique(position[position > 0]).tolist():
             findings.add(f"color {color} has its switch at position {number}", position == number)
-        if not program.arch.unbound_depth:
-            to_engine = transmits(route, RAMP) & ~program.streams_out(color)
-            text = f"color {color} is routed down the ramp, but is bound to no input queue"
-            findings.add(text, to_engine & (bound >> color & 1 == 0))
-    for queue in range(len(program.arch.output_queues)):
-        findings.add(f"output queue {queue} has yet to be flushed", flush[..., 0] >> queue & 1 > 0)
-    return findings.lines()
-
-
-async def _queue_colors(link: HostLink) -> Halfwords:
-    """[y, x, input queue]: its color, or NO_COLOR."""
-    words = await link.read_register(link.program.select(None), reg.INPUT_QUEUE)
-    color, bound = (field(reg.QUEUE_BINDING, name, words) for name in ("color", "bound"))
-    return np.where(bound, color, np.uint16(NO_COLOR))
-
-
-async def _channel_colors(link: HostLink) -> Halfwords:
-    """[y, x, task ID]: the color whose wavelets reach tasks through that ID, or NO_COLOR."""
-    program = link.program
-    colors = np.full((program.height, program.width, reg.TASKS), NO_COLOR, np.uint16)
-    if program.arch.generation == 2:
-        colors[...] = np.arange(reg.TASKS)
-    else:
-        colors[..., : len(program.arch.input_queues)] = await _queue_colors(link)
-    return colors
-
-
-def _bits_of(colors: Halfwords, chosen: Mask | np.bool_) -> Bits:
-    """A bit for each of colors[y, x, :] that is chosen."""
-    bits: Bits = np.bitwise_or.reduce(np.uint32(1) << colors, axis=-1, where=chosen)
-    return bits
+    flush = (await link.read_register(link.program.select(None), reg.FLUSH))[..., 0]
+    for queue in range(len(link.program.arch.output_queues)):
+        findings.add(f"output queue {queue} has yet to be flushed", flush >> queue & 1 > 0)

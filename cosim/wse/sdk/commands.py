@@ -4,6 +4,7 @@ A command starts when those before it are done. A stream also starts if the mesh
 they are, since they may be waiting for it. Time passes only inside a call.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,14 +16,13 @@ from numpy.typing import NDArray
 
 from waferlab.cosim.wse import host_places
 from waferlab.cosim.wse.device import Device
+from waferlab.cosim.wse.notices import warn
 from waferlab.cosim.wse.reports import CycleLimit, Faulted, Stalled
-from waferlab.cosim.wse.sdk.notices import warn
 from waferlab.cosim.wse.sdk.simprint import Log
-from waferlab.firmware.csl.compiled import ARGUMENTS
+from waferlab.firmware.wse.labels import ARGUMENTS, BARRIER
 from waferlab.firmware.wse.regions import Mask, Rect, Where
 
 POLLS = 100  # of a task that cannot finish, with no command between them, before that is a stall
-BARRIER = "memcpy.barrier"  # in library/memcpy/memcpy.csl
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ class Commands:
         self._polls = 0
         self._has_barrier = bool(host_places.having(device.program, BARRIER).any())
         if self._log.rings:
-            device.watch(self._log.drain)
+            device.watch(self._log.drain, lambda other: Log(other, Path(os.devnull)).drain)
+            device.reruns.ignored += self._log.rings
 
     def copy(self, action: Callable[[Device], object]) -> Task:
         """The mesh is then at rest, so `action` should copy without `wait`."""
@@ -98,6 +99,7 @@ class Commands:
                 self._finish(self._unfinished[0])
             if not self.device.catch_up():
                 warn("the program stopped without reading all that was streamed to it")
+        self.device.conclude()
 
     def _begun(self, task: Task) -> Task:
         self._unfinished.append(task)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from waferlab.cosim.wse import host_places
-from waferlab.cosim.wse.sdk.notices import warn
+from waferlab.cosim.wse.notices import warn
 from waferlab.cosim.wse.sdk.platform import refuse_system
 from waferlab.cosim.wse.sdk.records import decode
 from waferlab.cosim.wse.sdk.runtime import SdkRuntime

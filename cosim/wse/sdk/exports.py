@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from waferlab.cosim.wse import host_places
 from waferlab.cosim.wse.device import Device
-from waferlab.cosim.wse.sdk.notices import warn
+from waferlab.cosim.wse.notices import warn
 from waferlab.firmware.csl import numbers, types
-from waferlab.firmware.csl.compiled import EXPORT, ExportedName
+from waferlab.firmware.csl.compiled import ExportedName
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.diagnostics import suggestion
 from waferlab.firmware.wse.arch import CACHE_BASE
+from waferlab.firmware.wse.labels import EXPORT
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Mask, Where, describe
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
+from waferlab.cosim.wse.ranges import parse_cycles, parse_pes
 from waferlab.firmware.errors import InputError
 
 _TRUTHS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
@@ -33,8 +34,13 @@ _VARIABLES: dict[str, tuple[Callable[[str], object], str]] = {
     "seed": _count(0),
     "threads": _count(1),
     "max_cycles": _count(1),
-    "waves": (str, "a file"),
+    **dict.fromkeys(("waves", "report", "trace"), (str, "a file")),
+    "pes": (lambda text: parse_pes([text]), "PEs"),
+    "window": (parse_cycles, "cycles"),
+    "warn": (_truth, "1 or 0"),
+    "races": _count(0),
 }
+_SPELLINGS = {"pes": "pe", "window": "cycles"}  # as the flags of `waferlab run` have them
 
 
 def device_options() -> dict[str, Any]:
@@ -48,7 +54,7 @@ def copies_are_timed() -> bool:
 
 
 def _variable(option: str, read: Callable[[str], object], wanted: str) -> Any:
-    name = f"WAFERLAB_{option.upper()}"
+    name = f"WAFERLAB_{_SPELLINGS.get(option, option).upper()}"
     if not (text := os.environ.get(name, "").strip()):
         return None
     if (value := read(text)) is None:

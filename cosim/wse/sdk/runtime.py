@@ -13,9 +13,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from waferlab.cosim.mpi import world
 from waferlab.cosim.wse.device import Device
+from waferlab.cosim.wse.notices import warn
 from waferlab.cosim.wse.sdk import exports
 from waferlab.cosim.wse.sdk.commands import Commands, Task
-from waferlab.cosim.wse.sdk.notices import warn
 from waferlab.cosim.wse.sdk.platform import (
     SdkExecutionPlatform,
     copies_are_timed,
@@ -24,9 +24,10 @@ from waferlab.cosim.wse.sdk.platform import (
 )
 from waferlab.cosim.wse.sdk.tensors import Mode, check_tensor, whole
 from waferlab.firmware.csl import folder
-from waferlab.firmware.csl.compiled import EXPORT, ExportedName
+from waferlab.firmware.csl.compiled import ExportedName
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.files import write_atomically
+from waferlab.firmware.wse.labels import EXPORT
 from waferlab.firmware.wse.regions import Mask, Rect, Where, describe
 
 LOG, STATISTICS = Path("sim.log"), Path("sim_stats.json")
@@ -71,6 +72,12 @@ class SdkRuntime:
     @classmethod
     def that_ran(cls, bindir: Path) -> "SdkRuntime | None":
         return cls._loaded.get(bindir.resolve())
+
+    @classmethod
+    def close_all(cls) -> None:
+        """Give up every mesh, and so save what recorded it."""
+        for runtime in list(cls._loaded.values()):
+            runtime.device.close()
 
     def load(self) -> None:
         self._expect("load", "load")

@@ -70,8 +70,9 @@ class Log:
 
     def drain(self) -> None:
         lines: list[Line] = []
-        for ring in self.rings:
-            self._drain(ring, lines)
+        with self._device.reruns.aside():
+            for ring in self.rings:
+                self._drain(ring, lines)
         if lines:
             lines.sort(key=lambda line: line[:3])
             self._write(b"".join(b"@%d %s\n" % (line[0], line[3]) for line in lines), "ab")

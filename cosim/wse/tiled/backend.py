@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,10 @@ from numpy.typing import NDArray
 from waferlab.cosim.mpi import world
 from waferlab.cosim.wse import footprint
 from waferlab.cosim.wse.backend import Bytes, Edge, Observer, Status, Until, Words, check_rectangle
+from waferlab.cosim.wse.host_link import LARGE_MESH
 from waferlab.cosim.wse.lockstep import Lockstep
+from waferlab.cosim.wse.model.mesh import Mesh
+from waferlab.cosim.wse.tap import Batch, Tap
 from waferlab.cosim.wse.tiled import ranks
 from waferlab.cosim.wse.tiled.library import Grid, Library, Progress, Sleep
 from waferlab.firmware.errors import InputError
@@ -26,7 +30,7 @@ from waferlab.hdl.wse.tile import Tile
 
 # Tile-cycles before control returns to Python, which shows progress and hears Ctrl-C.
 WORK = 200_000
-TRACED_WORK = 4_000
+FOLLOWED_WORK = 4_000
 _NO_LIMIT = 1 << 62
 
 
@@ -42,6 +46,7 @@ def open_tiled(
     lockstep: bool = False,
     observer: Observer | None = None,
     program: Program | None = None,
+    tap: Tap | None = None,
 ) -> Iterator["TiledBackend"]:
     """Compile the tile (cached), and hold a mesh of copies of it until the context ends.
 
@@ -49,7 +54,7 @@ def open_tiled(
     each processor, and the ranks of a machine divide them. A mesh that would not fit in memory with
     `program` loaded is refused.
     """
-    rows, traced = ranks.own_rows(height), lockstep or observer is not None
+    rows, traced = ranks.own_rows(height), bool(lockstep or observer or tap)
     threads = threads or max(1, len(os.sched_getaffinity(0)) // world.on_this_machine)
     # The first rank compiles, in view of the user. The others then find that in the cache.
     with ranks.together(f"open {arch} {width} {height} {traced}"):
@@ -63,7 +68,7 @@ def open_tiled(
             resources.enter_context(closing(grid))
         ranks.show_borders(grid)
         checker = Lockstep(arch, width, height) if lockstep else None
-        yield TiledBackend(library, grid, (width, height), checker, observer)
+        yield TiledBackend(library, grid, (width, height), checker, observer, tap)
 
 
 class TiledBackend:
@@ -78,10 +83,17 @@ class TiledBackend:
         size: tuple[int, int],
         lockstep: Lockstep | None,
         observer: Observer | None,
+        tap: Tap | None,
     ) -> None:
         self.library, self.grid, self._size = library, grid, size
-        self._lockstep, self._observer = lockstep, observer
-        self._traced = bool(lockstep or observer)
+        self._lockstep, self._observer, self._tap = lockstep, observer, tap
+        self._followed = bool(lockstep or observer)  # word by word
+        self._window = tap.window if tap and tap.sampled.any() else range(0)
+        if tap and self._window:
+            self._sampled = self._own_pes(tap.sampled)
+            tap.name_registers(library.registers())
+        if tap and not self._followed:
+            grid.trace_only(tap.traced)
         self.evaluated = 0  # tile-cycles so far
         self._held = False
         self._last = Progress()
@@ -89,8 +101,12 @@ class TiledBackend:
 
     @property
     def reaches_registers(self) -> bool:
-        """Not while there is a trace, since that must show all that the tiles do."""
-        return not self._traced
+        """Not if the trace must show all that the tiles do, or cycles be numbered as cocotb's."""
+        return not (self._followed or (self._tap and self._tap.traced.size < LARGE_MESH))
+
+    async def on_model(self, action: Callable[[Mesh], Any]) -> Any:
+        assert self._lockstep
+        return action(self._lockstep.mesh)
 
     async def send(self, edge: Edge, color: int, words: Words) -> None:
         (x, y), (dx, dy), (width, height) = edge[:2], edge.side.step, self._size
@@ -121,7 +137,7 @@ class TiledBackend:
 
     async def run(self, cycles: int, until: Until) -> Status:
         last, received, asleep = self._cycle + cycles, 0, False
-        work_done = self.evaluated + (TRACED_WORK if self._traced else WORK)
+        work_done = self.evaluated + (FOLLOWED_WORK if self._followed else WORK)
         while not (asleep or self._cycle >= last or self.evaluated >= work_done):
             now = self._last
             if until.met(bool(now.busy), bool(now.halted), now.unsent, received):
@@ -142,9 +158,14 @@ class TiledBackend:
         )
 
     def _advance(self, cycles: int, work: int, wavelets: int) -> Progress:
+        if self._tap and self._cycle in self._window:
+            self._tap.sample(self._cycle, world.gather(self.grid.states(self._sampled)))
+            cycles = 1
+        elif self._cycle < self._window.start:
+            cycles = min(cycles, self._window.start - self._cycle)
         done = ranks.advance(self.grid, self._time, self._held, cycles, work, wavelets)
-        if self._traced:
-            self._follow(world.gather(self.grid.traces()))
+        if self._followed or self._tap:
+            self._follow(world.gather(self.grid.traces()), self._cycle + done.cycles)
         if not self._held:
             self._time += done.cycles
             self._busy_cycles += done.cycles if self._last.busy else 0
@@ -153,17 +174,19 @@ class TiledBackend:
         self._last = done
         return done
 
-    def _follow(self, records: Words) -> None:
+    def _follow(self, records: Words, end: int) -> None:
         rows = records.reshape(-1, 3 + -(-trace_layout(self.library.arch).width // 32))
-        words = (int.from_bytes(row.tobytes(), "little") for row in rows[:, 3:])
-        events = zip(rows[:, :3].tolist(), words, strict=True)
-        for offset, together in groupby(events, lambda event: event[0][0]):
-            traces = {(x, y): word for (_, x, y), word in together}
+        offsets, xs, ys = rows[:, :3].astype(np.int64).T
+        batch = Batch(self._cycle + offsets, xs, ys, rows[:, 3:])
+        if self._tap:
+            self._tap.take(batch, end)
+        for cycle, together in groupby(batch.each() if self._followed else (), itemgetter(0)):
+            traces = {(x, y): word for _, x, y, word in together}
             if self._observer:
                 for (x, y), word in traces.items():
-                    self._observer(self._cycle + offset, x, y, word)
+                    self._observer(cycle, x, y, word)
             if self._lockstep:
-                self._lockstep.step(self._cycle + offset, traces)
+                self._lockstep.step(cycle, traces)
 
     async def poke(self, x: int, y: int, address: int, data: Bytes) -> None:
         rows = self._own_rows(x, y, address, data.shape)

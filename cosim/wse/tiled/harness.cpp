@@ -40,6 +40,9 @@ EXPORT size_t bytes_per_tile() { return Grid::BYTES_PER_TILE; }
 EXPORT size_t bytes_per_page() { return PAGE_BYTES; }
 EXPORT size_t bytes_per_face() { return sizeof(Face); }
 
+EXPORT size_t bytes_of_state() { return sizeof(Cell); }
+EXPORT size_t state_offset(size_t variable) { return STATE[variable].first; }
+
 EXPORT Outcome mesh_open(Mesh** mesh, const Settings* settings) {
     return attempt(nullptr, [&] { *mesh = new Mesh(*settings); });
 }
@@ -58,6 +61,22 @@ EXPORT Outcome mesh_advance(Mesh* mesh, size_t time, size_t hold, size_t cycles,
 
 EXPORT size_t mesh_departures(Mesh* mesh, void* into) { return drain(mesh->departures, into); }
 EXPORT size_t mesh_traces(Mesh* mesh, void* into) { return drain(mesh->traces, into); }
+
+// `wanted` has a byte for each tile of this grid's rows.
+EXPORT void mesh_trace_only(Mesh* mesh, const uint8_t* wanted) {
+    const Grid& grid = mesh->grid;
+    mesh->untraced.assign(grid.place(grid.width, grid.first_row + grid.rows), false);
+    for (unsigned y = grid.first_row; grid.has_row(y); y++) {
+        for (unsigned x = 0; x < grid.width; x++) mesh->untraced[grid.place(x, y)] = !*wanted++;
+    }
+}
+
+EXPORT void mesh_states(Mesh* mesh, const uint32_t (*tiles)[2], size_t count, uint8_t* into) {
+    for (size_t at = 0; at < count; at++, into += sizeof(Cell)) {
+        const size_t place = mesh->grid.place(tiles[at][0], tiles[at][1]);
+        std::memcpy(into, mesh->grid.tile(place).bytes, sizeof(Cell));
+    }
+}
 
 EXPORT size_t mesh_owned_bytes(Mesh* mesh) {
     Grid& grid = mesh->grid;

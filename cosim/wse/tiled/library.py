@@ -2,7 +2,7 @@
 
 import ctypes
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from waferlab.cosim.rtl.tiled import build_engine
 from waferlab.cosim.wse.backend import Bytes, Edge, Words
+from waferlab.cosim.wse.tap import Placed
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import WAVELET, Direction
+from waferlab.firmware.wse.regions import Mask
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.wse.tile import Tile
 
@@ -54,12 +56,20 @@ class Library:
         engine = build_engine(
             lambda: tile(arch, trace=trace), recipe, arch.sram_bytes, Path(__file__).parent
         )
-        self.arch, self._state = arch, engine.state
+        self.arch, self._state, self._registers = arch, engine.state, engine.registers
         self._reserve = [np.empty(_RESERVE_BYTES, np.uint8)]
         self._functions = ctypes.CDLL(str(engine.library))
         self.bytes_per_tile: int = self.call("bytes_per_tile")
         self.bytes_per_page: int = self.call("bytes_per_page")
         self.bytes_per_face: int = self.call("bytes_per_face")
+
+    def registers(self) -> Iterator[Placed]:
+        """Where each lies in what `Grid.states` gives."""
+        for path, pieces in self._registers:
+            yield (
+                path,
+                [(8 * self.call("state_offset", at) + bit, width) for at, bit, width in pieces],
+            )
 
     def call(self, name: str, *arguments: Any, result: Any = ctypes.c_size_t) -> Any:
         """Every argument is as wide as a pointer: a number, or an array's address."""
@@ -116,6 +126,17 @@ class Grid:
 
     def traces(self) -> Words:
         return self._drain("mesh_traces").view(np.uint32)
+
+    def trace_only(self, mask: Mask) -> None:
+        own = np.ascontiguousarray(mask[self.rows.start : self.rows.stop])
+        self._library.call("mesh_trace_only", self._mesh, own, result=None)
+
+    def states(self, pes: NDArray[Any]) -> Bytes:
+        """A row of bytes for each (x, y)."""
+        states = np.empty((len(pes), self._library.call("bytes_of_state")), np.uint8)
+        places = np.ascontiguousarray(pes, np.uint32)
+        self._library.call("mesh_states", self._mesh, places, len(pes), states, result=None)
+        return states
 
     def owned_bytes(self) -> int:
         """The SRAM that tiles have stopped sharing."""

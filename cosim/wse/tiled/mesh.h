@@ -96,6 +96,7 @@ public:
     SharedPages shared_pages;
     std::vector<Departure> departures;
     std::vector<uint32_t> traces;  // for each awake tile: the cycle of the call, x, y, and its word
+    std::vector<bool> untraced;  // by place, unless it is empty
 
 private:
     static constexpr size_t PATIENCE = 100;  // cycles for each word
@@ -141,7 +142,7 @@ private:
 #if TRACED
         for (uint32_t place : grid.active) {
             const Cell& cell = grid.tile(place).cell();
-            if (cell.asleep) continue;
+            if (cell.asleep || (!untraced.empty() && untraced[place])) continue;
             const uint32_t* word = cell.trace_port.data();
             traces.insert(traces.end(), {cycle, grid.x_of(place), grid.y_of(place)});
             traces.insert(traces.end(), word, word + sizeof cell.trace_port / sizeof *word);

@@ -1,9 +1,13 @@
+import re
+
 import numpy as np
 import pytest
 
 from waferlab.cosim import CycleLimit, Device, Faulted, Stalled
-from waferlab.firmware import EAST, RAMP, WSE2, WSE3, Program, Rect, RunError, assemble
+from waferlab.firmware import EAST, RAMP, WEST, WSE2, WSE3, Program, Rect, RunError, assemble
+from waferlab.firmware.wse.kernels import allreduce
 from waferlab.firmware.wse.registers import Fault
+from waferlab.tools import jobs
 
 RECEIVE = """\
 main:   li t0, %channel(color=3, queue=0)
@@ -106,7 +110,13 @@ def test_a_stall_folds_the_waiting_pes_and_can_be_resolved(backend):
         assert str(caught.value).splitlines() == [
             "the program stalled: every PE is asleep, "
             "and the host waits for main to call host.done",
-            "  PEs (1..2, 0..1): the task waits to receive color 3, with 3 to 4 left",
+            "who waits, each for the next:",
+            "  PE (1, 0): the task waits to receive color 3: 1 of 4 wavelets seen",
+            "      at test.s:6: t.mov32 vd0, vb0",
+            "the likely cause:",
+            "  PEs (1..2, 0..1): color 3 comes from the host, which sends no more",
+            "in the whole mesh:",
+            "  PEs (1..2, 0..1): the task waits to receive color 3: 0 to 1 of 4 wavelets seen",
             "      at test.s:6: t.mov32 vd0, vb0",
         ]
         assert device.read("data", np.int32, where=Rect(1, 0)).tolist() == [[[5, 0, 0, 0]]]
@@ -122,15 +132,22 @@ def test_a_stalled_sender_comes_with_the_route_warning():
     message = str(failure(program, Stalled))
     assert "PE (0, 1): microthread 2 waits to send on color 3" in message
     assert "send.s:5" in message
-    assert "note: color 3 at PE (0, 1) has no receiver" in message
+    assert "note:\n  color 3 at PE (0, 1) has no receiver" in message
 
 
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        ("main: task.end", "has no task to run, but has not called host.done"),
-        (".data_task 4, on\nmain: task.end\non: host.done", "waits for color 4 to start its data"),
-        (".task 9, main\n.blocked 9\nmain: task.activate 9\ntask.end", "9 is activated, but block"),
+        ("main: task.end", "host.done is never called, so main does not end"),
+        ("main: task.end\nhost.done", "nothing is left to run, but main has not led to host.done"),
+        (
+            ".data_task 4, on\nmain: task.end\non: host.done",
+            "4 (on) waits for a wavelet of color 4",
+        ),
+        (
+            ".task 9, main\n.blocked 9\nmain: task.activate 9\ntask.end",
+            "9 (main) is activated, but block",
+        ),
     ],
 )
 def test_idle_pes_say_what_would_wake_them(source, words):
@@ -143,19 +160,23 @@ def test_idle_pes_say_what_would_wake_them(source, words):
         (
             WSE2,
             f"{POP}; t.async thread=1; t.mov16 vd0, vb0; task.end",
-            "1 waits for a FIFO, with 4",
+            "microthread 1 waits to read fifo2: 0 of 4 elements done",
         ),
-        (WSE2, ".control_task 40, main; main: task.end", "wavelet to start control task 40"),
+        (
+            WSE2,
+            ".control_task 40, main; main: task.end",
+            "control task 40 waits for a control wavelet",
+        ),
         (WSE2, ".route 2, WEST, RAMP, teardown=1; main: task.end", "color 2 is torn down"),
         (WSE2, ".switch 2, tx1=RAMP, position=1; main: task.end", "its switch at position 1"),
-        (WSE3, ".data_task 1, main; .input_queue 1, 9; main: task.end", "waits for color 9 to"),
+        (WSE3, ".data_task 1, main; .input_queue 1, 9; main: task.end", "color 9 (input queue 1)"),
         (WSE3, ".data_task 1, main; main: task.end", "input queue 1, which has no color"),
-        (WSE3, ".route 2, WEST, RAMP; main: task.end", "is bound to no input queue"),
+        (WSE3, f".route 3, WEST, RAMP; {RECEIVE}", "is bound to no input queue"),
         (
             WSE3,
             f".input_queue 1, 3; .data_task 1, main; .blocked 1; {SEND_ONE}\n"
             "t.mov32 vd0, a0; task.end",
-            "color 3 has unread wavelets, and its task is blocked",
+            "color 3 has unread wavelets, but task 1 (main) is blocked",
         ),
     ],
 )
@@ -181,9 +202,51 @@ def test_a_spinning_program_ends_at_the_limit(backend):
     program.place(assemble("main: nop\nspin: j spin", name="spin.s"), Rect(1, 0, 2))
     message = str(failure(program, CycleLimit, backend, max_cycles=50, back_door=False))
     assert message.startswith("the cycle limit of 50 was reached")
-    assert "PEs (1..2, 0): running\n      at spin.s:2" in message
+    assert "PEs (1..2, 0): still running\n      at spin.s:2" in message
 
 
 def test_a_program_that_cuts_the_host_off_does_not_hang_it():
     program = everywhere("main: li t0, ROUTES + 2 * 23\nsh zero, 0(t0)\ntask.end")
     assert "no answer from PEs (0..2, 0..1)" in str(failure(program, RunError))
+
+
+def test_a_packed_operand_counts_wavelets():
+    source = RECEIVE.replace("t.mov32", "dsr.options vb0, wavelets=packed; t.mov16")
+    assert "color 3: 0 of 2 wavelets seen" in str(failure(everywhere(source), Stalled))
+
+
+def test_a_wait_is_followed_through_a_swap_to_a_torn_down_color():
+    program = Program(3, 1)
+    program.place(assemble(RECEIVE), Rect(2, 0))
+    program.route(3, WEST, RAMP, Rect(2, 0), swap_ew=True)
+    program.route(2, WEST, EAST, Rect(1, 0))
+    program.route(2, RAMP, EAST, Rect(0, 0), teardown=True)
+    assert "cause:\n  PE (0, 0): color 2 is torn down" in str(failure(program, Stalled))
+
+
+def test_a_receiver_is_starved_by_another_branch_of_its_multicast():
+    program = Program(3, 1)
+    program.place(assemble(SEND), Rect(1, 0))
+    program.place(assemble(RECEIVE), Rect(2, 0))
+    program.route(3, RAMP, (EAST, WEST), Rect(1, 0))
+    program.route(3, WEST, RAMP, Rect(2, 0))
+    assert "cause:\n  PE (0, 0): no route: color 3 arrives from the east" in str(
+        failure(program, Stalled)
+    )
+
+
+def test_ten_thousand_stuck_pes_take_one_screen():
+    job = jobs.make_job(allreduce.KERNEL, (100, 100), WSE2, {}, {}, seed=0)
+    program = allreduce.build(job)
+    program.place(assemble("main: host.done; task.end"), Rect(99, 70))
+    message = str(failure(program, Stalled, "tiled"))
+    assert len(message.splitlines()) <= 30
+    assert "166 more, from PE (0, 1) to PE (96, 70)" in message
+    assert "cause:\n  PE (99, 70): it should send color 1, but has nothing left to run" in message
+
+
+def test_a_loop_of_several_lines_is_shown_whole():
+    source = "main: li a0, 1\n1: div a1, a0, a0\nj 1b"
+    message = str(failure(everywhere(source), CycleLimit, "tiled", max_cycles=100))
+    assert re.search(r"PEs \(0..2, 0..1\): still running\n +at test.s:2: .* of 32 samples", message)
+    assert "test.s:1" not in message
