@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from waferlab.cosim.mpi import world
+from waferlab.cosim.wse.backend import Mismatch
 from waferlab.tools import failures
 from waferlab.tools.asm import asm, disasm
 from waferlab.tools.bench import bench
@@ -14,6 +15,7 @@ from waferlab.tools.fuzz import fuzz
 from waferlab.tools.repair import repair
 from waferlab.tools.run import run
 from waferlab.tools.systems import systems
+from waferlab.tools.waves import waves
 
 
 class _Waferlab(click.Group):
@@ -21,13 +23,20 @@ class _Waferlab(click.Group):
         with world.one_voice():
             return super().main(*arguments, **options)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["arguments"] = [*args]
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when a reader such as `head` leaves
         except failures.EXPECTED as error:
-            ctx.exit(world.leave(*failures.explain(error)))
+            message, status = failures.explain(error)
+            if isinstance(error, Mismatch) and ctx.invoked_subcommand == "run":
+                message += failures.with_waves(["waferlab", *ctx.meta["arguments"]], error)
+            ctx.exit(world.leave(message, status))
 
 
 @click.group(cls=_Waferlab, context_settings={"help_option_names": ["-h", "--help"]})
@@ -45,3 +54,4 @@ main.add_command(fuzz)
 main.add_command(repair)
 main.add_command(run)
 main.add_command(systems)
+main.add_command(waves)

@@ -10,7 +10,9 @@ from pathlib import Path
 from types import CodeType, ModuleType, TracebackType
 
 from waferlab.cosim.mpi import world
+from waferlab.cosim.wse.backend import Mismatch
 from waferlab.cosim.wse.sdk import cerebras
+from waferlab.cosim.wse.sdk.runtime import SdkRuntime
 from waferlab.firmware.errors import InputError
 from waferlab.tools import failures, numpy1
 
@@ -25,7 +27,13 @@ Run a host script that was written for Cerebras's SDK, on waferlab's RTL.
   WAFERLAB_SEED          the model's schedule
   WAFERLAB_THREADS       the tiled engine's threads
   WAFERLAB_MAX_CYCLES    gives up on a wait that is longer
-  WAFERLAB_WAVES         a .vcd file for the RTL's signals
+  WAFERLAB_WAVES         a .vcd or .fst file for the RTL's signals
+  WAFERLAB_REPORT        an .html file for a heat map, a timeline and the hottest lines
+  WAFERLAB_TRACE         a .json file for the timeline, for Perfetto
+  WAFERLAB_PE            the PEs of those, as in "3,4 0..3,0"
+  WAFERLAB_CYCLES        their cycles, as in 100..200
+  WAFERLAB_WARN          1 warns of mistakes that silicon hides
+  WAFERLAB_RACES         repeats the run under so many schedules of the model
   WAFERLAB_TIMED_COPIES  1 makes copies cross the fabric, and take their time"""
 
 _PRODUCT = tuple(f"waferlab.{each}." for each in ("cosim", "firmware", "hdl", "tools"))
@@ -41,10 +49,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             print(USAGE)
             return 0
         try:
-            _run(words)
+            try:
+                _run([*words])
+            finally:
+                sys.stdout.flush()
+                SdkRuntime.close_all()
         except (Exception, KeyboardInterrupt) as error:
-            sys.stdout.flush()
-            return _report(error)
+            return _report(error, words)
     return 0
 
 
@@ -96,7 +107,7 @@ def _from_script(frames: TracebackType | None) -> TracebackType | None:
     return frames
 
 
-def _report(error: BaseException) -> int:
+def _report(error: BaseException, words: list[str]) -> int:
     frames, site, in_waferlab = _from_script(error.__traceback__), "", False
     for frame, line in traceback.walk_tb(frames):
         if in_waferlab := str(frame.f_globals.get("__name__")).startswith(_PRODUCT):
@@ -104,6 +115,10 @@ def _report(error: BaseException) -> int:
         site = f"\n  the host script was at {frame.f_code.co_filename}:{line}"
     if isinstance(error, failures.EXPECTED) and (in_waferlab or not isinstance(error, OSError)):
         message, status = failures.explain(error)
+        if isinstance(error, Mismatch):
+            settings = {"lockstep": "1", **failures.waves_round(error)}
+            command = [f"WAFERLAB_{name.upper()}={value}" for name, value in settings.items()]
+            site += failures.to_see_it([*command, "cs_python", *words])
         return world.leave(message + site, status)
     # The script's own failure is shown as Python would show it.
     sys.excepthook(type(error), error.with_traceback(frames), frames)

@@ -1,9 +1,13 @@
 """How trouble becomes a message and an exit status, alike in every command."""
 
+import shlex
+
+from waferlab.cosim.wse.backend import Mismatch
 from waferlab.firmware.errors import InputError, RunError
 
 RUN_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 EXPECTED = InputError, RunError, OSError, KeyboardInterrupt
+_CYCLES_BEFORE = 100
 
 
 def explain(error: BaseException) -> tuple[str, int]:
@@ -16,3 +20,29 @@ def explain(error: BaseException) -> tuple[str, int]:
     # An error in a source starts with its file and line, where editors look for them.
     message = message if ": error: " in message else f"error: {message}"
     return message, RUN_FAILED if isinstance(error, RunError) else BAD_INPUT
+
+
+def waves_round(mismatch: Mismatch) -> dict[str, str]:
+    """The options that dump what led to it, on its PE and on the one that it blames."""
+    pes = dict.fromkeys([mismatch.pe, (mismatch.origin or mismatch.pe)[:2]])
+    return {
+        "waves": "mismatch.vcd",
+        "pe": ";".join(f"{x},{y}" for x, y in pes),
+        "cycles": f"{max(0, mismatch.cycle - _CYCLES_BEFORE)}..{mismatch.cycle}",
+    }
+
+
+def with_waves(command: list[str], mismatch: Mismatch) -> str:
+    """A line for the message of a `waferlab` command."""
+    return to_see_it(
+        [*command, *(f"--{name}={each}" for name, each in waves_round(mismatch).items())]
+    )
+
+
+def to_see_it(command: list[str]) -> str:
+    """A word like NAME=VALUE must have its = outside the quotes."""
+    words = (word.partition("=") for word in command)
+    quoted = (
+        shlex.quote(name) + equals + (value and shlex.quote(value)) for name, equals, value in words
+    )
+    return f"\nto see its waves: {' '.join(quoted)}"

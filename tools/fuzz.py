@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 from waferlab.cosim.mpi import world
+from waferlab.cosim.wse.backend import Mismatch
 from waferlab.cosim.wse.backends import BACKENDS, Choice
 from waferlab.cosim.wse.fuzzing import MAX_CYCLES, Outcome, run_random
 from waferlab.firmware.errors import InputError, RunError
@@ -25,8 +26,10 @@ from waferlab.firmware.wse.random_programs import RandomProgram, random_arch, ra
 from waferlab.firmware.wse.random_programs.archs import PREFIX
 from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
 from waferlab.firmware.wse.random_programs.scalar import HALTING
+from waferlab.firmware.wse.regions import Rect
 from waferlab.firmware.wse.registers import Fault
-from waferlab.tools.options import mesh_option
+from waferlab.tools.failures import with_waves
+from waferlab.tools.options import mesh_option, waves_options
 
 Report = dict[str, Any]
 _MOST_NAMES = 24  # in a row of the table
@@ -46,7 +49,7 @@ _PROGRESS_SECONDS = 10
 @click.option(
     "--backend",
     type=click.Choice(BACKENDS, case_sensitive=False),
-    help="By default tiled, or cocotb for waves; both in lockstep. The model compares nothing.",
+    help="By default tiled. It and cocotb run in lockstep. The model compares nothing.",
 )
 @click.option(
     "--seed", type=click.IntRange(min=0), metavar="N", default=0, help="The first seed, or else 0."
@@ -64,7 +67,7 @@ _PROGRESS_SECONDS = 10
     metavar="DIR",
     help="Write each failing program, or a lone seed's, to DIR/seed_N.",
 )
-@click.option("--waves", metavar="FILE.vcd", help="Dump the RTL's signals, for a lone seed.")
+@waves_options
 @click.option(
     "--max-cycles",
     type=click.IntRange(min=1),
@@ -85,6 +88,8 @@ def fuzz(
     keep_going: bool,
     save: Path | None,
     waves: str | None,
+    pes: list[Rect] | None,
+    window: range | None,
     max_cycles: int,
     as_json: bool,
 ) -> None:
@@ -92,9 +97,10 @@ def fuzz(
     arch, shape = _load_arch(arch_name), f"{mesh[0]}x{mesh[1]}"
     seed_given = context.get_parameter_source("seed") is not click.core.ParameterSource.DEFAULT
     count = count or (1 if seed_given else 20)
-    if waves is not None and (count > 1 or backend not in (None, "cocotb")):
-        raise InputError("--waves needs a lone --seed, and the cocotb back end")
-    choice = Choice(backend=backend, waves=None if waves is None else Path(waves))
+    if waves is not None and count > 1:
+        raise InputError("--waves needs a lone --seed")
+    dump = None if waves is None else Path(waves)
+    choice = Choice(backend=backend, waves=dump, pes=pes, window=window)
     backend = choice.name
     if backend != "model":
         choice = replace(choice, lockstep=True, sleep="check" if backend == "tiled" else None)
@@ -113,6 +119,8 @@ def fuzz(
             outcomes.append(run_random(case, replace(choice, seed=number), max_cycles))
         except RunError as error:
             problem = str(error)
+            if isinstance(error, Mismatch):
+                problem += with_waves([*command, "--seed", str(number)], error)
         except (InputError, OSError):
             raise
         except Exception:  # a crash in the model or the bench is a finding too

@@ -18,6 +18,7 @@ from waferlab.cosim.mpi import world
 from waferlab.cosim.wse.backends import BACKENDS, MAX_THREADS
 from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.host import MAX_CYCLES
+from waferlab.cosim.wse.races import MAX_SCHEDULES
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.files import check_writable
 from waferlab.firmware.wse.arch import Arch
@@ -25,7 +26,14 @@ from waferlab.firmware.wse.kernel import Job
 from waferlab.firmware.wse.program import Program
 from waferlab.tools import jobs, kernel_file
 from waferlab.tools.arrays import save_array
-from waferlab.tools.options import arch_option, json_option, mesh_option, pairs_option, seed_option
+from waferlab.tools.options import (
+    arch_option,
+    json_option,
+    mesh_option,
+    pairs_option,
+    seed_option,
+    waves_options,
+)
 from waferlab.tools.tables import table
 
 Report = dict[str, Any]
@@ -63,7 +71,20 @@ _EVENT_LABELS = {
 @pairs_option("--set", "settings", "KEY=VALUE", "One of the kernel's settings.")
 @pairs_option("--input", "inputs", "NAME=FILE.npy", "Your own array. With none, all are random.")
 @pairs_option("--output", "outputs", "NAME=FILE.npy", "Where to save a result.")
-@click.option("--waves", metavar="FILE.vcd", help="Dump the RTL's signals.")
+@waves_options
+@click.option(
+    "--report", metavar="FILE.html", help="Save a heat map, a timeline and the hottest lines."
+)
+@click.option("--trace", metavar="FILE.json", help="Save the timeline, for Perfetto.")
+@click.option(
+    "--warn", is_flag=True, help="Warn of mistakes that silicon hides. It needs lockstep."
+)
+@click.option(
+    "--races",
+    type=click.IntRange(2, MAX_SCHEDULES),
+    metavar="N",
+    help="Then repeat the run under N schedules of the model, and fail if they disagree.",
+)
 @click.option(
     "--max-cycles",
     type=click.IntRange(min=1),
@@ -86,9 +107,10 @@ def run(
     settings: dict[str, str],
     inputs: dict[str, str],
     outputs: dict[str, str],
-    waves: str | None,
+    races: int | None,
     max_cycles: int,
     as_json: bool,
+    **debugging: Any,
 ) -> None:
     """Run KERNEL, a built-in name such as gemv or a Python file, and check it against numpy."""
     sleep = "check" if check_sleep else "simulate" if no_sleep else None
@@ -109,6 +131,7 @@ def run(
         "settings": settings,
         "inputs": inputs,
         "max_cycles": max_cycles,
+        "races": races,
         "versions": _versions(),
     }
     with _plain_warnings(), kernel_file.opened(kernel_file.find(name)) as kernel:
@@ -124,13 +147,14 @@ def run(
             program,
             backend=backend,
             seed=seed,
-            waves=waves,
             max_cycles=max_cycles,
             lockstep=lockstep,
             threads=threads,
             sleep=sleep,
+            races=races or 0,
+            **debugging,
         )
-        report.update(backend=device.backend, lockstep=device.lockstep)
+        report.update(backend=device.backend, lockstep=device.lockstep, warnings=device.warnings)
         try:
             results = jobs.execute(kernel, job, device, report)
         except RunError as error:
@@ -165,6 +189,8 @@ def _table(report: Report, job: Job) -> str:
     ]
     if report["lockstep"]:
         rows.append(("values checked in lockstep", f"{report['checked']:,}"))
+    if report["races"]:
+        rows.append(("races", f"none, in {report['races']:,} schedules"))
     for name, found in report["outputs"].items():
         error, bound = (
             math.inf if found[key] is None else found[key] for key in ("error", "bound")

@@ -36,14 +36,14 @@ def test_the_default_checks_sleep_as_well(monkeypatch):
     assert "tiled, lockstep=True, sleep=check" in fuzz("--seed", 0).stderr
 
 
-def test_waves_come_from_cocotb(tmp_path, monkeypatch):
+def test_waves_keep_lockstep(tmp_path, monkeypatch):
     def refuse(_case, choice, _max_cycles):
         raise RunError(f"{choice.name}, lockstep={choice.lockstep}, waves={choice.waves.name}")
 
     monkeypatch.setattr("waferlab.tools.fuzz.run_random", refuse)
     result = fuzz("--seed", 0, "--waves", tmp_path / "w.vcd")
-    assert "cocotb, lockstep=True, waves=w.vcd" in result.stderr
-    assert "--backend cocotb" in result.stderr
+    assert "tiled, lockstep=True, waves=w.vcd" in result.stderr
+    assert "--backend cocotb" in fuzz("--seed", 0, "--backend", "cocotb").stderr
 
 
 def test_the_table_says_what_was_not_reached(tmp_path):

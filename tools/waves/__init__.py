@@ -1,0 +1,5 @@
+"""`waferlab waves`: reading a dump as transactions."""
+
+from waferlab.tools.waves.command import waves
+
+__all__ = ["waves"]

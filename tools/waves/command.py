@@ -1,0 +1,167 @@
+"""`waferlab waves`."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from waferlab.cosim.wse.notices import warn
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.wse.fabric import NO_COLOR
+from waferlab.firmware.wse.regions import PE, Rect
+from waferlab.tools import options, pictures
+from waferlab.tools.failures import RUN_FAILED
+from waferlab.tools.tables import table
+from waferlab.tools.waves import transactions as found_in
+from waferlab.tools.waves.diagram import diagram
+from waferlab.tools.waves.difference import first_difference, in_words
+from waferlab.tools.waves.dump import Dump, pe_of
+from waferlab.tools.waves.follow import follow
+from waferlab.tools.waves.transactions import (
+    INSTRUCTIONS,
+    KINDS,
+    TASKS,
+    WAVELETS,
+    Move,
+    Transaction,
+)
+
+_FILE = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("file", type=_FILE)
+@options.pes_option("Only this PE.")
+@options.window_option("Only these cycles.")
+@click.option(
+    "--color",
+    "colors",
+    type=click.IntRange(0, NO_COLOR),
+    multiple=True,
+    metavar="N",
+    help="Only wavelets of this color. By default those of the host's colors are left out.",
+)
+@click.option(
+    "--only", type=click.Choice(KINDS, case_sensitive=False), multiple=True, help="Only this kind."
+)
+@click.option(
+    "--follow", "follows", is_flag=True, help="Follow the first such wavelet across the mesh."
+)
+@click.option(
+    "--diff", "other", type=_FILE, metavar="FILE", help="Find where that dump first differs."
+)
+@click.option(
+    "--draw", type=_FILE, metavar="FILE.svg|png", help="Draw a timing diagram, not a list."
+)
+@options.json_option
+@click.pass_context
+def waves(
+    context: click.Context,
+    file: Path,
+    pes: list[Rect] | None,
+    window: range | None,
+    colors: tuple[int, ...],
+    only: tuple[str, ...],
+    follows: bool,
+    other: Path | None,
+    draw: Path | None,
+    as_json: bool,
+) -> None:
+    """List the wavelets, tasks and instructions in FILE, a dump from --waves."""
+    if other:
+        if colors or only or follows or draw:
+            raise InputError("--diff goes only with --pe, --cycles and --json")
+        context.exit(_compare(file, other, pes, window, as_json))
+    if draw:
+        pictures.check_picture(draw)
+    dump = _opened(file, None if follows else pes, found_in.is_needed)
+    chosen = [pe for pe in dump.pes if _is_among(pe, pes)]
+    if not chosen:
+        raise InputError(f"{file} has none of those PEs; its first is {dump.pes[0]}")
+    cycles, kinds = _within(window, dump), only or ((WAVELETS,) if colors or follows else KINDS)
+    moves = _moves(dump, chosen, cycles, colors) if WAVELETS in kinds else []
+    notes: list[str] = []
+    if follows:
+        if not moves:
+            raise InputError("there is no such wavelet to follow")
+        moves, notes = follow(dump, min(moves, key=lambda move: move.cycle))
+    listed = [move.transaction() for move in moves]
+    for kind, find in ((TASKS, found_in.tasks), (INSTRUCTIONS, found_in.instructions)):
+        listed += [each for pe in chosen if kind in kinds for each in find(dump, pe, cycles)]
+    if not follows:
+        listed.sort(key=lambda each: (each.cycle, each.pe[::-1], each.kind != TASKS))
+    if draw:
+        pictures.save_picture(diagram(listed), draw)
+    if as_json:
+        rows = [each._asdict() for each in listed]
+        click.echo(json.dumps({"transactions": rows, "notes": notes, **_extent(dump)}))
+    elif not draw:
+        click.echo("\n".join([_table(listed), *notes]))
+
+
+def _opened(file: Path, pes: list[Rect] | None, wanted: Callable[[str], object]) -> Dump:
+    dump = Dump(file, lambda name: wanted(name) and (not (pe := pe_of(name)) or _is_among(pe, pes)))
+    if dump.is_cut_off:
+        end = f"after cycle {dump.cycles[-1]}" if dump.cycles else "in its first cycle"
+        warn(f"{file} was cut off {end}")
+    return dump
+
+
+def _is_among(pe: PE, pes: list[Rect] | None) -> bool:
+    return not pes or any(
+        0 <= pe[0] - x < width and 0 <= pe[1] - y < height for x, y, width, height in pes
+    )
+
+
+def _within(window: range | None, *dumps: Dump) -> range:
+    ranges = [window or dumps[0].cycles, *(each.cycles for each in dumps)]
+    common = range(max(each.start for each in ranges), min(each.stop for each in ranges))
+    if not common and window and (held := dumps[0].cycles):
+        raise InputError(f"{dumps[0].path} has cycles {held[0]}..{held[-1]}, and none of those")
+    return common
+
+
+def _moves(dump: Dump, pes: list[PE], cycles: range, colors: tuple[int, ...]) -> list[Move]:
+    if not cycles:
+        return []
+    wanted = colors or range(int(dump.waves[found_in.PROGRAM_COLORS].at(cycles.start)))
+    return [move for pe in pes for move in found_in.moves(dump, pe, cycles) if move.color in wanted]
+
+
+def _extent(dump: Dump) -> dict[str, object]:
+    return {
+        "first_cycle": dump.cycles.start,
+        "last_cycle": dump.cycles.stop - 1,
+        "cut_off": dump.is_cut_off,
+    }
+
+
+def _table(listed: list[Transaction]) -> str:
+    rows = [
+        (f"{cycle}..{cycle + cycles - 1}" if cycles > 1 else str(cycle), str(pe), lane, text)
+        for cycle, cycles, pe, _, lane, text, _ in listed
+    ]
+    return table([("cycle", "PE", "what", ""), *rows])
+
+
+def _compare(
+    file: Path, other: Path, pes: list[Rect] | None, window: range | None, as_json: bool
+) -> int:
+    ours, theirs = (_opened(each, pes, lambda _: True) for each in (file, other))
+    cycles = _within(window, ours, theirs)
+    found = first_difference(ours, theirs, cycles)
+    text = f"the dumps agree in cycles {cycles[0]}..{cycles[-1]}"
+    if not window and ours.cycles != theirs.cycles:
+        text += (
+            f", but {ours.path if len(ours.cycles) > len(theirs.cycles) else theirs.path} has more"
+        )
+    if as_json:
+        click.echo(
+            json.dumps(
+                {"difference": found and found._asdict(), "compared": [cycles[0], cycles[-1]]}
+            )
+        )
+    else:
+        click.echo(in_words(found, ours) if found else text)
+    return RUN_FAILED if found else 0
