@@ -8,6 +8,8 @@ import nox
 nox.options.sessions = ["lint", "tests"]
 nox.options.reuse_venv = "yes"
 
+PYTEST = "pytest", "-n", "auto", "--dist", "loadfile"
+
 
 def install(session, extra=None):
     """Install the checkout, unless this environment already has what pyproject.toml asks for."""
@@ -37,9 +39,16 @@ def lint(session):
 
 @nox.session
 def tests(session):
-    """Run the tests."""
+    """Run the tests, but for the slow ones."""
     install(session, "test")
-    session.run("pytest", "-n", "auto", "--dist", "loadfile", *session.posargs)
+    session.run(*PYTEST, "-m", "not slow", *session.posargs)
+
+
+@nox.session
+def slow(session):
+    """Run the tests that each compile a further tile, or repeat another at length."""
+    install(session, "test")
+    session.run(*PYTEST, "-m", "slow", *session.posargs)
 
 
 @nox.session
@@ -47,7 +56,7 @@ def arithmetic(session):
     """Check the model's and the RTL's floating point on a million corner cases for each format."""
     install(session, "test")
     session.run(
-        *("pytest", "-n", "auto", "--dist", "loadfile"),
+        *PYTEST,
         "tests/cosim/riscv/test_floats.py",
         "tests/cosim/wse/model/test_functions.py",
         "tests/hdl/lib/floating",

@@ -89,6 +89,7 @@ def test_a_system_of_three_wafers_and_one_with_no_clock():
     assert 0 < unclocked["utilisation"] < 1
 
 
+@pytest.mark.slow
 def test_tiles_side_by_side_and_the_page(tmp_path):
     (tmp_path / "mine.toml").write_text('version = 1\nbase = "wse2"\nname = "<b>mine"\n')
     arguments = ("--mesh", "9x9", "--arch", "wse2,mine.toml", "--clock", "2", "--report", "r.html")
@@ -152,6 +153,7 @@ def test_what_goes_wrong(arguments, status, message):
     assert message in invoke("extrapolate", *arguments, status=status).stderr
 
 
+@pytest.mark.slow
 def test_systems():
     found = {each["name"]: each for each in report("systems")["systems"]}
     assert list(found) == ["WSE-1", "WSE-2", "WSE-3", "WSE-3 Turbo", "CS-4"]

@@ -56,6 +56,7 @@ def test_cycles(module, mesh, words, cycles):
     assert solve(module, make(module, mesh, words), threads=1)[1] == cycles
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("module", "cycles"), [(allreduce, 3102), (traffic, 1058)], ids=name)
 def test_cycles_on_the_small_preset(module, cycles):
     assert solve(module, make(module, (5, 4), 1000, SMALL), threads=1)[1] == cycles

@@ -84,6 +84,7 @@ def test_the_rtl_is_right_and_bit_identical_to_the_model(arrays, dtype):
     assert events["sram_accesses"] > events["multiply_adds"] / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("arch", "cycles"), [("wse3", 410), ("small", 560)])
 def test_cocotb_runs_the_other_presets(arch, cycles):
     arguments = *INPUTS, "--set", "dtype=f16"
@@ -140,9 +141,9 @@ def test_the_default_is_tiled_without_lockstep():
 def test_the_engines_options_reach_it_and_the_report(flags, recorded, monkeypatch):
     given, real = {}, tiled.open_tiled
 
-    def open_tiled(*mesh, program, **options):
+    def open_tiled(*mesh, program, tap, **options):
         given.update(options)
-        return real(*mesh, program=program, **options)
+        return real(*mesh, program=program, tap=tap, **options)
 
     monkeypatch.setattr(tiled, "open_tiled", open_tiled)
     _, report = product(*SMALL, *flags.split(), backend="tiled")
@@ -308,7 +309,7 @@ def test_a_broken_kernel_file_is_blamed(tmp_path, old, new, message):
 
 
 def test_unknown_kernels():
-    assert "one of allreduce, broadcast, chain-reduce, gemv" in refusal(kernel="gemmv")
+    assert "one of allreduce, broadcast, chain-reduce, gemm, gemv" in refusal(kernel="gemmv")
     assert "gone.py: No such file" in refusal(kernel="gone.py")
 
 

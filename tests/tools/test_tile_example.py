@@ -11,6 +11,7 @@ from waferlab.cosim import Device
 from waferlab.firmware import SMALL, InputError, Program, assemble
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "tile_test.py"
+pytestmark = pytest.mark.slow
 
 
 def run_in(folder):

@@ -4,6 +4,7 @@ from vcdvcd import VCDVCD
 
 from tests.cosim.rtl import counters
 from tests.cosim.rtl.counters import Counter, TwoCounters
+from tests.support.marks import slow
 from waferlab.cosim.rtl import Design, build_simulation, run_cocotb
 from waferlab.firmware.errors import InputError, RunError
 
@@ -64,7 +65,7 @@ def test_a_compiler_error_is_shown(simulator):
         build_simulation(Design("top", "module top; = endmodule\n", {}), simulator=simulator)
 
 
-@on_both
+@pytest.mark.parametrize("simulator", [slow("verilator"), "icarus"])
 def test_waves_of_a_failed_run_reach_inside_blocks(simulator, tmp_path):
     waves = tmp_path / "my run.vcd"
     with pytest.raises(RunError, match="tests failed"):

@@ -93,7 +93,7 @@ def test_a_stall_is_reported_without_the_fabric(checkerboard, calls):
     with Device(checkerboard) as device:
         device.launch("idle", wait=False)
         calls.clear()
-        with pytest.raises(Stalled, match=r"PEs \(0..39, 0..29\): has no task to run"):
+        with pytest.raises(Stalled, match=r"PEs \(0..39, 0..29\): nothing is left to run"):
             device.wait()
     assert set(calls) == {"ask"}
 

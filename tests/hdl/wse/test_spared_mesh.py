@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support.kernels import name, solve
+from tests.support.marks import slow
 from waferlab.cosim import Device
 from waferlab.firmware import InputError, Program, RunError, find_repair
 from waferlab.firmware.wse.kernels import stream_gemm, traffic
@@ -25,8 +26,8 @@ def run(module, **options):
     ("module", "dead"),
     [
         (traffic, [(1, 0), (3, 0)]),  # the second shift drags the other row along
-        (traffic, [(0, 1), (1, 1), (4, 0)]),
-        (stream_gemm, [(0, 0), (2, 0), (3, 1)]),
+        slow(traffic, [(0, 1), (1, 1), (4, 0)]),
+        slow(stream_gemm, [(0, 0), (2, 0), (3, 1)]),
     ],
     ids=name,
 )

@@ -129,6 +129,7 @@ class LosesWrites(Tile):
         return m
 
 
+@pytest.mark.slow
 def test_a_changed_tile_is_run_and_its_mismatch_arrives_whole():
     async def host(backend):
         await send_packet(backend, Command.WRITE16, len(VALUES), VALUES, x=0)

@@ -10,6 +10,7 @@ import pytest
 from tests.cosim.wse.tiled import workloads
 from tests.cosim.wse.tiled.launcher import PATIENCE, mpiexec
 from tests.cosim.wse.tiled.workloads import KERNELS, LOCKSTEP_SEEDS, SEEDS, run_kernel, run_seed
+from tests.support.marks import slow
 
 WAYS = [
     pytest.param({"sleep": sleep, "threads": threads}, id=f"{sleep}-{threads}")
@@ -36,7 +37,7 @@ def unchecked(outcome):
     return replace(outcome, checked=0)
 
 
-@pytest.fixture(scope="module", params=[1, 2, 3], ids="{} ranks".format)
+@pytest.fixture(scope="module", params=[slow(1), 2, slow(3)], ids="{} ranks".format)
 def on_ranks(request, tmp_path_factory):
     file = tmp_path_factory.mktemp("ranks") / "found"
     command = sys.executable, "-m", workloads.__name__, file

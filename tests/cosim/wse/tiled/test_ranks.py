@@ -241,6 +241,7 @@ def test_one_rank_out_of_memory_raises_on_all_and_they_can_go_on():
     assert lines == ["the simulation has run out of memory (rank 1 of 2)"] * 2
 
 
+@pytest.mark.slow
 def test_a_sleep_violation_in_one_band_is_reported_once():
     text = """
         from tests.cosim.wse.tiled.changed_tile import ChangedTile, reading_rows

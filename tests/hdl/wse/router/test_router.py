@@ -4,6 +4,7 @@ import functools
 import pytest
 
 from tests.hdl.wse.router.chain import Chain, run_on_chain
+from tests.support.marks import slow
 from waferlab.cosim.rtl import export_verilog
 from waferlab.firmware.wse.arch import SMALL, WSE2, WSE3
 
@@ -22,12 +23,12 @@ def run(modules, arch, length, **options):
     return run_on_chain(design(arch, length), names, arch, length, **options)
 
 
-@pytest.mark.parametrize("chain", ["wse2", "wide"])
+@pytest.mark.parametrize("chain", ["wse2", slow("wide")])
 def test_routes_and_timing_along_a_chain(chain):
     assert run(["timing", "routes", "soak"], *CHAINS[chain])
 
 
-@pytest.mark.parametrize("chain", CHAINS)
+@pytest.mark.parametrize("chain", ["wse2", slow("wide"), "wse3", "small"])
 def test_switches_and_commands(chain):
     assert run(["switches", "control", "chaos"], *CHAINS[chain])
 
