@@ -82,8 +82,8 @@ def test_the_bound_would_catch_a_missing_term(module):
     ("module", "settings", "cycles"),
     [
         (stream_gemm, {}, 1626),
-        (gemm, {}, 630),
-        (gemm, {"dtype": "f16"}, 443),
+        (gemm, {}, 693),
+        (gemm, {"dtype": "f16"}, 506),
         (stencil, {"steps": 3, "block": 2}, 3166),
     ],
     ids=name,

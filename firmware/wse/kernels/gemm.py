@@ -36,7 +36,7 @@ from waferlab.firmware.wse.regions import Indices
 SOURCE = Path(__file__).with_suffix(".s")
 # Each pair are partners: one gathers to the head of a line, and the other broadcasts from there.
 A_COLORS, B_COLORS = (0, 1), (2, 3)
-_CODE_BYTES = 320  # at most
+_CODE_BYTES = 352  # at most
 
 
 class Plan(NamedTuple):
@@ -85,6 +85,7 @@ def build(job: Job) -> Program:
     for heads_row in {True, job.width == 1}:
         for heads_column in {True, job.height == 1}:
             outs = {"A_OUT": A_COLORS[heads_row], "B_OUT": B_COLORS[heads_column]}
+            outs |= {"HEADS_ROW": int(heads_row), "HEADS_COLUMN": int(heads_column)}
             image = assemble_file(SOURCE, arch=arch, defines=defines | outs)
             program.place(image, ((x == 0) == heads_row) & ((y == 0) == heads_column))
     return program

@@ -4,6 +4,9 @@
 # B that its column needs. Microthreads send those to the head of the row and of the column, one PE
 # after another as their switches advance. There a color swap turns them round into a broadcast. So
 # every PE sees each column of A and row of B in order, and adds their outer product to C.
+#
+# Each head starts when the other operand reaches it, as in a systolic array. So both arrive at a PE
+# together, and no broadcast stands in the fabric waiting for the other.
 
         .include "elements.inc"
 
@@ -15,33 +18,51 @@
         la      t0, \symbol
         dsr.mem vb0, t0, t1
         li      t0, %channel(color=\color, queue=\queue)
-        dsr.out vd0, t0, t1
-        dsr.options vd0, advance=1
+        dsr.out vd2, t0, t1
+        dsr.options vd2, advance=1
         t.async
-        tensor  t.mov16, t.mov32, vd0, vb0
+        tensor  t.mov16, t.mov32, vd2, vb0
+        .endm
+
+        .macro  take symbol, count, color, queue, to, from
+        li      t1, \count
+        la      t0, \symbol
+        dsr.mem \to, t0, t1
+        li      t0, %channel(color=\color, queue=\queue)
+        dsr.in  \from, t0, t1
+        tensor  t.mov16, t.mov32, \to, \from
         .endm
 
         .text
-main:   offer   A, counts, A_OUT, 0
+main:
+        .if     HEADS_ROW
         offer   B, counts + 4, B_OUT, 1
-        li      t1, ROWS
-        la      t0, column
-        dsr.mem vd0, t0, t1
-        li      t0, %channel(color=A_IN, queue=0)
-        dsr.in  vb1, t0, t1
+        take    row, COLUMNS, B_IN, 1, vd1, vb2
+        offer   A, counts, A_OUT, 0
+        take    column, ROWS, A_IN, 0, vd0, vb1
+        .else
+        offer   A, counts, A_OUT, 0
+        .if     HEADS_COLUMN
+        take    column, ROWS, A_IN, 0, vd0, vb1
+        offer   B, counts + 4, B_OUT, 1
+        .else
+        offer   B, counts + 4, B_OUT, 1
+        take    column, ROWS, A_IN, 0, vd0, vb1
+        .endif
+        take    row, COLUMNS, B_IN, 1, vd1, vb2
+        .endif
         li      t1, COLUMNS
         la      t0, row
-        dsr.mem vd1, t0, t1
         dsr.mem vb0, t0, t1
         dsr.mem va0, t0, t1
-        li      t0, %channel(color=B_IN, queue=1)
-        dsr.in  vb2, t0, t1
         li      s0, DEPTH
         li      s1, PITCH
         la      s2, column + ROWS * ELEMENT
+        j       multiply
 
 step:   tensor  t.mov16, t.mov32, vd1, vb2
         tensor  t.mov16, t.mov32, vd0, vb1
+multiply:
         la      t0, column
         la      t1, C
 1:      tensor  lh, lw, a0, 0(t0)
