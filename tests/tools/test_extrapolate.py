@@ -1,6 +1,7 @@
 """`waferlab extrapolate` and `waferlab systems`, on the RTL."""
 
 import json
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -71,6 +72,25 @@ def test_a_prediction_against_a_run_of_sixteen_times_the_pes():
     assert found["fabric_bytes_per_second"] * found["seconds"] == pytest.approx(
         4 * real["events"]["hops"]
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kernel", "settings", "cycles"),
+    [
+        ("chain-reduce", (), 3582),
+        ("gemv", ("rows=2*{height}", "columns=2*{width}"), 2068),
+        ("gemm", ("block=2",), 696),
+        ("stream-gemm", ("rows=2", "hidden=2", "tokens=4"), 2664),
+        ("stencil", ("depth=4",), 528),
+        ("traffic", ("words=16",), 571),
+    ],
+)
+def test_each_kernel_against_a_run_of_65536_pes(kernel, settings, cycles):
+    asked = [kernel, "--mesh=256x256", *(f"--set={each}" for each in settings)]
+    found = report("extrapolate", *asked)
+    real = report("run", *(re.sub(r"2\*\{\w+\}", "512", each) for each in asked))
+    assert (found["cycles"], real["cycles"], found["largest_run"]) == (cycles, cycles, 4096)
 
 
 def test_a_system_of_three_wafers_and_one_with_no_clock():

@@ -22,7 +22,7 @@ def predicted(truth, plan=None, target=WAFER):
         (lambda w, h: 644, "644"),
         (lambda w, h: 7 + 8 * (w + h), "7 + 8 (W + H)"),
         (lambda w, h: 90 + 7 * w, "90 + 7 W"),
-        (lambda w, h: 12 + 3 * max(w, h), "12 + 3 max(W, H)"),
+        (lambda w, h: 20 + 7 * w + max(h, 18), "20 + 7 W + max(H, 18)"),
         (lambda w, h: 5 + 94 * w * h - 32 * (w + h), "5 - 32 (W + H) + 94 W H"),
         (lambda w, h: 40 + h + 30 * math.log2(w), "40 + H + 30 log2 W"),
     ],
@@ -32,6 +32,16 @@ def test_an_exact_law_is_found(truth, law, target):
     found = predicted(truth, target=target)
     assert str(found.law) == law
     assert (found.low, found.value, found.high) == pytest.approx([truth(*target)] * 3)
+
+
+def test_a_law_of_the_longer_side_leaves_room_for_a_path_along_both():
+    def truth(w, h):
+        return 12 + 3 * max(w, h, w + h - 90)
+
+    found = predicted(truth)
+    assert str(found.law) == "12 + 3 max(W, H)"
+    assert (found.low, found.value) == pytest.approx([12 + 3 * 996] * 2)
+    assert truth(*WAFER) < found.high == pytest.approx(12 + 3 * (757 + 996 - 64))
 
 
 @pytest.mark.parametrize("seed", range(5))

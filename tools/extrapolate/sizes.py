@@ -39,7 +39,7 @@ def automatic(target: Size, budget: int) -> Plan:
         return list(dict.fromkeys(sizes))
 
     # Strips of just two thicknesses could not tell a law in W H from one in max(W, H).
-    strips = [(part, thin) for part in (0, 0.07, 0.16, 0.33)]
+    strips = [(part, thin) for part in (0, 0.07, 0.16, 0.33, 0.5)]
     fit = both_ways(*strips, (0.15, 3 * thin // 2), (0.15, 2 * thin + 1), (0.3, 5 * side // 8))
     test = both_ways((1, thin), (1, side))
     return Plan([each for each in fit if each not in test], test)

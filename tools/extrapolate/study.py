@@ -108,7 +108,8 @@ def _failure(found: Prediction, measured: float, goal: Goal) -> str | None:
         return (
             f"the law fails its test: at {spelled(found.worst)} it gives "
             f"{found.law(found.worst):,.7g} cycles and the RTL {measured:,.7g}, "
-            f"which is off by {found.error:.2%}, and {100 * goal.tolerance:g}% is allowed"
+            f"which is off by {found.error:.2%}, and {100 * goal.tolerance:g}% is allowed. "
+            "Larger runs may get past what changes: see --largest-run and --sizes"
         )
     return None if found.low > 0 else f"the law gives no positive number at {spelled(goal.mesh)}"
 
