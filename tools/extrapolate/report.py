@@ -91,6 +91,8 @@ def _plots(study: Study, goal: Goal) -> Any:
     errors.axhspan(-100 * goal.tolerance, 100 * goal.tolerance, color="0.92", label="allowed")
     cycles.set(xscale="log", yscale="log", xlabel="width + height", ylabel="cycles")
     errors.set(xscale="log", xlabel="width + height", ylabel="the law's error, %")
+    errors.sharex(cycles)
+    errors.xaxis.set_minor_formatter("")  # they would overlap
     for axes in (cycles, errors):
         axes.legend()
     return figure
