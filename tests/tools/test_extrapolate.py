@@ -93,6 +93,7 @@ def test_each_kernel_against_a_run_of_65536_pes(kernel, settings, cycles):
     assert (found["cycles"], real["cycles"], found["largest_run"]) == (cycles, cycles, 4096)
 
 
+@pytest.mark.slow
 def test_a_system_of_three_wafers_and_one_with_no_clock():
     arguments = (
         "extrapolate",
@@ -146,6 +147,7 @@ def test_the_work_on_each_pe_must_stay_the_same():
     assert report(*arguments, "--set", "rows=4*{height}", "--tolerance", "5")["ok"]
 
 
+@pytest.mark.slow
 def test_a_csl_project(tmp_path):
     for name, text in {"layout.csl": LAYOUT, "pe.csl": PE, "run.py": HOST}.items():
         (tmp_path / name).write_text(text)

@@ -42,12 +42,14 @@ def test_a_crash_after_a_pass_raises():
         run("counts|crashes")
 
 
+@pytest.mark.slow
 def test_only_a_debug_build_shows_internal_signals():
     with pytest.raises(RunError, match="tests failed: looks_inside"):
         run("looks_inside")
     assert run("looks_inside", debug=True) == ["looks_inside"]
 
 
+@pytest.mark.slow
 def test_a_changed_block_is_rebuilt():
     run("counts", TwoCounters(lambda: Counter(scale=3)), env={"EXPECTED": "72"})
 

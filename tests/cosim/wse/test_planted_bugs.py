@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from amaranth import Mux
 
+from tests.support.marks import slow
 from tests.support.traced import MACROS
 from waferlab.cosim import Device, Mismatch
 from waferlab.firmware import EAST, RAMP, WEST, Program, Rect, assemble
@@ -91,8 +92,8 @@ def test_the_sound_tile_passes():
     ("bug", "pe", "file", "source", "instruction"),
     [
         (adder_misaligns, (1, 0), "receiver.s", RECEIVER, "t.fadds vd0, va0, vb0"),
-        (address_generator_sticks, (0, 0), "sender.s", SENDER, "t.mov32 vd0, vb0"),
-        (router_flips_a_bit, (1, 0), "sender.s", SENDER, "t.mov32 vd0, vb0"),
+        slow(address_generator_sticks, (0, 0), "sender.s", SENDER, "t.mov32 vd0, vb0"),
+        slow(router_flips_a_bit, (1, 0), "sender.s", SENDER, "t.mov32 vd0, vb0"),
     ],
     ids=["adder", "address generator", "router"],
 )

@@ -23,6 +23,7 @@ def page_data(path):
     return json.loads(re.search(r'id="data">(.*?)</script>', path.read_text())[1])
 
 
+@pytest.mark.slow
 def test_both_back_ends_give_the_same_signals_under_the_same_names(tmp_path, monkeypatch):
     monkeypatch.setenv("SIM", "icarus")
     for backend in ("tiled", "cocotb"):

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from tests.support.kernels import name, solve
-from tests.support.marks import slow
 from waferlab.cosim import Device
 from waferlab.firmware import InputError, Program, RunError, find_repair
 from waferlab.firmware.wse.kernels import stream_gemm, traffic
@@ -22,12 +21,13 @@ def run(module, **options):
     return found.tobytes(), cycles, events["hops"].tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "dead"),
     [
         (traffic, [(1, 0), (3, 0)]),  # the second shift drags the other row along
-        slow(traffic, [(0, 1), (1, 1), (4, 0)]),
-        slow(stream_gemm, [(0, 0), (2, 0), (3, 1)]),
+        (traffic, [(0, 1), (1, 1), (4, 0)]),
+        (stream_gemm, [(0, 0), (2, 0), (3, 1)]),
     ],
     ids=name,
 )
@@ -35,6 +35,7 @@ def test_a_repaired_mesh_gives_the_same_bits_and_cycles(module, dead):
     assert run(module, repair=find_repair(*MESH, SPARES, dead)) == run(module)
 
 
+@pytest.mark.slow
 def test_a_dead_tile_that_is_not_skipped_spoils_the_run():
     repair = find_repair(*MESH, SPARES, [])
     with pytest.raises(RunError, match="garbage"):

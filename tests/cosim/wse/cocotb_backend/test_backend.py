@@ -145,6 +145,7 @@ def test_a_changed_tile_is_run_and_its_mismatch_arrives_whole():
     )
 
 
+@pytest.mark.slow
 def test_waves_reach_inside_the_tiles_at_ten_nanoseconds_a_cycle(tmp_path):
     waves = tmp_path / "run.vcd"
     status = on_mesh(round_trip, waves=waves, simulator="icarus")

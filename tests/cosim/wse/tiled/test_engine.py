@@ -122,12 +122,14 @@ def test_booting_by_kinds_equals_loading_through_the_fabric(seed):
     assert after_loading(program, back_door=True) == after_loading(program, back_door=False)
 
 
+@pytest.mark.slow
 def test_a_changed_tile_just_works():
     with Device(reading_rows(3, 2), tile=ChangedTile, sleep="check") as device:
         device.launch("main")
         assert device.read("row", np.uint16)[..., 0].tolist() == [[100] * 3, [101] * 3]
 
 
+@pytest.mark.slow
 def test_a_tile_that_changes_in_its_sleep_is_named():
     with pytest.raises(RunError, match=r"^PE \(1, 2\) changed \S*restless while it said that it"):
         with Device(reading_rows(3, 3), tile=ChangedTile, sleep="check") as device:

@@ -17,6 +17,9 @@ WAYS = [
     for sleep in ("skip", "simulate", "check")
     for threads in (1, 2)
 ]
+each_kernel = pytest.mark.parametrize(
+    "name", [name if name in ("allreduce", "gemv", "traffic") else slow(name) for name in KERNELS]
+)
 
 
 @functools.cache
@@ -49,13 +52,13 @@ def on_ranks(request, tmp_path_factory):
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("name", KERNELS)
+@each_kernel
 def test_a_kernel(name, way):
     assert run_kernel(name, **way) == kernel_on_cocotb(name)
 
 
 @pytest.mark.parametrize("options", [{"lockstep": True}, {"back_door": False}], ids=str)
-@pytest.mark.parametrize("name", KERNELS)
+@each_kernel
 def test_a_kernel_loaded_through_the_fabric(name, options):
     found, wanted = run_kernel(name, **options), kernel_on_cocotb(name)
     if "back_door" in options:  # the host port's accesses to the SRAM count too
@@ -74,7 +77,7 @@ def test_a_random_program_in_lockstep(seed):
     assert run_seed(seed, lockstep=True, threads=2) == seed_on_cocotb(seed)
 
 
-@pytest.mark.parametrize("name", KERNELS)
+@each_kernel
 def test_a_kernel_on_ranks(on_ranks, name):
     assert on_ranks[name] == kernel_on_cocotb(name)
 

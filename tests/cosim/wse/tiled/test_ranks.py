@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from tests.cosim.wse.tiled.launcher import SCRIPTS, mpiexec, started
+from tests.support.marks import slow
 from waferlab.cosim import Device
 from waferlab.firmware import Program
 
@@ -96,6 +97,7 @@ def test_one_report_is_printed_and_one_output_saved(tmp_path):
     np.testing.assert_array_equal(np.load(tmp_path / "1.npy"), np.load(tmp_path / "3.npy"))
 
 
+@pytest.mark.slow
 def test_a_warning_is_printed_once(kernel):
     job = ended(2, kernel(build="warnings.warn('careful')"), 0)
     assert complaints(job) == ["warning: careful"]
@@ -112,7 +114,7 @@ def test_each_rank_holds_only_its_band():
     assert ended(3, script(text), 0).stdout == "[[0, 1], [2, 3], [4, 5, 6]]\n"
 
 
-@pytest.mark.parametrize("function", ["fault", "stall"])
+@pytest.mark.parametrize("function", ["fault", slow("stall")])
 def test_a_failure_of_the_mesh_reads_as_without_ranks(kernel, function):
     command = kernel(run=f"device.launch('{function}', Rect(1, 2))")
     alone, shared = (complaints(ended(ranks, command, 1)) for ranks in (1, 3))
@@ -133,6 +135,7 @@ def test_bad_input_is_refused_once(arguments, message):
     assert (job.stdout, complaints(job).count(message)) == ("", 1)
 
 
+@pytest.mark.slow
 def test_mpi4py_is_asked_for(tmp_path):
     (tmp_path / "mpi4py.py").write_text("raise ImportError")
     path = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
@@ -142,6 +145,7 @@ def test_mpi4py_is_asked_for(tmp_path):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rank", "step"), [(0, "run"), (1, "build"), (2, "run")])
 def test_an_exception_on_one_rank_ends_the_job(kernel, rank, step):
     job = ended(3, kernel(**{step: f"1 / (RANK - {rank})"}), 2)
@@ -157,6 +161,7 @@ def test_a_rank_that_is_killed_ends_the_job(kernel):
     assert "signal 9" in job.stdout + job.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["mpiexec", "one rank"])
 def test_ctrl_c_ends_the_job(kernel, target):
     run = "device.launch('spin', wait=False); RANK == 1 and os.write(1, b'%d\\n' % os.getpid())"
@@ -175,6 +180,7 @@ def test_a_script_that_fails_everywhere_shows_one_traceback():
     assert "Faulted" in job.stderr
 
 
+@pytest.mark.slow
 def test_a_script_that_fails_on_one_rank_before_it_opens_a_device():
     job = ended(3, script("1 / (RANK - 1)\nwith Device(everywhere()): pass"), 1)
     assert job.stderr.startswith("rank 1 of 3: Traceback")
@@ -182,11 +188,13 @@ def test_a_script_that_fails_on_one_rank_before_it_opens_a_device():
     assert "ZeroDivisionError" in job.stderr
 
 
+@pytest.mark.slow
 def test_a_rank_that_quietly_exits_is_named():
     job = ended(3, script("RANK == 2 and sys.exit()\nwith Device(everywhere()): pass"), 1)
     assert job.stderr.count("rank 2 of 3 ended while the others still needed it") == 1
 
 
+@pytest.mark.slow
 def test_a_failed_rank_does_not_wait_for_ever_for_one_that_is_elsewhere():
     text = """
         import waferlab.cosim.mpi
@@ -197,6 +205,7 @@ def test_a_failed_rank_does_not_wait_for_ever_for_one_that_is_elsewhere():
     assert "ZeroDivisionError" in ended(2, script(text), 1).stderr
 
 
+@pytest.mark.slow
 def test_a_rank_that_never_starts_is_not_awaited_for_ever():
     text = """
         import faulthandler, os
@@ -218,6 +227,7 @@ def test_ranks_that_make_different_calls_are_told_so():
     assert ended(2, script(text), 1).stderr.count("the ranks are out of step") == 1
 
 
+@pytest.mark.slow
 def test_one_rank_out_of_memory_raises_on_all_and_they_can_go_on():
     text = """
         import resource

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.firmware.csl.support import DONE, compile_files
+from tests.support.marks import slow
 from waferlab.cosim import Device, Faulted
 from waferlab.firmware.wse.arch import WSE2, WSE3
 
@@ -95,7 +96,7 @@ def expected(given, count):
     ("arch", "width", "height", "options"),
     [
         (WSE2, 5, 4, {"backend": "tiled"}),
-        (WSE3, 4, 5, {"backend": "tiled"}),
+        slow(WSE3, 4, 5, {"backend": "tiled"}),
         (WSE2, 1, 3, {"backend": "model", "seed": 1}),
         (WSE3, 2, 1, {"backend": "tiled", "lockstep": True}),
     ],

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tests.firmware.csl.support import compile_files
+from tests.support.marks import slow
 from waferlab.cosim import Device
 from waferlab.firmware import InputError
 from waferlab.firmware.wse.arch import WSE2, WSE3
@@ -39,7 +40,7 @@ def relative_error(got, cube, inverse, norm):
 
 @pytest.mark.parametrize(
     ("size", "pes", "kind", "arch"),
-    [(8, 2, "f32", WSE2), (8, 4, "f16", WSE3), (4, 4, "f32", WSE3), (2, 1, "f16", WSE2)],
+    [(8, 2, "f32", WSE2), slow(8, 4, "f16", WSE3), slow(4, 4, "f32", WSE3), (2, 1, "f16", WSE2)],
 )
 def test_the_transform_is_numpys(size, pes, kind, arch):
     dtype = {"f32": np.float32, "f16": np.float16}[kind]

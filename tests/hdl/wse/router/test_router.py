@@ -28,10 +28,11 @@ def test_routes_and_timing_along_a_chain(chain):
     assert run(["timing", "routes", "soak"], *CHAINS[chain])
 
 
-@pytest.mark.parametrize("chain", ["wse2", slow("wide"), "wse3", "small"])
+@pytest.mark.parametrize("chain", ["wse2", *map(slow, ("wide", "wse3", "small"))])
 def test_switches_and_commands(chain):
     assert run(["switches", "control", "chaos"], *CHAINS[chain])
 
 
+@pytest.mark.slow
 def test_asleep_and_no_undefined_bit_under_icarus():
     assert run(["sleep"], DEEP, 1, simulator="icarus", debug=True)
