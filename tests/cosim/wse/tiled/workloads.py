@@ -15,7 +15,7 @@ from waferlab.tools import jobs, kernel_file
 
 MESH = 4, 4  # enough tiles for two threads to share a cycle
 KERNELS = list(kernel_file.built_in())
-SEEDS = list(range(int(os.environ.get("WAFERLAB_SEEDS", "1"))))
+SEEDS = list(range(int(os.environ.get("WAFERLAB_SEEDS", "2"))))
 LOCKSTEP_SEEDS = SEEDS[::5]  # on ranks, where each has to run the whole model
 
 
