@@ -46,7 +46,7 @@ def tests(session):
 
 @nox.session
 def slow(session):
-    """Run the tests that each compile a further tile, or repeat another at length."""
+    """Run the tests that compile a design of their own, wait on MPI, or repeat another."""
     install(session, "test")
     session.run(*PYTEST, "-m", "slow", *session.posargs)
 
