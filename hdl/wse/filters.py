@@ -64,7 +64,8 @@ class Filters(Component):
             for name, shape in REGISTERS.items()
         }
         self._over = Signal(len(self._numbers), name="over")  # each count is above its maximum
-        self._closing = Signal.like(self._over, name="closing")  # it is a counter, and it acts
+        self._first = Signal.like(self._over, name="first")  # it is the first on for its color
+        self._closing = Signal.like(self._over, name="closing")  # it is that, and a counter
         self._stepping = Signal.like(self._over, name="stepping")  # it counts this wavelet
         self._step: Any = Signal(_STEP, name="step")
         ports = {name: getattr(self, name) for name in REGISTERS}
@@ -82,8 +83,8 @@ class Filters(Component):
     def _act(self, m: Module) -> None:
         """Let the first filter that is on for the wavelet's color judge and count it."""
         wavelet, step, registers = self.wavelet, self._step, self._registers
-        on = named(m, "on", Cat(_is_on_for(each, wavelet.color) for each in registers["filter"]))
-        acting = named(m, "acting", Cat(on[n] & ~on[:n].any() for n in self._numbers))
+        its_color = Cat(each.color == wavelet.color for each in registers["filter"])
+        acting = named(m, "acting", self._first & its_color)
 
         def read(name: str) -> Signal:
             words = (Mux(acting[n], word, 0) for n, word in enumerate(registers[name]))
@@ -103,7 +104,7 @@ class Filters(Component):
 
         with m.If(flags.kind == Filter.RANGE):
             index = wavelet.payload[16:]
-            m.d.comb += self.keep.eq(wavelet.control | (index >= limit) & (index <= highest))
+            m.d.comb += self.keep.eq(wavelet.control | ~((index < limit) | (highest < index)))
         with m.Elif(flags.kind != Filter.OFF):
             counted = Mux(wavelet.control, flags.count_control, flags.count_data)
             expires = at_limit & (flags.kind == Filter.SPARSE_COUNTER)
@@ -148,7 +149,10 @@ class Filters(Component):
         m.d.sync += self._over.eq(over)
         for number, each in enumerate(settings):
             shadowed = any_of(_is_on_for(other, each.color) for other in settings[:number])
-            m.d.sync += self._closing[number].eq(_is_counter(each) & ~shadowed)
+            m.d.sync += [
+                self._first[number].eq((each.kind != Filter.OFF) & ~shadowed),
+                self._closing[number].eq(_is_counter(each) & ~shadowed),
+            ]
 
     def _next_over(self, m: Module, count_written: Signal, max_written: Signal) -> Signal:
         """Only a write needs a comparison, and that does not wait for the wavelet."""

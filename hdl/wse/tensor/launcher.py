@@ -27,6 +27,7 @@ from waferlab.hdl.wse.input_queues import bindings_layout
 from waferlab.hdl.wse.tensor.context import (
     FIFO_OPERANDS,
     OPERANDS,
+    SENDING,
     SOURCES,
     Place,
     launch_layout,
@@ -116,10 +117,12 @@ class Launcher(Component):
     def _operands(self, m: Module, traits: Any) -> Checks:
         plan, decoders = self.launch.plan, self._decoders
         options = self.dest.options
+        sending: Any = Signal(SENDING)
         with m.If(self._is("dest", Place.FABRIC)):
-            m.d.comb += plan.sending.queue.eq(decoders["dest"].queue)
+            m.d.comb += sending.queue.eq(decoders["dest"].queue)
             for name in ("indexed", "control", "advance", "zero"):
-                m.d.comb += plan.sending[name].eq(options[name])
+                m.d.comb += sending[name].eq(options[name])
+        m.d.comb += plan.sending.eq(sending)
 
         dsrs = {name: getattr(self, name) for name in OPERANDS}
         once = any_of(decoders[name].is_dsr & dsrs[name].options.step for name in OPERANDS)
