@@ -92,7 +92,8 @@ def bench(session):
 
 
 @nox.session
-def place(session):
-    """Place and route one tile for an ECP5-85F, and print its area and clock."""
+def fpga(session):
+    """Build a bitstream: by default of 2 x 1 `small` PEs, for the ULX3S-85F."""
     install(session, "fpga")
-    session.run("python", "-m", "waferlab.tools.place", "build/place", *session.posargs)
+    defaults = "--mesh", "2x1", "--arch", "small", "-o", "build/fpga"
+    session.run("waferlab", "fpga", *defaults, *session.posargs)

@@ -11,6 +11,7 @@ from waferlab.tools.asm import asm, disasm
 from waferlab.tools.bench import bench
 from waferlab.tools.doctor import doctor
 from waferlab.tools.extrapolate import extrapolate
+from waferlab.tools.fpga import area, board, export, fpga
 from waferlab.tools.fuzz import fuzz
 from waferlab.tools.repair import repair
 from waferlab.tools.run import run
@@ -45,13 +46,9 @@ def main() -> None:
     """Assemble programs for a wafer-scale processor, and run them on its RTL."""
 
 
-main.add_command(asm)
-main.add_command(bench)
-main.add_command(disasm)
-main.add_command(doctor)
-main.add_command(extrapolate)
-main.add_command(fuzz)
-main.add_command(repair)
-main.add_command(run)
-main.add_command(systems)
-main.add_command(waves)
+for command in (
+    *(asm, disasm, run, waves, fuzz, bench, doctor),
+    *(extrapolate, systems, repair),
+    *(export, area, fpga, board),
+):
+    main.add_command(command)

@@ -22,7 +22,8 @@ usage: cs_python [-u] SCRIPT [ARGUMENT]...
 
 Run a host script that was written for Cerebras's SDK, on waferlab's RTL.
 
-  WAFERLAB_BACKEND       tiled (the default), cocotb or model
+  WAFERLAB_BACKEND       tiled (the default), cocotb, model or serial
+  WAFERLAB_PORT          the serial port of an FPGA
   WAFERLAB_LOCKSTEP      1 checks every value against the model; 0 does not
   WAFERLAB_SEED          the model's schedule
   WAFERLAB_THREADS       the tiled engine's threads

@@ -15,7 +15,7 @@ import click
 
 from waferlab.cosim.mpi import world
 from waferlab.cosim.wse.backend import Mismatch
-from waferlab.cosim.wse.backends import BACKENDS, Choice
+from waferlab.cosim.wse.backends import SIMULATORS, Choice
 from waferlab.cosim.wse.fuzzing import MAX_CYCLES, Outcome, run_random
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.files import write_atomically
@@ -48,7 +48,7 @@ _PROGRESS_SECONDS = 10
 @mesh_option("2x2")
 @click.option(
     "--backend",
-    type=click.Choice(BACKENDS, case_sensitive=False),
+    type=click.Choice(SIMULATORS, case_sensitive=False),
     help="By default tiled. It and cocotb run in lockstep. The model compares nothing.",
 )
 @click.option(

@@ -52,8 +52,9 @@ _EVENT_LABELS = {
 @click.option(
     "--backend",
     type=click.Choice(BACKENDS, case_sensitive=False),
-    help="The RTL, on the tiled engine (the default) or under cocotb; or the untimed model.",
+    help="The RTL, on the tiled engine (the default) or under cocotb; the model; or an FPGA.",
 )
+@click.option("--port", metavar="DEVICE", help="The FPGA's serial port, such as /dev/ttyUSB0.")
 @click.option(
     "--lockstep/--no-lockstep",
     default=None,
@@ -110,7 +111,7 @@ def run(
     races: int | None,
     max_cycles: int,
     as_json: bool,
-    **debugging: Any,
+    **device_options: Any,
 ) -> None:
     """Run KERNEL, a built-in name such as gemv or a Python file, and check it against numpy."""
     sleep = "check" if check_sleep else "simulate" if no_sleep else None
@@ -152,7 +153,7 @@ def run(
             threads=threads,
             sleep=sleep,
             races=races or 0,
-            **debugging,
+            **device_options,
         )
         report.update(backend=device.backend, lockstep=device.lockstep, warnings=device.warnings)
         try:

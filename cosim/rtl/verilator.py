@@ -29,13 +29,16 @@ _UNOPTIMISED = (
 
 
 def build_with_verilator(
-    simulator: Simulator, design: Design, *, debug: bool, waves: bool
+    simulator: Simulator, design: Design, *, debug: bool, waves: bool, main: str = ""
 ) -> Command:
-    """Build `design` unless the cache has it, and return the command that runs it."""
+    """Build `design` unless the cache has it, and return the command that runs it.
+
+    `main` is C++ that takes the place of cocotb's main program.
+    """
     modules = design.modules()
     flags = [*FLAGS, *(["--trace"] if waves else []), *(["--public-flat-rw"] if debug else [])]
     settings = _UNOPTIMISED if debug else ()
-    control, main = _control_file(design), _main(waves=waves)
+    control, main = _control_file(design), main or _main(waves=waves)
     # Nothing inside a library is public, and an older Verilator dumps it under other names.
     flat = debug or (waves and not simulator.is_at_least("5.052"))
     libraries = [] if flat else [module for module in modules if _is_library(module)]

@@ -19,7 +19,7 @@ from amaranth.lib import wiring
 
 from waferlab.cosim.rtl.cache import cached
 from waferlab.cosim.rtl.commands import announced, run_tool
-from waferlab.hdl.lib.block import Block, BlockInstance, flat_ports
+from waferlab.hdl.lib.block import Block, BlockName, flat_ports
 from waferlab.hdl.lib.component import Component
 
 # Amaranth's own script has `-norename`. Without it temporaries are called `_12_`, which tells them
@@ -88,8 +88,8 @@ def directed_ports(component: Component) -> Any:
 
 
 def _blocks_in(fragment: Any) -> Iterator[Block]:
-    if isinstance(fragment, BlockInstance):
-        yield fragment.block
+    if isinstance(name := getattr(fragment, "type", None), BlockName):  # of an Instance
+        yield name.block
     for subfragment, *_ in fragment.subfragments:
         yield from _blocks_in(subfragment)
 

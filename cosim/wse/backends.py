@@ -21,7 +21,8 @@ from waferlab.firmware.wse.repair import Repair
 if TYPE_CHECKING:
     from waferlab.cosim.wse.probes import Probes
 
-BACKENDS = ("tiled", "cocotb", "model")
+SIMULATORS = ("tiled", "cocotb", "model")
+BACKENDS = (*SIMULATORS, "serial")
 SLEEP_MODES = ("skip", "simulate", "check")
 MAX_THREADS = 1024
 
@@ -36,6 +37,7 @@ _OFFERED = {
     "observer": ("tiled", "cocotb"),
     "threads": ("tiled",),
     "sleep": ("tiled",),
+    "port": ("serial",),
 }
 
 
@@ -57,6 +59,7 @@ class Choice:
     threads: int | None = None
     sleep: str | None = None
     repair: Repair | None = None
+    port: str | None = None
 
     def __post_init__(self) -> None:
         if self.name not in BACKENDS:
@@ -75,6 +78,8 @@ class Choice:
                 raise InputError(
                     f"the {self.name} back end has no {option} option: use {' or '.join(backends)}"
                 )
+        if self.name == "serial" and not self.port:
+            raise InputError("the serial back end needs --port, WAFERLAB_PORT or port=")
         self._check_recordings()
 
     def _check_recordings(self) -> None:
@@ -99,7 +104,7 @@ class Choice:
     def name(self) -> str:
         if self.backend is not None:
             return self.backend
-        return "cocotb" if self.debug or self.repair else "tiled"
+        return "serial" if self.port else "cocotb" if self.debug or self.repair else "tiled"
 
     @property
     def in_lockstep(self) -> bool:
@@ -148,6 +153,10 @@ class Choice:
             return nullcontext(ModelBackend(*mesh, seed=self.seed))
         given = {name: getattr(self, name) for name in _OFFERED if name not in _RECORDINGS}
         options = {k: v for k, v in given.items() if v is not None and self.name in _OFFERED[k]}
+        if self.name == "serial":
+            from waferlab.cosim.wse.serial import open_serial
+
+            return open_serial(*mesh, **options)
         if self.name == "tiled":
             from waferlab.cosim.wse.tiled import open_tiled
 

@@ -48,7 +48,8 @@ class Device:
     For `tiled`, `threads` is by default the number of processors. `sleep` is `skip`, `simulate` or
     `check`: what to do with a tile that says it is asleep.
 
-    With a `repair`, `cocotb` runs a mesh with spare columns, whose dead tiles drive noise.
+    With a `repair`, `cocotb` runs a mesh with spare columns, whose dead tiles drive noise. With
+    a `port`, the back end is `serial`: the FPGA there.
 
     `waves`, `report` and `trace` are files that record the RTL's run, for those `pes` and that
     `window` of cycles. `warn` looks for mistakes that silicon hides, and `races` repeats the run
@@ -77,6 +78,7 @@ class Device:
         window: range | None = None,
         warn: bool = False,
         races: int = 0,
+        port: str | None = None,
     ) -> None:
         if warn and backend != "model":
             if lockstep is False:
@@ -97,10 +99,11 @@ class Device:
             threads=threads,
             sleep=sleep,
             repair=repair,
+            port=port,
         )
         self.program, self.backend = program, self._choice.name
         self.lockstep = self._choice.in_lockstep
-        self._max_cycles, self._back_door = max_cycles, back_door
+        self._max_cycles, self._back_door = max_cycles, back_door and not port
         self.reruns = Reruns(program, races)
         self.warnings: list[str] = []
         self._warns = warn

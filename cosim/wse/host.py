@@ -14,6 +14,7 @@ from waferlab.cosim.wse.host_link import HostLink, Progress
 from waferlab.cosim.wse.host_packets import data_packets
 from waferlab.cosim.wse.host_places import Target
 from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.wse.arch import CACHE_BASE
 from waferlab.firmware.wse.fabric import COMPASS, RAMP, WEST
 from waferlab.firmware.wse.labels import EXPORT, START
 from waferlab.firmware.wse.program import Program
@@ -85,6 +86,9 @@ class Host:
             data = np.frombuffer(image.data.ljust(size + -size % 4, b"\0"), np.uint8)
             mask = program.image_index == index
             await self._put(Frame(None, mask.shape), mask, 0, data, back_door)
+            if not back_door and any(each.address >= CACHE_BASE for each in image.symbols.values()):
+                zeros = np.zeros(program.arch.cache_bytes, np.uint8)  # a board's outlives a reset
+                await link.write_bytes(mask, CACHE_BASE, zeros)
         await link.load_registers()
         await link.flush(program.select(None))
         await link.hold(False)

@@ -34,6 +34,21 @@ class Direction(enum.IntEnum):
 WEST, EAST, SOUTH, NORTH, RAMP = Direction
 COMPASS = (WEST, EAST, SOUTH, NORTH)
 
+
+def edge_sides(x: int, y: int, width: int, height: int) -> list[Direction]:
+    return [
+        side
+        for side in COMPASS
+        if not (0 <= x + side.step[0] < width and 0 <= y + side.step[1] < height)
+    ]
+
+
+def edge_links(width: int, height: int) -> list[tuple[int, int, Direction]]:
+    """Each (x, y, side) at which a mesh ends, in reading order."""
+    places = ((x, y) for y in range(height) for x in range(width))
+    return [(x, y, side) for x, y in places for side in edge_sides(x, y, width, height)]
+
+
 WAVELET = Layout(payload=32, color=COLOR_BITS, control=1)
 ROUTE = Layout(tx=5, rx=5, swap_ns=1, swap_ew=1, pop=2, teardown=1)
 

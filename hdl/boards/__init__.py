@@ -1,1 +1,1 @@
-"""FPGA tops."""
+"""A mesh on an FPGA, behind a serial line."""

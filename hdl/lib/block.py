@@ -43,8 +43,8 @@ class Block:
         return _Copy(self)
 
 
-class BlockInstance(Instance):
-    """An instance that remembers its block, so that the exporter finds every module it needs."""
+class BlockName(str):
+    """An instance's type that leads the exporter to its block, also past a `DomainRenamer`."""
 
     block: Block
 
@@ -54,13 +54,11 @@ class _Copy(Component):
         super().__init__(block.signature)
         self._block = block
 
-    def elaborate(self, platform: Any) -> BlockInstance:
+    def elaborate(self, platform: Any) -> Instance:
         ports: dict[str, Any] = {
             f"{'i' if flow == wiring.In else 'o'}_{name}": value
             for name, (flow, value) in flat_ports(self).items()
         }
-        instance = BlockInstance(
-            self._block.name, i_clk=ClockSignal(), i_rst=ResetSignal(), **ports
-        )
-        instance.block = self._block
-        return instance
+        name = BlockName(self._block.name)
+        name.block = self._block
+        return Instance(name, i_clk=ClockSignal(), i_rst=ResetSignal(), **ports)

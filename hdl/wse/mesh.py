@@ -9,7 +9,16 @@ from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import MAX_MESH_SIDE, Arch
-from waferlab.firmware.wse.fabric import COMPASS, EAST, SOUTH, WEST, Direction, direction_mask
+from waferlab.firmware.wse.fabric import (
+    COMPASS,
+    EAST,
+    SOUTH,
+    WEST,
+    Direction,
+    direction_mask,
+    edge_links,
+    edge_sides,
+)
 from waferlab.firmware.wse.trace import trace_layout
 from waferlab.hdl.lib.block import Block
 from waferlab.hdl.lib.component import Component, struct
@@ -31,15 +40,11 @@ class MeshManifest:
         self.width, self.height = width, height
         self.pes = [(x, y) for y in range(height) for x in range(width)]  # as the bits of `awake`
         # As the bits of `leaving`.
-        self.edges = [(x, y, side) for x, y in self.pes for side in self.edge_sides(x, y)]
+        self.edges = edge_links(width, height)
 
     def edge_sides(self, x: int, y: int) -> list[Direction]:
         """The sides on which a PE has no neighbour."""
-        return [
-            side
-            for side in COMPASS
-            if not (0 <= x + side.step[0] < self.width and 0 <= y + side.step[1] < self.height)
-        ]
+        return edge_sides(x, y, self.width, self.height)
 
     def link(self, x: int, y: int, side: Direction, way: str, member: str) -> str:
         """The port for one member of an edge link; `way` is "in" or "out"."""
@@ -75,7 +80,7 @@ class Mesh(Component):
         tile: Callable[..., Component] = Tile,
     ) -> None:
         self.manifest = MeshManifest(width, height)
-        self._traced = trace
+        self.arch, self._traced = arch, trace
         self._pe = _pe_block(arch, trace, tile)
         members = {
             _link_name(side, way): flow(Link(arch)).array(height if side in (WEST, EAST) else width)
@@ -111,7 +116,7 @@ class Mesh(Component):
             self.halted.eq(Cat(pe.halted for pe in pes.values()).any()),
         ]
         if self._traced:
-            leaving = (self._edge(x, y, side, "out").valid for x, y, side in self.manifest.edges)
+            leaving = (self.edge(x, y, side, "out").valid for x, y, side in self.manifest.edges)
             m.d.comb += [self.trace[y][x].eq(pe.trace) for (x, y), pe in pes.items()]
             m.d.comb += self.awake.eq(~Cat(pe.asleep for pe in pes.values()))
             m.d.comb += self.leaving.eq(Cat(leaving))
@@ -134,13 +139,14 @@ class Mesh(Component):
                     join(m, pe, side, pes[x + side.step[0], y + side.step[1]])
         return pes
 
-    def _edge(self, x: int, y: int, side: Direction, way: str) -> Any:
+    def edge(self, x: int, y: int, side: Direction, way: str) -> Any:
+        """The link by which wavelets go "in" or "out" there."""
         return _link(self, side, way)[_along(x, y, side)]
 
     def _join_edges(self, m: Module, pe: Any, x: int, y: int) -> None:
         for side in self.manifest.edge_sides(x, y):
             for way in ("in", "out"):
-                wiring.connect(m, wiring.flipped(self._edge(x, y, side, way)), _link(pe, side, way))
+                wiring.connect(m, wiring.flipped(self.edge(x, y, side, way)), _link(pe, side, way))
 
 
 def join(m: Module, pe: Any, side: Direction, neighbour: Any) -> None:

@@ -35,6 +35,7 @@ _VARIABLES: dict[str, tuple[Callable[[str], object], str]] = {
     "threads": _count(1),
     "max_cycles": _count(1),
     **dict.fromkeys(("waves", "report", "trace"), (str, "a file")),
+    "port": (str, "a serial port"),
     "pes": (lambda text: parse_pes([text]), "PEs"),
     "window": (parse_cycles, "cycles"),
     "warn": (_truth, "1 or 0"),

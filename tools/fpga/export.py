@@ -1,0 +1,108 @@
+"""`waferlab export`."""
+
+import dataclasses
+import inspect
+import json
+import re
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import click
+
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.wse.arch import Arch
+from waferlab.tools import options
+from waferlab.tools.fpga import outputs
+
+MOST_PES = 4096
+_HERE = Path(__file__).parent
+
+
+@click.command()
+@options.mesh_option("1x1")
+@options.arch_option
+@click.option(
+    "--block", metavar="NAME", help="Just one block of the tile, such as router or tensor.dsrs."
+)
+@outputs.folder_option
+def export(mesh: tuple[int, int], arch: Arch, block: str | None, folder: Path) -> None:
+    """Write a mesh as Verilog, with a FuseSoC core file and a page on its ports."""
+    if mesh[0] * mesh[1] > MOST_PES:
+        raise InputError(
+            f"at most {MOST_PES:,} PEs can be exported; join larger meshes by their edges"
+        )
+    import jinja2
+    import yaml
+
+    from waferlab.cosim.rtl import export_verilog
+    from waferlab.hdl.wse.mesh import Mesh
+
+    component = _block(arch, block.lower()) if block else Mesh(arch, *mesh, trace=False)
+    outputs.prepare(folder)
+    design = export_verilog(component, block.lower().replace(".", "_") if block else "mesh")
+    modules = design.modules()[::-1]
+    files = {f"{module.name}.v": module.verilog for module in modules}
+    library = re.sub(r"[^a-z0-9]", "_", arch.name.lower())
+    core = {
+        "name": f"waferlab:{library}:{design.name}:{version('waferlab')}",
+        "description": f"waferlab's {design.name}",
+        "filesets": {
+            "rtl": {"files": list(files), "file_type": "verilogSource"},
+            "waivers": {"files": ["lint.vlt"], "file_type": "vlt"},
+        },
+        "targets": {
+            "default": {"filesets": ["rtl"], "toplevel": design.name},
+            "lint": {
+                "filesets": ["waivers", "rtl"],
+                "toplevel": design.name,
+                "flow": "lint",
+                "flow_options": {"tool": "verilator", "verilator_options": ["-Wall"]},
+            },
+        },
+    }
+    page: jinja2.Template = jinja2.Template(
+        (_HERE / "ports.md").read_text("utf-8"), trim_blocks=True
+    )
+    files |= {
+        f"{design.name}.core": f"CAPI=2:\n{yaml.safe_dump(core, sort_keys=False)}",
+        "lint.vlt": (_HERE / "lint.vlt").read_text("utf-8"),
+        "README.md": page.render(
+            design=design,
+            block=block,
+            mesh=mesh,
+            arch=arch,
+            fields=json.dumps(dataclasses.asdict(arch)),
+            summary=inspect.getdoc(component),
+            tables={module.name: _folded(module.ports) for module in modules[::-1]},
+        ),
+    }
+    outputs.save(folder, files)
+    click.echo(f"{folder}: {', '.join(files)}")
+
+
+def _block(arch: Arch, path: str) -> Any:
+    from amaranth.hdl import Fragment
+
+    from waferlab.hdl.wse.tile import Tile
+
+    tile = Tile(arch)
+    blocks = {"tile": tile} | dict(_parts(Fragment.get(tile, None), ""))  # type: ignore[no-untyped-call]
+    if path not in blocks:
+        parent = path.rpartition(".")[0]
+        near = [name for name in blocks if name.rpartition(".")[0] == parent * (parent in blocks)]
+        raise InputError(f"the tile has no block {path}; it has {', '.join(near) or 'none there'}")
+    return blocks[path]
+
+
+def _parts(fragment: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+    for part, name, _ in fragment.subfragments:
+        if name and part.origins and type(part.origins[0]).__module__.startswith("waferlab."):
+            yield prefix + name, part.origins[0]
+            yield from _parts(part, f"{prefix}{name}.")
+
+
+def _folded(ports: dict[str, Any]) -> dict[str, Any]:
+    """The members of an array share a row."""
+    return {re.sub(r"__\d+(?=__|$)", "__N", name): port for name, port in sorted(ports.items())}

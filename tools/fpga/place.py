@@ -1,0 +1,87 @@
+"""From a netlist to a bitstream, with nextpnr."""
+
+import json
+import math
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event, Thread
+from typing import Any
+
+from waferlab.cosim.rtl import announced, run_tool
+from waferlab.cosim.rtl.commands import last_lines, progress
+from waferlab.firmware.wse.arch import Arch
+from waferlab.hdl.boards.board import CLOCK_HZ
+from waferlab.hdl.boards.platforms import Target
+from waferlab.tools.fpga import outputs
+from waferlab.tools.fpga.project import synthesise
+from waferlab.tools.fpga.yosys import tool
+
+Report = dict[str, Any]
+
+CELLS = {"luts": "TRELLIS_COMB", "ffs": "TRELLIS_FF", "brams": "DP16KD", "dsps": "MULT18X18D"}
+_KEPT = ("top.lpf", "top.json", "top.log", "nextpnr.log", "nextpnr.json")
+_PROGRESS_SECONDS = 30
+
+
+def build(target: Target, arch: Arch, mesh: tuple[int, int], folder: Path, seed: int) -> Report:
+    platform, needed = target.platform(), CLOCK_HZ / 1e6
+    place = [tool("nextpnr-ecp5"), platform._nextpnr_device_options[platform.device]]
+    place += ["--package", platform._nextpnr_package_options[platform.package].upper()]
+    place += ["--speed", platform.speed, "--json", "top.json", "--lpf", "top.lpf"]
+    place += ["--freq", str(needed), "--seed", str(seed + 1), "--placer-heap-timingweight", "30"]
+    place += ["--timing-allow-fail", "-q", "-l", "nextpnr.log", "--report", "nextpnr.json"]
+    with tempfile.TemporaryDirectory(prefix="waferlab-") as name:
+        work = Path(name)
+        try:
+            synthesise(target, arch, mesh, work)
+            with announced("placing and routing"), _following(work / "nextpnr.log"):
+                run_tool([*place, "--textcfg", "top.config"], folder=work)
+        finally:
+            kept = (work / each for each in _KEPT)
+            outputs.save(folder, {path.name: path.read_bytes() for path in kept if path.exists()})
+        report = figures(json.loads((work / "nextpnr.json").read_text()), needed)
+        if report["ok"]:
+            run_tool([tool("ecppack"), "--compress", "top.config", "top.bit"], folder=work)
+            outputs.save(folder, {"top.bit": (work / "top.bit").read_bytes()})
+            report["bitstream"] = str(folder / "top.bit")
+    return report
+
+
+def figures(found: dict[str, Any], needed_mhz: float) -> Report:
+    """From nextpnr's report."""
+    report: Report = {name: found["utilization"][cell]["used"] for name, cell in CELLS.items()}
+    clocks = found["fmax"].values()
+    fmax = min(clock["achieved"] for clock in clocks)
+    report["ok"] = fmax >= needed_mhz and all(
+        each["achieved"] >= each["constraint"] for each in clocks
+    )
+    report["fmax_mhz"] = math.floor(100 * fmax) / 100
+    if not report["ok"]:
+        report["failure"] = (
+            f"it misses timing: {report['fmax_mhz']} MHz, and {needed_mhz:g} are needed, so no "
+            "bitstream was written. nextpnr.log has the critical path"
+        )
+    return report
+
+
+@contextmanager
+def _following(log: Path) -> Iterator[None]:
+    """Show a log's last line now and then."""
+
+    def follow() -> None:
+        while not stop.wait(_PROGRESS_SECONDS):
+            if log.exists():
+                line = last_lines(log.read_text(errors="replace"), 1).removeprefix("Info:")
+                columns = line.split("|")
+                progress(
+                    f"routing: {columns[3].strip()} arcs left" if len(columns) > 4 else line.strip()
+                )
+
+    stop = Event()
+    Thread(target=follow, daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()
