@@ -14,7 +14,7 @@ from waferlab.hdl.boards.platforms import Pins, Resources, Target
 from waferlab.hdl.wse.mesh import Mesh
 from waferlab.tools.fpga import outputs, yosys
 
-_BRIDGE = Resources(2000, 1000, 2, 0)  # about
+_BRIDGE = Resources(2600, 900, 2, 0)  # about
 _KINDS = ("LUTs", "flip-flops", "block RAMs", "multipliers")
 
 
