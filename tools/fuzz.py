@@ -16,7 +16,7 @@ import click
 from waferlab.cosim.mpi import world
 from waferlab.cosim.wse.backend import Mismatch
 from waferlab.cosim.wse.backends import SIMULATORS, Choice
-from waferlab.cosim.wse.fuzzing import MAX_CYCLES, Outcome, run_random
+from waferlab.cosim.wse.fuzzing import MAX_CYCLES, BackToBack, Outcome, run_random
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.files import write_atomically
 from waferlab.firmware.wse.arch import PRESETS, WSE2, Arch
@@ -62,6 +62,11 @@ _PROGRESS_SECONDS = 10
 )
 @click.option("--keep-going", is_flag=True, help="Do not stop at the first seed that fails.")
 @click.option(
+    "--back-to-back",
+    is_flag=True,
+    help="Do not reset the mesh after a program that has finished and left nothing behind.",
+)
+@click.option(
     "--save",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
@@ -86,6 +91,7 @@ def fuzz(
     seed: int,
     count: int | None,
     keep_going: bool,
+    back_to_back: bool,
     save: Path | None,
     waves: str | None,
     pes: list[Rect] | None,
@@ -99,6 +105,7 @@ def fuzz(
     count = count or (1 if seed_given else 20)
     if waves is not None and count > 1:
         raise InputError("--waves needs a lone --seed")
+    back_to_back &= count > 1
     dump = None if waves is None else Path(waves)
     choice = Choice(backend=backend, waves=dump, pes=pes, window=window)
     backend = choice.name
@@ -111,15 +118,18 @@ def fuzz(
     command += ["--backend", backend] * (backend != Choice().name)
     command += ["--max-cycles", str(max_cycles)] * (max_cycles != MAX_CYCLES)
 
-    outcomes, failures = [], []
+    outcomes, failures, without_reset = [], [], 0
+    series = context.with_resource(BackToBack())
+    run = series.run if back_to_back else run_random
     start = shown = time.monotonic()
     for number in range(seed, seed + count):
         case, problem = random_program(arch, *mesh, number), None
         try:
-            outcomes.append(run_random(case, replace(choice, seed=number), max_cycles))
+            outcomes.append(run(case, replace(choice, seed=number), max_cycles))
+            without_reset += series.since_reset > 1
         except RunError as error:
             problem = str(error)
-            if isinstance(error, Mismatch):
+            if isinstance(error, Mismatch) and series.since_reset < 2:
                 problem += with_waves([*command, "--seed", str(number)], error)
         except (InputError, OSError):
             raise
@@ -128,7 +138,7 @@ def fuzz(
         if save and (problem or count == 1):
             _save(case, save / f"seed_{number}")
         if problem:
-            repeat = shlex.join([*command, "--seed", str(number)])
+            repeat = shlex.join([*command, *_seeds_up_to(number, series.since_reset)])
             failures.append({"seed": number, "failure": problem, "repeat": repeat})
             click.echo(f"seed {number} failed: {problem}\nto repeat it: {repeat}", err=True)
             if not keep_going:
@@ -139,10 +149,17 @@ def fuzz(
 
     report = {"ok": not failures, "arch": arch_name, "mesh": shape, "backend": backend}
     report |= {"seed": seed, "count": count, "passed": len(outcomes), "failures": failures}
+    report |= {"without_reset": without_reset}
     report |= {"seconds": round(time.monotonic() - start, 3), **_totals(arch, outcomes)}
     click.echo(json.dumps(report) if as_json else _table(report))
     if failures:
         raise RunError(f"{len(failures)} of {len(failures) + len(outcomes)} seeds failed")
+
+
+def _seeds_up_to(last: int, count: int) -> list[str]:
+    if count < 2:
+        return ["--seed", str(last)]
+    return ["--seed", str(last - count + 1), "--count", str(count), "--back-to-back"]
 
 
 def _load_arch(name: str) -> Arch:
@@ -186,6 +203,8 @@ def _table(report: Report) -> str:
         ("seeds", f"{report['passed']} passed, {len(report['failures'])} failed"),
         ("PEs", ", ".join(f"{number:,} {ending}" for ending, number in report["pes"].items())),
     ]
+    if report["without_reset"]:
+        rows.append(("back to back", f"{report['without_reset']} ran without a reset"))
     if report["cycles"] is not None:
         rows += [("cycles", f"{report['cycles']:,}"), ("values checked", f"{report['checked']:,}")]
     for kind in ("instructions", "mechanisms", "faults"):

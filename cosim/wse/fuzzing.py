@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +13,14 @@ from waferlab.cosim.wse.backends import Choice
 from waferlab.cosim.wse.host import Host
 from waferlab.cosim.wse.host_events import read_events
 from waferlab.cosim.wse.host_link import HostLink
+from waferlab.cosim.wse.host_packets import register_packets
 from waferlab.cosim.wse.reports import CycleLimit
+from waferlab.firmware.wse import registers as reg
 from waferlab.firmware.wse.arch import CACHE_BASE
+from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.random_programs import RandomProgram
 from waferlab.firmware.wse.random_programs.script import Note
-from waferlab.firmware.wse.registers import FAULT_CAUSE, Fault
+from waferlab.firmware.wse.registers import Fault
 
 MAX_CYCLES = 100_000
 
@@ -38,9 +42,60 @@ def run_random(case: RandomProgram, choice: Choice, max_cycles: int = MAX_CYCLES
         return asyncio.run(_run(case, backend, max_cycles))
 
 
+class BackToBack(ExitStack):
+    """Runs programs in turn, and resets the mesh only after one that leaves something undone.
+
+    `since_reset` counts the programs that the mesh has been given since then.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._clean: Backend | None = None
+        self.since_reset = 0
+
+    def run(self, case: RandomProgram, choice: Choice, max_cycles: int = MAX_CYCLES) -> Outcome:
+        """As `run_random`, but the `events` are those since reset."""
+        backend, self._clean = self._clean, None
+        self.since_reset = self.since_reset + 1 if backend else 1
+        with ExitStack() as mesh:
+            mesh.enter_context(self.pop_all())
+            backend = backend or mesh.enter_context(choice.open(case.program))
+            outcome = asyncio.run(_run(case, backend, max_cycles))
+            has_finished = outcome.endings.keys() == {"finished"}
+            if has_finished and asyncio.run(_tidied(case.program, backend)):
+                self._clean = backend
+                self.enter_context(mesh.pop_all())
+        return outcome
+
+
+async def _tidied(program: Program, backend: Backend) -> bool:
+    """Undo a finished program's settings as a host can, and say whether nothing is left."""
+    link, everywhere = HostLink(program, backend), program.select(None)
+
+    async def set_all(register: reg.Register, value: int | None = None) -> None:
+        for address in map(register.at, range(register.count(program.arch))):
+            values = program.at_reset(address)
+            values = values if value is None else np.full_like(values, value)
+            await link.command(register_packets(everywhere, address, values))
+
+    # Only starting a task clears its activation. A random program has `task.end` at address 0.
+    await set_all(reg.TASK, reg.TASK_ENTRY.pack(bound=1))
+    await set_all(reg.BLOCKED, 0)
+    await link.settle()
+    for register in reg.REGISTERS:
+        if register.writer is not reg.Access.NOBODY and register not in (reg.LAUNCH, reg.FLUSH):
+            await set_all(register, 0xFFFF if register in (reg.FLUSHED, reg.TORN_DOWN) else None)
+    for register in (reg.STATUS, reg.THREADS_LIVE, reg.ACTIVATED, reg.UNREAD, reg.HELD):
+        count = register.count(program.arch)
+        if (await link.read_halfwords(everywhere, register.address, count)).any():
+            return False
+    return await link.settle()
+
+
 async def _run(case: RandomProgram, backend: Backend, max_cycles: int) -> Outcome:
     program, everywhere = case.program, case.program.select(None)
     host, link = Host(program, backend), HostLink(program, backend)
+    checked_before = (await link.run(0, Until())).checked
     await host.load()
     await host.launch("main", wait=False)
     start = (await link.run(0, Until())).cycle
@@ -52,7 +107,7 @@ async def _run(case: RandomProgram, backend: Backend, max_cycles: int) -> Outcom
     cycles = link.status.cycle - start if backend.timed else None
 
     link = HostLink(program, backend)  # without the replies to the random reads
-    causes = (await link.read_halfwords(everywhere, FAULT_CAUSE.address, 1))[:, 0].tolist()
+    causes = (await link.read_halfwords(everywhere, reg.FAULT_CAUSE.address, 1))[:, 0].tolist()
     events = {name: counts.tolist() for name, counts in (await read_events(link)).items()}
     # Lockstep compares whatever is read.
     digest = hashlib.sha256()
@@ -71,7 +126,7 @@ async def _run(case: RandomProgram, backend: Backend, max_cycles: int) -> Outcom
         reached.update(notes[:progress])
         # Only the last `task.end` lies behind the last checkpoint.
         endings["faulted" if cause else "stalled" if notes[progress + 1 :] else "finished"] += 1
-    checked = (await link.run(0, Until())).checked
+    checked = (await link.run(0, Until())).checked - checked_before
     faults = Counter(Fault(each) for each in causes if each)
     return Outcome(endings, faults, reached, cycles, checked, events, digest.digest())
 

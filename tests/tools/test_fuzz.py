@@ -28,6 +28,29 @@ def test_a_few_seeds_pass_in_lockstep(preset):
     assert report["checked"] > 10 * report["cycles"] > 10_000
 
 
+def test_some_seeds_run_back_to_back():
+    report = json.loads(fuzz("--arch", "small", "--count", 4, "--back-to-back", "--json").stdout)
+    assert (report["passed"], report["without_reset"]) == (4, 1)
+
+
+def test_a_failure_without_a_reset_is_repeated_from_the_last_reset(monkeypatch):
+    peek, meshes = ModelBackend.peek, []
+
+    def fails_the_second_time(self, *arguments):
+        meshes.append(self)
+        if meshes.count(self) > 1:
+            raise RunError("stale")
+        return peek(self, *arguments)
+
+    monkeypatch.setattr(ModelBackend, "peek", fails_the_second_time)
+    result = on_model("--count", 20, "--back-to-back")
+    failure, command = result.stderr.splitlines()[:2]
+    assert failure.endswith("failed: stale")
+    assert command.endswith("--count 2 --back-to-back")
+    words = shlex.split(command.removeprefix("to repeat it: waferlab fuzz"))
+    assert fuzz(*words).stderr.startswith(failure)
+
+
 def test_the_default_checks_sleep_as_well(monkeypatch):
     def refuse(_case, choice, _max_cycles):
         raise RunError(f"{choice.name}, lockstep={choice.lockstep}, sleep={choice.sleep}")
