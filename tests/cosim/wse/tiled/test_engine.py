@@ -134,3 +134,11 @@ def test_a_tile_that_changes_in_its_sleep_is_named():
     with pytest.raises(RunError, match=r"^PE \(1, 2\) changed \S*restless while it said that it"):
         with Device(reading_rows(3, 3), tile=ChangedTile, sleep="check") as device:
             device.launch("main")
+
+
+def test_a_process_exports_a_tile_once_though_its_source_is_then_edited(monkeypatch, capfd):
+    Device(Program(1, 1)).__enter__().close()
+    capfd.readouterr()
+    monkeypatch.setattr("waferlab.cosim.rtl.verilog._PROCESS_STARTED", 0)
+    with Device(Program(1, 1)):
+        assert "exporting" not in capfd.readouterr().err
