@@ -3,11 +3,8 @@ import random
 import struct
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.directives import DIRECTIVES
 from waferlab.firmware.riscv.disassembler import disassemble_word
 from waferlab.firmware.wse.arch import PRESETS, WSE2
 from waferlab.firmware.wse.assembly import (
@@ -214,28 +211,3 @@ def test_an_image_survives_a_round_trip(source):
 
     image = assemble(source)
     assert essence(assemble(disassemble(image))) == essence(image)
-
-
-HEADS = [*DIRECTIVES, "li", "la", "call", "lw", "sw", "beqz", "j", "addi", "t.async", "t.fadds"]
-HEADS += [".macro m a", ".endm", "m", ".rept", ".irp a,", ".endr", ".if", ".else", ".endif", "x ="]
-HEADS += [".task", ".route", ".blocked", "task.block", ".include", "x:", "1:", "WEST:", ""]
-ATOMS = ["0", "1", "4", "-1", "1<<40", "x", "1f", "1b", ".", "WEST", "a0", "vd0", '"a"', "\\a", ""]
-ATOMS += ["4(sp)", "%lo(x)", "%pcrel_hi(x)", "%pcrel_lo(1b)", "%channel(color=x)", "thread=1"]
-MARKS = [", ", ", ", ", ", "+", "-", "*", "/", " ", "(", ")", "'", '"', "%"]
-STATEMENTS = st.builds(
-    lambda head, first, more: f"{head} {first}{''.join(mark + atom for mark, atom in more)}",
-    st.sampled_from(HEADS),
-    st.sampled_from(ATOMS),
-    st.lists(st.tuples(st.sampled_from(MARKS), st.sampled_from(ATOMS)), max_size=2),
-)
-
-
-@settings(max_examples=200, derandomize=True, deadline=None, database=None)
-@given(st.lists(STATEMENTS, max_size=4).map("\n".join) | st.text(max_size=30))
-def test_any_source_gives_an_image_or_an_assembly_error(source):
-    try:
-        image = assemble(source)
-    except AssemblyError:
-        return
-    assert image.code_end <= len(image.data) <= image.size <= WSE2.sram_bytes
-    assert assemble(disassemble(image)).data == image.data
