@@ -21,7 +21,7 @@ from waferlab.firmware.wse.registers import FILTER_SETTINGS, Filter, Register
 
 Words = dict[Register, int]  # each at the index of the color or the filter
 
-ROUTE_OPTIONS = ("swap_ns", "swap_ew", "pop", "teardown")
+ROUTE_OPTIONS = tuple(name for name in ROUTE.fields if name not in ("rx", "tx"))
 SWITCH_SIDES = tuple(f"{side}{position}" for position in POSITIONS for side in ("rx", "tx"))
 SWITCH_OPTIONS = (*SWITCH_SIDES, "ring", "position")
 FILTER_KINDS = {"counter": Filter.COUNTER, "sparse": Filter.SPARSE_COUNTER, "range": Filter.RANGE}

@@ -78,7 +78,9 @@ def _codec(
 def _formula(xp: Numbers, operation: TensorOperation, half: FloatFormat) -> _Formula:
     function = operation.function
     if function not in REAL_FUNCTIONS or operation.dest is operation.src1 is Element.INT16:
-        return _bit_formulas(xp, 8 * operation.dest.size)[function]
+        if function not in (formulas := _bit_formulas(xp, 8 * operation.dest.size)):
+            raise NotImplementedError(f"t.{operation.name} has no formula in {__name__}")
+        return formulas[function]
     real = REAL_FUNCTIONS[function]
     src0, dest = _codec(xp, operation.dest, half)
     src1, _ = _codec(xp, operation.src1, half)

@@ -21,6 +21,8 @@ from waferlab.firmware.wse.fabric import (
     reset_route,
 )
 
+LAYOUTS = {"routes": ROUTE, "switches": SWITCH, "switch_tx": SWITCH_SETS}
+
 # Each slot's two opcode bits and its hide bit, as published, and so not taken from the layout.
 SLOTS = [(22, 23, 24), (25, 26, 27), (28, 29, 0), *((n, n + 1, n + 2) for n in range(1, 14, 3))]
 
@@ -65,7 +67,7 @@ class Color:
 
     def write(self, port, word):
         if port in self.words:
-            self.words[port] = word & (0x7FFF if self.is_program else 0x3FF)
+            self.words[port] = word % (1 << (LAYOUTS[port].width if self.is_program else 10))
 
     def changes(self, number):
         """The sides that a position replaces."""

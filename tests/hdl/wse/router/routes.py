@@ -9,6 +9,7 @@ from waferlab.firmware.wse.fabric import (
     EAST,
     NORTH,
     RAMP,
+    ROUTE,
     SOUTH,
     WEST,
     direction_mask,
@@ -37,7 +38,7 @@ async def the_table_resets_and_keeps_only_the_route_bits(dut):
     for index in range(32):
         await bench.write(0, index, 0xFC00 | 33 * index)
     for index in range(32):
-        flags = 0x7C00 if index < bench.arch.program_colors else 0
+        flags = 0xFC00 % (1 << ROUTE.width) if index < bench.arch.program_colors else 0
         assert await bench.read(0, index) == (flags | 33 * index if index < colors else 0)
 
 
