@@ -25,7 +25,7 @@ MODES = {
 }
 WORD = 0xFFFF_FFFF
 
-each_format = pytest.mark.parametrize("suffix", FORMATS)
+each_format = pytest.mark.parametrize("suffix", FORMATS, ids=lambda suffix: FORMATS[suffix].name)
 each_mode = pytest.mark.parametrize("mode", MODES, ids=lambda mode: mode.name)
 
 
@@ -157,7 +157,7 @@ def test_divide(bench, rng, suffix, longest):
     assert max(check(bench, f"fdiv.{suffix}", fmt, [a, b], expected)) == longest
 
 
-@pytest.mark.parametrize(("suffix", "longest"), [("s", 41), ("h", 21)])
+@pytest.mark.parametrize(("suffix", "longest"), [("s", 41), ("h", 21)], ids=["f32", "f16"])
 def test_square_root(bench, rng, suffix, longest):
     fmt = FORMATS[suffix]
     (a,) = sources(rng, f"fsqrt.{suffix}", max(cases.CASES, 1 << 16))
@@ -200,7 +200,7 @@ def test_sign_injection(bench, rng, suffix, name):
 @each_format
 def test_classify(bench, rng, suffix):
     fmt = FORMATS[suffix]
-    a = cases.operands(rng, fmt, cases.CASES)
+    a = np.arange(1 << 16) if fmt is F16 else cases.operands(rng, fmt, cases.CASES)
     starts = [0, 1, 1 << fmt.fraction_bits, fmt.infinity, fmt.infinity + 1, fmt.nan]
     bit = np.digitize(a & fmt.sign - 1, starts) + 3
     bit = np.where((a >= fmt.sign) & (bit < 8), 7 - bit, bit)

@@ -1,11 +1,13 @@
-"""The timestamp, the random generator and the event counts."""
+"""The timestamp, the random generator, the event counts and the threads' registers."""
 
 import numpy as np
+import pytest
 
-from tests.support.directed import LOG, log
+from tests.support.directed import LOG, findings, log
 from tests.support.traced import MACROS, TracedDevice, checked_device, one_pe
-from waferlab.firmware import Program
+from waferlab.firmware import WSE2, Program
 from waferlab.firmware.wse.assembly import assemble
+from waferlab.firmware.wse.registers import THREAD_CHANNELS, THREAD_PLACES
 
 
 def _xorshift(state):
@@ -100,3 +102,36 @@ def test_sources_in_one_bank_cost_a_conflict_cycle_a_beat():
     few, many = counted(8), counted(24)
     assert many["bank_conflict_cycles"] - few["bank_conflict_cycles"] == 16
     assert many["sram_accesses"] - few["sram_accesses"] == 16 * 4
+
+
+def test_the_counts_that_do():
+    with checked_device(_exchange(40)) as device:
+        device.launch("main")
+        events = {name: counts[0].tolist() for name, counts in device.events().items()}
+    assert events["awake_cycles"] == [145, 26]
+    assert events["stalled_cycles"] == [0, 126]
+    assert events["bank_conflict_cycles"] == [0, 0]
+    assert events["sram_accesses"] == [140, 30]
+
+
+@pytest.mark.parametrize("number", range(WSE2.microthreads))
+def test_a_waiting_thread_shows_what_it_was_given(backend, number):
+    length, color, queue = 0x5555 << number % 2, 20 - number, number % len(WSE2.output_queues)
+    names = ("PC", "LENGTH", "LEFT", "COLORS", "QUEUES")
+    source = f"""
+    main:
+        .route {number}, RAMP, RAMP
+        .route {color}, RAMP, RAMP
+        emit {number}, 0; nop; nop; nop; nop
+        fabric in, vb0, {number}, {number}, {length}
+        fabric out, vd0, {color}, {queue}, {length}
+        t.async thread={number}
+    1:  t.mov32 vd0, vb0
+        la a0, 1b; note a0
+        {"; ".join(f"peek THREAD_{name} + {2 * number}" for name in names)}
+        peek THREADS_LIVE
+        finish
+    """
+    pc, *shown = findings(source, backend).log
+    colors = THREAD_CHANNELS.pack(dest=color, src0=31, src1=number)
+    assert shown == [pc, length, length - 1, colors, THREAD_PLACES.pack(dest=queue), 1 << number]

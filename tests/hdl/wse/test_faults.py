@@ -12,6 +12,7 @@ WAITING = "fabric in, vb0, 2, 3, 4; vector vd0, 4096, 4; t.async; t.mov32 vd0, v
 SENDING = "fabric out, vd0, 2, 1, 40; t.async; t.mov32 vd0, a0"
 FIFO = "li t0, 4096; li t1, 6; fifo.init fifo1, t0, t1; queue vb0, 1, 4; vector vd0, 8192, 4"
 OUTPUT = "fabric out, vd1, 0, 0, 1; dsr.options vd1,"
+OPERANDS = "vector vd0, 4096, 1; vector va0, 4096, 1; vector vb0, 4096, 1"
 
 # The last instruction of each is the one at fault.
 CASES = {
@@ -54,6 +55,15 @@ CASES = {
         Fault.QUEUE_IN_USE,
         16 + 1,
     ),
+}
+CASES |= {
+    f"{dsr} at {address:#x}": (
+        f"{OPERANDS}; vector {dsr}, {address}, 1; t.add16 vd0, va0, vb0",
+        Fault.BAD_ADDRESS,
+        address,
+    )
+    for dsr in ("vd0", "va0", "vb0")
+    for address in (END, 0xFFFE)
 }
 UNBLAMED = {
     "unbound task": ("task.activate 9", Fault.BAD_TASK, 9),

@@ -233,3 +233,22 @@ def test_two_microthreads_alternate_every_cycle():
     assert {beat.fields.thread for beat in middle} == {1, 2} != {WSE2.main_thread}
     assert all(a.fields.thread != b.fields.thread for a, b in pairwise(middle))
     assert middle[-1].cycle - middle[0].cycle <= 1.1 * len(middle)
+
+
+@pytest.mark.parametrize(("hog", "cycles"), [((0, 0), 4), ((1, 0), 4 + 3)], ids=["reads", "writes"])
+def test_a_thread_that_hogs_a_bank_gives_way_to_a_fetch(hog, cycles):
+    """One instruction in eight is in that bank. Writes that are under way do not give way."""
+    pes = {
+        (0, 0): ".route 0, RAMP, EAST; vector vb0, a, 100, 0; fabric out, vd0, 0, 2, 100",
+        (1, 0): ".route 0, WEST, RAMP; fabric in, vb0, 0, 0, 100; vector vd0, a, 100, 8",
+    }
+    program = Program(2, 2)
+    for pe, operands in pes.items():
+        code = (
+            "t.async; t.mov32 vd0, vb0; .rept 40; nop; .endr" if pe == hog else "t.mov32 vd0, vb0"
+        )
+        program.place(assemble(f"{MACROS}main: {operands}; {code}; finish{ARRAYS}"), Rect(*pe))
+    with TracedDevice(program) as device:
+        device.launch("main")
+        retired = [event.cycle for event in device.traced("retire", hog)]
+    assert sorted(np.diff(retired[-17:])) == [1] * 14 + [1 + cycles] * 2
