@@ -77,6 +77,13 @@ def fuzz(session):
 
 
 @nox.session
+def signoff(session):
+    """Sign the tile off, with proofs, coverage, mutants and more. `-- --help` lists the parts."""
+    install(session, "test")
+    session.run("python", "-m", "tests.signoff", *session.posargs)
+
+
+@nox.session
 def equivalence(session):
     """Compare cocotb with the tiled engine, run in every way, on 10 random programs."""
     install(session, "test")

@@ -15,35 +15,39 @@ _LINK = re.compile(rf"({'|'.join(SIDES)})_(?:in|out)__(\w+)")
 _BANK = re.compile(r"banks__(\d+)__(\w+)")
 
 
+def outputs_ahead(tile: Component) -> list[str]:
+    """Those that follow registers alone, and so are read before their cycle."""
+    outputs = (port for port, (flow, _) in flat_ports(tile).items() if flow == wiring.Out)
+    return [*filter(_LINK.fullmatch, outputs), "busy", "halted"]
+
+
 def export_tile(tile: Component) -> tuple[Procedure, str]:
     """The tile's procedure, and the ports.h that goes with it."""
-    ports = flat_ports(tile)
-    outputs = [port for port, (flow, _) in ports.items() if flow == wiring.Out]
-    links = [port for port in outputs if _LINK.fullmatch(port)]
     valid = {
         port: port.rpartition("__")[0] + "__enable"
-        for port in outputs
-        if _BANK.fullmatch(port) and not port.endswith("enable")
+        for port, (flow, _) in flat_ports(tile).items()
+        if flow == wiring.Out and _BANK.fullmatch(port) and not port.endswith("enable")
     }
     procedure = export_procedure(
-        tile, "tile", ahead=[*links, "busy", "halted"], fixed=["x", "y", "edges"], valid=valid
+        tile, "tile", ahead=outputs_ahead(tile), fixed=["x", "y", "edges"], valid=valid
     )
-    lines = [
-        '#include "Vtile_tile.h"',
-        "using Cell = Vtile_tile;",
-        f"constexpr int SIDES = {len(SIDES)};",
-        f"constexpr size_t BANKS = {len(tile.banks)}, WORD_BYTES = {len(tile.banks[0].write)};",
-        f"#define TRACED {int('trace_port' in ports)}",
-        *_faces(procedure, links),
-        *_banks(procedure, len(tile.banks)),
-        *_state(procedure),
-    ]
-    return procedure, "\n".join([*lines, ""])
+    lines = ['#include "Vtile_tile.h"', "using Cell = Vtile_tile;", *interface(tile)]
+    return procedure, "\n".join([*lines, *_state(procedure), ""])
 
 
-def _faces(procedure: Procedure, outputs: list[str]) -> Iterator[str]:
-    links = {port: found for port in procedure.ports if (found := _LINK.fullmatch(port))}
-    widest_first = sorted(outputs, key=lambda port: -procedure.ports[port])
+def interface(tile: Component) -> Iterator[str]:
+    """The C++ by which the harness reaches the ports of a `Cell`."""
+    widths = {port: len(value) for port, (_, value) in flat_ports(tile).items() if len(value)}
+    yield f"constexpr int SIDES = {len(SIDES)};"
+    yield f"constexpr size_t BANKS = {len(tile.banks)}, WORD_BYTES = {len(tile.banks[0].write)};"
+    yield f"#define TRACED {int('trace_port' in widths)}"
+    yield from _faces(widths, list(filter(_LINK.fullmatch, outputs_ahead(tile))))
+    yield from _banks(widths, len(tile.banks))
+
+
+def _faces(widths: dict[str, int], outputs: list[str]) -> Iterator[str]:
+    links = {port: found for port in widths if (found := _LINK.fullmatch(port))}
+    widest_first = sorted(outputs, key=lambda port: -widths[port])
     fields = {links[port][2]: member(port) for port in widest_first}
     yield "struct Face {"
     yield from (f"    decltype(Cell::{port}) {field}{{}};" for field, port in fields.items())
@@ -62,11 +66,11 @@ def _faces(procedure: Procedure, outputs: list[str]) -> Iterator[str]:
     yield from ("inline void drive(Cell& cell, const auto& seen) {", *driven, "}")
 
 
-def _banks(procedure: Procedure, count: int) -> Iterator[str]:
+def _banks(widths: dict[str, int], count: int) -> Iterator[str]:
     yield "inline void for_each_bank(Cell& cell, auto&& serve) {"
     for bank in range(count):
         enable, *pins = (
-            f"cell.{member(port)}" if (port := f"banks__{bank}__{name}") in procedure.ports else "0"
+            f"cell.{member(port)}" if (port := f"banks__{bank}__{name}") in widths else "0"
             for name in ("enable", "row", "write", "write_data", "read_data")
         )
         yield f"    if ({enable}) serve({bank}, {', '.join(pins)});"
