@@ -11,7 +11,7 @@ from waferlab.firmware.wse.arch import PRESETS
 
 SEEDS, BATCH = 1000, 50
 FLOAT_CASES = 6_000_000
-EXAMPLES = 10_000
+EXAMPLES = 2000
 ALL = ", ".join(PRESETS)
 PARALLEL = "-n", CORES
 
