@@ -23,7 +23,7 @@ _FLAGS = (
     *("--output-split", "0", "--output-split-cfuncs", "0"),
     "-fno-merge-cond",  # the branches are already where they pay
 )
-# By recipe. If a source is edited during a run, the cache on disk cannot be used.
+# The latest of each recipe, since the cache on disk is no use once a source is edited mid-run.
 _EXPORTS: dict[str | None, dict[str, str]] = {}
 
 
@@ -40,9 +40,9 @@ def build_engine(
 
     The harness includes grid.h. `recipe` is as for a `Block`.
     """
-    files = dict(_EXPORTS.get(recipe) or _exported(make_tile, recipe))
-    if recipe is not None:
-        _EXPORTS[recipe] = dict(files)
+    if recipe is None or recipe not in _EXPORTS:
+        _EXPORTS[recipe] = _exported(make_tile, recipe)
+    files = dict(_EXPORTS[recipe])
     files["ports.h"] += f"constexpr size_t SRAM_BYTES = {sram_bytes};\n"
     for folder in (_HERE, harness):
         sources = (path for kind in ("h", "cpp", "mk") for path in sorted(folder.glob(f"*.{kind}")))
