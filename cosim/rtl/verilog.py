@@ -3,11 +3,9 @@
 import functools
 import re
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -19,6 +17,7 @@ from amaranth.lib import wiring
 
 from waferlab.cosim.rtl.cache import cached
 from waferlab.cosim.rtl.commands import announced, run_tool
+from waferlab.cosim.rtl.recipes import Files, remembered
 from waferlab.hdl.lib.block import Block, BlockName, flat_ports
 from waferlab.hdl.lib.component import Component
 
@@ -34,8 +33,6 @@ _ZEROED_MEMORY = re.compile(
     r"  initial begin\n(?:    (?P<name>\S+ ?)\[(?P<row>\d+)\] = \d+'[dh]0+;\n)+  end\n"
 )
 _NOT_IN_NAMES = r"\W"
-_PROGRAMS = frozenset(("csl", "kernels", "random_programs"))  # folders that the RTL never imports
-_PROCESS_STARTED = time.time() - time.process_time()  # or a little later
 
 
 class Port(NamedTuple):
@@ -99,33 +96,20 @@ def _export_block(block: Block) -> Design:
         with announced(f"exporting the {block.name}") if block.precompiled else nullcontext():
             return export_verilog(block.make(), block.name)
 
-    def save(folder: Path) -> None:
+    def export() -> Files:
         design = elaborate()
         if design.blocks:
             raise ValueError(f"{block.name} has a recipe, so it may not hold other blocks")
-        design.write(folder)
+        return {"block.v": design.verilog}
 
-    sources = None if block.recipe is None else own_sources(Path(__file__))
-    if block.recipe is None or sources is None:
+    if block.recipe is None:
         design = elaborate()
         verilog, blocks = design.verilog, design.blocks
     else:
-        folder = cached("block", [block.name, block.recipe, *_exporter(), *sources], save)
-        verilog, blocks = (folder / f"{block.name}.v").read_text(), ()
+        recipe = block.name, block.recipe, *_exporter()
+        verilog, blocks = remembered("block", recipe, [Path(__file__)], export)["block.v"], ()
     ports = _ports(verilog, block.name)
     return Design(block.name, verilog, ports, blocks, block.precompiled, block.probes)
-
-
-def own_sources(*exporter: Path) -> list[str] | None:
-    """The text of our RTL and its exporter, unless it may differ from what was imported."""
-    packages = map(import_module, ("waferlab.hdl", "waferlab.firmware"))
-    roots = [Path(root) for package in packages for root in package.__path__]
-    paths = [*exporter]
-    for root in roots:
-        found = sorted(root.rglob("*.py"))
-        paths += [path for path in found if _PROGRAMS.isdisjoint(path.relative_to(root).parts)]
-    texts = [path.read_text(encoding="utf-8") for path in paths]
-    return None if any(path.stat().st_mtime > _PROCESS_STARTED for path in paths) else texts
 
 
 @functools.cache

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from waferlab.cosim.rtl import procedural
 from waferlab.cosim.rtl.cache import cached
 from waferlab.cosim.rtl.commands import announced, run_tool
+from waferlab.cosim.rtl.recipes import Files, remembered
 from waferlab.cosim.rtl.simulators import find_simulator
 from waferlab.cosim.rtl.tiled import ports
 from waferlab.cosim.rtl.verilator import workshop
-from waferlab.cosim.rtl.verilog import own_sources
 from waferlab.hdl.lib.component import Component
 
 _HERE = Path(__file__).parent
@@ -23,8 +23,6 @@ _FLAGS = (
     *("--output-split", "0", "--output-split-cfuncs", "0"),
     "-fno-merge-cond",  # the branches are already where they pay
 )
-# The latest of each recipe, since the cache on disk is no use once a source is edited mid-run.
-_EXPORTS: dict[str | None, dict[str, str]] = {}
 
 
 class Engine(NamedTuple):
@@ -40,9 +38,7 @@ def build_engine(
 
     The harness includes grid.h. `recipe` is as for a `Block`.
     """
-    if recipe is None or recipe not in _EXPORTS:
-        _EXPORTS[recipe] = _exported(make_tile, recipe)
-    files = dict(_EXPORTS[recipe])
+    files = _exported(make_tile, recipe)
     files["ports.h"] += f"constexpr size_t SRAM_BYTES = {sram_bytes};\n"
     for folder in (_HERE, harness):
         sources = (path for kind in ("h", "cpp", "mk") for path in sorted(folder.glob(f"*.{kind}")))
@@ -65,20 +61,14 @@ def build_engine(
     return Engine(folder / "engine.so", *json.loads(files["state.json"]))
 
 
-def _exported(make_tile: Callable[[], Component], recipe: str | None) -> dict[str, str]:
-    def export() -> dict[str, str]:
+def _exported(make_tile: Callable[[], Component], recipe: str | None) -> Files:
+    def export() -> Files:
         with announced("exporting the tile"):
             procedure, header = ports.export_tile(make_tile())
         labels = json.dumps([list(procedure.state.values()), procedure.registers])
         return {"tile.v": procedure.verilog, "ports.h": header, "state.json": labels}
 
-    def save(folder: Path) -> None:
-        for name, text in export().items():
-            (folder / name).write_text(text, encoding="utf-8")
-
-    exporter = [Path(ports.__file__), *sorted(Path(procedural.__file__).parent.glob("*.py"))]
-    sources = None if recipe is None else own_sources(*exporter)
-    if recipe is None or sources is None:
+    if recipe is None:
         return export()
-    folder = cached("procedure", [recipe, version("amaranth"), *sources], save)
-    return {path.name: path.read_text(encoding="utf-8") for path in sorted(folder.iterdir())}
+    exporter = [Path(ports.__file__), *sorted(Path(procedural.__file__).parent.glob("*.py"))]
+    return remembered("procedure", [recipe, version("amaranth")], exporter, export)

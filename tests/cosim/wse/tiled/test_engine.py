@@ -139,6 +139,6 @@ def test_a_tile_that_changes_in_its_sleep_is_named():
 def test_a_process_exports_a_tile_once_though_its_source_is_then_edited(monkeypatch, capfd):
     Device(Program(1, 1)).__enter__().close()
     capfd.readouterr()
-    monkeypatch.setattr("waferlab.cosim.rtl.verilog._PROCESS_STARTED", 0)
+    monkeypatch.setattr("waferlab.cosim.rtl.recipes._PROCESS_STARTED", 0)
     with Device(Program(1, 1)):
         assert "exporting" not in capfd.readouterr().err
