@@ -116,20 +116,19 @@ def compare(name: str, actual: NDArray[Any], expected: Expected) -> Comparison:
     )
 
 
-def utilisation(job: Job, work: Work, cycles: int | None) -> float | None:
-    """The share of what every PE could have done at the operation's full width."""
+def least_cycles(job: Job, work: Work) -> float:
+    """What the work would take with every PE at the operation's full width."""
     widths = {operation.name: operation.width(job.arch) for operation in TENSOR_OPERATIONS}
     if work.operation not in widths:
         raise InputError(
             f"{work.operation} is no tensor operation: choose from {', '.join(widths)}"
         )
-    if not cycles:
-        return None
-    return float(work.elements / (cycles * job.width * job.height * widths[work.operation]))
+    return float(work.elements / (job.width * job.height * widths[work.operation]))
 
 
 def execute(kernel: Kernel, job: Job, device: Device, report: dict[str, Any]) -> Mapping[str, Any]:
     """Run the job, fill in the report, and return the outputs."""
+    least = least_cycles(job, call(kernel, "work", Work, job)) if kernel.work else None
     start = time.perf_counter()
     try:
         with device:
@@ -139,9 +138,8 @@ def execute(kernel: Kernel, job: Job, device: Device, report: dict[str, Any]) ->
         checked = device.checked if device.lockstep else None
         report.update(checked=checked, seconds=round(time.perf_counter() - start, 3))
     report["cycles"] = device.cycles
-    if kernel.work:
-        work = call(kernel, "work", Work, job)
-        report["utilisation"] = utilisation(job, work, device.cycles)
+    if least is not None and device.cycles:
+        report["utilisation"] = least / device.cycles
     expected = call(kernel, "expect", Mapping, job)
     problems = []
     for name in kernel.outputs:

@@ -163,6 +163,13 @@ def test_an_example_that_cannot_fit_is_bad_input(tmp_path):
     assert "the kernel's example does not fit in memory" in refusal(kernel="mine.py")
 
 
+def test_an_unknown_operation_is_refused_before_the_run(tmp_path):
+    work = "work=lambda job: Work(1, 'fma'), build="
+    source = USER_KERNEL.replace("build=", work).replace("Setting\n", "Setting, Work\n")
+    (tmp_path / "mine.py").write_text(source)
+    assert "fma is no tensor operation" in refusal("--set", "code=ebreak", kernel="mine.py")
+
+
 def test_json_holds_what_repeats_the_run(arrays):
     y, report = product(*INPUTS, "--seed", "4")
     np.testing.assert_allclose(y, arrays["A"] @ arrays["x"] + arrays["b"], atol=1e-5)
