@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support import scalar_cases, tensor_oracle
-from tests.support.directed import LOG
+from tests.support.directed import LOG, tensor_instruction
 from tests.support.traced import MACROS, checked_device, one_pe
 from waferlab.firmware import WSE2
 from waferlab.firmware.floats import BF16, F16
@@ -28,8 +28,6 @@ COUNT, GROUP = 512, 16  # the elements of a group share rs1
 )
 def test_a_tensor_operation(operation, half):
     a, b, scalars = tensor_oracle.cases(operation, half, np.random.default_rng(0), COUNT)
-    function = operation.function
-    operands = ["vd0", *["va0"] * function.has_src0, "vb0", *["a0"] * function.has_factor]
     source = f"""{MACROS}{LOG}
     main:
         poke FLOAT_MODE, {int(half is BF16)}
@@ -38,7 +36,7 @@ def test_a_tensor_operation(operation, half):
         vector vb0, second, {GROUP}; dsr.options vb0, save=1
         .irp scalar, {", ".join(map(str, scalars[::GROUP]))}
         li a0, \\scalar
-        t.{operation.name} {", ".join(operands)}
+        {tensor_instruction(operation)}
         .endr
         finish
     .bss

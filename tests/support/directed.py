@@ -77,3 +77,10 @@ def findings(source, backend, **options):
         buffer = device.read("buffer", np.uint16)[0, 0]
         halves, words = (np.trim_zeros(each, "b").tolist() for each in (buffer, buffer.view("<u4")))
         return Findings(log(device), halves, words)
+
+
+def tensor_instruction(operation, src0="va0", src1="vb0"):
+    """It writes through vd0, and takes any factor from a0."""
+    function = operation.function
+    operands = ["vd0", *[src0] * function.has_src0, src1, *["a0"] * function.has_factor]
+    return f"t.{operation.name} {', '.join(operands)}"

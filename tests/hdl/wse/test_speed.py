@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from tests.support.directed import tensor_instruction
 from tests.support.traced import MACROS, TracedDevice, one_pe
 from waferlab.firmware import Program, Rect
 from waferlab.firmware.wse.arch import CACHE_BASE, WSE2, WSE3
@@ -32,12 +33,6 @@ c:  .space 4096
     .space 16 * (GENERATION - 1)
 b:  .space 4096
 """
-
-
-def _instruction(operation):
-    function = operation.function
-    operands = ["vd0", *["va0"] * function.has_src0, "vb0", *["a0"] * function.has_factor]
-    return f"t.{operation.name} {', '.join(operands)}"
 
 
 def _placements(arch, operation):
@@ -69,7 +64,7 @@ def test_each_operation_reaches_its_width(arch):
                 vector va0, {src0}, {count}
                 vector vb0, b, {count}
                 li a0, 0x3F9D3C01
-                {_instruction(operation)}
+                {tensor_instruction(operation)}
                 finish
             """
     with TracedDevice(one_pe(MACROS + functions + ARRAYS, arch=arch)) as device:

@@ -5,6 +5,7 @@ import pytest
 
 from tests.cosim.wse.model.rig import Rig
 from tests.support import tensor_oracle
+from tests.support.directed import tensor_instruction
 from waferlab.firmware.floats import BF16, F16
 from waferlab.firmware.wse import registers
 from waferlab.firmware.wse.arch import WSE3
@@ -45,14 +46,13 @@ def test_an_operation_means_its_elements_in_order_however_operands_overlap(opera
     function, size = operation.function, operation.dest.size
     a = "a0" if form is Form.SCALAR_SRC0 else "va0"
     b = "a0" if form is Form.SCALAR_SRC1 else "vb0"
-    operands = ["vd0", *[a] * function.has_src0, b, *["a0"] * function.has_factor]
     from_rs1 = [name for name, each in (("a", a), ("b", b)) if each == "a0"]
     from_rs1 += ["scalar"] * function.has_factor
     lines = ["li s0, 0x800", "lw a0, 0(s0)", "lw a1, 4(s0)"]
     for index, dsr in enumerate(("vd0", "va0", "vb0")):
         lines += [f"lw t0, {8 + 8 * index}(s0)", f"dsr.mem {dsr}, t0, a1"]
         lines += [f"lw t0, {12 + 8 * index}(s0)", f"dsr.stride {dsr}, t0"]
-    lines += [f"t.{operation.name} {', '.join(operands)}", "task.end"]
+    lines += [tensor_instruction(operation, a, b), "task.end"]
     rig = Rig("\n".join(lines), arch=WSE3)
     for length in (0, 1, 5, 30, 30, 30):
         half, scalar = rng.choice([F16, BF16]), rng.getrandbits(32) & 0xBFFF_BFFF | 0x3800_3800
