@@ -106,14 +106,14 @@ def fuzz(
     if waves is not None and count > 1:
         raise InputError("--waves needs a lone --seed")
     back_to_back &= count > 1
+    if save:  # first, since the waves may go there too
+        save.mkdir(parents=True, exist_ok=True)
+    save = save if world.first else None
     dump = None if waves is None else Path(waves)
     choice = Choice(backend=backend, waves=dump, pes=pes, window=window)
     backend = choice.name
     if backend != "model":
         choice = replace(choice, lockstep=True, sleep="check" if backend == "tiled" else None)
-    save = save if world.first else None
-    if save:
-        save.mkdir(parents=True, exist_ok=True)
     command = ["waferlab", "fuzz", "--arch", arch_name, "--mesh", shape]
     command += ["--backend", backend] * (backend != Choice().name)
     command += ["--max-cycles", str(max_cycles)] * (max_cycles != MAX_CYCLES)

@@ -69,6 +69,13 @@ def test_waves_keep_lockstep(tmp_path, monkeypatch):
     assert "--backend cocotb" in fuzz("--seed", 0, "--backend", "cocotb").stderr
 
 
+def test_waves_may_go_in_the_folder_that_save_makes(tmp_path):
+    found = tmp_path / "found"
+    result = fuzz("--mesh", "1x1", "--seed", 17, "--save", found, "--waves", found / "17.vcd")
+    assert result.exit_code == 0, result.output
+    assert {"17.vcd", "seed_17"} <= {each.name for each in found.iterdir()}
+
+
 def test_the_table_says_what_was_not_reached(tmp_path):
     tile = tmp_path / "plain.toml"
     tile.write_text('base = "small"\nfilters = 0\n')
