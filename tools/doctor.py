@@ -60,7 +60,7 @@ def _findings() -> Iterator[tuple[str, str]]:
             )
         for reason_text in reasons:
             yield "", reason_text
-    yield "simulator", f"{chosen} (set by SIM)"
+    yield "simulator", f"{chosen} (SIM chooses it)"
     yield "cache", f"{cache_folder()} ({decimal(_size(cache_folder()))}; safe to delete)"
 
 
