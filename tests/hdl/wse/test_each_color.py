@@ -1,6 +1,6 @@
 """The router and the queues have logic for each color, so what works for one is tried on all."""
 
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ from tests.support.directed import LOG, findings, log
 from tests.support.traced import MACROS, TracedDevice, checked_device, one_pe
 from waferlab.cosim.wse.reports import Faulted
 from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WEST, WSE2, Program, Rect, assemble
+from waferlab.firmware.wse.fabric import Direction
 from waferlab.firmware.wse.registers import Fault
 
 pytestmark = pytest.mark.parametrize("color", range(WSE2.program_colors))
@@ -104,3 +105,78 @@ def test_its_commands_are_hidden_popped_and_obeyed(color):
         device.launch("main")
         logs = [log(device, *pe) for pe in pes]
     assert logs == [[], [1], [1, 1 << color & 0xFFFF, 1 << color >> 16], [2]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("place", range(WSE2.input_queues[0]))
+def test_a_control_wavelet_keeps_its_place_in_a_full_queue(color, place):
+    words = list(range(1, WSE2.input_queues[0] + 1))
+    words[place] |= 40 << 16
+    source = f"""
+    .route {color}, RAMP, RAMP; .input_queue 0, {color}; .blocked {color}
+    .data_task {color}, arrived; .control_task 40, controlled
+    main:
+        {"; ".join(f"emit {color}, {each}, control={int(each > 0xFFFF)}" for each in words)}
+        {"nop; " * 8} task.unblock {color}
+        finish
+    controlled: not a0, a0
+    arrived: note a0; task.end
+    """
+    words[place] ^= 0xFFFF_FFFF
+    assert findings(source, "tiled").log == words
+
+
+def test_a_closed_filter_discards_though_the_queue_is_full(color):
+    """With no filter on, the third wavelet waits in the router. Each filter in turn clears it."""
+    held = f"{'nop; ' * 8} peek HELD + {color // 16 * 2}"
+    source = f"""
+    .route {color}, RAMP, RAMP
+    main:
+        emit {color}, 1; emit {color}, 2
+        .irp number, {", ".join(map(str, range(WSE2.filters)))}
+        emit {color}, 3; {held}
+        poke FILTER_COUNT + 2 * \\number, 1
+        poke FILTER + 2 * \\number, %filter(color={color}, kind=KIND_COUNTER); {held}
+        poke FILTER + 2 * \\number, 0
+        .endr
+        finish
+    """
+    assert findings(source, "tiled").log == [1 << color % 16, 0] * WSE2.filters
+
+
+def _leaving_the_centre(senders, tx):
+    """The (color, rx) of each wavelet, as all `senders` crowd through the centre of 3 x 3 PEs.
+
+    Filters discard them, since a receiver that fell behind would decide their order itself.
+    """
+    program, centre = Program(3, 3), Rect(1, 1)
+    pes = {side: Rect(1 + dx, 1 + dy) for (dx, dy), (side, _) in SIDES.items()} | {RAMP: centre}
+    for number, (color, rx) in enumerate(senders):
+        program.route(color, [side for each, side in senders if each == color], tx, centre)
+        program.filter(number, color, pes[tx], kind="range", min=1, max=1)
+        if rx is not RAMP:
+            program.route(color, RAMP, rx.opposite, pes[rx])
+        if tx is not RAMP:
+            program.route(color, tx.opposite, RAMP, pes[tx])
+        send = f"li a0, {rx:d}; fabric out, vd0, {color}, 0, {COUNT}; t.mov32 vd0, a0"
+        program.place(assemble(f"{MACROS}main: {send}; finish"), pes[rx])
+    with TracedDevice(program) as device:
+        device.launch("main")
+        device.settle()
+        left = (each.fields for each in device.traced(f"out_{tx.name.lower()}", (1, 1)))
+        return [(each.color, each.payload) for each in left if each.color < WSE2.program_colors]
+
+
+def test_five_directions_that_merge_take_turns(color):
+    left = _leaving_the_centre([(color, rx) for rx in Direction], RAMP)[: 2 * COUNT]
+    turns, lengths = zip(*((rx, len(list(run))) for (_, rx), run in groupby(left)), strict=True)
+    assert turns[2:12] == (*Direction, *Direction)  # once all have arrived
+    assert max(lengths) == 3  # a link hears late that its turn is over
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tx", Direction, ids=lambda tx: tx.name)
+def test_it_takes_turns_at_a_port_with_the_color_before_it(color, tx):
+    first, second = [side for side in Direction if side is not tx][:2]
+    senders = [(color, first), ((color - 1) % WSE2.program_colors, second)]
+    assert _leaving_the_centre(senders, tx) in (senders * COUNT, senders[::-1] * COUNT)

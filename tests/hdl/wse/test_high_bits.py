@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
-from tests.support.directed import LOG, findings
+from tests.support.directed import LOG, findings, log
 from tests.support.traced import MACROS, checked_device, one_pe
 from waferlab.cosim import Device
+from waferlab.cosim.wse.host_packets import MAX_COUNT
+from waferlab.cosim.wse.reports import Faulted
 from waferlab.firmware import WSE2
 from waferlab.firmware.wse import registers
 
@@ -158,3 +160,42 @@ def test_the_longest_loop_turns_again_after_as_long(level):
     with Device(one_pe(MACROS + LOG + "\n".join([*lines, "finish"]))) as device:
         device.launch("main")
         assert device.read("buffer", np.uint16, 4).ravel().tolist() == [0, 17 + 2, 18 + 3, 0]
+
+
+@pytest.mark.parametrize(("pc", "address"), [(0x7FFC, 0xDFFE), (0x8000, 0xE000)])
+@pytest.mark.parametrize("culprit", ["lb x0, 0(s0)", "t.mov16 vd0, a0"])
+def test_a_fault_records_all_of_its_pc_and_detail(pc, address, culprit):
+    source = f"""{MACROS}
+    main: li s0, {address}; vector vd0, {address}, 1; j there
+    .org {pc}
+    there: {culprit}
+    task.end"""
+    with checked_device(one_pe(source)) as device, pytest.raises(Faulted) as caught:
+        device.launch("main")
+    assert caught.value.detail == address
+    assert culprit in str(caught.value)
+
+
+def test_the_host_port_counts_the_longest_packets():
+    halves = np.random.default_rng(0).integers(1 << 16, size=0x5800).astype(np.uint16)
+    words = np.arange(MAX_COUNT, dtype=np.uint32)
+    program = one_pe(".text", streams_in=[0], streams_out=[0])
+    with Device(program, back_door=False) as device:
+        device.write(0x800, halves)
+        assert (device.read(0x800, np.uint16, len(halves)) == halves).all()
+        device.send(0, words)
+        assert (device.receive(0, np.uint32, len(words)) == words).all()
+
+
+@pytest.mark.parametrize("delay", [20, 21])
+def test_the_timestamp_is_one_instant_across_a_carry(delay):
+    stamp = f"peek CYCLE; {'nop; ' * delay} peek CYCLE + 2; peek CYCLE + 4"
+    source = f"""{MACROS}{LOG}
+    main: li s0, CYCLE; li s1, 0xFFE0
+    1:  lhu a0, 0(s0); bltu a0, s1, 1b
+        {stamp}; {stamp}; finish"""
+    with Device(one_pe(source)) as device:
+        device.launch("main")
+        before, after = np.reshape(log(device), (2, 3)).tolist()
+    assert (before[0] >> 5, before[1:]) == (0xFFE0 >> 5, [0, 0])
+    assert (after[0] >> 7, after[1:]) == (0, [1, 0])
