@@ -27,7 +27,17 @@ COUNT, GROUP = 512, 16  # the elements of a group share rs1
     ],
 )
 def test_a_tensor_operation(operation, half):
-    a, b, scalars = tensor_oracle.cases(operation, half, np.random.default_rng(0), COUNT)
+    _check(operation, half, *tensor_oracle.cases(operation, half, np.random.default_rng(0), COUNT))
+
+
+@pytest.mark.parametrize("half", [F16, BF16], ids=lambda half: half.name)
+def test_each_lane_underflows_by_each_number_of_bits(half):
+    (multiply,) = (each for each in tensor_operations(WSE2) if each.name == "fmulh")
+    a = np.arange(1 << half.exponent_bits).repeat(WSE2.lanes) << half.fraction_bits | 0x55
+    _check(multiply, half, a, np.full_like(a, 1 << half.fraction_bits | 0x33), np.zeros_like(a))
+
+
+def _check(operation, half, a, b, scalars):
     source = f"""{MACROS}{LOG}
     main:
         poke FLOAT_MODE, {int(half is BF16)}
@@ -41,15 +51,15 @@ def test_a_tensor_operation(operation, half):
         finish
     .bss
     .balign 32
-    results: .space {4 * COUNT}
-    first: .space {4 * COUNT}
-    second: .space {4 * COUNT}
+    results: .space {4 * len(a)}
+    first: .space {4 * len(a)}
+    second: .space {4 * len(a)}
     """
     with checked_device(one_pe(source)) as device:
         device.write("first", a.astype(f"u{operation.src0.size}"))
         device.write("second", b.astype(f"u{operation.src1.size}"))
         device.launch("main")
-        found = device.read("results", f"u{operation.dest.size}", COUNT).ravel()
+        found = device.read("results", f"u{operation.dest.size}", len(a)).ravel()
     expected = tensor_oracle.expected(operation, half, a, b, scalars[::GROUP].repeat(GROUP))
     assert found.tolist() == expected.tolist()
 

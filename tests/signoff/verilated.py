@@ -31,7 +31,8 @@ SUITE = (
         TESTS / "hdl" / "wse" / f"test_{name}.py"
         for name in (
             *("counters", "faults", "speed", "descriptors", "tasks", "threads", "fifos"),
-            *("filters", "wavelets", "fabric", "high_bits", "each_color", "operand_kinds"),
+            *("filters", "wavelets", "fabric", "high_bits", "host_colors", "each_color"),
+            "operand_kinds",
         )
     ),
     HERE / "corners.py",

@@ -1,9 +1,11 @@
 """FIFOs in memory."""
 
+import numpy as np
 import pytest
 
 from tests.support.directed import findings
 from waferlab.firmware.wse.arch import SMALL, WSE2, WSE3
+from waferlab.firmware.wse.registers import TASKS
 
 # A FIFO of three halfwords, with `push` from `numbers` and `pop` to `buffer`.
 FIFO = r"""
@@ -71,14 +73,17 @@ def test_the_actions_can_be_exchanged(backend):
     assert (found.log, found.halves) == ([0], list(range(1, 11)))
 
 
-def test_the_push_or_pop_that_ends_a_miss_activates_a_task(backend):
+@pytest.mark.parametrize("task", range(TASKS))
+def test_the_push_or_pop_that_ends_a_miss_activates_a_task(backend, task):
+    other = (task + 1) % TASKS
     source = f"""{FIFO}
-        fifo.mode fifo0, on_push=9, on_pop=10
+        fifo.mode fifo0, on_push={task}, on_pop={other}
         .irp step, "push 1", "pop 2", "push 1", "push 3", "pop 1"
         \\step
-        peek ACTIVATED
+        peek ACTIVATED; peek ACTIVATED + 2
         .endr
-        poke BLOCKED, 0xFFFF
+        poke BLOCKED, 0xFFFF; poke BLOCKED + 2, 0xFFFF
         finish
     """
-    assert findings(source, backend).log == [0, 0, 1 << 9, 1 << 9, 1 << 9 | 1 << 10]
+    activated = np.uint16(findings(source, backend).log).view(np.uint32).tolist()
+    assert activated == [0, 0, 1 << task, 1 << task, 1 << task | 1 << other]

@@ -176,6 +176,19 @@ def test_a_fault_records_all_of_its_pc_and_detail(pc, address, culprit):
     assert culprit in str(caught.value)
 
 
+@pytest.mark.parametrize("base", [0x7F00, 0x80F0])
+def test_a_task_of_each_kind_may_start_anywhere(backend, base):
+    source = f"""
+    .route 0, RAMP, RAMP; .data_task 0, arrived; .control_task 40, controlled; .task 20, local
+    .org {base}
+    arrived: note a0; task.end
+    controlled: mark 3; task.activate 20; task.end
+    local: mark 4; finish
+    main: mark 1; emit 0, 2; emit 0, 40 << 16, control=1; task.end
+    """
+    assert findings(source, backend).log == [1, 2, 3, 4]
+
+
 def test_the_host_port_counts_the_longest_packets():
     halves = np.random.default_rng(0).integers(1 << 16, size=0x5800).astype(np.uint16)
     words = np.arange(MAX_COUNT, dtype=np.uint32)

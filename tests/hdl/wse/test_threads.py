@@ -2,10 +2,12 @@
 
 from itertools import groupby
 
+import numpy as np
 import pytest
 
 from tests.support.directed import LOG, findings
 from tests.support.traced import MACROS, TracedDevice, one_pe
+from waferlab.firmware.wse import registers
 from waferlab.firmware.wse.arch import WSE2, WSE3
 
 
@@ -124,3 +126,18 @@ def test_a_queue_takes_a_new_color_in_the_cycle_in_which_it_is_empty():
         device.launch("main")
         emptied, second_beat = device.traced("in_ramp")[0], device.traced("beat")[1]
     assert second_beat.cycle == emptied.cycle + 1
+
+
+@pytest.mark.parametrize("task", range(registers.TASKS))
+def test_a_thread_may_activate_and_unblock_any_task(task):
+    other = (task + 1) % registers.TASKS
+    source = f"""
+    .route 0, RAMP, RAMP
+    main:
+        poke BLOCKED, 0xFFFF; poke BLOCKED + 2, 0xFFFF
+        fabric out, vd0, 0, 0, 1; t.async activate={task}, unblock={other}; t.mov32 vd0, a0
+        {"nop; " * 8} peek ACTIVATED; peek ACTIVATED + 2; peek BLOCKED; peek BLOCKED + 2
+        finish
+    """
+    found = np.uint16(findings(source, "tiled").log).view(np.uint32).tolist()
+    assert found == [1 << task, (1 << registers.TASKS) - 1 ^ 1 << other]
