@@ -15,13 +15,15 @@ from waferlab.cosim.rtl import cached
 from waferlab.firmware import WSE2
 from waferlab.tools.fpga.yosys import run_yosys
 
-COUNT, GOAL, SEED = 100, 0.95, 0
+COUNT, GOAL, SEED = 100, 0.95, 2
 MODES = ("const0", "const1", "inv")
+# By the cell's output. A register whose own output is mutated would lose its initial value.
+MUTATED_PORT = {"Y": "Y", "Q": "D"}
 SURVIVORS = Path(__file__).with_name("survivors.toml")
 
 
 class Mutant(NamedTuple):
-    """One bit of one cell's output is stuck or inverted."""
+    """One bit of a cell's result, or of a register's next value, is stuck or inverted."""
 
     block: str
     cell: str
@@ -47,8 +49,8 @@ def choose(module):
         for at, bit in enumerate(wire["bits"]):
             names[bit].append(f"{name}[{at}]")
     for name, cell in sorted(module["cells"].items()):
-        for port in ("Y", "Q"):
-            bits = enumerate(cell["connections"].get(port, ()))
+        for output, port in MUTATED_PORT.items():
+            bits = enumerate(cell["connections"].get(output, ()))
             places[_block(name)] += [
                 (name, port, at, min(names[bit], key=netlist.clearest, default=f"{name}[{at}]"))
                 for at, bit in bits
@@ -91,8 +93,11 @@ def mutation(folder):
             WAFERLAB_ALL_KINDS=1,
         )
 
-    sound, *results = in_parallel(tried, range(len(mutants) + 1))
+    results = in_parallel(tried, range(len(mutants) + 1))
+    sound = next(results)
     yield sound.row("tests with no mutant chosen", WSE2.name, f"{len(sound.passed)} passed")
+    if sound.failed:  # then every mutant would seem caught
+        return
     fates = {str(each): found.failed for each, found in zip(mutants, results, strict=True)}
     lines = (f"{each}: {failed[0] if failed else 'SURVIVED'}\n" for each, failed in fates.items())
     (folder / "mutants.txt").write_text("".join(lines))
