@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +10,13 @@ import click
 from waferlab.firmware.csl import Options, compile_layout, folder, limits
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.host_io import MAX_CHANNELS, HostIo
 from waferlab.firmware.wse.program import Program
 from waferlab.tools import failures
-from waferlab.tools.options import Command, arch_option
+from waferlab.tools.options import arch_option
 
 Number = int | float
 Pair = tuple[int, int]
-
-MAX_CHANNELS = 16
 
 
 class _Cslc(click.Command):
@@ -97,11 +95,6 @@ def _refuse_sections(context: click.Context, parameter: click.Parameter, text: s
         )
 
 
-def _without_effect(flag: str, **settings: Any) -> Callable[[Command], Command]:
-    summary = "Has no effect: the host reaches each PE through its host port."
-    return click.option(flag, expose_value=False, help=summary, **settings)
-
-
 @click.command(cls=_Cslc, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="waferlab", prog_name="waferlab's cslc")
 @click.argument("layout", metavar="LAYOUT.csl", type=click.Path(path_type=Path))
@@ -170,10 +163,28 @@ def _without_effect(flag: str, **settings: Any) -> Callable[[Command], Command]:
     help="Compile in at most N processes. By default, one for each processor.",
 )
 @click.option("--verbose", is_flag=True, help="Say what was compiled, and how large it is.")
-@_without_effect("--memcpy", is_flag=True)
-@_without_effect("--channels", type=click.IntRange(0, MAX_CHANNELS), metavar="N")
-@_without_effect("--width-west-buf", type=click.IntRange(min=0), metavar="N")
-@_without_effect("--width-east-buf", type=click.IntRange(min=0), metavar="N")
+@click.option("--memcpy", is_flag=True, help="Leave room in the fabric for the host's copies.")
+@click.option(
+    "--channels",
+    type=click.IntRange(0, MAX_CHANNELS),
+    metavar="N",
+    default=1,
+    help="How many words the host can move in a cycle, each way.",
+)
+@click.option(
+    "--width-west-buf",
+    type=click.IntRange(min=0),
+    metavar="N",
+    default=0,
+    help="Columns of PEs that buffer what the host sends.",
+)
+@click.option(
+    "--width-east-buf",
+    type=click.IntRange(min=0),
+    metavar="N",
+    default=0,
+    help="Columns of PEs that buffer what the host receives.",
+)
 @click.option(
     "--link-section-start-address-bytes", hidden=True, expose_value=False, callback=_refuse_sections
 )
@@ -190,6 +201,10 @@ def main(
     max_inlined_iterations: int,
     max_parallelism: int | None,
     verbose: bool,
+    memcpy: bool,
+    channels: int,
+    width_west_buf: int,
+    width_east_buf: int,
 ) -> None:
     """Compile a CSL layout and its PEs' programs, for cs_python to run on waferlab's RTL."""
     options = Options(
@@ -202,6 +217,8 @@ def main(
         import_paths=import_paths,
         steps=max(limits.STEPS, max_inlined_iterations * limits.STEPS_OF_A_FUNCTION),
         processes=max_parallelism,
+        memcpy=memcpy,
+        host_io=HostIo(max(channels, 1), width_west_buf, width_east_buf),
     )
     compiled = compile_layout(layout, options)
     for line in compiled.printed:
@@ -211,7 +228,7 @@ def main(
     program = compiled.program
     texts = [{name: str(value) for name, value in each.items()} for each in (params, colors)]
     saved = folder.Output(
-        program, compiled.exports, texts[0], texts[1], fabric_dims, fabric_offsets
+        program, compiled.exports, texts[0], texts[1], fabric_dims, fabric_offsets, options.host_io
     )
     folder.save(saved, output)
     if verbose:

@@ -13,10 +13,11 @@ from typing import Any
 from waferlab.firmware.csl.compiled import ExportedName
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.files import write_atomically
+from waferlab.firmware.wse.host_io import HostIo
 from waferlab.firmware.wse.program import Program
 
 FORMAT = "waferlab cslc output"
-VERSION = 1
+VERSION = 2
 MANIFEST = "out.json"
 _PROGRAM_NAME = re.compile(r"out-[0-9a-f]{16}\.program")
 
@@ -31,6 +32,7 @@ class Output:
     colors: Mapping[str, str] = field(default_factory=dict)
     fabric_dims: tuple[int, int] | None = None
     fabric_offsets: tuple[int, int] = (0, 0)
+    host_io: HostIo = HostIo()  # noqa: RUF009 (a tuple)
 
 
 def save(output: Output, folder: Path) -> None:
@@ -66,6 +68,7 @@ def _manifest(output: Output, program_name: str) -> dict[str, Any]:
         "params": dict(output.params),
         "colors": dict(output.colors),
         "fabric": {"dims": output.fabric_dims, "offsets": output.fabric_offsets},
+        "host": output.host_io._asdict(),
         "exports": [each._asdict() for each in output.exports],
     }
 
@@ -104,6 +107,7 @@ def _decode(folder: Path, manifest: dict[str, Any]) -> Output:
         dict(manifest["colors"]),
         None if fabric["dims"] is None else _pair(fabric["dims"]),
         _pair(fabric["offsets"]),
+        HostIo(**manifest["host"]) if manifest["version"] > 1 else HostIo(),
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from waferlab.firmware.csl import limits
 from waferlab.firmware.wse.arch import WSE2, Arch
+from waferlab.firmware.wse.host_io import HostIo
 
 
 @dataclass(frozen=True)
@@ -21,3 +22,5 @@ class Options:
     import_paths: tuple[Path, ...] = ()  # where `<name>` is looked for, after our own library
     steps: int = limits.STEPS
     processes: int | None = None  # by default one for each processor
+    memcpy: bool = False  # whether the flag was given; the library works without it
+    host_io: HostIo = HostIo()  # noqa: RUF009 (a tuple)

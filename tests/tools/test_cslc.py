@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from waferlab.firmware import SMALL, WSE3, Program
 from waferlab.firmware.csl import Compiled, Options, folder, limits
+from waferlab.firmware.wse.host_io import HostIo
 from waferlab.tools import cslc
 
 LAYOUT = """
@@ -54,15 +55,17 @@ def test_it_prints_warns_and_writes_the_folder():
     "line",
     [
         "layout.csl --arch=wse3 -o=a/b --params=M:4,N:-0x10 --params=f:0.5 --colors=red:3 "
-        "--memcpy --channels=1 --width-west-buf=0 --width-east-buf=2",
+        "--memcpy --channels=2 --width-west-buf=0 --width-east-buf=3",
         "--arch WSE3 --params M:04, --params N:-16,f:5e-1,M:4 --colors red:3 --channels 2 "
-        "-o a/b ./layout.csl",
-        "-oa/b layout.csl --arch wse3 --params=M:4,N:-16,f:.5 --colors=red:3 --params=",
+        "-o a/b ./layout.csl --width-east-buf 3 --memcpy",
+        "-oa/b layout.csl --arch wse3 --params=M:4,N:-16,f:.5 --colors=red:3 --params= "
+        "--memcpy --channels=2 --width-east-buf=3",
     ],
 )
 def test_every_spelling_means_the_same(told, line):
     assert run(line).exit_code == 0
-    assert told == [Options(arch=WSE3, params={"M": 4, "N": -16, "f": 0.5}, colors={"red": 3})]
+    params, host_io = {"M": 4, "N": -16, "f": 0.5}, HostIo(2, 0, 3)
+    assert told == [Options(WSE3, params, {"red": 3}, memcpy=True, host_io=host_io)]
     written = json.loads(Path("a/b/out.json").read_text())
     assert written["params"] == {"M": "4", "N": "-16", "f": "0.5"}
     assert written["colors"] == {"red": "3"}

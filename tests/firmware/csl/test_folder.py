@@ -25,16 +25,17 @@ def out(tmp_path):
     return tmp_path / "a" / "out"
 
 
-def test_version_1(out):
+def test_version_2(out):
     program, _ = names(out)
     assert json.loads((out / "out.json").read_text()) == {
         "format": "waferlab cslc output",
-        "version": 1,
+        "version": 2,
         "program": program,
         "arch": "wse2",
         "params": {"M": "4"},
         "colors": {"red": "1"},
         "fabric": {"dims": [9, 3], "offsets": [4, 1]},
+        "host": {"channels": 1, "width_west_buf": 0, "width_east_buf": 0},
         "exports": [
             {"name": "A", "type": "[*]f32", "parameters": None},
             {"name": "go", "type": "fn(i16) void", "parameters": [["n", "i16"]]},
@@ -81,7 +82,7 @@ def test_a_byte_order_mark_and_crlf_change_nothing(out):
         (lambda text: "[]", "cut off or damaged"),
         (lambda text: text.replace('"out-', '"../out-'), "cut off or damaged"),
         (lambda text: '{"params": {}}', "not written by waferlab's cslc"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*upgrade waferlab"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*upgrade waferlab"),
     ],
 )
 def test_a_bad_manifest_is_refused(out, change, message):
