@@ -82,7 +82,7 @@ def test_a_byte_order_mark_and_crlf_change_nothing(out):
         (lambda text: "[]", "cut off or damaged"),
         (lambda text: text.replace('"out-', '"../out-'), "cut off or damaged"),
         (lambda text: '{"params": {}}', "not written by waferlab's cslc"),
-        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*upgrade waferlab"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "version 3.*upgrade waferlab"),
     ],
 )
 def test_a_bad_manifest_is_refused(out, change, message):
