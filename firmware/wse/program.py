@@ -217,8 +217,9 @@ class Program:
         for address in sorted(set(defaults).union(self._settings, *writes)):
             values = defaults[address] if address in defaults else self.at_reset(address)
             from_images = self.per_pe((each.get(address, UNSET) for each in writes), UNSET)
-            for layer in (from_images, self._settings.get(address, UNSET)):
-                values = np.where(layer == UNSET, values, layer).astype(np.uint16)
+            for layer in (from_images, self._settings.get(address)):
+                if layer is not None:
+                    values = np.where(layer == UNSET, values, layer).astype(np.uint16)
             yield address, values
 
     def at_reset(self, address: int) -> Halfwords:
