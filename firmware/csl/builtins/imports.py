@@ -1,15 +1,18 @@
 """Bringing in other files: modules, and values from JSON."""
 
 import json
+import os
 import re
 from typing import Any
 
-from waferlab.firmware.csl import numbers, types
+from waferlab.firmware.csl import numbers, syntax, types
 from waferlab.firmware.csl.builtins.handles import color
 from waferlab.firmware.csl.builtins.registry import Call, builtin
 from waferlab.firmware.csl.language.coercion import coerce, from_parts
 from waferlab.firmware.csl.language.frame import Frame
 from waferlab.firmware.csl.language.modules import check_params, new_module, predefined
+from waferlab.firmware.csl.search import find_path
+from waferlab.firmware.csl.source import Source
 from waferlab.firmware.csl.values import Value, boolean, record, whole
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.lexer import read_bytes
@@ -17,10 +20,22 @@ from waferlab.firmware.riscv.lexer import read_bytes
 _LABEL = re.compile(r"(\w+)\s*:\s*(?:\[(\d{1,9})\])?\s*(\w+)")
 
 
+def _sources(call: Call) -> tuple[Source, ...]:
+    return (call.node.span.source, *(span.source for _, span in call.frame.module.imports))
+
+
+def named_file(call: Call, at: int) -> syntax.File:
+    """The library or CSL file that an argument names."""
+    name, session, sources = call.file_name(at), call.unit.session, _sources(call)
+    if name.startswith("<") or (path := find_path(name, sources)) == sources[0].path.parent / name:
+        return session.find(name, sources[0])
+    return session.parsed(path, os.path.normpath(path))
+
+
 @builtin("import_module", 1, 2)
 def _import_module(call: Call) -> Value:
     frame, unit, span = call.frame, call.unit, call.node.span
-    file = unit.session.find(call.file_name(0), span.source)
+    file = named_file(call, 0)
     params = call.known(1) if len(call) == 2 else record()
     # A layout may import for each PE, and its modules have no variables that could differ.
     if not (module := unit.layout_modules.get((file, params))):
@@ -35,7 +50,7 @@ def _import_module(call: Call) -> Value:
 
 @builtin("import_comptime_value", 2)
 def _import_comptime_value(call: Call) -> Value:
-    path = call.node.span.source.path.parent / call.file_name(1)
+    path = find_path(call.file_name(1), _sources(call))
     try:
         data = json.loads(read_bytes(path))
     except ValueError as error:

@@ -1,6 +1,7 @@
 """The rectangle, its PEs' code, and their colors."""
 
 from waferlab.firmware.csl import types
+from waferlab.firmware.csl.builtins.imports import named_file
 from waferlab.firmware.csl.builtins.registry import LAYOUT, SETUP, Call, builtin
 from waferlab.firmware.csl.colors import color_config, program_color
 from waferlab.firmware.csl.language.modules import check_params, global_variable
@@ -58,7 +59,7 @@ def _set_tile_code(call: Call) -> None:
         params = {name: global_variable(unit, module, name).value for name in given}
         tile = Tile(module.file, record(**params))
     else:
-        tile = Tile(unit.session.find(call.file_name(2), span.source), call.optional(3))
+        tile = Tile(named_file(call, 2), call.optional(3))
     if _placement(call).set_code(x, y, tile, span):
         check_params(unit, tile.file, tile.params, span)
 
