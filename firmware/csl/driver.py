@@ -39,6 +39,12 @@ def compile_layout(path: str | os.PathLike[str], options: Options | None = None)
     session = Session(options or Options())
     with _deep_recursion():
         placement = _run_layout(session, session.parsed(Path(path), str(path)))
+    return compile_placement(session, placement)
+
+
+def compile_placement(session: Session, placement: Placement) -> Compiled:
+    """Compile the PEs of a layout that has been decided. Those with no code only route."""
+    with _deep_recursion():
         tiles, index = placement.tiles()
         programs = _compile_all(session, tiles)
     program = _assembled(session, placement, programs, index)

@@ -55,17 +55,21 @@ class Placement:
         return np.asarray(self._code == UNSET)
 
     def tiles(self) -> tuple[list[tuple[Tile, Span]], np.ndarray]:
-        """Each distinct tile with the call that first set it, and its number on each PE."""
+        """Each distinct tile with the call that first set it, and its number on each PE.
+
+        A PE with no code has the number UNSET.
+        """
         filters = np.array([bool(each.filter_kind) for each in self.configs] + [False])
         keys = self._code.astype(np.int64) << 32
         for color, numbers in self.colors.items():
             keys |= filters[numbers].astype(np.int64) << color
-        distinct, index = np.unique(keys, return_inverse=True)
+        index, has_code = self._unset(), self._code != UNSET
+        distinct, index[has_code] = np.unique(keys[has_code], return_inverse=True)
         plain, found = list(self._tiles), []
         for key in distinct.tolist():
             filtered = tuple(color for color in sorted(self.colors) if key >> color & 1)
             found.append((plain[key >> 32]._replace(filtered=filtered), self._spans[key >> 32]))
-        return found, index.reshape(self.shape)
+        return found, index
 
     def _unset(self) -> np.ndarray:
         return np.full(self.shape, UNSET, np.int32)
