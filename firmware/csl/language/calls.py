@@ -106,15 +106,15 @@ def _enter(
     declaration = function.declaration
     if frame.comptime:
         frame.unit.spend()
-        return _expand(frame, function, values, result, None)
+        return _expand(frame, function, values, result, None, span)
     has_comptime_result = result.size is None and result is not VOID
     if has_comptime_result and all(each.known for each in values):
-        return _expand(frame, function, values, result, None)
+        return _expand(frame, function, values, result, None, span)
     # A struct may mix what exists only at comptime with what is known only at run time.
     mixed = any(each.type.size is None and not each.known for each in values)
     if declaration.inlining == "inline" or mixed or has_comptime_result:
         frame.unit.spend(limits.STEPS_OF_A_FUNCTION)
-        value = _expand(frame, function, values, result, frame.code)
+        value = _expand(frame, function, values, result, frame.code, span)
         frame.code.at(span)
         return value
     pairs = list(zip(declaration.signature.parameters, values, strict=True))
@@ -131,11 +131,17 @@ def _enter(
 
 
 def _expand(
-    caller: Frame, function: Function, values: list[Value], result: Type, code: Code | None
+    caller: Frame,
+    function: Function,
+    values: list[Value],
+    result: Type,
+    code: Code | None,
+    span: Span,
 ) -> Value:
     """Evaluate the body here: at comptime, or else into the caller's code."""
     frame = Frame(caller.unit, function.module, code, caller.phase)
     frame.depth, frame.declaring = caller.depth, caller.declaring
+    frame.inlined_at = (span, *caller.inlined_at)
     return _run_body(frame, function, values, result)
 
 

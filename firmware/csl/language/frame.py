@@ -132,6 +132,7 @@ class Frame:
         "comptime",
         "declaring",
         "depth",
+        "inlined_at",
         "locals",
         "module",
         "phase",
@@ -149,6 +150,7 @@ class Frame:
         self.targets: list[Target] = []
         self.depth = 0  # of branches and loops that are decided at run time
         self.declaring = ""  # the global whose initializer this is
+        self.inlined_at: tuple[Span, ...] = ()  # the calls that are expanded here, innermost first
 
     def evaluate(self, node: syntax.Node, want: Type | None = None) -> Value:
         try:
