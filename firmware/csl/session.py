@@ -6,6 +6,7 @@ from pathlib import Path
 from waferlab.firmware.csl import syntax, types
 from waferlab.firmware.csl.options import Options
 from waferlab.firmware.csl.parser import parse_file
+from waferlab.firmware.csl.search import find_path
 from waferlab.firmware.csl.source import Source, Span, unsupported
 from waferlab.firmware.riscv.diagnostics import suggestion
 
@@ -21,7 +22,7 @@ class Session:
         self.warnings: dict[str, None] = {}  # in order, and each once
         self.printed: list[str] = []  # by @comptime_print
         self._files: dict[str, syntax.File] = {}
-        self._found: dict[tuple[str, Source], syntax.File] = {}
+        self._found: dict[tuple[str, tuple[Source, ...]], syntax.File] = {}
 
     def warn(self, span: Span, cause: str) -> None:
         self.warnings[span.report(f"warning: {cause}")] = None
@@ -32,18 +33,18 @@ class Session:
             self._files[key] = parse_file(path, name)
         return self._files[key]
 
-    def find(self, name: str, beside: Source) -> syntax.File:
-        """A library, if the name is in angle brackets, or else a file that `beside` names."""
-        if (name, beside) not in self._found:
+    def find(self, name: str, sources: tuple[Source, ...]) -> syntax.File:
+        """A library, if the name is in angle brackets, or else what `find_path` finds."""
+        if (name, sources) not in self._found:
             if name.startswith("<") and name.endswith(">"):
                 file = self.parsed(self._library(name[1:-1].removesuffix(".csl")), name)
             else:
-                path = beside.path.parent / name
+                path = find_path(name, sources)
                 own = path.is_relative_to(LIBRARY)
                 shown = f"<{os.path.relpath(path, LIBRARY)}>" if own else os.path.normpath(path)
                 file = self.parsed(path, shown.replace(".csl>", ">"))
-            self._found[name, beside] = file
-        return self._found[name, beside]
+            self._found[name, sources] = file
+        return self._found[name, sources]
 
     def _library(self, name: str) -> Path:
         for folder in (LIBRARY, *self.options.import_paths):

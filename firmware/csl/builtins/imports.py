@@ -1,7 +1,6 @@
 """Bringing in other files: modules, and values from JSON."""
 
 import json
-import os
 import re
 from typing import Any
 
@@ -26,10 +25,7 @@ def _sources(call: Call) -> tuple[Source, ...]:
 
 def named_file(call: Call, at: int) -> syntax.File:
     """The library or CSL file that an argument names."""
-    name, session, sources = call.file_name(at), call.unit.session, _sources(call)
-    if name.startswith("<") or (path := find_path(name, sources)) == sources[0].path.parent / name:
-        return session.find(name, sources[0])
-    return session.parsed(path, os.path.normpath(path))
+    return call.unit.session.find(call.file_name(at), _sources(call))
 
 
 @builtin("import_module", 1, 2)
