@@ -34,8 +34,7 @@ Run a host script that was written for Cerebras's SDK, on waferlab's RTL.
   WAFERLAB_PE            the PEs of those, as in "3,4 0..3,0"
   WAFERLAB_CYCLES        their cycles, as in 100..200
   WAFERLAB_WARN          1 warns of mistakes that silicon hides
-  WAFERLAB_RACES         repeats the run under so many schedules of the model
-  WAFERLAB_TIMED_COPIES  1 makes copies cross the fabric, and take their time"""
+  WAFERLAB_RACES         repeats the run under so many schedules of the model"""
 
 _PRODUCT = tuple(f"waferlab.{each}." for each in ("cosim", "firmware", "hdl", "tools"))
 

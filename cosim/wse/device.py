@@ -21,6 +21,7 @@ from waferlab.cosim.wse.host_progress import ProgressLines
 from waferlab.cosim.wse.races import Reruns
 from waferlab.cosim.wse.reports import CycleLimit, Faulted, Stalled
 from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.wse.host_io import HostIo
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Rect, Where
 from waferlab.firmware.wse.repair import Repair
@@ -79,6 +80,7 @@ class Device:
         warn: bool = False,
         races: int = 0,
         port: str | None = None,
+        host_io: HostIo | None = None,
     ) -> None:
         if warn and backend != "model":
             if lockstep is False:
@@ -104,6 +106,7 @@ class Device:
         self.program, self.backend = program, self._choice.name
         self.lockstep = self._choice.in_lockstep
         self._max_cycles, self._back_door = max_cycles, back_door and not port
+        self._host_io = host_io
         self.reruns = Reruns(program, races)
         self.warnings: list[str] = []
         self._warns = warn

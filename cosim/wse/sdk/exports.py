@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from waferlab.cosim.wse import host_places
 from waferlab.cosim.wse.device import Device
@@ -54,7 +54,19 @@ class Exports:
             raise InputError(f"there is no @export_symbol for {export.name} on {describe(absent)}")
         return present
 
-    def addresses(
+    def write(
+        self, device: Device, export: ExportedName, elements: NDArray[Any], where: Where
+    ) -> None:
+        addresses = self._addresses(device, export, where, elements[0, 0].nbytes)
+        device.write(addresses, elements, where, wait=False, timed=True)
+
+    def read(
+        self, device: Device, export: ExportedName, dtype: DTypeLike, count: int, where: Where
+    ) -> NDArray[Any]:
+        addresses = self._addresses(device, export, where, count * np.dtype(dtype).itemsize)
+        return device.read(addresses, dtype, count, where, wait=False, timed=True)
+
+    def _addresses(
         self, device: Device, export: ExportedName, where: Where, length: int
     ) -> NDArray[np.uint16]:
         """Where `length` bytes of its data lie now, as [h, w], since a `var` may point anywhere."""

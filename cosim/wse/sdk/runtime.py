@@ -16,12 +16,7 @@ from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.notices import warn
 from waferlab.cosim.wse.sdk import exports
 from waferlab.cosim.wse.sdk.commands import Commands, Task
-from waferlab.cosim.wse.sdk.platform import (
-    SdkExecutionPlatform,
-    copies_are_timed,
-    device_options,
-    refuse_system,
-)
+from waferlab.cosim.wse.sdk.platform import SdkExecutionPlatform, device_options, refuse_system
 from waferlab.cosim.wse.sdk.tensors import Mode, check_tensor, whole
 from waferlab.firmware.csl import folder
 from waferlab.firmware.csl.compiled import ExportedName
@@ -63,8 +58,7 @@ class SdkRuntime:
         self.output = folder.load(Path(bindir))
         self._program = self.output.program
         self._exports = exports.Exports(self._program, self.output.exports)
-        self.device = Device(self._program, **device_options())
-        self._copying = {"wait": False, "timed": copies_are_timed()}
+        self.device = Device(self._program, host_io=self.output.host_io, **device_options())
         self._commands: Commands | None = None
         self._next = "load"  # of load, run and stop
         self._start = 0.0
@@ -219,17 +213,16 @@ class SdkRuntime:
         self._exports.holders(export, where)
 
         def read(device: Device) -> None:
-            length = count * how.element().itemsize
-            addresses = self._exports.addresses(device, export, where, length)
-            how.pack(device.read(addresses, how.element, count, where, **self._copying), dest)
+            how.pack(self._exports.read(device, export, how.element, count, where), dest)
 
-        return commands.copy(read)
+        return self._given(commands.copy(read), how.nonblock)
 
     def read_symbol(self, x: int, y: int, symbol_name: str, dtype: DTypeLike = np.uint8) -> Tensor:
         """Any global of one PE, by the rectangle's coordinates, as it is now."""
         if not self._commands:
             self._expect("run", "read_symbol")
-        values: Tensor = self.device.read(symbol_name, dtype, where=Rect(x, y), wait=False)[0, 0]
+        found = self.device.read(symbol_name, dtype, where=Rect(x, y), wait=False, timed=False)
+        values: Tensor = found[0, 0]
         return values
 
     def dump_core(self, corefile: str) -> None:
@@ -252,15 +245,12 @@ class SdkRuntime:
         commands = self._running("memcpy_h2d")
         if how.streaming:
             color = self._stream(dest, where, self._program.streams_in, "MEMCPYH2D")
-            return commands.send(color, elements, where, interleave=how.column_major)
+            task = commands.send(color, elements, where, interleave=how.column_major)
+            return self._given(task, how.nonblock)
         export = self._exports.find(dest, function=False)
         self._exports.holders(export, where)
-
-        def write(device: Device) -> None:
-            addresses = self._exports.addresses(device, export, where, elements[0, 0].nbytes)
-            device.write(addresses, elements, where, **self._copying)
-
-        return commands.copy(write)
+        task = commands.copy(lambda device: self._exports.write(device, export, elements, where))
+        return self._given(task, how.nonblock)
 
     def _stream(self, given: int, where: Where, streams: Callable[[int], Mask], prefix: str) -> int:
         color = self._program.check_color(given)

@@ -153,17 +153,15 @@ def test_a_copy_waits_for_the_running_task_but_not_for_sleep(backend, runner):
 
 
 @pytest.mark.parametrize("backend", ["tiled"], indirect=True)
-@pytest.mark.parametrize(("timed", "expected"), [("0", [0, 0]), ("1", [23, 40])])
-def test_copies_take_time_only_if_asked(backend, out, monkeypatch, timed, expected):
+def test_copies_take_their_cycles(backend, out):
     """A row takes 18 words in, and sends 24 halfwords back."""
-    monkeypatch.setenv("WAFERLAB_TIMED_COPIES", timed)
     runner, back = started(out), np.zeros(24, np.uint32)
     runner.device.settle()
     clocks = [runner.device.clock]
     runner.memcpy_h2d(DATA, counting(24), 0, 0, 3, 2, 4)
     clocks.append(runner.device.clock)
     runner.memcpy_d2h(back, DATA, 0, 0, 3, 2, 4)
-    assert np.diff([*clocks, runner.device.clock]).tolist() == expected
+    assert np.diff([*clocks, runner.device.clock]).tolist() == [23, 40]
     assert back.tolist() == counting(24).tolist()
 
 
