@@ -29,6 +29,7 @@ class Setup:
     blocked: dict[int, bool] = field(default_factory=dict)  # the IDs that the program names
     registers: dict[int, int] = field(default_factory=dict)  # by address
     queue_priorities: dict[int, int] = field(default_factory=dict)  # by input queue
+    rebinds_queues: bool = False  # whether it may change their colors at run time
     colors: dict[int, tuple[ColorConfig, Span]] = field(default_factory=dict)
     filters: list[int] = field(default_factory=list)  # each one's color
     streams_in: set[int] = field(default_factory=set)

@@ -3,9 +3,11 @@
 from functools import cache
 from typing import Any
 
-from waferlab.firmware.csl import types
+from waferlab.firmware.csl import syntax, types
 from waferlab.firmware.csl.builtins.registry import Call, builtin
+from waferlab.firmware.csl.colors import program_color
 from waferlab.firmware.csl.language.conversions import convert
+from waferlab.firmware.csl.language.frame import Frame
 from waferlab.firmware.csl.values import Value
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
@@ -13,6 +15,7 @@ from waferlab.firmware.wse.fabric import Direction
 from waferlab.firmware.wse.registers import CONTROL_TASKS, NO_TASK
 
 NO_COLOR = 32  # what programs give a color param that they do not use
+MEMCPY_COLORS = range(21, 24)
 
 _KINDS = {
     types.COLOR: "colors",
@@ -48,6 +51,37 @@ def check_number(arch: Arch, type_: Any, number: int) -> None:
 def color(arch: Arch, number: int) -> Value:
     check_number(arch, types.COLOR, number)
     return Value(types.COLOR, number)
+
+
+def files_in_reach(frame: Frame) -> list[syntax.File]:
+    """This module's file, and those of the modules that import it."""
+    module, session = frame.module, frame.unit.session
+    sources = [span.source for relation, span in module.imports if relation == "imported from"]
+    return [module.file, *(session.parsed(each.path, each.name) for each in sources)]
+
+
+@cache
+def _imports_memcpy(file: syntax.File) -> bool:
+    # The import is evaluated when it is first needed, which may be after the colors are routed.
+    texts = (
+        node.value
+        for declaration in file.declarations.values()
+        for node in declaration.walk()
+        if isinstance(node, syntax.Literal)
+    )
+    return any(isinstance(each, bytes) and each.startswith(b"<memcpy/") for each in texts)
+
+
+def usable_color(call: Call, number: int) -> int:
+    """The tile's host has colors of its own, but on a wafer memcpy takes three of a program's."""
+    if number in MEMCPY_COLORS and (
+        call.unit.session.options.memcpy or any(map(_imports_memcpy, files_in_reach(call.frame)))
+    ):
+        first = MEMCPY_COLORS[0]
+        raise InputError(
+            f"color {number} belongs to memcpy; a program that uses it has 0 to {first - 1}"
+        )
+    return program_color(call.unit.arch, number)
 
 
 def checked(arch: Arch, value: Value) -> Value:
