@@ -1,8 +1,9 @@
 """A program for a whole mesh: what each PE runs, and how the colors are routed."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,7 @@ from waferlab.firmware.wse.fabric import (
     reset_route,
     route_word,
 )
-from waferlab.firmware.wse.program_file import UNSET
+from waferlab.firmware.wse.program_file import UNSET, Patch
 from waferlab.firmware.wse.regions import Mask, Rect, Where, describe, select
 from waferlab.firmware.wse.registers import (
     CODE_END,
@@ -59,6 +60,8 @@ class Program:
         self.width, self.height, self.arch = int(width), int(height), arch
         self.images: list[Image] = []
         self.image_index = np.full((height, width), NO_IMAGE, np.int32)
+        self.patches: list[Patch] = []
+        self._numbers: dict[bytes, list[int]] = {}  # of `images`, by their data
         self._settings: dict[int, NDArray[np.int32]] = {}  # by register address
         # A bit for each color.
         self._streams_in = np.zeros((height, width), np.uint32)
@@ -67,15 +70,66 @@ class Program:
     def place(self, image: Image, where: Where = None) -> None:
         """Have those PEs run `image`."""
         mask = self.select(where)
+        self.image_index[mask] = self._number(image)
+        self._drop_patches(mask)
+
+    def place_each(self, images: Sequence[Image], index: NDArray[np.integer[Any]]) -> None:
+        """Have each PE run images[index[y, x]]. One whose index is NO_IMAGE stays as it is."""
+        mask = self.select(index != NO_IMAGE)
+        numbers = np.array([self._number(each) for each in images], np.int32)
+        self.image_index[mask] = numbers[index[mask]]
+        self._drop_patches(mask)
+
+    def _number(self, image: Image) -> int:
         excess = image.size - self.arch.sram_bytes
         if excess > 0:
             raise InputError(
                 f"the image takes {image.size:,} bytes, {excess:,} more than "
                 f"a PE's {self.arch.sram_bytes:,}"
             )
-        if image not in self.images:
-            self.images.append(image)
-        self.image_index[mask] = self.images.index(image)
+        alike = self._numbers.setdefault(image.data, [])
+        for number in alike:
+            if self.images[number] == image:
+                return number
+        alike.append(len(self.images))
+        self.images.append(image)
+        return alike[-1]
+
+    def patch(self, address: int, data: NDArray[Any], where: Where = None) -> None:
+        """Load each of those PEs with its own row of `data`, over its image, in reading order."""
+        pes, data = np.flatnonzero(self.select(where)).astype(np.int32), np.asarray(data)
+        if data.ndim != 2 or len(data) != len(pes) or data.dtype.kind not in "biuf":
+            raise InputError(
+                f"data must have a row of numbers for each of the {len(pes):,} PEs, "
+                f"and not be {data.dtype} of shape {data.shape}"
+            )
+        if not data.size:
+            return
+        rows = np.array(data, data.dtype.newbyteorder("<"), order="C").view(np.uint8)
+        index = np.unique(self.image_index.flat[pes]).tolist()
+        if NO_IMAGE in index:
+            raise InputError("a patch needs an image under it: place that first")
+        images, end = [self.images[each] for each in index], address + rows.shape[1]
+        if not all(each.code_end <= address and end <= each.size for each in images):
+            raise InputError(f"bytes {address:#06x} to {end - 1:#06x} are not all an image's data")
+        self.patches.append(Patch(pes, int(address), rows))
+
+    def patched(self) -> Iterator[tuple[Mask, int, NDArray[np.uint8]]]:
+        """Each patch's PEs, its address, and its bytes as [y, x, length], in the order to load."""
+        for pes, address, rows in self.patches:
+            mask = np.zeros(self.image_index.shape, bool)
+            mask.flat[pes] = True
+            data = np.zeros((*mask.shape, rows.shape[1]), np.uint8)
+            data[mask] = rows
+            yield mask, address, data
+
+    def _drop_patches(self, mask: Mask) -> None:
+        kept = ((each, ~mask.flat[each.pes]) for each in self.patches)
+        self.patches = [
+            each if stays.all() else Patch(each.pes[stays], each.address, each.data[stays])
+            for each, stays in kept
+            if stays.any()
+        ]
 
     def route(
         self,
@@ -158,6 +212,7 @@ class Program:
             self._settings,
             self._streams_in,
             self._streams_out,
+            self.patches,
         )
         write_atomically(path, program_file.encode(contents))
 
@@ -168,7 +223,9 @@ class Program:
         height, width = contents.image_index.shape
         program = cls(width, height, contents.arch)
         program.images, program.image_index = contents.images, contents.image_index
-        program._settings = contents.settings
+        for number, image in enumerate(program.images):
+            program._numbers.setdefault(image.data, []).append(number)
+        program._settings, program.patches = contents.settings, contents.patches
         program._streams_in, program._streams_out = contents.streams_in, contents.streams_out
         return program
 

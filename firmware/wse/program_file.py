@@ -17,10 +17,18 @@ from waferlab.firmware.wse.arch import MAX_MESH_SIDE, Arch
 from waferlab.firmware.wse.registers import ROUTES, register_map
 
 FORMAT = "waferlab program"
-VERSION = 2
+VERSION = 3
 UNSET = -1  # in a setting, for the PEs that it leaves to their images
 MANIFEST = "waferlab.json"  # the first member, so that even a cut-off file can be recognised
 _FIRST_NAME_OFFSET = 30  # in any ZIP archive
+
+
+class Patch(NamedTuple):
+    """Bytes of some PEs' own, which are loaded over their images'."""
+
+    pes: NDArray[np.int32]  # y * width + x, rising
+    address: int
+    data: NDArray[np.uint8]  # a row for each of `pes`
 
 
 class Contents(NamedTuple):
@@ -30,6 +38,7 @@ class Contents(NamedTuple):
     settings: dict[int, NDArray[np.int32]]  # by register address
     streams_in: NDArray[np.uint32]
     streams_out: NDArray[np.uint32]
+    patches: list[Patch]
 
 
 def encode(contents: Contents) -> bytes:
@@ -44,6 +53,7 @@ def encode(contents: Contents) -> bytes:
         "arch": dataclasses.asdict(contents.arch),
         "images": [_describe_image(image) for image in contents.images],
         "settings": list(settings),
+        "patches": [[each.address, *each.data.shape] for each in contents.patches],
     }
     members = {
         MANIFEST: json.dumps(manifest, sort_keys=True).encode(),
@@ -58,6 +68,9 @@ def encode(contents: Contents) -> bytes:
         for name, data in members.items():
             # A bare ZipInfo carries a fixed date.
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+        for index, (pes, _, rows) in enumerate(contents.patches):
+            data = pes.astype("<i4").tobytes() + rows.tobytes()
+            archive.writestr(zipfile.ZipInfo(f"patches/{index}"), data, zipfile.ZIP_DEFLATED, 1)
     return buffer.getvalue()
 
 
@@ -128,6 +141,16 @@ def _decode(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Contents:
             {name: bytes.fromhex(data) for name, data in entry["notes"].items()},
         )
 
+    def patch(name: str, address: int, count: int, length: int) -> Patch:
+        _require(0 <= address < address + length <= arch.sram_bytes and type(address) is int)
+        _require(0 < count <= shape[0] * shape[1])
+        _require(archive.getinfo(name).file_size == count * (4 + length))
+        data = archive.read(name)
+        pes = np.frombuffer(data, "<i4", count).astype(np.int32)
+        _require((np.diff(pes, prepend=-1, append=shape[0] * shape[1]) > 0).all())
+        return Patch(pes, address, np.frombuffer(data, np.uint8, -1, 4 * count).reshape(count, -1))
+
+    patches = manifest["patches"] if manifest["version"] > 2 else []
     images = [image(f"images/{index}", entry) for index, entry in enumerate(manifest["images"])]
     if manifest["version"] == 1:  # it set only routes, with 0 for unset
         colors = manifest["routed_colors"]
@@ -144,4 +167,5 @@ def _decode(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Contents:
         settings,
         array("streams_in", "u4", 0, 1 << arch.program_colors),
         array("streams_out", "u4", 0, 1 << arch.program_colors),
+        [patch(f"patches/{index}", *entry) for index, entry in enumerate(patches)],
     )

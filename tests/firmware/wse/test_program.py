@@ -24,7 +24,7 @@ from waferlab.firmware.riscv.image import Image, Symbol
 from waferlab.firmware.wse.fabric import route_word
 from waferlab.firmware.wse.registers import CODE_END, ROUTES, STACK_LIMIT, STREAM_OUT, TASK
 
-SAVED = [Path(__file__).with_name(f"version{version}.program") for version in (1, 2)]
+SAVED = [Path(__file__).with_name(f"version{version}.program") for version in (1, 2, 3)]
 SOURCE = """
         .route 2, RAMP, EAST
         .task 5, main
@@ -85,6 +85,49 @@ def test_a_file_of_each_version_opens_and_saves_again(saved, tmp_path):
     assert_is_the_sample(Program.load(saved))
     Program.load(saved).save(tmp_path / "again")
     assert_is_the_sample(Program.load(tmp_path / "again"))
+
+
+def patches_of(program):
+    return [(mask.tolist(), at, data[mask].tolist()) for mask, at, data in program.patched()]
+
+
+def patched_sample():
+    program = sample()
+    address = program.images[0].symbols["answer"].address
+    program.patch(address, np.array([[1], [0x302]], ">u2"), Rect(1, 0, 1, 2))
+    return program, address
+
+
+def test_a_patch_is_saved_and_goes_with_its_image():
+    made, address = patched_sample()
+    for program in (made, Program.load(SAVED[2])):
+        assert patches_of(program) == [([[0, 1, 0]] * 2, address, [[1, 0], [2, 3]])]
+        program.place(assemble(SOURCE, name="sample.s"), Rect(1, 0))
+        assert patches_of(program) == [([[0, 0, 0], [0, 1, 0]], address, [[2, 3]])]
+        assert len(program.images) == 1
+
+
+def test_placing_each_pes_own_image():
+    program, _ = patched_sample()
+    images = [Image(b"a", 4, 0), program.images[0], Image(b"a", 8, 0)]
+    program.place_each(images, np.array([[2, 1, -1], [-1, 0, 0]]))
+    assert program.image_index.tolist() == [[2, 0, -1], [0, 1, 1]]
+    assert program.images == [images[1], images[0], images[2]]
+    assert program.patches == []
+
+
+@pytest.mark.parametrize(
+    ("address", "shape", "where", "message"),
+    [
+        (8, (2, 1), Rect(0, 0), "a row of numbers for each of the 1 PEs"),
+        (8, (1, 1), Rect(2, 0), "needs an image"),
+        (4, (1, 1), Rect(0, 0), "not all an image's data"),
+        (8, (1, 99), Rect(0, 0), "0x0008 to 0x006a are not all"),
+    ],
+)
+def test_a_wrong_patch(address, shape, where, message):
+    with pytest.raises(InputError, match=message):
+        sample().patch(address, np.zeros(shape, np.uint8), where)
 
 
 def test_a_cut_off_file_says_so(tmp_path):
