@@ -11,6 +11,7 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from waferlab.firmware.csl.codegen.ir import ENTRY, MARKER, Listing
+from waferlab.firmware.csl.codegen.spare import spare_note
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.image import Image, SourceLine, Symbol
 from waferlab.firmware.wse.arch import Arch
@@ -57,8 +58,9 @@ def build_image(listing: Listing, directives: list[str], arch: Arch) -> Image:
     notes = dict(image.notes)
     addresses = struct.iter_unpack("<I", notes.pop(_MERGED, b""))
     aliases = {name: Symbol(at, 0) for name, (at,) in zip(merged, addresses, strict=True)}
-    symbols = _symbols({**image.symbols, **aliases}, listing)
-    return replace(image, symbols=symbols, lines=origins, notes=notes)
+    labels = {**image.symbols, **aliases}
+    notes |= spare_note(assembly, labels, listing)
+    return replace(image, symbols=_symbols(labels, listing), lines=origins, notes=notes)
 
 
 @cache
