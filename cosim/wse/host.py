@@ -89,6 +89,8 @@ class Host:
             if not back_door and any(each.address >= CACHE_BASE for each in image.symbols.values()):
                 zeros = np.zeros(program.arch.cache_bytes, np.uint8)  # a board's outlives a reset
                 await link.write_bytes(mask, CACHE_BASE, zeros)
+        for mask, address, data in program.patched():
+            await self._put(Frame(None, mask.shape), mask, address, data, back_door)
         await link.load_registers()
         await link.flush(program.select(None))
         await link.hold(False)
