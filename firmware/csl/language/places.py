@@ -271,18 +271,20 @@ def _indexed(frame: Frame, owner: Place, nodes: list[syntax.Node]) -> Place:
     owner = _actual(frame, owner)
     type_ = owner.type
     if isinstance(type_, types.Array):
-        return element(frame, owner, _position(frame, type_.dimensions, nodes))
+        return element(frame, owner, _position(frame, type_, type_.dimensions, nodes))
     if isinstance(type_, types.Pointer):
-        return _from_pointer(frame, load(frame, owner), _position(frame, (None,), nodes))
+        return _from_pointer(frame, load(frame, owner), _position(frame, type_, (None,), nodes))
     if type(type_) is types.Struct and not type_.names:
-        position = _position(frame, (len(type_.types),), nodes)
+        position = _position(frame, type_, (len(type_.types),), nodes)
         if not position.known:
             raise InputError("an index into a tuple must be known at comptime")
         return part(frame, owner, position.data)
     raise InputError(f"a value of type {type_} cannot be indexed")
 
 
-def _position(frame: Frame, sizes: tuple[int | None, ...], nodes: list[syntax.Node]) -> Value:
+def _position(
+    frame: Frame, owner: Type, sizes: tuple[int | None, ...], nodes: list[syntax.Node]
+) -> Value:
     if len(nodes) != len(sizes):
         raise InputError(
             f"this takes {len(sizes)} {'indices' if sizes[1:] else 'index'}, not {len(nodes)}"
@@ -294,12 +296,23 @@ def _position(frame: Frame, sizes: tuple[int | None, ...], nodes: list[syntax.No
             raise frame.error(node, f"an index must be an integer, not {index.type}")
         if index.known and size is not None and not 0 <= index.data < size:
             raise frame.error(node, f"the index {index.data} is outside 0 to {size - 1}")
+        if not index.known and index.type.bits > types.POINTER_BITS:
+            index = _within_addresses(frame, index, owner)
         if position is not None and size is not None:
             rows = binary(frame, convert(frame, position, I32), "*", whole(size))
             index = binary(frame, rows, "+", convert(frame, index, I32))
         position = index
     assert position is not None
     return position
+
+
+def _within_addresses(frame: Frame, index: Value, owner: Type) -> Value:
+    """A wafer's addresses have 16 bits, and programs count on an index losing the rest."""
+    if isinstance(owner, types.Pointer) and owner.target.size != 1:
+        return convert(frame, index, types.I16)
+    if isinstance(owner, types.Pointer) and index.type.signed:
+        return index  # among bytes, 16 bits cannot tell a step back from a long step on
+    return convert(frame, index, types.U16)
 
 
 def _from_pointer(frame: Frame, pointer: Value, position: Value) -> Place:
