@@ -177,9 +177,13 @@ class Program:
     def _set(self, index: int, words: settings.Words, where: Where) -> None:
         mask = self.select(where)
         for register, word in words.items():
-            if (address := register.at(index)) not in self._settings:
-                self._settings[address] = np.full(mask.shape, UNSET, np.int32)
-            self._settings[address][mask] = word
+            self.set_register(register.at(index), word, mask)
+
+    def set_register(self, address: int, words: int | NDArray[np.uint16], mask: Mask) -> None:
+        """Load a register of those PEs with one word, or with one each in reading order."""
+        if address not in self._settings:
+            self._settings[address] = np.full(mask.shape, UNSET, np.int32)
+        self._settings[address][mask] = words
 
     def stream_in(self, color: int, where: Where = None) -> None:
         """Let the host send `color` to those PEs. Unless it has a route, it goes ramp to ramp."""
