@@ -28,6 +28,7 @@ class Placement:
         self.shape = height, width
         self.configs: dict[ColorConfig, int] = {}
         self.colors: dict[int, np.ndarray] = defaultdict(self._unset)  # a config's number, by PE
+        self._numbered: list[ColorConfig] = []
         self._tiles: dict[Tile, int] = {}
         self._spans: list[Span] = []
         self._code = self._unset()
@@ -49,7 +50,13 @@ class Placement:
         self._check(x, y)
         if self.colors[color][y, x] != UNSET:
             raise InputError(f"color {color} is already configured on PE ({x}, {y})")
-        self.colors[color][y, x] = self.configs.setdefault(config, len(self.configs))
+        self.colors[color][y, x] = number = self.configs.setdefault(config, len(self.configs))
+        if number == len(self._numbered):
+            self._numbered.append(config)
+
+    def configs_at(self, x: int, y: int) -> dict[int, ColorConfig]:
+        numbers = ((color, int(chosen[y, x])) for color, chosen in self.colors.items())
+        return {color: self._numbered[at] for color, at in numbers if at != UNSET}
 
     def without_code(self) -> Mask:
         return np.asarray(self._code == UNSET)
