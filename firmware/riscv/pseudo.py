@@ -52,6 +52,7 @@ _ALIASES: list[tuple[str, str, dict[str, int]]] = [
     ("jalr rd, rs1, imm", "jalr", {}),
     ("ret", "jalr", {"rd": 0, "rs1": _RA, "imm": 0}),
     ("pause", "fence", {"pred": 1, "succ": 0}),
+    ("fence.tso", "fence", {"fm": 8, "pred": 3, "succ": 3}),
     ("scall", "ecall", {}),
     ("sbreak", "ebreak", {}),
     ("sltu rd, rs1, imm", "sltiu", {}),

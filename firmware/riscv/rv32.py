@@ -66,6 +66,11 @@ JUMP = Operand("target", Kind.TARGET, ((21, 10, 1), (20, 1, 11), (12, 8, 12), (3
 NEAREST = _rounding(Rounding.DYN, Rounding.DYN, Rounding.RNE)
 ANY_ROUNDING = _rounding(Rounding.DYN, *Rounding)
 EXACT = _rounding(Rounding.RNE, *Rounding)
+# RISC-V has a core run any fence whose mode or register fields it does not know as a plain one.
+_FENCE = (
+    Operand("fm", Kind.UNSIGNED, ((28, 4, 0),), default=0, keyword=True),
+    Operand("reserved", Kind.UNSIGNED, ((7, 5, 0), (15, 5, 5)), default=0, keyword=True),
+)
 
 
 def plain(mnemonic: str, match: int, summary: str, *operands: Operand) -> Instruction:
@@ -123,7 +128,7 @@ def _integer() -> Iterator[Instruction]:
             immediate = SHAMT if funct3 in (1, 5) else IMM_I
             match = encoding(0x13, funct3, funct7)
             yield plain(with_immediate, match, summary.format("imm"), RD, RS1, immediate)
-    yield plain("fence", 0x0F, "nothing", _ordering("pred", 24), _ordering("succ", 20))
+    yield plain("fence", 0x0F, "nothing", _ordering("pred", 24), _ordering("succ", 20), *_FENCE)
     yield plain("ecall", 0x73, "halt with a breakpoint fault")
     yield plain("ebreak", encoding(0x73, rs2=1), "halt with a breakpoint fault")
 

@@ -75,7 +75,7 @@ class Arch:
 
     name: str = "wse2"
     generation: int = 2  # whose rules and operations it has: WSE-2's or WSE-3's
-    colors: int = 24
+    colors: int = 24 + HOST_COLORS
     router_depth: int = 2  # wavelets a color
     input_queues: tuple[int, ...] = (6, 6, 4, 4, 2, 2, 2, 2)
     unbound_depth: int = 2  # wavelets that the engine holds of a color bound to no input queue

@@ -102,6 +102,15 @@ COMMAND_SLOTS = 8
 TRANSFORM_BITS = 30  # `transform` keeps the bits below, and carries the control flag in bit 31
 
 
+# While MESSAGES is 1, each of these colors carries messages in one Direction.
+MESSAGE_COLORS = range(14, 14 + len(Direction))
+MESSAGE_HEADER = Layout(x=COORDINATE_BITS, y=COORDINATE_BITS)
+
+
+def has_messages(arch: Arch) -> bool:
+    return arch.generation == 3 and arch.program_colors >= MESSAGE_COLORS.stop
+
+
 def direction_mask(directions: Iterable[Direction]) -> int:
     return sum(1 << direction for direction in set(directions))
 

@@ -19,6 +19,7 @@ DSR_FILES = ("vd", "va", "vb")  # dest, src0, src1
 DSR_INDEX_BITS = 4  # a DSR's number is its file, then its index
 AUTO_THREAD = 15
 EXTENT_BITS = 24
+ENDLESS = 0x7FFF  # the extent that never runs out, if LENGTH_MODE is 1
 LOOPS = (1, 2, 3)  # a DSR's loops, from the innermost
 
 # What `dsr.in` and `dsr.out` take in rs1. The bits above are reserved and must be zero.
@@ -134,7 +135,9 @@ def _tensor(arch: Arch) -> Iterator[Instruction]:
                 ", ".join(operand.name for operand in operands),
                 operands,
                 opcode | OPERATION_FIELD.insert(operation.code),
-                "dest = " + function.value.format(a=a.name, b=b.name),
+                "dest = "
+                + function.value.format(a=a.name, b=b.name)
+                + ", discarding data wavelets" * operation.discards_data,
                 form.value,
                 operation=operation,
                 form=form,
@@ -176,6 +179,7 @@ SETTINGS = _settings(
     priority=Priority,
     on_control=OnControl,
     control_task=_TASK,
+    keep_control=_FLAG,
 )
 FIFO_MODE = _settings(15, empty=OnMiss, full=OnMiss, on_push=_TASK, on_pop=_TASK)
 

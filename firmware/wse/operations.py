@@ -87,6 +87,11 @@ class TensorOperation:
         return arch.lanes // lanes_each if lanes_each else 1
 
     @property
+    def discards_data(self) -> bool:
+        """Whether only control wavelets count as elements of a fabric source."""
+        return self.name == "dfilt"
+
+    @property
     def multiply_adds(self) -> int:
         """How many an element counts for in `Event.MULTIPLY_ADDS`."""
         return {Function.MULTIPLY_ADD: 1, Function.DOT_ADD: 4}.get(self.function, 0)
@@ -142,6 +147,7 @@ _TABLE: tuple[tuple[str, Function, Element, Element, Width, int], ...] = (
     ("flog2s", _F.LOG2, _S, _S, Width.ONE, 3),
     ("frcps", _F.RECIPROCAL, _S, _S, Width.ONE, 3),
     ("frsqrts", _F.RECIPROCAL_ROOT, _S, _S, Width.ONE, 3),
+    ("dfilt", _F.MOVE, _S, _S, Width.HALF, 2),
 )
 
 OPERATION_BITS = 6

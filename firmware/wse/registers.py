@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from waferlab.firmware.layout import Layout
 from waferlab.firmware.riscv.rv32 import Trap
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import COLOR_BITS
+from waferlab.firmware.wse.fabric import COLOR_BITS, has_messages
 
 TASKS = 31  # IDs 0 to 30 can be activated
 NO_TASK = 31
-TEARDOWN_TASK = 29  # also runs when an output queue has been flushed
+TEARDOWN_TASK = 29  # also runs when a queue has been flushed
 CONTROL_TASKS = 64
+ROTATIONS = 2
 RANDOM_SEED = 0xDEAD_BEEF
 
 
@@ -41,6 +42,15 @@ class Filter(enum.IntEnum):
     COUNTER = 1
     SPARSE_COUNTER = 2
     RANGE = 3
+
+
+class MainPriority(enum.IntEnum):
+    """`MAIN_PRIORITY`: where the main thread stands among the microthreads."""
+
+    MEDIUM_LOW = 0
+    MEDIUM = 1
+    MEDIUM_HIGH = 2
+    HIGH = 3
 
 
 class Event(enum.IntEnum):
@@ -83,7 +93,8 @@ QUEUE_BINDING = Layout(color=COLOR_BITS, bound=1)
 STATUS_FLAGS = Layout(busy=1, running=1, halted=1)
 THREAD_CHANNELS = Layout(dest=COLOR_BITS, src0=COLOR_BITS, src1=COLOR_BITS)
 # `dest` is the output queue or the FIFO, `src1` the FIFO, and `packed` has a bit for each channel.
-THREAD_PLACES = Layout(dest=4, dest_is_fifo=1, src1=3, src1_is_fifo=1, packed=3)
+THREAD_PLACES = Layout(dest=4, dest_is_fifo=1, src1=3, src1_is_fifo=1, packed=3, endless=1)
+ROTATION_SETTINGS = Layout(queue=4, on=1)
 FILTER_SETTINGS = Layout(
     color=COLOR_BITS, kind=2, count_data=1, count_control=1, only_control=1, reload=1
 )
@@ -97,6 +108,27 @@ def _each_thread(name: str, address: int, summary: str) -> Register:
 
 def _each_filter(name: str, address: int, summary: str) -> Register:
     return Register(name, address, _ANYONE, summary, lambda arch: arch.filters)
+
+
+def _on_generation(
+    generation: int, name: str, address: int, summary: str, count: Callable[[Arch], int]
+) -> Register:
+    return Register(
+        name,
+        address,
+        _ANYONE,
+        f"{summary} (generation {generation})",
+        lambda arch: count(arch) if arch.generation == generation else 0,
+    )
+
+
+def _each_rotation(name: str, address: int, summary: str) -> Register:
+    return _on_generation(3, name, address, summary, lambda _: ROTATIONS)
+
+
+def _queue_status(name: str, address: int, state: str) -> Register:
+    summary = f"a bit for each {state} input queue, and then for each output queue"
+    return Register(name, address, _NOBODY, summary, lambda _: 2, volatile=True)
 
 
 TASK = Register("TASK", 0xFC00, _ANYONE, "a task's entry point and kind", lambda _: TASKS)
@@ -115,6 +147,17 @@ UNDONE = Register(
 )
 STOPPED = Register("STOPPED", 0xFCE8, _NOBODY, "1 if it stopped for want of an element")
 FLOAT_MODE = Register("FLOAT_MODE", 0xFCEA, _ANYONE, "1 if tensors' 16-bit floats are bf16")
+LENGTH_MODE = Register("LENGTH_MODE", 0xFCEC, _ANYONE, "1 if extents of 0 and 32,767 are special")
+TRANSFORM_MASK = Register(
+    "TRANSFORM_MASK", 0xFCEE, _ANYONE, "six bits to xor into a relayed control wavelet's task"
+)
+THREADS_BLOCKED = Register("THREADS_BLOCKED", 0xFCF0, _ANYONE, "a bit for each blocked microthread")
+MAIN_PRIORITY = Register("MAIN_PRIORITY", 0xFCF2, _ANYONE, "the main thread's rank, 0 to 3")
+HIGH_PRIORITY = Register(
+    "HIGH_PRIORITY", 0xFCF4, _ANYONE, "a bit for each task that goes first", lambda _: 2
+)
+QUEUES_EMPTY = _queue_status("QUEUES_EMPTY", 0xFCF8, "empty")
+QUEUES_FULL = _queue_status("QUEUES_FULL", 0xFCFC, "full")
 CODE_END = Register("CODE_END", 0xFD00, _HOST, "code lies below this address, and is read-only")
 STACK_LIMIT = Register("STACK_LIMIT", 0xFD02, _ANYONE, "the lowest legal sp; 0 checks nothing")
 LAUNCH = Register("LAUNCH", 0xFD04, _HOST, "writing it launches the function at that address")
@@ -148,6 +191,12 @@ HELD = Register(
     lambda _: 2,
     True,
 )
+INPUT_FLUSH = Register(
+    "INPUT_FLUSH", 0xFD3C, _ANYONE, "a bit for each input queue to flush; a 1 sets"
+)
+INPUT_FLUSHED = Register(
+    "INPUT_FLUSHED", 0xFD3E, _ANYONE, "a bit for each that has been; a 1 clears"
+)
 THREAD_PC = _each_thread("THREAD_PC", 0xFD40, "the instruction that a thread runs, or last ran")
 THREAD_LEFT = _each_thread("THREAD_LEFT", 0xFD60, "the elements that it has left")
 THREAD_COLORS = _each_thread("THREAD_COLORS", 0xFD80, "its operands' colors, or 31")
@@ -162,15 +211,30 @@ ROUTES = Register("ROUTES", 0xFE40, _ANYONE, "a color's route word", lambda arch
 SWITCHES = Register(
     "SWITCHES", 0xFE80, _ANYONE, "a color's switch word", lambda arch: arch.program_colors
 )
-SWITCH_TX = Register(
-    "SWITCH_TX",
-    0xFEC0,
-    _ANYONE,
-    "the transmit sets of its positions (generation 3)",
-    lambda arch: arch.program_colors if arch.generation == 3 else 0,
+SWITCH_TX = _on_generation(
+    3, "SWITCH_TX", 0xFEC0, "the transmit sets of its positions", lambda arch: arch.program_colors
 )
 CONTROL_TASK = Register(
     "CONTROL_TASK", 0xFF00, _ANYONE, "a control task's entry point", lambda _: CONTROL_TASKS
+)
+CONTROL_BASE = _on_generation(
+    3,
+    "CONTROL_BASE",
+    0xFF80,
+    "where an input queue's control tasks begin",
+    lambda arch: len(arch.input_queues),
+)
+ROTATION = _each_rotation("ROTATION", 0xFFA0, "the input queue whose tasks rotate")
+ROTATION_COUNT = _each_rotation("ROTATION_COUNT", 0xFFA4, "its count of data tasks")
+ROTATION_LIMIT = _each_rotation("ROTATION_LIMIT", 0xFFA8, "the count at which control task 0 runs")
+MESSAGES = _on_generation(
+    3, "MESSAGES", 0xFFAC, "1 if colors 14 to 18 carry messages", lambda a: int(has_messages(a))
+)
+INJECT_HIGH = _on_generation(
+    2, "INJECT_HIGH", 0xFFB0, "a bit for each color whose ramp outranks its links", lambda _: 2
+)
+INJECT_LOW = _on_generation(
+    2, "INJECT_LOW", 0xFFB4, "a bit for each color whose links outrank its ramp", lambda _: 2
 )
 
 REGISTERS = tuple(value for value in tuple(globals().values()) if isinstance(value, Register))
