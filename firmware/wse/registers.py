@@ -14,6 +14,7 @@ NO_TASK = 31
 TEARDOWN_TASK = 29  # also runs when a queue has been flushed
 CONTROL_TASKS = 64
 ROTATIONS = 2
+TRANSFORM_MASK_BITS = 6
 RANDOM_SEED = 0xDEAD_BEEF
 
 
@@ -236,6 +237,10 @@ INJECT_HIGH = _on_generation(
 INJECT_LOW = _on_generation(
     2, "INJECT_LOW", 0xFFB4, "a bit for each color whose links outrank its ramp", lambda _: 2
 )
+TIMESTAMP = Register(
+    "TIMESTAMP", 0xFFB8, _ANYONE, "a 48-bit stopwatch; a write clears it", lambda _: 3, True
+)
+TIMER_CONTROL = Register("TIMER_CONTROL", 0xFFC0, _ANYONE, "the stopwatch runs unless this is 0")
 
 REGISTERS = tuple(value for value in tuple(globals().values()) if isinstance(value, Register))
 

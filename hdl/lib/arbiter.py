@@ -53,3 +53,30 @@ class RoundRobin(Component):
         with m.If(self.advance | ~self.valid):
             m.d.sync += ahead.eq(Mux(first.any(), *(each ^ negated for each, negated in sets)))
         return m
+
+
+class TwoClasses(Component):
+    """As `RoundRobin`, but requesters that are `urgent` go before all others.
+
+    Each class has its own turn, so that neither upsets the order within the other. `settled` says
+    that nothing changes without `advance`.
+    """
+
+    def __init__(self, count: int) -> None:
+        self._arbiters = RoundRobin(count), RoundRobin(count)
+        super().__init__({**self._arbiters[0].signature.members, "urgent": In(count)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.first, m.submodules.second = first, second = self._arbiters
+        m.d.comb += [
+            first.requests.eq(self.requests & self.urgent),
+            second.requests.eq(self.requests & ~self.urgent),
+            first.advance.eq(self.advance),
+            second.advance.eq(self.advance & ~first.valid),
+            self.valid.eq(self.requests.any()),
+            self.grant.eq(Mux(first.valid, first.grant, second.grant)),
+            self.index.eq(one_hot_index(self.grant)),
+            self.settled.eq((first.valid | first.settled) & (second.valid | second.settled)),
+        ]
+        return m

@@ -14,12 +14,18 @@ from waferlab.hdl.lib.component import Component, struct
 from waferlab.hdl.lib.logic import any_of, named, one_hot
 from waferlab.hdl.lib.planes import Levels, Pointers
 from waferlab.hdl.lib.ram import RegisterFile
+from waferlab.hdl.wse.flush import watch_flushes
 from waferlab.hdl.wse.ports import RegisterPort, Wavelet
 from waferlab.hdl.wse.register_bus import stored_array
 
 
 def bindings_layout(depths: tuple[int, ...]) -> data.ArrayLayout:
     return data.ArrayLayout(struct(QUEUE_BINDING), len(depths))
+
+
+def by_queue(bindings: Any, plane: Value) -> Value:
+    """A bit for each color, as a bit for each queue."""
+    return Cat(each.bound & plane.bit_select(each.color, 1) for each in bindings)
 
 
 class QueueReader(wiring.Signature):
@@ -38,7 +44,8 @@ class InputQueues(Component):
 
     Storing by color means that rebinding a queue cannot lose a wavelet, and that a program may
     read more colors than there are queues. No two readers pop one color in one cycle.
-    `control` marks the colors whose oldest wavelet is a control wavelet.
+    `control` marks the colors whose oldest wavelet is a control wavelet. `flushing` marks the
+    queues whose flush completes in this cycle.
     """
 
     def __init__(self, arch: Arch) -> None:
@@ -53,7 +60,8 @@ class InputQueues(Component):
                 "control": Out(arch.program_colors),
                 "sources": In(QueueReader()).array(2),
                 "tasks": In(QueueReader()),
-                "registers": In(RegisterPort()),
+                **dict.fromkeys(("registers", "flush", "flushed"), In(RegisterPort())),
+                **dict.fromkeys(("flushing", "empty", "full"), Out(len(arch.input_queues))),
                 "bindings": Out(bindings_layout(arch.input_queues)),
             }
         )
@@ -86,6 +94,11 @@ class InputQueues(Component):
         m.d.comb += [self.unread.eq(levels.at_least(1)), self.room.eq(self._room(m, levels))]
         self._track_control(m, levels, deepest, pushed, popped)
         stored_array(m, self.registers, self.bindings)
+        m.d.comb += [
+            self.empty.eq(~by_queue(self.bindings, self.unread)),
+            self.full.eq(by_queue(self.bindings, ~self.room)),
+            self.flushing.eq(watch_flushes(m, self.flush, self.flushed, self.empty)),
+        ]
         return m
 
     def _track_control(

@@ -15,6 +15,7 @@ from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import any_of, named, one_hot
 from waferlab.hdl.lib.planes import Levels
 from waferlab.hdl.lib.ram import RegisterFile
+from waferlab.hdl.wse.flush import watch_flushes
 from waferlab.hdl.wse.host_port import HOST_SENDERS
 from waferlab.hdl.wse.input_queues import bindings_layout
 from waferlab.hdl.wse.ports import Ramp, RegisterPort, Wavelet
@@ -62,7 +63,7 @@ class OutputQueues(Component):
                 "ramp": Out(Ramp(arch)),
                 "source": Out(5),
                 **dict.fromkeys(("bindings", "flush", "flushed"), In(RegisterPort())),
-                "flushing": Out(len(arch.output_queues)),
+                **dict.fromkeys(("flushing", "empty", "full"), Out(len(arch.output_queues))),
                 "asleep": Out(1),
             }
         )
@@ -77,14 +78,18 @@ class OutputQueues(Component):
         with m.If(levels.at_least(1) | writer.expected):
             levels.step(m, up=Mux(writer.kept, writer.offers, 0), down=popped)
         drained = named(m, "drained", ~levels.at_least(1) & ~writer.expected)
-        self._flush(m, drained)
+        m.d.comb += self.flushing.eq(watch_flushes(m, self.flush, self.flushed, drained))
         stored_array(m, self.bindings, writer.bindings)
         colors, stale = self._colors(m, drained)
         full = any_of(
             levels.at_least(depth) & sum(1 << n for n in range(queues) if depths[n] == depth)
             for depth in set(depths)
         )
-        m.d.comb += writer.open.eq(~(full | stale & ~drained))
+        m.d.comb += [
+            self.empty.eq(drained),
+            self.full.eq(full),
+            writer.open.eq(~(self.full | stale & ~drained)),
+        ]
 
         senders = [(levels.at_least(1)[n], color) for n, color in enumerate(colors)]
         senders += [(sender.valid, sender.payload.color) for sender in self.host]
@@ -144,13 +149,3 @@ class OutputQueues(Component):
                     m.d.sync += [color.eq(Mux(claims, writer.color, wanted)), stale[queue].eq(0)]
                 colors.append(color)
         return colors, stale
-
-    def _flush(self, m: Module, drained: Value) -> None:
-        asked, done = (Signal.like(drained, name=name) for name in ("flush_asked", "flush_done"))
-        sets, clears = (Mux(port.write, port.write_data, 0) for port in (self.flush, self.flushed))
-        m.d.comb += [
-            self.flushing.eq(asked & drained),
-            self.flush.read_data.eq(asked),
-            self.flushed.read_data.eq(done),
-        ]
-        m.d.sync += [asked.eq(asked & ~drained | sets), done.eq((done | self.flushing) & ~clears)]

@@ -7,18 +7,21 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import CONTROL_PAYLOAD
-from waferlab.firmware.wse.registers import CONTROL_TASKS, NO_TASK, TASK_ENTRY, TASKS, Fault
+from waferlab.firmware.wse.registers import CONTROL_TASKS, TASKS, Fault
 from waferlab.firmware.wse.trace import LAUNCH_TASK, PENDING_CONTROL_TASK, TASK_START
-from waferlab.hdl.lib.arbiter import RoundRobin
+from waferlab.hdl.lib.arbiter import TwoClasses
 from waferlab.hdl.lib.component import Component, struct
 from waferlab.hdl.lib.logic import named, select
-from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.riscv.ports import START
+from waferlab.hdl.wse.control_tasks import REGISTER_PORTS as CONTROL_PORTS
+from waferlab.hdl.wse.control_tasks import ControlTasks
 from waferlab.hdl.wse.decode import REFUSAL, Decoder, Issue, refuse_first
-from waferlab.hdl.wse.input_queues import QueueReader, bindings_layout
+from waferlab.hdl.wse.input_queues import QueueReader, bindings_layout, by_queue
 from waferlab.hdl.wse.ports import RegisterPort
+from waferlab.hdl.wse.register_bus import stored
 from waferlab.hdl.wse.task_table import NUDGES, WORD_BITS, TaskTable
+
+REGISTER_PORTS = (*CONTROL_PORTS, "high_priority", "launch")
 
 
 class Scheduler(Component):
@@ -46,9 +49,7 @@ class Scheduler(Component):
                 "bad_pick": Out(REFUSAL),
                 "start_valid": Out(1),
                 "start": Out(START),
-                **dict.fromkeys(
-                    ("entries", "control_entries", "blocks", "launch"), In(RegisterPort())
-                ),
+                **dict.fromkeys(("entries", "blocks", *REGISTER_PORTS), In(RegisterPort())),
                 "activated": Out(TASKS),
                 "busy": Out(1),
                 "asleep": Out(1),
@@ -57,16 +58,18 @@ class Scheduler(Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.arbiter = arbiter = RoundRobin(TASKS)
+        m.submodules.arbiter = arbiter = TwoClasses(TASKS)
         m.submodules.table = table = TaskTable(self._arch)
         for name in ("issue", "entries", "blocks"):
             wiring.connect(m, wiring.flipped(getattr(self, name)), getattr(table, name))
+        m.submodules.control_tasks = control_tasks = ControlTasks(self._arch)
+        for name in CONTROL_PORTS:
+            wiring.connect(m, wiring.flipped(getattr(self, name)), getattr(control_tasks, name))
         launch_pending = Signal()
         launch_word = Signal(WORD_BITS)
         took_control = Signal()
-        control_task = struct(CONTROL_PAYLOAD)(self.queues.payload[: CONTROL_PAYLOAD.width]).task
-        control_entry = self._control_entry(m, control_task)
-        control_pending = named(m, "control_pending", took_control & (control_task != NO_TASK))
+        control_entry = control_tasks.entry
+        control_pending = named(m, "control_pending", took_control & control_tasks.names_one)
 
         free = named(m, "free", self.may_start & ~self.start_valid)
         launches = named(m, "launches", free & launch_pending)
@@ -75,18 +78,23 @@ class Scheduler(Component):
 
         arrived, control = (self._channels(m, name) for name in ("arrived", "control"))
         is_local = named(m, "is_local", (arbiter.grant & table.activated).any())
-        is_control = named(m, "is_control", ~is_local & (arbiter.grant & control).any())
+        is_control = control_tasks.diverts
         misactivated = (arbiter.grant & table.activated & ~(table.bound & ~table.is_data)).any()
         checks = [
             (chooses & misactivated, Fault.BAD_TASK, arbiter.index),
-            (controls & ~control_entry.bound, Fault.BAD_TASK, control_task | CONTROL_TASKS),
+            (controls & ~control_entry.bound, Fault.BAD_TASK, control_tasks.index | CONTROL_TASKS),
         ]
         refuse_first(m, self.bad_pick, checks)
         wavelet_tasks = arrived & (table.bound & table.is_data | control)
         fixed = Mux(launch_pending, LAUNCH_TASK, PENDING_CONTROL_TASK)
         m.d.comb += [
             arbiter.requests.eq((table.activated | wavelet_tasks) & ~table.blocked),
+            arbiter.urgent.eq(stored(m, self.high_priority, "high_priority", TASKS)),
             arbiter.advance.eq(chooses),
+            control_tasks.takes.eq(self.queues.pop),
+            control_tasks.channel.eq(arbiter.index),
+            control_tasks.is_control.eq(~is_local & (arbiter.grant & control).any()),
+            control_tasks.payload.eq(self.queues.payload),
             table.started.eq(Mux(chooses & ~misactivated, arbiter.grant, 0)),
             table.fetches.eq(chooses),
             table.fetched.eq(arbiter.index),
@@ -100,8 +108,7 @@ class Scheduler(Component):
             self.picked.valid.eq((launches | controls | chooses) & ~self.bad_pick.valid),
             self.picked.id.eq(Mux(chooses, arbiter.index, fixed)),
             self.asleep.eq(
-                ~Cat(launches, controls, chooses, self.start_valid).any()
-                & (arbiter.valid | arbiter.settled)
+                ~Cat(launches, controls, chooses, self.start_valid).any() & arbiter.settled
             ),
         ]
 
@@ -129,20 +136,13 @@ class Scheduler(Component):
         """An input with a bit for each color, as a bit for each channel."""
         bits = getattr(self, name)
         if self._arch.generation == 3:
-            bits = Cat(each.bound & bits.bit_select(each.color, 1) for each in self.bindings)
+            bits = by_queue(self.bindings, bits)
         return named(m, f"{name}_channels", bits)
 
     def _color_of(self, channel: Value) -> Value:
         if self._arch.generation == 3:
             return select(channel, [each.color for each in self.bindings])
         return channel
-
-    def _control_entry(self, m: Module, task: Value) -> Any:
-        port = self.control_entries
-        entries = RegisterFile(m, "control_entries", shape=struct(TASK_ENTRY), depth=CONTROL_TASKS)
-        entries.write(port.index, port.write_data, when=port.write)
-        m.d.comb += port.read_data.eq(entries.read(port.index))
-        return entries.read(task)
 
     def _serve_host(self, m: Module, launch_pending: Signal, launch_word: Signal) -> None:
         decoder = Decoder(self._arch, self.issue)

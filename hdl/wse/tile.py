@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Value
 from amaranth.lib import wiring
 
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import COMPASS, Direction
 from waferlab.firmware.wse.instructions import extension
-from waferlab.firmware.wse.registers import CYCLE, Event, Fault
+from waferlab.firmware.wse.registers import Event, Fault
 from waferlab.firmware.wse.trace import FaultOrigin
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import named, ones_in
 from waferlab.hdl.riscv.core import Core
+from waferlab.hdl.wse.clock import Clock
 from waferlab.hdl.wse.decode import Decoder
 from waferlab.hdl.wse.events import EventCounters
 from waferlab.hdl.wse.faults import FaultLatch
@@ -26,9 +27,11 @@ from waferlab.hdl.wse.ports import link_members, tile_signature
 from waferlab.hdl.wse.random_generator import RandomGenerator
 from waferlab.hdl.wse.register_bus import RegisterBus, show, stored
 from waferlab.hdl.wse.router import Router
+from waferlab.hdl.wse.router.router import REGISTER_PORTS as ROUTER_PORTS
+from waferlab.hdl.wse.scheduler import REGISTER_PORTS as SCHEDULER_PORTS
 from waferlab.hdl.wse.scheduler import Scheduler
+from waferlab.hdl.wse.tensor.engine import REGISTER_PORTS as TENSOR_PORTS
 from waferlab.hdl.wse.tensor.engine import TensorEngine
-from waferlab.hdl.wse.tensor.threads import REGISTER_PORTS as THREAD_PORTS
 
 
 class Tile(Component):
@@ -54,6 +57,7 @@ class Tile(Component):
         m.submodules.faults = self._faults = FaultLatch()
         m.submodules.events = self._events = EventCounters()
         m.submodules.random = self._random = RandomGenerator()
+        m.submodules.clock = self._clock = Clock()
 
         self._connect_fabric(m)
         self._connect_core(m)
@@ -61,13 +65,14 @@ class Tile(Component):
         self._connect_registers(m)
         self._connect_faults(m)
         self._connect_events(m)
-        # A block that only follows the others, such as the input queues, has no say of its own.
+        # A block that only follows the others, such as the filters, has no say of its own.
         voters = (
             *(self._router, self._outputs, self._host, self._scheduler),
             *(self._core, self._tensor, self._memory, self._events),
         )
+        changes = self._faults.event.valid | self._inputs.flushing.any()
         m.d.comb += [
-            self.asleep.eq(Cat(block.asleep for block in voters).all() & ~self._faults.event.valid),
+            self.asleep.eq(Cat(block.asleep for block in voters).all() & ~changes),
             self.busy.eq(self._scheduler.busy),
         ]
         if self._traced:
@@ -92,6 +97,8 @@ class Tile(Component):
         for_engine = named(m, "for_engine", engine_colors.bit_select(down.wavelet.color, 1))
         m.d.comb += [
             router.edges.eq(self.edges),
+            router.x.eq(self.x),
+            router.y.eq(self.y),
             down.ready.eq((inputs.room | filters.closed) & engine_colors | host.room),
             filters.valid.eq(down.valid & for_engine),
             filters.wavelet.eq(down.wavelet),
@@ -103,7 +110,9 @@ class Tile(Component):
             host.x.eq(self.x),
             tensor.unread.eq(inputs.unread),
             scheduler.arrived.eq(inputs.unread & ~tensor.reading),
-            scheduler.calls_teardown.eq(router.tears_down | self._outputs.flushing.any()),
+            scheduler.calls_teardown.eq(
+                Cat(router.tears_down, inputs.flushing, self._outputs.flushing).any()
+            ),
         ]
         for reader in (tensor, scheduler):
             m.d.comb += [reader.bindings.eq(inputs.bindings), reader.control.eq(inputs.control)]
@@ -140,31 +149,29 @@ class Tile(Component):
 
     def _connect_registers(self, m: Module) -> None:
         bus, core, scheduler, tensor = self._registers, self._core, self._scheduler, self._tensor
-        outputs = self._outputs
+        inputs, outputs = self._inputs, self._outputs
         for block, names in (
-            (self._router, ("routes", "switches", "switch_tx", "torn_down")),
+            (self._router, ROUTER_PORTS),
             (self._filters, FILTER_PORTS),
             (outputs, ("flush", "flushed")),
-            (tensor, THREAD_PORTS),
+            (scheduler, SCHEDULER_PORTS),
+            (tensor, TENSOR_PORTS),
+            (self._clock, ("cycle", "timestamp", "timer_control")),
         ):
             for name in names:
                 wiring.connect(m, getattr(bus, name), getattr(block, name))
         for port, block_port in (
-            (bus.input_queue, self._inputs.registers),
+            (bus.input_queue, inputs.registers),
+            (bus.input_flush, inputs.flush),
+            (bus.input_flushed, inputs.flushed),
             (bus.output_queue, outputs.bindings),
             (bus.task, scheduler.entries),
-            (bus.control_task, scheduler.control_entries),
             (bus.blocked, scheduler.blocks),
-            (bus.launch, scheduler.launch),
             (bus.events, self._events.registers),
             (bus.random, self._random.registers),
         ):
             wiring.connect(m, port, block_port)
 
-        latched_cycle = Signal(len(self.cycle) - 16)
-        access = bus.access
-        with m.If(access.valid & ~access.write & (access.address == CYCLE.address)):
-            m.d.sync += latched_cycle.eq(self.cycle[16:])
         record = self._faults.record
         for port, shown in (
             (bus.status, Cat(self.busy, ~core.idle, self.halted)),
@@ -176,9 +183,10 @@ class Tile(Component):
             (bus.pe_y, self.y),
             (bus.threads_live, tensor.live),
             (bus.activated, scheduler.activated),
-            (bus.unread, self._inputs.unread),
+            (bus.unread, inputs.unread),
             (bus.held, self._router.held),
-            (bus.cycle, Cat(self.cycle[:16], latched_cycle)),
+            (bus.queues_empty, inputs.empty | outputs.empty << 16),
+            (bus.queues_full, inputs.full | outputs.full << 16),
         ):
             show(m, port, shown)
 
@@ -189,7 +197,9 @@ class Tile(Component):
             core.code_end.eq(code_end),
             core.stack_limit.eq(stack_limit),
             tensor.code_end.eq(code_end),
-            tensor.bf16.eq(stored(m, bus.float_mode, "float_mode", 1)),
+            self._clock.now.eq(self.cycle),
+            self._clock.reads.eq(bus.access.valid & ~bus.access.write),
+            self._clock.address.eq(bus.access.address),
             self._memory.code_end.eq(code_end),
             self._router.stream_out.eq(stream_out),
             self._host.stream_out.eq(stream_out),
@@ -239,6 +249,8 @@ class Tile(Component):
             "push": self._tensor.push,
             "obeyed": self._router.obeyed,
             "flushed": self._outputs.flushing,
+            "input_flushed": self._inputs.flushing,
+            "doubled": self._router.doubled,
             "ramp_source": self._outputs.source,
             "task": self._scheduler.picked,
             "retire": self._core.retire,

@@ -9,17 +9,20 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import Direction
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.logic import any_of, named, one_hot
+from waferlab.hdl.lib.logic import any_of, named
 from waferlab.hdl.lib.planes import holding, increment, lookup, number_at, pick, where
 from waferlab.hdl.wse.ports import Wavelet
 from waferlab.hdl.wse.router.payloads import SOURCE_BITS, PayloadStore, source_code
 
 
 class Arrival(wiring.Signature):
-    """A wavelet that enters. Its color has room, and no other arrival has it in that cycle."""
+    """A wavelet that enters. Its color has room, and no other arrival has it in that cycle.
+
+    If it is `doubled`, it enters as its color's partner too, of which the same holds.
+    """
 
     def __init__(self) -> None:
-        super().__init__({"valid": Out(1), "wavelet": Out(Wavelet)})
+        super().__init__({"valid": Out(1), "wavelet": Out(Wavelet), "doubled": Out(1)})
 
 
 class HeadReader(wiring.Signature):
@@ -40,7 +43,7 @@ class Buffers(Component):
                 "arrivals": In(Arrival()).array(len(Direction)),
                 "readers": In(HeadReader(arch)).array(len(Direction)),
                 "pop": In(arch.colors),
-                "pushes": Out(arch.colors).array(len(Direction)),  # each arrival's color
+                "pushes": Out(arch.colors).array(len(Direction)),  # each arrival's colors
                 "pushed": Out(arch.colors),
                 "occupied": Out(arch.colors),
                 "several": Out(arch.colors),
@@ -54,7 +57,8 @@ class Buffers(Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.payloads = payloads = PayloadStore(self.arch.colors << self.slot_bits)
+        pairs = (self.arch.colors + 1) // 2
+        m.submodules.payloads = payloads = PayloadStore(pairs << self.slot_bits)
         head, tail = self._planes("head", self.slot_bits), self._planes("tail", self.slot_bits)
         increment(m, head, self.pop)
         increment(m, tail, self.pushed)
@@ -64,12 +68,15 @@ class Buffers(Component):
         for way, arrival, writer in zip(Direction, self.arrivals, payloads.writers, strict=True):
             wavelet = arrival.wavelet
             controls.append(Mux(wavelet.control, pushes[way], 0))
+            odd, pair = wavelet.color[0], wavelet.color[1:]
+            parities = Cat(~odd | arrival.doubled, odd | arrival.doubled)
             m.d.comb += [
-                pushes[way].eq(one_hot(wavelet.color, self.arch.colors, arrival.valid)),
-                writer.enable.eq(arrival.valid),
-                writer.address.eq(Cat(number_at(tail, wavelet.color), wavelet.color)),
+                pushes[way].eq(Mux(arrival.valid, parities << Cat(Const(0), pair), 0)),
+                writer.enable.eq(Mux(arrival.valid, parities, 0)),
                 writer.payload.eq(wavelet.payload),
             ]
+            for parity, address in enumerate(writer.address):
+                m.d.comb += address.eq(Cat(number_at(tail, Cat(Const(parity), pair)), pair))
         m.d.comb += self.pushed.eq(any_of(pushes))
 
         control = self._ring(m, "control", [any_of(controls)], head, tail)
@@ -82,7 +89,8 @@ class Buffers(Component):
         for reader, stored in zip(self.readers, payloads.readers, strict=True):
             m.d.comb += [
                 stored.source.eq(lookup(source, reader.one_hot)),
-                stored.address.eq(Cat(lookup(head, reader.one_hot), reader.color)),
+                stored.odd.eq(reader.color[0]),
+                stored.address.eq(Cat(lookup(head, reader.one_hot), reader.color[1:])),
                 reader.wavelet.payload.eq(stored.payload),
                 reader.wavelet.color.eq(reader.color),
                 reader.wavelet.control.eq(lookup(control, reader.one_hot)),

@@ -50,8 +50,9 @@ class Commands(Component):
         super().__init__(
             {
                 "wavelets": In(Wavelet).array(len(Direction)),
-                "pushes": plane.array(len(Direction)),  # the color of each that arrives
+                "pushes": plane.array(len(Direction)),  # the colors of each that arrives
                 "advance": In(1),  # of the ramp's
+                "mute": plane,  # its control wavelets end messages, and give no command
                 "behind": plane,  # the youngest wavelet is not the oldest
                 "dropped": plane,
                 "held": plane.flip(),
@@ -102,8 +103,11 @@ class Commands(Component):
                     m.d.comb += commands[way].eq(Cat(1, 0, Const(Opcode.ADVANCE, OPCODE_BITS)))
 
         with m.If(self.held.any() | any_of(command[0] for command in commands)):
+            arrivals = zip(self.wavelets, self.pushes, strict=True)
+            controls = any_of(Mux(wavelet.control, colors, 0) for wavelet, colors in arrivals)
             for bit, plane in enumerate(planes):
                 arriving = any_of(Mux(commands[way][bit], self.pushes[way], 0) for way in Direction)
+                arriving &= ~self.mute | (controls if plane is self.held else 0)
                 m.d.sync += plane.eq(plane & ~self.obeyed | arriving)
 
     def _record_teardowns(self, m: Module) -> None:

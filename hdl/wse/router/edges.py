@@ -2,43 +2,33 @@
 
 from typing import Any
 
-from amaranth import Const, Module, Mux
+from amaranth import Module, Mux
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import COMPASS, RAMP, Direction
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.logic import any_of
 
 
 class EdgeRules(Component):
-    """`ways` is `tx` without the edges that host colors ignore, and empty for `barred` colors:
-    the program colors that would leave by an edge without being in `stream_out`.
-    """
+    """`ways` is `tx` without the edges, but for the colors that the host takes from them."""
 
     def __init__(self, arch: Arch) -> None:
-        directions = In(arch.colors).array(len(Direction))
+        directions = Out(arch.colors).array(len(Direction))
         super().__init__(
             {
-                "tx": directions,
+                "tx": directions.flip(),
                 "edges": In(len(COMPASS)),
                 "stream_out": In(arch.colors),
-                "ways": directions.flip(),
-                "barred": Out(arch.colors),
+                "ways": directions,
             }
         )
         self.arch = arch
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        arch = self.arch
-        program = Const((1 << arch.program_colors) - 1, arch.colors)
-        inbound = Const(1 << arch.command_color | 1 << arch.stream_color, arch.colors)
-
-        leaving = any_of(Mux(self.edges[side], self.tx[side], 0) for side in COMPASS)
-        m.d.comb += self.barred.eq(leaving & program & ~self.stream_out)
+        staying = ~(self.stream_out | 1 << self.arch.reply_color)
         for side in COMPASS:
-            ignored = Mux(self.edges[side], inbound, 0)
-            m.d.comb += self.ways[side].eq(self.tx[side] & ~(self.barred | ignored))
-        m.d.comb += self.ways[RAMP].eq(self.tx[RAMP] & ~self.barred)
+            m.d.comb += self.ways[side].eq(self.tx[side] & ~Mux(self.edges[side], staying, 0))
+        m.d.comb += self.ways[RAMP].eq(self.tx[RAMP])
         return m

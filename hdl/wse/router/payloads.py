@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from amaranth import Module
-from amaranth.lib import memory, wiring
+from amaranth import Cat, Module
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.fabric import WAVELET, Direction
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.ram import RegisterFile
 
 PAYLOAD_BITS = WAVELET.widths["payload"]
 SOURCE_BITS = len(Direction).bit_length()
@@ -21,41 +22,42 @@ def source_code(direction: Direction) -> int:
 class PayloadStore(Component):
     """Reads take no cycle. A reader must say which writer last wrote the entry.
 
-    Each writer has a memory of its own, because a memory with one write port fits an FPGA's LUT
-    RAM, while one with five becomes flip-flops behind wide multiplexers.
+    Each writer has memories of its own, because a memory with one write port fits an FPGA's LUT
+    RAM, while one with five becomes flip-flops behind wide multiplexers. It has one for the even
+    colors and one for the odd, since a swap can make one wavelet enter as both of a pair.
     """
 
     def __init__(self, entries: int) -> None:
         address = Out(range(entries))
-        writer = {"enable": Out(1), "address": address, "payload": Out(PAYLOAD_BITS)}
-        reader = {"source": Out(SOURCE_BITS), "address": address, "payload": In(PAYLOAD_BITS)}
+        writer = {"enable": Out(2), "address": address.array(2), "payload": Out(PAYLOAD_BITS)}
+        reader = {
+            "source": Out(SOURCE_BITS),
+            "odd": Out(1),
+            "address": address,
+            "payload": In(PAYLOAD_BITS),
+        }
         super().__init__(
             {
                 "writers": In(wiring.Signature(writer)).array(len(Direction)),
                 "readers": In(wiring.Signature(reader)).array(len(Direction)),
             }
         )
-        self.entries = entries
+        self.entries = entries  # of each memory
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        memories = []
+        files = {}
         for way, writer in zip(Direction, self.writers, strict=True):
-            words: Any = memory.Memory(shape=PAYLOAD_BITS, depth=self.entries, init=[])
-            m.submodules[f"from_{way.name.lower()}"] = words
-            memories.append(words)
-            port = words.write_port()
-            m.d.comb += [
-                port.en.eq(writer.enable),
-                port.addr.eq(writer.address),
-                port.data.eq(writer.payload),
-            ]
+            for odd, parity in enumerate(("even", "odd")):
+                name = f"{parity}_from_{way.name.lower()}"
+                file = RegisterFile(m, name, shape=PAYLOAD_BITS, depth=self.entries)
+                file.write(writer.address[odd], writer.payload, when=writer.enable[odd])
+                files[source_code(way) << 1 | odd] = file
 
         for reader in self.readers:
-            ports = [words.read_port(domain="comb") for words in memories]
-            m.d.comb += [port.addr.eq(reader.address) for port in ports]
-            with m.Switch(reader.source):
-                for way, port in zip(Direction, ports, strict=True):
-                    with m.Case(source_code(way)):
-                        m.d.comb += reader.payload.eq(port.data)
+            words = {code: file.read(reader.address) for code, file in files.items()}
+            with m.Switch(Cat(reader.odd, reader.source)):
+                for code, word in words.items():
+                    with m.Case(code):
+                        m.d.comb += reader.payload.eq(word)
         return m

@@ -10,24 +10,26 @@ from waferlab.firmware.wse.arch import HOST_COLORS, Arch
 from waferlab.firmware.wse.fabric import (
     COLOR_BITS,
     COMPASS,
-    EAST,
-    NORTH,
+    COORDINATE_BITS,
     RAMP,
-    SOUTH,
-    WEST,
     Direction,
+    has_messages,
 )
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import any_of, named
 from waferlab.hdl.lib.planes import lowest_position
 from waferlab.hdl.wse.ports import Link, Ramp, RegisterPort, link_members
+from waferlab.hdl.wse.register_bus import stored
 from waferlab.hdl.wse.router.buffers import Buffers
 from waferlab.hdl.wse.router.commands import Commands
 from waferlab.hdl.wse.router.edges import EdgeRules
+from waferlab.hdl.wse.router.messages import Messages
 from waferlab.hdl.wse.router.output import OutputPort
 from waferlab.hdl.wse.router.selection import InputSelection
 from waferlab.hdl.wse.router.swap import ColorSwap
 from waferlab.hdl.wse.router.table import WORD_PORTS, ColorTable
+
+REGISTER_PORTS = (*WORD_PORTS, "torn_down", "inject_high", "inject_low", "messages")
 
 
 class Router(Component):
@@ -41,14 +43,16 @@ class Router(Component):
     `lost_color` is the lowest color whose oldest wavelet goes nowhere. That wavelet stays until
     its route changes, and blocks only its color. `obeyed` marks the colors whose command takes
     effect in this cycle, and `tears_down` says that one of them is a teardown. `entering` is the
-    color that each port's arrival enters as, and `held` marks those with a wavelet in the router or
-    waiting on the ramp. `asleep` says that no state changes in this cycle.
+    color that each port's arrival enters as, and `doubled` marks those that enter as its partner
+    too. `held` marks the colors with a wavelet in the router or waiting on the ramp. `asleep` says
+    that no state changes in this cycle.
     """
 
     def __init__(self, arch: Arch) -> None:
         super().__init__(
             link_members(arch)
-            | dict.fromkeys((*WORD_PORTS, "torn_down"), In(RegisterPort()))
+            | dict.fromkeys(REGISTER_PORTS, In(RegisterPort()))
+            | dict.fromkeys(("x", "y"), In(COORDINATE_BITS))
             | {
                 "ramp_in": In(Ramp(arch)),
                 "ramp_out": Out(Ramp(arch)),
@@ -60,6 +64,7 @@ class Router(Component):
                 "obeyed": Out(arch.program_colors),
                 "tears_down": Out(1),
                 "entering": Out(COLOR_BITS).array(len(Direction)),
+                "doubled": Out(len(Direction)),
                 "asleep": Out(1),
             }
         )
@@ -85,66 +90,94 @@ class Router(Component):
             self.obeyed.eq(commands.obeyed),
             self.tears_down.eq(commands.orders.tear_down.any()),
         ]
-        for way in Direction:
-            m.d.comb += [selection.rx[way].eq(table.rx[way]), rules.tx[way].eq(table.tx[way])]
+        if self.arch.generation == 2:
+            for name, plane in (("high", selection.ramp_first), ("low", selection.ramp_last)):
+                port = getattr(self, f"inject_{name}")
+                m.d.comb += plane.eq(stored(m, port, f"inject_{name}", self.arch.program_colors))
 
-        swaps = self._receive(m)
+        exits = [wiring.flipped(getattr(self, f"{way.name.lower()}_out")) for way in Direction]
+        routes: ColorTable | Messages = table
+        if has_messages(self.arch):
+            routes = self._add_messages(m, exits[:RAMP])
+            exits[:RAMP] = routes.inner
+        for way in Direction:
+            m.d.comb += [selection.rx[way].eq(routes.rx[way]), rules.tx[way].eq(routes.tx[way])]
+
+        m.d.comb += selection.pushed.eq(buffers.pushed)
+        closed = self._widened(table.teardown | table.stale | commands.held)
+        accepting = named(m, "accepting", ~closed)
+        listening = routes.listening if isinstance(routes, Messages) else table.rx
+        swaps = [self._receive(m, way, listening[way], accepting) for way in Direction]
         movable = named(m, "movable", buffers.occupied & ~self._widened(table.teardown))
-        outputs = [self._transmit(m, way, movable) for way in Direction]
+        outputs = [self._transmit(m, way, exits[way], movable) for way in Direction]
         self._drop(m, outputs, movable)
 
         settled = Cat(block.settled for block in (table, selection, *swaps, *outputs)).all()
         arriving = Cat(arrival.valid for arrival in buffers.arrivals).any()
-        m.d.comb += self.asleep.eq(settled & ~(arriving | buffers.pop.any() | self.torn_down.write))
+        written = any_of(getattr(self, name).write for name in REGISTER_PORTS[len(WORD_PORTS) :])
+        m.d.comb += self.asleep.eq(settled & ~(arriving | buffers.pop.any() | written))
         return m
 
     def _widened(self, program_plane: Value) -> Value:
         """The plane, with zeros for the host's colors, so that it may be inverted."""
         return Cat(program_plane, Const(0, HOST_COLORS))
 
-    def _receive(self, m: Module) -> list[ColorSwap]:
-        table, buffers, selection = self._table, self._buffers, self._selection
-        closed = self._widened(table.teardown | table.stale | self._commands.held)
-        accepting = named(m, "accepting", ~closed)
-        m.d.comb += selection.pushed.eq(buffers.pushed)
-
-        swaps = []
-        for axis, sides in (("ew", (WEST, EAST)), ("ns", (SOUTH, NORTH))):
-            m.submodules[f"{axis}_swap"] = swap = ColorSwap(self.arch)
-            m.d.comb += swap.asked.eq(getattr(table, f"swap_{axis}"))
-            swaps.append(swap)
-            for side, outer, inner in zip(sides, swap.outer, swap.inner, strict=True):
-                wiring.connect(m, wiring.flipped(getattr(self, f"{side.name.lower()}_in")), outer)
-                offered = self._enter(m, side, inner) & accepting
-                m.d.comb += inner.room1.eq(offered & buffers.room1)
-                m.d.comb += inner.room2.eq(offered & buffers.room2)
-
-        offered = self._enter(m, RAMP, self.ramp_in) & accepting
+    def _add_messages(self, m: Module, links: list[Any]) -> Messages:
+        m.submodules.messages = messages = Messages(self.arch)
+        wiring.connect(m, wiring.flipped(self.messages), messages.register)
+        for outer, link in zip(messages.outer, links, strict=True):
+            wiring.connect(m, outer, link)
         m.d.comb += [
-            self.ramp_in.ready.eq(offered & ~buffers.full),
-            self._commands.advance.eq(self.ramp_in.advance),
+            messages.x.eq(self.x),
+            messages.y.eq(self.y),
+            messages.ended.eq(self._commands.obeyed),
+            self._commands.mute.eq(messages.colors),
         ]
-        return swaps
+        for way in Direction:
+            m.d.comb += [
+                messages.table_rx[way].eq(self._table.rx[way]),
+                messages.table_tx[way].eq(self._table.tx[way]),
+                messages.pushes[way].eq(self._buffers.pushes[way]),
+                messages.wavelets[way].eq(self._buffers.arrivals[way].wavelet),
+            ]
+        return messages
 
-    def _enter(self, m: Module, way: Direction, port: Any) -> Signal:
-        """Let a port's wavelets in, and return the colors whose turn it has."""
-        arrival = self._buffers.arrivals[way]
+    def _receive(self, m: Module, way: Direction, rx: Value, accepting: Value) -> ColorSwap:
+        table, buffers, name = self._table, self._buffers, way.name.lower()
+        m.submodules[f"{name}_swap"] = swap = ColorSwap(self.arch, self._port(way))
+        wiring.connect(m, wiring.flipped(getattr(self, f"{name}_in")), swap.outer)
+        port, arrival, selected = swap.inner, buffers.arrivals[way], self._selection.selected[way]
+        across, down = table.swap_ew, table.swap_ns
         m.d.comb += [
+            swap.asked.eq((across, across, down, down, across & down)[way]),
+            swap.rx.eq(rx),
+            swap.stale.eq(table.stale),
+            swap.selected.eq(selected),
             self._selection.pending[way].eq(port.pending),
             arrival.valid.eq(port.valid),
             arrival.wavelet.eq(port.wavelet),
+            arrival.doubled.eq(swap.doubled),
             self._commands.wavelets[way].eq(port.wavelet),
-            self._commands.pushes[way].eq(self._buffers.pushes[way]),
+            self._commands.pushes[way].eq(buffers.pushes[way]),
             self.entering[way].eq(port.wavelet.color),
+            self.doubled[way].eq(port.valid & swap.doubled),
         ]
-        selected: Signal = self._selection.selected[way]
-        return selected
+        offered = selected & accepting
+        if way is RAMP:
+            m.d.comb += port.ready.eq(offered & ~buffers.full)
+            m.d.comb += self._commands.advance.eq(port.advance)
+        else:
+            m.d.comb += port.room1.eq(offered & buffers.room1)
+            m.d.comb += port.room2.eq(offered & buffers.room2)
+        return swap
 
-    def _transmit(self, m: Module, way: Direction, movable: Signal) -> OutputPort:
-        name = f"{way.name.lower()}_out"
-        output = OutputPort(self.arch, Ramp(self.arch) if way is RAMP else Link(self.arch))
+    def _port(self, way: Direction) -> Link | Ramp:
+        return Ramp(self.arch) if way is RAMP else Link(self.arch)
+
+    def _transmit(self, m: Module, way: Direction, port: Any, movable: Signal) -> OutputPort:
+        output = OutputPort(self.arch, self._port(way))
         m.submodules[f"to_{way.name.lower()}"] = output
-        wiring.connect(m, output.port, wiring.flipped(getattr(self, name)))
+        wiring.connect(m, output.port, port)
         wiring.connect(m, output.head, self._buffers.readers[way])
         wanted = movable & self._rules.ways[way]
         if way is RAMP:
@@ -163,10 +196,10 @@ class Router(Component):
         skipped = rules.ways[RAMP] & self._commands.hidden
         gone = sent | skipped | any_of(output.sending for output in outputs)
         owed = any_of(output.owed for output in outputs)
-        m.d.comb += self._buffers.pop.eq(gone & ~owed & (movable & ~rules.barred))
+        m.d.comb += self._buffers.pop.eq(gone & ~owed & movable)
 
         # A wavelet that has been somewhere is simply done when its route is emptied.
-        nowhere = named(m, "nowhere", movable & (rules.barred | ~(any_of(rules.ways) | sent)))
+        nowhere = named(m, "nowhere", movable & ~(any_of(rules.ways) | sent))
         m.d.comb += self.lost.eq(nowhere.any())
         with m.If(self.lost):
             m.d.comb += self.lost_color.eq(lowest_position(m, nowhere))

@@ -6,7 +6,7 @@ from amaranth import Const, Module, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import COMPASS, Direction
+from waferlab.firmware.wse.fabric import COMPASS, RAMP, Direction
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import any_of, named
 
@@ -20,6 +20,9 @@ class InputSelection(Component):
 
     A link may push in the cycle after it was last selected. No direction is selected in that
     cycle, so that the next one is offered only room that is really there.
+
+    For a color in `ramp_first`, or else in `ramp_last`, only one side's pending wavelets count
+    while both the ramp and the links have some.
     """
 
     def __init__(self, arch: Arch) -> None:
@@ -28,7 +31,7 @@ class InputSelection(Component):
             {
                 "rx": directions,
                 "pending": directions,
-                "pushed": In(arch.colors),
+                **dict.fromkeys(("pushed", "ramp_first", "ramp_last"), In(arch.colors)),
                 "selected": directions.flip(),
                 "settled": Out(1),  # nothing changes, unless there is a push
             }
@@ -55,13 +58,19 @@ class InputSelection(Component):
         m.d.comb += self.settled.eq(~(moved | served | handover).any())
         return m
 
+    def _wanting(self, m: Module) -> list[Signal]:
+        *links, ramp = (self.rx[way] & self.pending[way] for way in Direction)
+        links_wait = named(m, "links_wait", self.ramp_first & ramp)
+        ramp_waits = self.ramp_last & ~self.ramp_first & any_of(links)
+        wanting = {side: links[side] & ~links_wait for side in COMPASS} | {RAMP: ramp & ~ramp_waits}
+        return [named(m, f"wanting_{way.name.lower()}", wanting[way]) for way in Direction]
+
     def _next_turn(self, m: Module, turn: list[Signal], served: Signal) -> list[Signal]:
         """The first that wants in, going round from the present turn; else the lowest of `rx`."""
-        wanting, ahead = [], []
+        wanting, ahead = self._wanting(m), []
         passed: Value = Const(0, self.colors)
         for way in Direction:
             name = way.name.lower()
-            wanting.append(named(m, f"wanting_{name}", self.rx[way] & self.pending[way]))
             ahead.append(named(m, f"ahead_{name}", wanting[way] & (passed | turn[way] & ~served)))
             passed = passed | turn[way]
         none_ahead = named(m, "none_ahead", ~any_of(ahead))

@@ -51,8 +51,8 @@ OPERAND = data.StructLayout(
     }
 )
 
-# Where an operand has got to. A fabric output keeps its index in `address`. A loop with nothing
-# `left` never turns.
+# Where an operand has got to. A fabric output keeps its index, or its transform mask, in
+# `address`. A loop with nothing `left` never turns.
 CURSOR = data.StructLayout({"address": 16, "left": data.ArrayLayout(16, len(LOOPS))})
 
 # All zeros unless the destination is the fabric.
@@ -72,6 +72,8 @@ def plan_layout(arch: Arch) -> data.StructLayout:
             "bf16": 1,
             "widest": arch.lanes,  # a bit for each element that a beat may have
             "once": 1,  # it ends after one element
+            "endless": 1,
+            "discards_data": 1,
             "scalar": 32,
             **dict.fromkeys(OPERANDS, OPERAND),
             "sending": SENDING,

@@ -16,6 +16,7 @@ from waferlab.hdl.wse.input_queues import QueueReader, bindings_layout
 from waferlab.hdl.wse.memory import TensorMemoryPort
 from waferlab.hdl.wse.output_queues import QueueWriter
 from waferlab.hdl.wse.ports import RegisterPort
+from waferlab.hdl.wse.register_bus import stored
 from waferlab.hdl.wse.task_table import NUDGES
 from waferlab.hdl.wse.tensor.context import FIFO_OPERANDS, OPERANDS, SOURCES, Place
 from waferlab.hdl.wse.tensor.datapath import Datapath
@@ -24,7 +25,12 @@ from waferlab.hdl.wse.tensor.fifos import Fifos
 from waferlab.hdl.wse.tensor.launcher import Launcher
 from waferlab.hdl.wse.tensor.prefixes import Prefixes
 from waferlab.hdl.wse.tensor.sequencer import Sequencer
-from waferlab.hdl.wse.tensor.threads import REGISTER_PORTS, Threads
+from waferlab.hdl.wse.tensor.threads import REGISTER_PORTS as THREAD_PORTS
+from waferlab.hdl.wse.tensor.threads import Threads
+
+# The registers that an instruction reads as it starts, and the launcher's names for them.
+_MODES = {"float_mode": "bf16", "length_mode": "length_mode", "transform_mask": "transform_mask"}
+REGISTER_PORTS = (*THREAD_PORTS, *_MODES)
 
 
 class TensorEngine(Component):
@@ -40,7 +46,6 @@ class TensorEngine(Component):
                 "fma": In(FmaPort()),
                 "memory": Out(TensorMemoryPort(arch)),
                 "code_end": In(16),
-                "bf16": In(1),
                 "bindings": In(bindings_layout(arch.input_queues)),
                 "unread": In(arch.program_colors),
                 "control": In(arch.program_colors),
@@ -75,7 +80,7 @@ class TensorEngine(Component):
         m.submodules.datapath = self._datapath = datapath = Datapath(self._arch)
         wiring.connect(m, threads.turn, sequencer.turn)
         wiring.connect(m, wiring.flipped(self.fma), datapath.core)
-        for name in REGISTER_PORTS:
+        for name in THREAD_PORTS:
             wiring.connect(m, wiring.flipped(getattr(self, name)), getattr(threads, name))
 
         plan = threads.turn.plan
@@ -133,7 +138,6 @@ class TensorEngine(Component):
             *(getattr(launcher, name).eq(getattr(dsrs, name)) for name in OPERANDS),
             launcher.pending.eq(prefixes.pending),
             launcher.index.eq(prefixes.index),
-            launcher.bf16.eq(self.bf16),
             launcher.input_bindings.eq(self.bindings),
             launcher.output_bindings.eq(self.outputs.bindings),
             launcher.live.eq(threads.live),
@@ -141,6 +145,9 @@ class TensorEngine(Component):
             threads.launches.eq(launcher.launches),
             threads.launch.eq(launcher.launch),
         ]
+        for register, name in _MODES.items():
+            mode = getattr(launcher, name)
+            m.d.comb += mode.eq(stored(m, getattr(self, register), register, len(mode)))
 
     def _connect_saves(self, m: Module) -> None:
         dsrs, turn = self._dsrs, self._threads.turn

@@ -10,6 +10,7 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.instructions import (
     AUTO_THREAD,
     DSR_INDEX_BITS,
+    ENDLESS,
     OPERATION_FIELD,
     SCALAR_IS_SRC1,
     SETTINGS,
@@ -19,7 +20,7 @@ from waferlab.firmware.wse.instructions import (
     Zero,
 )
 from waferlab.firmware.wse.operations import tensor_operations
-from waferlab.firmware.wse.registers import Fault
+from waferlab.firmware.wse.registers import TRANSFORM_MASK_BITS, Fault
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import any_of, named, one_hot
 from waferlab.hdl.wse.decode import REFUSAL, Issue, gather, keyword_defaults, refuse_first
@@ -52,7 +53,8 @@ class Launcher(Component):
                 **dict.fromkeys(OPERANDS, In(DSR)),
                 "pending": In(ASYNC),
                 "index": In(16),
-                "bf16": In(1),
+                **dict.fromkeys(("bf16", "length_mode"), In(1)),
+                "transform_mask": In(TRANSFORM_MASK_BITS),
                 "input_bindings": In(bindings_layout(arch.input_queues)),
                 "output_bindings": In(bindings_layout(arch.output_queues)),
                 "claims": Out(FifoClaim()).array(len(FIFO_OPERANDS)),
@@ -84,28 +86,37 @@ class Launcher(Component):
             src0.is_dsr.eq(traits.has_src0 & ~(with_scalar & ~scalar_is_src1)),
             src1.is_dsr.eq(~(with_scalar & scalar_is_src1)),
             dest.is_dsr.eq(1),
-            self.launch.progress.left.eq(
-                Mux(
-                    src0.is_dsr,
-                    self.src0.extent,
-                    Mux(src1.is_dsr, self.src1.extent, self.dest.extent),
-                )
-            ),
+            plan.discards_data.eq(traits.discards_data & self._is("src1", Place.FABRIC)),
         ]
+        self._length(m)
         checks = [*self._operands(m, traits), *self._thread(m), *self._needs(m)]
         with m.If(self.attempt):
             refuse_first(m, self.refusal, checks)
         return m
 
+    def _length(self, m: Module) -> None:
+        for name in reversed(OPERANDS):  # the last wins
+            dsr = getattr(self, name)
+            special = self.length_mode & ~dsr.options.step
+            looped = dsr.count1.any() & ~dsr.ring
+            with m.If(self._decoders[name].is_dsr & (dsr.extent.any() | ~special)):
+                m.d.comb += [
+                    self.launch.progress.left.eq(dsr.extent),
+                    self.launch.plan.endless.eq(special & (dsr.extent == ENDLESS) & ~looped),
+                ]
+
     def _traits(self, m: Module) -> Any:
         """What the table says of the operation. Each operand's flag is for 32-bit elements."""
-        fields = {**dict.fromkeys(OPERANDS, 1), "has_src0": 1, "widest": self._arch.lanes}
+        fields = dict.fromkeys((*OPERANDS, "has_src0", "discards_data"), 1) | {
+            "widest": self._arch.lanes
+        }
         layout = data.StructLayout(fields)
         traits: Any = Signal(layout)
         with m.Switch(gather(self.issue.instruction, OPERATION_FIELD.pieces)):
             for operation in tensor_operations(self._arch):
                 values: Any = {name: getattr(operation, name).size == 4 for name in OPERANDS}
                 values["has_src0"] = operation.function.has_src0
+                values["discards_data"] = operation.discards_data
                 values["widest"] = (1 << operation.width(self._arch)) - 1
                 with m.Case(operation.code):
                     m.d.comb += traits.eq(layout.const(values))
@@ -140,6 +151,7 @@ class Launcher(Component):
                 decoder.dsr.eq(dsrs[name]),
                 decoder.single.eq(traits[name]),
                 decoder.index.eq(self.index),
+                decoder.transform_mask.eq(self.transform_mask),
                 decoder.bindings.eq(
                     self.output_bindings if name == "dest" else self.input_bindings
                 ),

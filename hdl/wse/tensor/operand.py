@@ -8,6 +8,7 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import NO_COLOR
 from waferlab.firmware.wse.instructions import CHANNEL, LOOPS, Descriptor, Wavelets
+from waferlab.firmware.wse.registers import TRANSFORM_MASK_BITS
 from waferlab.hdl.lib.component import Component, struct
 from waferlab.hdl.lib.logic import named, select
 from waferlab.hdl.wse.input_queues import bindings_layout
@@ -31,6 +32,7 @@ class OperandDecoder(Component):
                 "is_dsr": In(1),
                 "single": In(1),
                 "index": In(16),
+                "transform_mask": In(TRANSFORM_MASK_BITS),
                 "bindings": In(bindings_layout(self._queues)),
                 "fifo": Out(OPERAND["fifo"].shape),
                 "ring": In(RING),
@@ -115,8 +117,9 @@ class OperandDecoder(Component):
             self.operand.wavelets.eq(wavelets),
         ]
         if self._role == "dest":
+            transforms = wavelets == Wavelets.TRANSFORM
             m.d.comb += [
-                self.cursor.address.eq(self.index),
+                self.cursor.address.eq(Mux(transforms, self.transform_mask, self.index)),
                 self.operand.stride.eq(wavelets == Wavelets.SPARSE),
             ]
 

@@ -1,4 +1,4 @@
-"""What a thread's turn comes to, apart from its timing: elements, a miss, or an end."""
+"""What a thread's turn comes to, apart from its timing: elements, a miss, a discard or an end."""
 
 from typing import Any
 
@@ -52,10 +52,13 @@ class Outcome(Component):
         waits = misses & (action == OnMiss.WAIT)
 
         interrupted: Any = 0
-        heeds = ~empty & ~misses & (plan.settings.on_control != OnControl.READ)
+        has_element = named(m, "has_element", ~empty & ~misses)
+        heeds = has_element & (plan.settings.on_control != OnControl.READ)
+        skips = named(m, "skips", has_element & plan.discards_data & ~self.is_control[1])
         for name, is_control, pop in zip(SOURCES, self.is_control, self.pops, strict=True):
-            discards = named(m, f"{name}_discards", heeds & is_control & ~interrupted)
-            interrupted |= discards
+            interrupts = named(m, f"{name}_interrupts", heeds & is_control & ~interrupted)
+            interrupted |= interrupts
+            discards = interrupts & ~plan.settings.keep_control | skips & (name == "src1")
             half_read = (plan[name].wavelets == Wavelets.PACKED) & self.next.odd
             used_up = Mux(self.moves, ~half_read | self.finishes, half_read & ~waits)
             m.d.comb += [
@@ -63,8 +66,8 @@ class Outcome(Component):
                 pop.eq(self.steps & ((plan[name].place == Place.FABRIC) & used_up | discards)),
             ]
         m.d.comb += [
-            self.moves.eq(~empty & ~misses & ~interrupted),
-            self.ends.eq(self.steps & Mux(self.moves, self.finishes, ~waits)),
+            self.moves.eq(has_element & ~interrupted & ~skips),
+            self.ends.eq(self.steps & Mux(self.moves, self.finishes, ~waits & ~skips)),
             self.stopped.eq(misses | empty & plan.once),
         ]
 

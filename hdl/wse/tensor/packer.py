@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import TRANSFORM_BITS
 from waferlab.firmware.wse.instructions import Wavelets
+from waferlab.firmware.wse.registers import TRANSFORM_MASK_BITS
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.wse.output_queues import OUTGOING
@@ -55,10 +56,11 @@ class Packer(Component):
         payload = Signal(32)
         high = Mux(send.indexed, send.index, Mux(send.full, result[16:], 0))
         transforms = send.wavelets == Wavelets.TRANSFORM
+        mask = Mux(result[31], send.index[:TRANSFORM_MASK_BITS] << 16, 0)
         dropped = (send.wavelets == Wavelets.SPARSE) & (result[:16] == 0)
         m.d.comb += [
             payload.eq(Mux(send.joins, Cat(held, result[:16]), Cat(result[:16], high))),
-            wavelet.payload.eq(Mux(transforms, payload[:TRANSFORM_BITS], payload)),
+            wavelet.payload.eq(Mux(transforms, payload[:TRANSFORM_BITS] ^ mask, payload)),
             wavelet.control.eq(send.control | transforms & result[31]),
             wavelet.advance.eq(send.advance),
             self.offers.eq(Mux(send.holds, 0, send.queues)),

@@ -91,7 +91,7 @@ class Sequencer(Component):
         packed = any_of(plan[name].wavelets == Wavelets.PACKED for name in OPERANDS)
         odd = named(m, "odd", packed & (progress.odd ^ count[0]))
         m.d.comb += [
-            following.left.eq(progress.left - count),
+            following.left.eq(progress.left - Mux(plan.endless, 0, count)),
             following.odd.eq(odd),
             following.begun.eq(progress.begun | outcome.moves),
             outcome.plan.eq(plan),

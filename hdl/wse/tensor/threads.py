@@ -8,13 +8,13 @@ from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.instructions import EXTENT_BITS, Priority, Wavelets
-from waferlab.firmware.wse.registers import THREAD_CHANNELS, THREAD_PLACES
+from waferlab.firmware.wse.registers import THREAD_CHANNELS, THREAD_PLACES, MainPriority
 from waferlab.hdl.lib.arbiter import RoundRobin
 from waferlab.hdl.lib.component import Component, struct
 from waferlab.hdl.lib.logic import any_of, named
 from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.wse.ports import RegisterPort
-from waferlab.hdl.wse.register_bus import show
+from waferlab.hdl.wse.register_bus import show, stored
 from waferlab.hdl.wse.tensor.context import (
     FIFO_OPERANDS,
     PROGRESS,
@@ -26,7 +26,7 @@ from waferlab.hdl.wse.tensor.context import (
 
 REGISTER_PORTS = (
     *("thread_pc", "thread_left", "thread_colors", "thread_length", "thread_queues"),
-    *("undone", "stopped"),
+    *("undone", "stopped", "threads_blocked", "main_priority"),
 )
 
 
@@ -102,6 +102,7 @@ class Threads(Component):
         places: Any = Signal(struct(THREAD_PLACES))
         m.d.comb += [
             places.dest.eq(plan.sending.queue),
+            places.endless.eq(plan.endless),
             places.packed.eq(Cat(each.wavelets == Wavelets.PACKED for each in channels)),
             self.thread_pc.read_data.eq(plan.pc),
             self.thread_left.read_data.eq(_at_most_a_halfword(left)),
@@ -125,6 +126,7 @@ class Threads(Component):
         """Returns a bit for each thread that has all that it needs."""
         turn, launch = self.turn, self.launch
         missing = named(m, "missing", ~self.available.as_value())
+        blocked = stored(m, self.threads_blocked, "blocked", self._arch.microthreads)
         all_needs, ready = [], []
         for thread in range(self._arch.threads):
             needs = Signal(len(missing), name=f"needs{thread}")
@@ -138,12 +140,13 @@ class Threads(Component):
                 with m.Elif(turn.ends & (turn.thread == thread)):
                     m.d.sync += [self.live[thread].eq(0), needs.eq(0)]
             all_needs.append(needs)
-            ready.append(~(needs & missing).any())
+            held = blocked[thread] & needs.any() if thread < len(blocked) else 0
+            ready.append(~((needs & missing).any() | held))
         m.d.comb += self.in_use.eq(any_of(all_needs))
         return named(m, "ready", Mux(self.halted, 0, self.live & Cat(ready)))
 
-    def _ranks(self, m: Module) -> dict[Priority, Value]:
-        """The microthreads of each priority."""
+    def _ranks(self, m: Module, main: Value) -> dict[Priority, Value]:
+        """The threads of each priority. The main thread may lie between two."""
         count, launch = self._arch.microthreads, self.launch
         asked = launch.plan.settings.priority
         default = Priority.HIGH if self._arch.generation == 3 else Priority.LOW
@@ -155,7 +158,11 @@ class Threads(Component):
                 high.bit_select(launch.thread, 1).eq(priority == Priority.HIGH),
                 medium.bit_select(launch.thread, 1).eq(priority == Priority.MEDIUM),
             ]
-        return {Priority.HIGH: high, Priority.MEDIUM: medium, Priority.LOW: ~(high | medium)}
+        return {
+            Priority.HIGH: Cat(high, main == MainPriority.HIGH),
+            Priority.MEDIUM: Cat(medium, main == MainPriority.MEDIUM),
+            Priority.LOW: ~(high | medium),
+        }
 
     def _choose(self, m: Module, ready: Value) -> None:
         turn, main = self.turn, self._arch.main_thread
@@ -164,9 +171,10 @@ class Threads(Component):
 
         # An arbiter for each priority, so that turns at one do not upset the order at another.
         arbiters = []
-        for priority, members in self._ranks(m).items():
-            m.submodules[f"{priority.name.lower()}_arbiter"] = arbiter = RoundRobin(main)
-            m.d.comb += [arbiter.requests.eq(ready[:main] & members), arbiter.advance.eq(0)]
+        main_priority = stored(m, self.main_priority, "main_priority", 2)
+        for priority, members in self._ranks(m, main_priority).items():
+            m.submodules[f"{priority.name.lower()}_arbiter"] = arbiter = RoundRobin(len(members))
+            m.d.comb += [arbiter.requests.eq(ready & members), arbiter.advance.eq(0)]
             arbiters.append(arbiter)
         high, medium, low = arbiters
 
@@ -180,7 +188,9 @@ class Threads(Component):
             m.d.sync += fresh.eq(0)
             with m.If(high.valid):
                 serve(high)
-            with m.Elif(medium.valid):
+            with m.Elif(
+                medium.valid & ~(ready[main] & (main_priority == MainPriority.MEDIUM_HIGH))
+            ):
                 serve(medium)
             with m.Elif(ready[main]):
                 m.d.sync += turn.thread.eq(main)
