@@ -7,6 +7,7 @@ from waferlab.firmware.wse.arch import WSE2, Arch
 from waferlab.firmware.wse.fabric import (
     COMMAND_SLOTS,
     CONTROL_PAYLOAD,
+    MESSAGE_HEADER,
     POSITIONS,
     ROUTE,
     SWITCH,
@@ -21,6 +22,7 @@ from waferlab.firmware.wse.registers import (
     NO_TASK,
     QUEUE_BINDING,
     REGISTERS,
+    ROTATION_SETTINGS,
     SWITCHES,
     TASK_ENTRY,
 )
@@ -34,6 +36,8 @@ FORMATS = {
     "filter": FILTER_SETTINGS,
     "task_entry": TASK_ENTRY,
     "queue_binding": QUEUE_BINDING,
+    "rotation": ROTATION_SETTINGS,
+    "message_header": MESSAGE_HEADER,
 }
 CONSTANTS = {
     **{direction.name: 1 << direction for direction in Direction},

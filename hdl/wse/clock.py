@@ -13,7 +13,7 @@ from waferlab.hdl.wse.register_bus import show, stored
 
 
 class Clock(Component):
-    """`now` is an input, and the stopwatch keeps only its origin, so time passes in a sleeping tile.
+    """`now` is an input and the stopwatch keeps only its origin, so time passes in sleep.
 
     `reads` says that the register at `address` is being read.
     """

@@ -98,7 +98,7 @@ class Launcher(Component):
         for name in reversed(OPERANDS):  # the last wins
             dsr = getattr(self, name)
             special = self.length_mode & ~dsr.options.step
-            looped = dsr.count1.any() & ~dsr.ring
+            looped = self._is(name, Place.MEMORY) & dsr.count1.any() & ~dsr.ring
             with m.If(self._decoders[name].is_dsr & (dsr.extent.any() | ~special)):
                 m.d.comb += [
                     self.launch.progress.left.eq(dsr.extent),

@@ -135,3 +135,36 @@ def test_a_waiting_thread_shows_what_it_was_given(backend, number):
     pc, *shown = findings(source, backend).log
     colors = THREAD_CHANNELS.pack(dest=color, src0=31, src1=number)
     assert shown == [pc, length, length - 1, colors, THREAD_PLACES.pack(dest=queue), 1 << number]
+
+
+def test_the_stopwatch_runs_only_while_it_is_on():
+    source = """
+    .macro wait cycles
+        .rept \\cycles
+        nop
+        .endr
+    .endm
+    main:
+        li s0, TIMESTAMP
+        li s1, TIMER_CONTROL
+        li s2, 7
+        wait 5
+        lhu a0, 0(s0)
+        sh s2, 0(s1)
+        wait 9
+        sh zero, 0(s1)
+        wait 5
+        lhu a1, 0(s0)
+        sh s2, 0(s1)
+        sh s2, 2(s0)
+        lhu a2, 0(s0)
+        sh s2, 0(s0)
+        wait 3
+        lhu a3, 0(s0)
+        lhu a4, 2(s0)
+        .irp register, a0, a1, a2, a3, a4
+        note \\register
+        .endr
+        finish
+    """
+    assert findings(source, "tiled").log == [0, 10, 12, 4, 0]

@@ -9,9 +9,10 @@ from tests.support.directed import LOG, findings
 from tests.support.traced import MACROS, TracedDevice, one_pe
 from waferlab.firmware.wse import registers
 from waferlab.firmware.wse.arch import WSE2, WSE3
+from waferlab.firmware.wse.registers import MainPriority
 
 
-def _turns(arch, *priorities):
+def _turns(arch, *priorities, main=MainPriority.MEDIUM_LOW):
     """The threads of successive beats, from the main thread's start, with all able to run."""
     # A sparse sender of zeros is never held up by its queue.
     starts = "".join(
@@ -26,6 +27,7 @@ def _turns(arch, *priorities):
     )
     source = f"""{MACROS}{LOG}
     main:
+        poke MAIN_PRIORITY, {main:d}
         {starts}
         vector vd0, buffer, 50, 0
         t.mov16 vd0, a0
@@ -141,3 +143,40 @@ def test_a_thread_may_activate_and_unblock_any_task(task):
     """
     found = np.uint16(findings(source, "tiled").log).view(np.uint32).tolist()
     assert found == [1 << task, (1 << registers.TASKS) - 1 ^ 1 << other]
+
+
+@pytest.mark.parametrize(
+    ("level", "order"),
+    [(MainPriority.MEDIUM_LOW, [1, 0, 8]), (MainPriority.MEDIUM_HIGH, [1, 8, 0])],
+)
+def test_the_main_thread_may_stand_between_any_two_priorities(level, order):
+    assert _runs(_turns(WSE2, "medium", "high", main=level)) == order
+
+
+@pytest.mark.parametrize("level", ["medium", "high"])
+def test_the_main_thread_may_take_turns_with_microthreads(level):
+    threads = _turns(WSE2, level, "low", main=MainPriority[level.upper()])
+    assert threads[1:81] == threads[1:3] * 40
+    assert sorted(threads[1:3]) == [0, WSE2.main_thread]
+
+
+@pytest.mark.parametrize(("length", "log"), [(1, [1 << 2, 0, 44, 9]), (0, [0, 0, 0, 9])])
+def test_a_blocked_microthread_waits_unless_it_has_nothing_to_do(length, log):
+    look = "li t0, 20; 1: addi t0, t0, -1; bnez t0, 1b; peek buffer"
+    source = f"""{TASKS}
+    main:
+        poke THREADS_BLOCKED, 1 << 2
+        fabric in, vb0, 1, 2, {length}
+        vector vd0, buffer, 1
+        t.async activate=9
+        t.mov32 vd0, vb0
+        .rept {length}
+        emit 1, 44
+        .endr
+        peek THREADS_LIVE
+        {look}
+        poke THREADS_BLOCKED, 1 << 3
+        {look}
+        finish
+    """
+    assert findings(source, "tiled").log == log

@@ -116,11 +116,13 @@ def test_a_source_is_zeroed_as_it_is_sent(backend):
     assert (found.log, found.halves) == ([3, 5, 7], [1, 0, 0, 0, 5])
 
 
-def test_transform_relays_a_control_wavelet_through_a_fifo(backend):
+@pytest.mark.parametrize("mask", [0, 0b100011])
+def test_transform_relays_a_control_wavelet_through_a_fifo(backend, mask):
     source = f"""{NOTED}
     .route 1, RAMP, RAMP
-    .control_task 50, controlled
+    .control_task 50 ^ {mask}, controlled
     main:
+        poke TRANSFORM_MASK, {mask}
         pair fifo.init, fifo0, buffer, 16
         fabric in, vb0, 1, 1, 3
         dsr.options vb0, wavelets=transform
@@ -143,7 +145,7 @@ def test_transform_relays_a_control_wavelet_through_a_fifo(backend):
     """
     found, payload = findings(source, backend), 50 << 16 | 7
     assert found.words == [0x11, 1 << 31 | payload, 0x22]
-    assert found.log == [0x11, -payload % 2**32, 0x22]
+    assert found.log == [0x11, -(payload ^ mask << 16) % 2**32, 0x22]
 
 
 def test_an_output_queue_gives_its_color_to_an_operation_that_names_none(backend):

@@ -65,6 +65,7 @@ def input_selection(arch):
     sends = selected & pending
     pushes = Cat(sends[each] if each is RAMP else proof.past(sends[each]) for each in Direction)
     proof.assume(block.pushed.bit_select(color, 1) == any_of(pushes))
+    proof.assume(~(block.ramp_first | block.ramp_last).bit_select(color, 1))
     proof.assume(rx == proof.any_below(1 << len(Direction)))
 
     waits, waited = (rx & pending & ~pushes).bit_select(way, 1), Signal(range(LONGEST_WAIT + 2))

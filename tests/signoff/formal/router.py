@@ -9,7 +9,7 @@ from amaranth import Array, Cat, Const, Mux, Signal, Value
 from tests.signoff.formal.arbiters import at_most_one, takes_turns
 from tests.signoff.formal.proof import Proof
 from tests.signoff.formal.queues import Tracker, number
-from waferlab.firmware.wse.fabric import COMPASS, RAMP, Direction
+from waferlab.firmware.wse.fabric import RAMP, Direction
 from waferlab.hdl.lib.logic import any_of, one_hot
 from waferlab.hdl.wse.router import Router
 from waferlab.hdl.wse.router.commands import popped
@@ -50,7 +50,8 @@ def _arrivals(proof, block, color):
         proof.assume(allowed(proof, way, port).bit_select(wavelet.color, 1), port.valid)
         is_itself_or_partner = (entering[1:] == wavelet.color[1:]) & (entering < block.arch.colors)
         proof.claim(f"{name}_enters", is_itself_or_partner, port.valid)
-        arrives.append(port.valid & (entering == color))
+        doubled = block.doubled[way] & (entering ^ 1 == color)
+        arrives.append(port.valid & ((entering == color) | doubled))
         items.append(Mux(arrives[-1], Cat(wavelet.payload, wavelet.control), 0))
     proof.claim("one_arrival_at_a_time", at_most_one(Cat(arrives)))
     pop = proof.part("buffers").pop.bit_select(color, 1)
@@ -64,8 +65,8 @@ def _arrivals(proof, block, color):
     for way, name in zip(Direction, WAYS, strict=True):
         port = getattr(block, f"{name}_in")
         is_open = own("accepting") & proof.part("selection").selected[way].bit_select(color, 1)
-        if way is not RAMP:
-            is_open &= own(f"{'ew' if way in COMPASS[:2] else 'ns'}_swap.straight")
+        is_open &= own(f"{name}_swap.admitted") & own(f"{name}_swap.straight")
+        is_open &= ~own(f"{name}_swap.crossed")
         room = (port.ready if way is RAMP else port.room1).bit_select(color, 1)
         has_room = is_open & (queue.count < block.arch.router_depth)
         proof.claim(f"{name}_room_whatever_the_others_hold", room, has_room)
@@ -103,7 +104,7 @@ def _departures(proof, block, color, queue):
         proof.claim(f"{name}_lemma_sent", own(proof.part(f"to_{name}").sent) == sent[way])
     done = sent | Cat(leaving) | hidden
     m.d.sync += sent.eq(Mux(pop, 0, sent | Cat(leaving)))
-    is_done = is_free & ~own(rules.barred) & done.any() & (ways & ~done == 0)
+    is_done = is_free & done.any() & (ways & ~done == 0)
     proof.claim("dropped_when_delivered", pop == is_done)
     proof.claim("lemma_nothing_sent", sent == 0, queue.count == 0)
     jammed = (buffers.full & ~buffers.pop & ~(Const(1) << color)).any()
@@ -126,7 +127,11 @@ def _storage(proof, arch, color, queue):
     source = kept("source", SOURCE_BITS)
     words = [Const(0, 32)] * (1 << SOURCE_BITS)
     for way, name in zip(Direction, WAYS, strict=True):
-        words[source_code(way)] = proof.word(f"buffers.payloads.from_{name}", Cat(slot, color))
+        odd, even = (
+            proof.word(f"buffers.payloads.{parity}_from_{name}", Cat(slot, color[1:]))
+            for parity in ("odd", "even")
+        )
+        words[source_code(way)] = Mux(color[0], odd, even)
     proof.claim("lemma_level", queue.is_thermometer(own("more_than", arch.router_depth)))
     proof.claim("lemma_pointers", (head + queue.count)[:bits] == own("tail", bits))
     payload = Value.cast(Array(words)[source])

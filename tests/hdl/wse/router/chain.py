@@ -29,6 +29,7 @@ from waferlab.firmware.wse.fabric import (
 from waferlab.hdl.lib.block import Block
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.wse.router import Router
+from waferlab.hdl.wse.router.router import REGISTER_PORTS as ALL_PORTS
 
 REGISTER_PORTS = ("routes", "switches", "switch_tx", "torn_down")
 REGISTER_PINS = ("write", "index", "write_data")
@@ -83,8 +84,9 @@ class Bench:
         self.source, self.sink = {}, {}
         self.ways = [way for way in Direction if is_open(self.length, 0, way)]  # of router 0
         for x in range(self.length):
-            self.pin(x, "edges").value = self.pin(x, "stream_out").value = 0
-            for port in REGISTER_PORTS:
+            for name in ("edges", "stream_out", "x", "y"):
+                self.pin(x, name).value = 0
+            for port in ALL_PORTS:
                 for name in REGISTER_PINS:
                     self.pin(x, f"{port}__{name}").value = 0
             for way in Direction:

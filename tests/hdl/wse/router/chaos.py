@@ -49,7 +49,7 @@ async def the_router_keeps_every_rule(dut):
 
     assert not any(sink.overruns for sink in bench.sink.values())
     cocotb.log.info(referee.seen)
-    wanted = {"advance", "entered in teardown", "lost", "swapped", "went nowhere"}
+    wanted = {"advance", "doubled", "entered in teardown", "lost", "swapped", "went nowhere"}
     wanted |= {f"opcode {n}" for n in range(4)} | {f"pop {n}" for n in (1, 2, 3)}
     assert set(+referee.seen) == wanted
 

@@ -145,21 +145,60 @@ async def teardown_keeps_what_the_color_holds(dut, tx):
 
 @cocotb.test
 @cocotb.parametrize(
-    (("way", "flag"), [(WEST, "swap_ew"), (SOUTH, "swap_ns")]),
-    (("swaps", "origins"), [((1, 1), (3, 2)), ((1, 0), (3, None)), ((0, 1), (None, 2))]),
+    (("way", "ew", "ns"), [(WEST, 1, 0), (SOUTH, 0, 1), (RAMP, 1, 1)]),
+    (("swaps", "origins"), [((1, 1), (3, 2)), ((1, 0), (3, 3)), ((0, 1), (2, 2))]),
 )
-async def a_color_that_swaps_takes_its_partners_arrivals(dut, way, flag, swaps, origins):
+async def a_color_that_swaps_listens_to_its_partner(dut, way, ew, ns, swaps, origins):
     bench = await Bench.start(dut)
     for color, swap in zip((2, 3), swaps, strict=True):
-        await bench.route(0, color, [way], [NORTH], **{flag: swap})
+        await bench.route(0, color, [way], [NORTH], swap_ew=swap & ew, swap_ns=swap & ns)
     for color in (2, 3):
-        bench.source[0, way].queue(color, [color] * 6)
+        bench.source[0, way].queue(color, consecutive(10 * color, 6))
     await bench.sleep()
     sink = bench.sink[0, NORTH]
     for color, origin in zip((2, 3), origins, strict=True):
-        assert sink.payloads(color) == ([origin] * 6 if origin else [])
+        assert sink.payloads(color) == consecutive(10 * origin, 6)
     cycles = [transfer.cycle for transfer in sink.transfers]
-    assert cycles == consecutive(bench.source[0, way].transfers[0].cycle + 1, 6 * sum(swaps))
+    assert cycles == consecutive(bench.source[0, way].transfers[0].cycle + 1, 12)
+
+
+@cocotb.test
+async def only_a_listener_that_receives_from_that_side_gets_a_copy(dut):
+    bench = await Bench.start(dut)
+    await bench.route(0, 2, [SOUTH], [NORTH])
+    await bench.route(0, 3, [WEST], [NORTH], swap_ew=1)
+    bench.source[0, WEST].queue(2, [1, 2, 3])
+    await bench.finish()
+    assert [bench.sink[0, NORTH].payloads(color) for color in (2, 3)] == [[], [1, 2, 3]]
+
+
+@cocotb.test
+async def two_ports_that_each_feed_both_of_a_pair_do_not_deadlock(dut):
+    bench = await Bench.start(dut)
+    await bench.route(0, 2, [WEST, SOUTH, RAMP], [NORTH])
+    await bench.route(0, 3, [WEST, SOUTH], [NORTH], swap_ew=1, swap_ns=1)
+    for way in (WEST, SOUTH, RAMP):
+        bench.source[0, way].idle = 0.4
+        bench.source[0, way].queue(2, consecutive(100 * way, 40))
+    await bench.finish()
+    both = consecutive(100 * WEST, 40) + consecutive(100 * SOUTH, 40)
+    assert sorted(bench.sink[0, NORTH].payloads(3)) == both
+    assert sorted(bench.sink[0, NORTH].payloads(2)) == both + consecutive(100 * RAMP, 40)
+
+
+@cocotb.test
+@cocotb.parametrize((("port", "first"), [("inject_high", RAMP), ("inject_low", WEST)]))
+async def injection_ranks_the_ramp_against_the_links(dut, port, first):
+    bench = await Bench.start(dut)
+    if bench.arch.generation == 3:
+        return
+    await bench.write(0, 0, 1 << 3, port)
+    for way in (WEST, RAMP):
+        bench.source[0, way].queue(3, [way] * 20)
+    await bench.wait(3)
+    await bench.route(0, 3, [WEST, RAMP], [NORTH])
+    await bench.finish()
+    assert bench.sink[0, NORTH].payloads(3) == [first] * 20 + [WEST + RAMP - first] * 20
 
 
 @cocotb.test

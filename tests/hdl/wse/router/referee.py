@@ -90,8 +90,9 @@ class Color:
         return 0 if self.switch.ring else position
 
     def swaps(self, way):
-        asked = self.route.swap_ew if way in (WEST, EAST) else self.route.swap_ns
-        return way is not RAMP and self.is_paired and asked
+        across, down = self.route.swap_ew, self.route.swap_ns
+        asked = {WEST: across, EAST: across, RAMP: across and down}.get(way, down)
+        return self.is_paired and asked
 
     def pops(self):
         opcode = self.held[0].opcode
@@ -149,9 +150,13 @@ class Referee:
         for way in self.bench.ways:
             if wavelet := self._moving(way, "in"):
                 # A link's wavelet was offered room in the last cycle.
-                number = (terms if way is RAMP else self._offered)[way, wavelet.color]
-                assert number not in commanded
-                self._enter(way, wavelet, number)
+                numbers = (terms if way is RAMP else self._offered)[way, wavelet.color]
+                shown, doubled = self._pin(f"entering__{way:d}"), self._pin("doubled") >> way & 1
+                assert {shown, shown ^ doubled} == numbers
+                assert not numbers & commanded
+                self.seen["doubled"] += doubled
+                for number in numbers:
+                    self._enter(way, wavelet, number)
         self._write()
         self._offered = terms
 
@@ -160,10 +165,20 @@ class Referee:
         for number, color in self.colors.items():
             for way in color.owed() if color.is_movable else ():
                 assert number in self.bench.sink[0, way].jammed
-        for (way, sent_as), number in self._terms().items():
-            if self._pin(f"{way.name.lower()}_in__pending") >> sent_as & 1:
-                color = self.colors[number]
-                assert color.has_command or len(color.held) == self.bench.arch.router_depth
+        waiting = [
+            (way, numbers)
+            for (way, sent_as), numbers in self._listeners().items()
+            if self._pin(f"{way.name.lower()}_in__pending") >> sent_as & 1
+        ]
+        # A wavelet that waits to enter as both of a pair keeps the turn of each.
+        stuck = set().union(*(numbers for _, numbers in waiting if any(map(self._shut, numbers))))
+        for way, numbers in waiting:
+            assert numbers & stuck, way
+
+    def _shut(self, number):
+        color = self.colors[number]
+        is_full = len(color.held) == self.bench.arch.router_depth
+        return color.has_command or is_full or color.route.teardown
 
     def _pin(self, name):
         return int(self.bench.pin(0, name).value)
@@ -172,14 +187,19 @@ class Referee:
         port = f"{way.name.lower()}_{flow}"
         return self._pin(f"{port}__valid") and WAVELET.unpack(self._pin(f"{port}__wavelet"))
 
+    def _listeners(self):
+        """The colors that each (direction, color) would enter as."""
+        listeners = {}
+        for number, color in self.colors.items():
+            for way in color.in_force("rx"):
+                listeners.setdefault((way, number ^ bool(color.swaps(way))), set()).add(number)
+        return listeners
+
     def _terms(self):
-        """What each (direction, color) that the route words let in enters as."""
         return {
-            (way, number ^ 1 if color.swaps(way) else number): number
-            for number, color in self.colors.items()
-            for way in color.in_force("rx")
-            if not color.route.teardown
-            and (color.swaps(way) or not self.colors[number ^ 1].swaps(way))
+            arrival: numbers
+            for arrival, numbers in self._listeners().items()
+            if not any(self.colors[number].route.teardown for number in numbers)
         }
 
     def _check_reads(self):
@@ -222,7 +242,6 @@ class Referee:
 
     def _enter(self, way, wavelet, number):
         color = self.colors[number]
-        assert self._pin(f"entering__{way:d}") == number
         assert len(color.held) < self.bench.arch.router_depth
         assert not color.has_command
         opcode, hidden = None, False

@@ -179,14 +179,19 @@ async def only_a_streamed_program_color_leaves_by_an_edge(dut, side):
     bench = await Bench.start(dut)
     bench.pin(0, "edges").value = direction_mask([side])
     bench.pin(0, "stream_out").value = 0b10
-    await bench.route(0, 0, [RAMP], [side, RAMP])
-    bench.source[0, RAMP].queue(0, [5])
+    await bench.route(0, 0, [RAMP], [side])
+    await bench.route(0, 2, [RAMP], [side, RAMP])
+    for color in (0, 2):
+        bench.source[0, RAMP].queue(color, [5])
     await bench.sleep()
     assert bench.lost(0) == 0
-    assert not any(sink.transfers for sink in bench.sink.values())
-    bench.pin(0, "stream_out").value = 0b01
+    assert not bench.sink[0, side].transfers
+    assert bench.sink[0, RAMP].payloads(2) == [5]
+    bench.pin(0, "stream_out").value = 0b101
+    bench.source[0, RAMP].queue(2, [6])
     await bench.finish()
-    assert bench.sink[0, side].payloads(0) == bench.sink[0, RAMP].payloads(0) == [5]
+    assert [bench.sink[0, side].payloads(color) for color in (0, 2)] == [[5], [6]]
+    assert bench.sink[0, RAMP].payloads(2) == [5, 6]
 
 
 @cocotb.test
