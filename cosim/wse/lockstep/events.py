@@ -47,11 +47,11 @@ class Events:
         self.any_out = sum(event.valid for _, event in self.outs)
         self.any_in = sum(event.valid for _, event in self.ins)
         self.any_result = self.result.valid | self.push.valid
-        self.obeyed, self.flushed, self.ramp_source = (
-            Field(trace, name) for name in ("obeyed", "flushed", "ramp_source")
-        )
+        sets = {name: Field(trace, name) for name in ("obeyed", "flushed", "input_flushed")}
+        self.obeyed, self.flushed, self.input_flushed = sets.values()
+        self.ramp_source, self.doubled = Field(trace, "ramp_source"), Field(trace, "doubled")
         self._masks = {event.name: event.valid for event in self.all}
-        self._masks |= {"obeyed": self.obeyed.mask, "flushed": self.flushed.mask}
+        self._masks |= {name: field.mask for name, field in sets.items()}
         self.any = sum(self._masks.values())
         self.hold, self.busy, self.asleep = map(trace.mask, ("hold", "busy", "asleep"))
 

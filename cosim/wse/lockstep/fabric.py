@@ -6,13 +6,14 @@ from waferlab.cosim.wse.lockstep import show
 from waferlab.cosim.wse.lockstep.events import Event
 from waferlab.cosim.wse.lockstep.subject import Subject
 from waferlab.cosim.wse.model.bits import members
+from waferlab.cosim.wse.model.queues import Queues
 from waferlab.cosim.wse.model.routes import Terms
 from waferlab.cosim.wse.model.tile import Tile
 from waferlab.cosim.wse.model.wavelet import Wavelet
 from waferlab.firmware.wse.fabric import COMPASS, RAMP, READ_REPLY, REPLY, Direction
 from waferlab.firmware.wse.trace import HOST_PORT_SOURCE
 
-REWRITE_GRACE = 2  # cycles for which a router's terms outlive a register write
+REWRITE_GRACE = 2  # cycles for which a router's terms outlive a change of route
 
 # The wavelets between tiles in this cycle, by receiver and the side at which they arrive.
 Links = dict[tuple[Tile, Direction], Wavelet]
@@ -38,10 +39,15 @@ class FabricCheck:
         # By pair of partners: (cycle of the rewrite, terms before it), for the latest rewrites.
         self._rewrites: dict[int, list[tuple[int, Terms]]] = defaultdict(list)
 
-    def route_will_change(self, color: int) -> None:
-        rewrites = self._rewrites[color // 2]
-        rewrites.append((self._subject.mesh.cycle, self._router.routes.terms.copy()))
-        del rewrites[: -REWRITE_GRACE - 1]
+    def route_will_change(self, color: int, *, by_command: bool = False) -> None:
+        terms = self._router.routes.terms.copy()
+        # Nothing was offered behind a command, so only the partner can have a wavelet on its way.
+        terms.closed[color] |= by_command
+        self._rewrites[color // 2] = [*self._recent(color), (self._subject.mesh.cycle, terms)]
+
+    def _recent(self, color: int) -> list[tuple[int, Terms]]:
+        since = self._subject.mesh.cycle - REWRITE_GRACE
+        return [each for each in self._rewrites[color // 2] if each[0] >= since]
 
     def leave(self, word: int) -> None:
         colors = [
@@ -61,18 +67,18 @@ class FabricCheck:
                 raise subject.mismatch(what, "none, as the router holds none", "obeyed")
             if not router.may_obey(color):
                 raise subject.wavelet_mismatch(what, self._next_move(color), "obeyed", held[-1])
+            self.route_will_change(color, by_command=True)
             self._tile.obey(color)
             subject.checked += 1
 
-    def flush(self, word: int) -> None:
-        """Call it before `enter`, while the output queues are as the cycle began."""
-        subject, outputs = self._subject, self._tile.outputs
-        queues = subject.events.flushed.read(word)
-        for queue in members(queues & ~outputs.drained()):
-            reason = "it is not empty" if outputs.flushing >> queue & 1 else "none was asked for"
-            what = f"the flush of output queue {queue}"
+    def flush(self, queues: Queues, flushed: int) -> None:
+        """Call it while the queues are as the cycle began."""
+        subject = self._subject
+        for queue in members(flushed & ~queues.drained()):
+            reason = "it is not empty" if queues.flushing >> queue & 1 else "none was asked for"
+            what = f"the flush of {queues.way} queue {queue}"
             raise subject.mismatch(what, f"none, as {reason}", "complete")
-        self._tile.complete_flush(queues)
+        self._tile.complete_flush(queues, flushed)
         subject.checked += 1
 
     def enter(self, word: int) -> None:
@@ -82,7 +88,7 @@ class FabricCheck:
 
     def _leave(self, direction: Direction, actual: Wavelet) -> int:
         subject, tile, router = self._subject, self._tile, self._router
-        what, color = _LEAVES[direction], actual.color
+        what, color = _LEAVES[direction], router.sender(actual.color, direction)
         if not router.occupied >> color & 1:
             held = (each for queue in router.held for each in queue)
             likely = next((each for each in held if each.payload == actual.payload), actual)
@@ -104,7 +110,7 @@ class FabricCheck:
 
     def _next_move(self, color: int) -> str:
         router = self._router
-        if router.routes.in_teardown >> color & 1:
+        if router.routes.in_teardown(color):
             return f"none, as color {color} is in teardown"
         oldest = self._subject.describe(router.held[color][0])
         return f"{oldest} to go {show.directions(router.targets(color))}"
@@ -121,44 +127,59 @@ class FabricCheck:
             expected = "none, as none was sent"
             raise subject.wavelet_mismatch(what, expected, subject.describe(actual), actual)
         color = actual.color
+        doubled = subject.events.doubled.read(word) >> direction & 1
         if wavelet is actual:
             sent_as: tuple[int, ...] = color, color ^ 1
         else:
             sent_as = (wavelet.color,)
-            if direction is not RAMP and color == wavelet.color ^ 1:
+            if color == wavelet.color ^ 1:
                 wavelet = wavelet._replace(color=color)
             subject.compare_wavelets(what, wavelet, actual)
-        if refusal := self._refusal(sent_as, color, direction):
-            expected = f"none, as color {color} {refusal}"
-            raise subject.wavelet_mismatch(what, expected, subject.describe(wavelet), wavelet)
-        self._router.push(wavelet, color)
+        entries = (color, color ^ 1) if doubled else (color,)
+        if refusal := self._refusal(sent_as, entries, direction):
+            found = subject.describe(wavelet) + f" and on color {color ^ 1}" * doubled
+            raise subject.wavelet_mismatch(what, f"none, as {refusal}", found, wavelet)
+        for entry in entries:
+            self._router.push(wavelet, entry, direction)
 
-    def _refusal(self, sent_as: tuple[int, ...], color: int, direction: Direction) -> str | None:
-        """Why a wavelet that was sent as one of some colors may not enter as `color`."""
+    def _refusal(
+        self, sent_as: tuple[int, ...], entries: tuple[int, ...], direction: Direction
+    ) -> str | None:
+        """Why a wavelet that was sent as one of some colors may not enter as all of `entries`."""
         router, colors = self._router, self._tile.arch.colors
-        if color >= colors:
-            return "does not exist"
+        if max(entries) >= colors:
+            return f"color {max(entries)} does not exist"
         terms = router.routes.terms
-        if terms.entry(sent_as[0], direction) != color:
-            since = self._subject.mesh.cycle - REWRITE_GRACE
-            recent = [old for cycle, old in self._rewrites[color // 2] if cycle >= since]
-            if not any(
-                sent < colors and each.entry(sent, direction) == color
-                for each in (terms, *recent)
-                for sent in sent_as
-            ):
-                return self._why_not_offered(sent_as[0], color, direction)
-        if router.commanded >> color & 1:
-            return "holds a command that it has yet to obey"
-        return None if router.has_room(color) else "has no room in the router"
+        if terms.entries(sent_as[0], direction) != entries and not any(
+            sent < colors and each.entries(sent, direction) == entries
+            for each in (terms, *(old for _, old in self._recent(entries[0])))
+            for sent in sent_as
+        ):
+            return self._why_not_offered(sent_as[0], entries, direction)
+        for color in entries:
+            if router.commanded >> color & 1:
+                return f"color {color} holds a command that it has yet to obey"
+            if not router.has_room(color):
+                return f"color {color} has no room in the router"
+            if (other := router.messages.arriving.get(color, direction)) != direction:
+                return f"color {color} is in the middle of a message from {Direction(other).name}"
+        return None
 
-    def _why_not_offered(self, sent: int, color: int, direction: Direction) -> str:
+    def _why_not_offered(self, sent: int, entries: tuple[int, ...], direction: Direction) -> str:
         routes = self._router.routes
-        if routes.in_teardown >> color & 1:
-            return "is in teardown"
-        if not routes.terms.receives[color] >> direction & 1:
-            return f"receives from {show.directions(routes.terms.receives[color])}"
-        return f"does not take color {sent} from there, as the swap bits stand"
+        listeners = routes.terms.listeners(sent, direction)
+        for color in entries:
+            if routes.in_teardown(color):
+                return f"color {color} is in teardown"
+            if not routes.terms.receives[color] >> direction & 1:
+                return (
+                    f"color {color} receives from {show.directions(routes.terms.receives[color])}"
+                )
+            if color not in listeners:
+                return (
+                    f"color {color} does not take color {sent} from there, as the swap bits stand"
+                )
+        return f"color {sent} must enter as itself and as color {sent ^ 1}"
 
     def _from_ramp(self, source: int, actual: Wavelet) -> Wavelet | None:
         outputs, port = self._tile.outputs.queues, self._tile.host_port

@@ -37,8 +37,8 @@ def _attempt(tile: Tile, origin: FaultOrigin, number: int, detail: int, held: bo
     match origin:
         case FaultOrigin.CORE if tile.can_execute():
             tile.core.step()
-        case FaultOrigin.THREAD if (thread := tile.threads.live.get(number)) and not thread.waits():
-            thread.plan(1)
+        case FaultOrigin.THREAD if number in tile.threads.live and not tile.threads.waits(number):
+            tile.threads.live[number].plan(1)
         case FaultOrigin.SCHEDULER if not held:
             task = PENDING_CONTROL_TASK if detail >= CONTROL_TASKS else detail
             if tile.ready_tasks() >> task & 1:

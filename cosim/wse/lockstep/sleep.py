@@ -34,9 +34,10 @@ def _check_fabric(subject: Subject) -> None:
         if router.accepts(wavelet.color, RAMP):
             expected = f"{subject.describe(wavelet)} to enter from RAMP"
             raise subject.wavelet_mismatch(_WHAT, expected, _ACTUAL, wavelet)
-    if drained := tile.outputs.drained():
-        expected = f"the flush of output queue {members(drained)[0]} to complete"
-        raise subject.mismatch(_WHAT, expected, _ACTUAL)
+    for queues in (tile.outputs, tile.inputs):
+        if drained := queues.drained():
+            expected = f"the flush of {queues.way} queue {members(drained)[0]} to complete"
+            raise subject.mismatch(_WHAT, expected, _ACTUAL)
     if tile.host_port.can_transfer():
         expected = f"{show.transfer(tile.host_port.transfers[0])} by the host port"
         raise subject.mismatch(_WHAT, expected, _ACTUAL)
@@ -47,13 +48,14 @@ def _is_open(subject: Subject, color: int, direction: Direction) -> bool:
         return subject.tile.ramp_accepts(color)
     # The trace does not say whether an edge has room: the host may be holding it up.
     neighbour = subject.mesh.neighbour(subject.tile, direction)
-    return neighbour is not None and neighbour.router.accepts(color, direction.opposite)
+    link_color = subject.tile.router.link_color(color)
+    return neighbour is not None and neighbour.router.accepts(link_color, direction.opposite)
 
 
 def _check_engine(subject: Subject, held: bool) -> None:
     tile = subject.tile
-    for thread in tile.threads.live.values():
-        if not thread.waits():
+    for number, thread in tile.threads.live.items():
+        if not tile.threads.waits(number):
             expected = f"{show.instruction(tile, thread.pc)} to go on"
             raise subject.mismatch(_WHAT, expected, _ACTUAL, thread.pc)
     if tile.can_execute():

@@ -22,8 +22,10 @@ def _written(thread: Thread) -> InMemory | InFifo | None:
 def _describe(beat: Beat) -> str:
     if beat.missed:
         return f"0 elements, as it misses on FIFO {beat.missed.fifo.number}"
+    if beat.interrupted:
+        return f"0 elements, as a control wavelet of color {beat.interrupted.color} ends it"
     if beat.discarded:
-        return f"0 elements, as a control wavelet of color {beat.discarded.color} ends it"
+        return f"0 elements, as it discards a data wavelet of color {beat.discarded.color}"
     return f"1 to {beat.elements} elements" if beat.elements else "0 elements"
 
 
@@ -40,7 +42,7 @@ class TensorCheck:
             raise self._subject.mismatch(
                 f"a beat of thread {number}", expected, f"{count} elements"
             )
-        beat = self._widest_beat(thread)
+        beat = self._widest_beat(number)
         if isinstance(beat, str):
             raise self._wrong(thread, beat, count)
         if count == beat.elements:
@@ -85,13 +87,16 @@ class TensorCheck:
             for each in self._results.pending
         ):
             return False
-        beat = self._widest_beat(thread)
-        return not (isinstance(beat, str) or beat.missed or beat.discarded)
+        beat = self._widest_beat(threads.newest)
+        return not (isinstance(beat, str) or beat.missed or beat.interrupted or beat.discarded)
 
-    def _widest_beat(self, thread: Thread) -> Beat | str:
+    def _widest_beat(self, number: int) -> Beat | str:
         """Or else what is expected in place of one."""
         if self._tile.halted:
             return "none, as the PE has halted"
+        if self._tile.threads.is_blocked(number):
+            return "none, as that thread is blocked"
+        thread = self._tile.threads.live[number]
         if thread.waits():
             return f"none, as it waits for {show.awaited(thread)}"
         try:

@@ -10,7 +10,8 @@ from waferlab.cosim.wse.lockstep.subject import Subject
 from waferlab.cosim.wse.lockstep.tensor import TensorCheck
 from waferlab.cosim.wse.model.thread import Beat
 from waferlab.cosim.wse.model.tile import FaultRecord
-from waferlab.firmware.wse.registers import ROUTES, SWITCH_TX, SWITCHES
+from waferlab.firmware.wse.fabric import MESSAGE_COLORS
+from waferlab.firmware.wse.registers import MESSAGES, ROUTES, SWITCH_TX, SWITCHES
 
 
 class TileCheck:
@@ -45,12 +46,15 @@ class TileCheck:
         if self._results.pending or word & events.any_result:
             self._results.step(word)
         ready = self._tile.ready_tasks() if word & events.task.valid and not self._held else 0
+        # Out of its turn, as it is judged before this cycle's wavelet comes down the ramp.
+        if word & events.input_flushed.mask:
+            self._fabric.flush(self._tile.inputs, events.input_flushed.read(word))
         if word & events.any_out:
             self._fabric.leave(word)
         if word & events.obeyed.mask:
             self._fabric.obey(word)
         if word & events.flushed.mask:
-            self._fabric.flush(word)
+            self._fabric.flush(self._tile.outputs, events.flushed.read(word))
         if word & events.task.valid:
             self._core.start_task(word, ready)
 
@@ -97,14 +101,21 @@ class TileCheck:
     def _sample_access(self, word: int) -> TracedAccess:
         access = self._accesses.sample(word)
         register, index = self._tile.bus.registers.get(access.transfer.address, (None, 0))
-        if register in (ROUTES, SWITCHES, SWITCH_TX) and access.transfer.value is not None:
-            self._fabric.route_will_change(index)
+        if (
+            register in (ROUTES, SWITCHES, SWITCH_TX, MESSAGES)
+            and access.transfer.value is not None
+        ):
+            for color in MESSAGE_COLORS if register is MESSAGES else [index]:
+                self._fabric.route_will_change(color)
         return access
 
     def _why_no_retire(self) -> str | None:
         tile = self._tile
         if tile.can_execute():
-            owed = self._first_beat_owed and tile.threads.newest is not None
+            newest = tile.threads.newest
+            # The host may have blocked it since.
+            self._first_beat_owed &= newest is not None and not tile.threads.is_blocked(newest)
+            owed = self._first_beat_owed
             return "a new microthread has yet to do its first beat" if owed else None
         if tile.halted:
             return "the PE has halted"

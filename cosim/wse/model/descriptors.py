@@ -41,7 +41,7 @@ class Descriptors:
         self._inputs, self._outputs = inputs, outputs
         self.dsrs: dict[int, Dsr] = defaultdict(Dsr)
         self.fifos = [Fifo(number) for number in range(arch.fifos)]
-        self.index = 0
+        self.index = self.transform_mask = 0
 
     def source(self, number: int, size: int) -> Source:
         dsr = self.dsrs[number]
@@ -63,7 +63,8 @@ class Descriptors:
             options.advance and options.control,
             options.advance and wavelets in (Wavelets.SPARSE, Wavelets.TRANSFORM),
         )
-        return FabricOut(self._outputs.queues[queue], color, options, self.index, origin)
+        output = self._outputs.queues[queue]
+        return FabricOut(output, color, options, self.index, self.transform_mask, origin)
 
     def _stored(self, number: int, size: int, *, written: bool) -> InMemory | InFifo:
         dsr = self.dsrs[number]

@@ -37,6 +37,7 @@ class Settings(NamedTuple):
     priority: int
     on_control: int
     control_task: int
+    keep_control: int
 
 
 @dataclass(slots=True)

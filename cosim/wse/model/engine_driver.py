@@ -8,9 +8,16 @@ from waferlab.cosim.wse.model.bits import members
 from waferlab.cosim.wse.model.thread import Beat, Thread
 from waferlab.cosim.wse.model.tile import FaultRecord, Tile
 from waferlab.firmware.wse.instructions import Priority
+from waferlab.firmware.wse.registers import MainPriority
 
 MAX_BEAT = 1 << 15  # elements; it bounds the size of numpy's temporaries
-_MAIN_RANK = (Priority.LOW + Priority.MEDIUM) / 2
+ENDLESS_BEAT = 16  # few, so that a thread that never ends reaches the limit on rounds in good time
+_MAIN_RANKS: dict[int, float] = {
+    MainPriority.MEDIUM_LOW: (Priority.LOW + Priority.MEDIUM) / 2,
+    MainPriority.MEDIUM: Priority.MEDIUM,
+    MainPriority.MEDIUM_HIGH: (Priority.MEDIUM + Priority.HIGH) / 2,
+    MainPriority.HIGH: Priority.HIGH,
+}
 
 
 class _Turns:
@@ -28,7 +35,7 @@ class _Turns:
 class EngineDriver:
     def __init__(self, tile: Tile, random: Random) -> None:
         self._tile, self._random = tile, random
-        self._task_turns = _Turns(random)
+        self._task_turns, self._high_task_turns = _Turns(random), _Turns(random)
         self._thread_turns: dict[float, _Turns] = defaultdict(lambda: _Turns(random))  # by rank
         self._default_rank = Priority.LOW if tile.arch.generation == 2 else Priority.HIGH
 
@@ -42,7 +49,10 @@ class EngineDriver:
             if tile.can_execute():
                 tile.execute()
             elif not held and (ready := tile.ready_tasks()):
-                tile.choose_task(self._task_turns.choose(ready))
+                high = ready & tile.tasks.high_priority
+                tile.choose_task(
+                    (self._high_task_turns if high else self._task_turns).choose(ready)
+                )
             else:
                 return worked
         except Trapped as trap:
@@ -51,7 +61,7 @@ class EngineDriver:
 
     def _beat(self) -> bool:
         threads = self._tile.threads
-        ready = {number: thread for number, thread in threads.live.items() if not thread.waits()}
+        ready = {number: each for number, each in threads.live.items() if not threads.waits(number)}
         if not ready:
             return False
         number = self._choose(ready)
@@ -59,7 +69,7 @@ class EngineDriver:
         # An odd packed output first completes its wavelet, since that may fill the queue.
         odd = thread.output is not None and thread.output.low_half is not None
         try:
-            beat = thread.plan(1 if odd else MAX_BEAT)
+            beat = thread.plan(1 if odd else ENDLESS_BEAT if thread.endless else MAX_BEAT)
         except Trapped as trap:
             self._tile.halt(FaultRecord.of(trap, thread.pc))
             return True
@@ -79,4 +89,6 @@ class EngineDriver:
         return self._thread_turns[best].choose(equals)
 
     def _rank(self, thread: Thread) -> float:
-        return (thread.settings.priority or self._default_rank) if thread.settings else _MAIN_RANK
+        if thread.settings:
+            return thread.settings.priority or self._default_rank
+        return _MAIN_RANKS[self._tile.threads.main_priority]

@@ -38,9 +38,10 @@ class FabricDriver:
         worked = self._fill()
         for color in members(router.occupied):
             worked |= self._forward(color)
-        if self.tile.outputs.flushing and (drained := self.tile.outputs.drained()):
-            self.tile.complete_flush(drained)
-            worked = True
+        for queues in (self.tile.outputs, self.tile.inputs):
+            if queues.flushing and (drained := queues.drained()):
+                self.tile.complete_flush(queues, drained)
+                worked = True
         if port.can_transfer():
             port.transfer()
             worked = True
@@ -60,8 +61,9 @@ class FabricDriver:
         if len(sources) > 1:
             self._random.shuffle(sources)
         for direction, queue in sources:
-            if (color := router.admits(queue[0].color, direction)) is not None:
-                router.push(queue[0], color)
+            if entries := router.admits(queue[0].color, direction):
+                for color in entries:
+                    router.push(queue[0], color, direction)
                 del queue[0]
                 worked = True
         return worked
@@ -89,8 +91,12 @@ class FabricDriver:
             tile.deliver(router.send(color, direction))
         elif (neighbour := self.neighbours.get(direction)) is None:
             self._leave(Edge(tile.x, tile.y, COMPASS[direction]), router.send(color, direction))
-        elif (entry := neighbour.tile.router.admits(color, _OPPOSITE[direction])) is not None:
-            neighbour.tile.router.push(router.send(color, direction), entry)
+        elif entries := neighbour.tile.router.admits(
+            router.link_color(color), _OPPOSITE[direction]
+        ):
+            wavelet = router.send(color, direction)
+            for entry in entries:
+                neighbour.tile.router.push(wavelet, entry, _OPPOSITE[direction])
             self._wake(neighbour.tile)
         else:
             neighbour._refused[tile] = None

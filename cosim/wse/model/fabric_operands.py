@@ -3,10 +3,10 @@
 from waferlab.cosim.wse.model.dsr import Options
 from waferlab.cosim.wse.model.queues import InputQueues, OutputQueue
 from waferlab.cosim.wse.model.wavelet import Origin, Wavelet
-from waferlab.firmware.wse.fabric import TRANSFORM_BITS
+from waferlab.firmware.wse.fabric import CONTROL_PAYLOAD, TRANSFORM_BITS
 from waferlab.firmware.wse.instructions import Wavelets
 
-_TRANSFORM_MASK = (1 << TRANSFORM_BITS) - 1
+_TRANSFORM_KEEPS = (1 << TRANSFORM_BITS) - 1
 
 
 class FabricIn:
@@ -36,7 +36,7 @@ class FabricIn:
             return self.wavelets[0].payload & 0xFFFF
         wavelet = self.take()
         if self._transforms:
-            return wavelet.control << 31 | wavelet.payload & _TRANSFORM_MASK
+            return wavelet.control << 31 | wavelet.payload & _TRANSFORM_KEEPS
         return wavelet.payload >> 16 if self.packed else wavelet.payload & self._mask
 
     def take(self) -> Wavelet:
@@ -46,16 +46,23 @@ class FabricIn:
 
 class FabricOut:
     def __init__(
-        self, output: OutputQueue, color: int, options: Options, index: int, origin: Origin
+        self,
+        output: OutputQueue,
+        color: int,
+        options: Options,
+        index: int,
+        task_mask: int,
+        origin: Origin,
     ) -> None:
         self.output, self.queue, self.color = output, output.number, color
         self.packed = options.wavelets == Wavelets.PACKED
         self.low_half: int | None = None  # of a packed wavelet, while it waits for the high
         self._options, self._index, self._origin = options, index, origin
-        self._left, self._steps = 0, False
+        self._task_mask = CONTROL_PAYLOAD.pack(task=task_mask)
+        self._left, self._steps, self._endless = 0, False, False
 
-    def begin(self, length: int, steps: bool) -> None:
-        self._left, self._steps = length, steps
+    def begin(self, length: int, steps: bool, endless: bool) -> None:
+        self._left, self._steps, self._endless = length, steps, endless
 
     def waits(self) -> bool:
         return not self.output.room(self.color)
@@ -65,7 +72,7 @@ class FabricOut:
 
     def write(self, value: int) -> None:
         options, control = self._options, self._options.control
-        self._left -= 1
+        self._left -= not self._endless
         if self.packed:
             if self.low_half is not None:
                 value, self.low_half = value << 16 | self.low_half, None
@@ -78,7 +85,9 @@ class FabricOut:
                 return
             value |= index << 16
         elif options.wavelets == Wavelets.TRANSFORM:
-            control, value = control | value >> 31, value & _TRANSFORM_MASK
+            if value >> 31:
+                control, value = 1, value ^ self._task_mask
+            value &= _TRANSFORM_KEEPS
         elif options.indexed:
             value = self._index << 16 | value & 0xFFFF
         advance = 0 if self._left else options.advance

@@ -1,17 +1,32 @@
 """The queues between the router and the engine."""
 
+from abc import ABC, abstractmethod
+
 from waferlab.cosim.wse.model.bits import members
 from waferlab.cosim.wse.model.wavelet import Wavelet
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.registers import QUEUE_BINDING
 
 
-class _Bindings:
-    """`bindings` is a register array, and `colors` what it says."""
+class Queues(ABC):
+    """Those of one way. `bindings` is a register array, and `colors` what it says."""
+
+    way: str
 
     def __init__(self, queues: int) -> None:
         self.bindings = [0] * queues
         self.colors: list[int | None] = [None] * queues
+        self.flushing = self.flushed = 0  # sets of queues
+
+    @abstractmethod
+    def is_empty(self, queue: int) -> bool: ...
+
+    @abstractmethod
+    def is_full(self, queue: int) -> bool: ...
+
+    def drained(self) -> int:
+        """The queues whose flush may complete."""
+        return sum(1 << each for each in members(self.flushing) if self.is_empty(each))
 
     def bind(self, queue: int, word: int) -> None:
         self.bindings[queue] = word & (1 << QUEUE_BINDING.width) - 1
@@ -19,8 +34,10 @@ class _Bindings:
         self.colors[queue] = color if bound else None
 
 
-class InputQueues(_Bindings):
+class InputQueues(Queues):
     """Unread wavelets, by color. A queue sets how many a color may have, and may be its channel."""
+
+    way = "input"
 
     def __init__(self, arch: Arch) -> None:
         super().__init__(len(arch.input_queues))
@@ -35,6 +52,14 @@ class InputQueues(_Bindings):
         self._depths = {}
         for color, depth in zip(self.colors, self._arch.input_queues, strict=True):
             self._depths[color] = max(depth, self._depths.get(color, 0))
+
+    def is_empty(self, queue: int) -> bool:
+        color = self.colors[queue]
+        return color is None or not self.unread >> color & 1
+
+    def is_full(self, queue: int) -> bool:
+        color = self.colors[queue]
+        return color is not None and color < len(self.wavelets) and not self.has_room(color)
 
     def channels(self, colors: int) -> int:
         """The IDs through which a set of colors reaches tasks."""
@@ -82,12 +107,16 @@ class OutputQueue:
         return max(0, self.depth + self.in_datapath - len(self.wavelets))
 
 
-class OutputQueues(_Bindings):
+class OutputQueues(Queues):
+    way = "output"
+
     def __init__(self, arch: Arch) -> None:
         super().__init__(len(arch.output_queues))
         self.queues = [OutputQueue(*each) for each in enumerate(arch.output_queues)]
-        self.flushing = self.flushed = 0  # sets of queues
 
-    def drained(self) -> int:
-        """The queues whose flush may complete."""
-        return sum(1 << each for each in members(self.flushing) if not self.queues[each].wavelets)
+    def is_empty(self, queue: int) -> bool:
+        return not self.queues[queue].wavelets
+
+    def is_full(self, queue: int) -> bool:
+        output = self.queues[queue]
+        return len(output.wavelets) - output.in_datapath >= output.depth

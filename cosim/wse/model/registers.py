@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from operator import attrgetter
+from typing import TYPE_CHECKING, NamedTuple
 
+from waferlab.cosim.wse.model.bits import members
 from waferlab.cosim.wse.model.fabric_operands import FabricIn, FabricOut
 from waferlab.cosim.wse.model.fifos import InFifo
+from waferlab.cosim.wse.model.queues import Queues
 from waferlab.cosim.wse.model.routes import Routes
-from waferlab.cosim.wse.model.tasks import ALL_TASKS
 from waferlab.cosim.wse.model.thread import Thread
 from waferlab.firmware.wse import registers as names
-from waferlab.firmware.wse.fabric import NO_COLOR
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.fabric import CONTROL_PAYLOAD, NO_COLOR
 from waferlab.firmware.wse.registers import (
+    ROTATION_SETTINGS,
     STATUS_FLAGS,
+    TASKS,
     THREAD_CHANNELS,
     THREAD_PLACES,
     Event,
@@ -25,17 +30,42 @@ if TYPE_CHECKING:
 
 Reader = Callable[["Tile", int], int]  # (tile, index in the array) -> value
 Writer = Callable[["Tile", int, int], None]
-_Array = Callable[["Tile"], list[int]]
 
 UNTIMED_EVENTS = Event.INSTRUCTIONS, Event.MULTIPLY_ADDS, Event.HOPS
+_TASK_BITS = CONTROL_PAYLOAD.widths["task"]
+
+
+class _Number(NamedTuple):
+    """A register, or a pair, that is just a number in the tile: the attribute at `path`."""
+
+    path: str
+    bits: Callable[[Arch], int]
+
+    def read(self, tile: Tile, index: int) -> int:
+        return _half(attrgetter(self.path)(tile), index)
+
+    def write(self, tile: Tile, index: int, value: int) -> None:
+        part, _, name = self.path.rpartition(".")
+        owner = attrgetter(part)(tile) if part else tile
+        number = getattr(owner, name) & ~(0xFFFF << 16 * index) | value << 16 * index
+        setattr(owner, name, number & (1 << self.bits(tile.arch)) - 1)
+
+
+class _Array(NamedTuple):
+    """Registers that are just the list at `path` in the tile."""
+
+    path: str
+    bits: int = 16
+
+    def read(self, tile: Tile, index: int) -> int:
+        return int(attrgetter(self.path)(tile)[index])
+
+    def write(self, tile: Tile, index: int, value: int) -> None:
+        attrgetter(self.path)(tile)[index] = value & (1 << self.bits) - 1
 
 
 def _half(value: int, index: int) -> int:
     return value >> 16 * index & 0xFFFF
-
-
-def _with_half(value: int, index: int, half: int) -> int:
-    return value & ~(0xFFFF << 16 * index) | half << 16 * index
 
 
 def _of_thread(read: Callable[[Thread], int]) -> Reader:
@@ -62,7 +92,7 @@ def _places(thread: Thread) -> int:
             fields |= {name: operand.fifo.number, f"{name}_is_fifo": 1}
         elif isinstance(operand, FabricIn | FabricOut):
             fields["packed"] |= operand.packed << bit
-    return THREAD_PLACES.pack(**fields)
+    return THREAD_PLACES.pack(**fields, endless=thread.endless)
 
 
 def _held(tile: Tile, index: int) -> int:
@@ -76,10 +106,18 @@ def _status(tile: Tile, _: int) -> int:
     return STATUS_FLAGS.pack(busy=tile.tasks.busy, running=tile.tasks.running, halted=tile.halted)
 
 
-def _cycle(tile: Tile, index: int) -> int:
+def _latched(count: Callable[[Tile], int]) -> Reader:
+    def read(tile: Tile, index: int) -> int:
+        if index == 0:
+            tile.latched_cycle = count(tile)
+        return _half(tile.latched_cycle, index)
+
+    return read
+
+
+def _write_timestamp(tile: Tile, index: int, _: int) -> None:
     if index == 0:
-        tile.latched_cycle = tile.clock()
-    return _half(tile.latched_cycle, index)
+        tile.stopwatch.clear()
 
 
 def _events(tile: Tile, index: int) -> int:
@@ -87,20 +125,26 @@ def _events(tile: Tile, index: int) -> int:
     return _half(counts.get(Event(index // 2), 0), index % 2)
 
 
-def _write_random(tile: Tile, index: int, value: int) -> None:
-    tile.random = _with_half(tile.random, index, value)
+def _queue_status(holds: Callable[[Queues, int], bool]) -> Reader:
+    def read(tile: Tile, index: int) -> int:
+        queues = tile.outputs if index else tile.inputs
+        return sum(holds(queues, each) << each for each in range(len(queues.colors)))
+
+    return read
 
 
-def _write_float_mode(tile: Tile, _: int, value: int) -> None:
-    tile.float_mode = value & 1
+def _flush(queues: Queues, value: int) -> None:
+    queues.flushing |= value & (1 << len(queues.colors)) - 1
 
 
-def _write_flush(tile: Tile, _: int, value: int) -> None:
-    tile.outputs.flushing |= value & (1 << len(tile.outputs.queues)) - 1
+def _clear_flushed(queues: Queues, value: int) -> None:
+    queues.flushed &= ~value
 
 
-def _write_flushed(tile: Tile, _: int, value: int) -> None:
-    tile.outputs.flushed &= ~value
+def _write_stream_out(tile: Tile, index: int, value: int) -> None:
+    _STREAM_OUT.write(tile, index, value)
+    for color in members(tile.router.occupied):
+        tile.router.rerouted(color)  # an edge may have been all that its wavelet waited for
 
 
 def _write_torn_down(tile: Tile, index: int, value: int) -> None:
@@ -115,52 +159,44 @@ def _reroute(write: Callable[[Routes, int, int], None]) -> Writer:
     return act
 
 
-def _write_code_end(tile: Tile, _: int, value: int) -> None:
-    tile.memory.code_end = value
-
-
-def _write_stack_limit(tile: Tile, _: int, value: int) -> None:
-    tile.bus.stack_limit = value
-
-
-def _write_blocked(tile: Tile, index: int, value: int) -> None:
-    tile.tasks.blocked = _with_half(tile.tasks.blocked, index, value) & ALL_TASKS
-
-
-def _write_stream_out(tile: Tile, index: int, value: int) -> None:
-    colors = _with_half(tile.router.stream_out, index, value)
-    tile.router.stream_out = colors & (1 << tile.arch.program_colors) - 1
-
-
-def _array_reader(array: _Array) -> Reader:
-    return lambda tile, index: array(tile)[index]
-
-
-def _array_writer(array: _Array) -> Writer:
-    return lambda tile, index, value: array(tile).__setitem__(index, value)
-
-
-# Those that keep all 16 bits, and whose writing does nothing more.
-_PLAIN: dict[Register, _Array] = {
-    names.CONTROL_TASK: lambda tile: tile.tasks.control_table,
-    names.FILTER_COUNT: lambda tile: tile.filters.counts,
-    names.FILTER_LIMIT: lambda tile: tile.filters.limits,
-    names.FILTER_MAX: lambda tile: tile.filters.maxima,
-    names.FILTER_RELOAD: lambda tile: tile.filters.reloads,
+_STREAM_OUT = _Number("router.stream_out", lambda arch: arch.program_colors)
+# Those whose writing does nothing more.
+_PLAIN: dict[Register, _Number | _Array] = {
+    names.RANDOM: _Number("random", lambda _: 32),
+    names.FLOAT_MODE: _Number("float_mode", lambda _: 1),
+    names.LENGTH_MODE: _Number("length_mode", lambda _: 1),
+    names.TRANSFORM_MASK: _Number(
+        "descriptors.transform_mask", lambda _: names.TRANSFORM_MASK_BITS
+    ),
+    names.THREADS_BLOCKED: _Number("threads.blocked", lambda arch: arch.microthreads),
+    names.MAIN_PRIORITY: _Number("threads.main_priority", lambda _: 2),
+    names.CODE_END: _Number("memory.code_end", lambda _: 16),
+    names.STACK_LIMIT: _Number("bus.stack_limit", lambda _: 16),
+    names.BLOCKED: _Number("tasks.blocked", lambda _: TASKS),
+    names.HIGH_PRIORITY: _Number("tasks.high_priority", lambda _: TASKS),
+    names.INJECT_HIGH: _Number("router.inject_high", lambda arch: arch.program_colors),
+    names.INJECT_LOW: _Number("router.inject_low", lambda arch: arch.program_colors),
+    names.CONTROL_TASK: _Array("tasks.control_table"),
+    names.CONTROL_BASE: _Array("tasks.control_bases", _TASK_BITS),
+    names.ROTATION: _Array("tasks.rotations.words", ROTATION_SETTINGS.width),
+    names.ROTATION_COUNT: _Array("tasks.rotations.counts"),
+    names.ROTATION_LIMIT: _Array("tasks.rotations.limits"),
+    names.FILTER_COUNT: _Array("filters.counts"),
+    names.FILTER_LIMIT: _Array("filters.limits"),
+    names.FILTER_MAX: _Array("filters.maxima"),
+    names.FILTER_RELOAD: _Array("filters.reloads"),
 }
 
 READERS: dict[Register, Reader] = {
-    **{register: _array_reader(array) for register, array in _PLAIN.items()},
+    **{register: each.read for register, each in _PLAIN.items()},
     names.TASK: lambda tile, task: tile.tasks.table[task],
     names.INPUT_QUEUE: lambda tile, queue: tile.inputs.bindings[queue],
     names.OUTPUT_QUEUE: lambda tile, queue: tile.outputs.bindings[queue],
     names.EVENTS: _events,
-    names.RANDOM: lambda tile, index: _half(tile.random, index),
+    names.QUEUES_EMPTY: _queue_status(lambda queues, each: queues.is_empty(each)),
+    names.QUEUES_FULL: _queue_status(lambda queues, each: queues.is_full(each)),
     names.UNDONE: lambda tile, index: _half(tile.threads.undone, index),
     names.STOPPED: lambda tile, _: tile.threads.stopped,
-    names.FLOAT_MODE: lambda tile, _: tile.float_mode,
-    names.CODE_END: lambda tile, _: tile.memory.code_end,
-    names.STACK_LIMIT: lambda tile, _: tile.bus.stack_limit,
     names.LAUNCH: lambda tile, _: tile.tasks.launch_address,
     names.STATUS: _status,
     names.PC: lambda tile, _: tile.core.pc,
@@ -172,41 +208,45 @@ READERS: dict[Register, Reader] = {
     names.THREADS_LIVE: lambda tile, _: sum(1 << number for number in tile.threads.live),
     names.FLUSH: lambda tile, _: tile.outputs.flushing,
     names.FLUSHED: lambda tile, _: tile.outputs.flushed,
+    names.INPUT_FLUSH: lambda tile, _: tile.inputs.flushing,
+    names.INPUT_FLUSHED: lambda tile, _: tile.inputs.flushed,
     names.TORN_DOWN: lambda tile, index: _half(tile.router.torn_down, index),
-    names.BLOCKED: lambda tile, index: _half(tile.tasks.blocked, index),
     names.ACTIVATED: lambda tile, index: _half(tile.tasks.activated, index),
     names.UNREAD: lambda tile, index: _half(tile.inputs.unread, index),
-    names.STREAM_OUT: lambda tile, index: _half(tile.router.stream_out, index),
-    names.CYCLE: _cycle,
+    names.CYCLE: _latched(lambda tile: tile.clock()),
+    names.TIMESTAMP: _latched(lambda tile: tile.stopwatch.read()),
+    names.TIMER_CONTROL: lambda tile, _: tile.stopwatch.control,
     names.THREAD_PC: _of_thread(lambda thread: thread.pc),
     names.THREAD_LEFT: _of_thread(lambda thread: min(thread.left, 0xFFFF)),
     names.THREAD_COLORS: _of_thread(_colors),
     names.THREAD_LENGTH: _of_thread(lambda thread: min(thread.length, 0xFFFF)),
     names.THREAD_QUEUES: _of_thread(_places),
     names.HELD: _held,
+    names.STREAM_OUT: _STREAM_OUT.read,
     names.FILTER: lambda tile, number: tile.filters.words[number],
     names.ROUTES: lambda tile, color: tile.router.routes.words[color],
     names.SWITCHES: lambda tile, color: tile.router.routes.switches[color],
     names.SWITCH_TX: lambda tile, color: tile.router.routes.switch_sets[color],
+    names.MESSAGES: lambda tile, _: int(bool(tile.router.routes.steered)),
 }
 
 WRITERS: dict[Register, Writer] = {
-    **{register: _array_writer(array) for register, array in _PLAIN.items()},
+    **{register: each.write for register, each in _PLAIN.items()},
     names.TASK: lambda tile, task, value: tile.tasks.bind(task, value),
     names.INPUT_QUEUE: lambda tile, queue, value: tile.inputs.bind(queue, value),
     names.OUTPUT_QUEUE: lambda tile, queue, value: tile.outputs.bind(queue, value),
-    names.RANDOM: _write_random,
-    names.FLOAT_MODE: _write_float_mode,
-    names.CODE_END: _write_code_end,
-    names.STACK_LIMIT: _write_stack_limit,
     names.LAUNCH: lambda tile, _, value: tile.tasks.launch(value),
-    names.FLUSH: _write_flush,
-    names.FLUSHED: _write_flushed,
+    names.FLUSH: lambda tile, _, value: _flush(tile.outputs, value),
+    names.FLUSHED: lambda tile, _, value: _clear_flushed(tile.outputs, value),
+    names.INPUT_FLUSH: lambda tile, _, value: _flush(tile.inputs, value),
+    names.INPUT_FLUSHED: lambda tile, _, value: _clear_flushed(tile.inputs, value),
     names.TORN_DOWN: _write_torn_down,
-    names.BLOCKED: _write_blocked,
     names.STREAM_OUT: _write_stream_out,
+    names.TIMESTAMP: _write_timestamp,
+    names.TIMER_CONTROL: lambda tile, _, value: tile.stopwatch.set_control(value),
     names.FILTER: lambda tile, number, value: tile.filters.configure(number, value),
     names.ROUTES: _reroute(Routes.set_word),
     names.SWITCHES: _reroute(Routes.set_switch),
     names.SWITCH_TX: _reroute(Routes.set_switch_sets),
+    names.MESSAGES: lambda tile, _, value: tile.router.carry_messages(bool(value & 1)),
 }

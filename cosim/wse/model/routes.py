@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import (
-    COMPASS,
-    EAST,
+    MESSAGE_COLORS,
     NO_DIRECTION,
     POSITION,
     POSITIONS,
@@ -13,7 +12,6 @@ from waferlab.firmware.wse.fabric import (
     SWITCH,
     SWITCH_AT_RESET,
     SWITCH_SETS,
-    WEST,
     Direction,
     Opcode,
     Pop,
@@ -22,25 +20,31 @@ from waferlab.firmware.wse.fabric import (
 
 _SETS, _TEARDOWN = ROUTE.mask("tx") | ROUTE.mask("rx"), ROUTE.mask("teardown")
 _POSITION = SWITCH.mask("position")
+_EVERY_DIRECTION = (1 << len(Direction)) - 1
 
 
 class Terms(NamedTuple):
     """What a router takes, given room."""
 
-    receives: list[int]  # by color: a set of directions, which is empty in teardown
+    receives: list[int]  # by color: a set of directions
     swapping: list[int]  # by direction: a set of colors
+    closed: list[bool]  # by color: whether it accepts nothing, though it listens
 
-    def entry(self, color: int, direction: int) -> int | None:
-        """The color that an arrival enters as, or None if it waits."""
-        swapping = self.swapping[direction]
-        if swapping >> (color ^ 1) & 1:
-            color ^= 1
-        elif swapping >> color & 1:
-            return None
-        return color if self.receives[color] >> direction & 1 else None
+    def listeners(self, color: int, direction: int) -> tuple[int, ...]:
+        """The colors that an arrival is to enter as. If there are two, its own is first."""
+        swapping, partner = self.swapping[direction], color ^ 1
+        hears = self.receives[color] >> direction & 1 and not swapping >> color & 1
+        if swapping >> partner & 1 and self.receives[partner] >> direction & 1:
+            return (color, partner) if hears else (partner,)
+        return (color,) if hears else ()
+
+    def entries(self, color: int, direction: int) -> tuple[int, ...]:
+        """Those colors, or none if the arrival waits."""
+        colors = self.listeners(color, direction)
+        return () if colors and (self.closed[colors[0]] or self.closed[colors[-1]]) else colors
 
     def copy(self) -> "Terms":
-        return Terms(list(self.receives), list(self.swapping))
+        return Terms(list(self.receives), list(self.swapping), list(self.closed))
 
 
 class Routes:
@@ -49,9 +53,9 @@ class Routes:
         self.words = [0] * arch.colors
         self.switches = [SWITCH_AT_RESET] * arch.program_colors
         self.switch_sets = [0] * arch.program_colors
-        self.terms = Terms([0] * arch.colors, [0] * len(Direction))
+        self.terms = Terms([0] * arch.colors, [0] * len(Direction), [False] * arch.colors)
         self.transmits = [0] * arch.colors
-        self.in_teardown = 0  # a set of colors
+        self.steered = 0  # the colors that carry messages
         for color in range(arch.program_colors, arch.colors):
             self.set_word(color, reset_route(arch, color))
 
@@ -71,6 +75,14 @@ class Routes:
     def set_switch_sets(self, color: int, word: int) -> None:
         self.switch_sets[color] = word & (1 << SWITCH_SETS.width) - 1
         self._update(color)
+
+    def set_messages(self, on: bool) -> None:
+        self.steered = sum(on << color for color in MESSAGE_COLORS)
+        for color in MESSAGE_COLORS:
+            self._update(color)
+
+    def in_teardown(self, color: int) -> bool:
+        return self.terms.closed[color]
 
     def obey(self, color: int, opcode: Opcode) -> None:
         if opcode is Opcode.TEARDOWN:
@@ -109,9 +121,11 @@ class Routes:
         for position in POSITIONS[: SWITCH.unpack(self.switches[color]).position]:
             new_rx, new_tx = self._change(color, position)
             rx, tx = new_rx or rx, new_tx or tx
-        self.terms.receives[color], self.transmits[color] = 0 if route.teardown else rx, tx
-        self.in_teardown = self.in_teardown & others | route.teardown << color
+        if self.steered >> color & 1:
+            rx, tx = _EVERY_DIRECTION, 1 << MESSAGE_COLORS.index(color)
+        self.terms.receives[color], self.transmits[color] = rx, tx
+        self.terms.closed[color] = bool(route.teardown)
         if color ^ 1 < self._program_colors:
-            for side in COMPASS:
-                swaps = route.swap_ew if side in (WEST, EAST) else route.swap_ns
+            ew, ns = route.swap_ew, route.swap_ns
+            for side, swaps in zip(Direction, (ew, ew, ns, ns, ew & ns), strict=True):
                 self.terms.swapping[side] = self.terms.swapping[side] & others | swaps << color

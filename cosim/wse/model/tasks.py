@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from waferlab.cosim.riscv.core import Trapped
 from waferlab.cosim.wse.model.queues import InputQueues
+from waferlab.cosim.wse.model.rotations import Rotations
 from waferlab.cosim.wse.model.watcher import Watcher
 from waferlab.firmware.wse.fabric import CONTROL_PAYLOAD
 from waferlab.firmware.wse.registers import (
@@ -25,21 +26,28 @@ class Start(NamedTuple):
     argument: int
 
 
+class _ControlTask(NamedTuple):
+    number: int
+    payload: int
+
+
 class Tasks:
     def __init__(self, inputs: InputQueues) -> None:
         self._inputs = inputs
         self.table = [0] * TASKS
         self.control_table = [0] * CONTROL_TASKS
+        self.control_bases = [0] * TASKS  # by channel; only generation 3 can set them
+        self.rotations = Rotations()
         self.watcher: Watcher | None = None
         self.activated = 0
         self.blocked = 0
+        self.high_priority = 0
         self.data_tasks = 0
         self.launch_address = 0
         self.busy = False
         self.running = False
         self._launch_waits = False
-        self._control_task = NO_TASK  # the one that is pending
-        self._control_payload = 0
+        self._pending: _ControlTask | None = None
 
     def bind(self, task: int, word: int) -> None:
         self.table[task] = word
@@ -77,19 +85,20 @@ class Tasks:
         """The IDs that the scheduler may choose, given the colors that live threads read."""
         if self._launch_waits:
             return 1 << LAUNCH_TASK
-        if self._control_task != NO_TASK:
+        if self._pending:
             return 1 << PENDING_CONTROL_TASK
         inputs, fed = self._inputs, 0
         if unread := inputs.unread & ~colors_read:
             fed = inputs.channels(unread) & self.data_tasks
             fed |= inputs.channels(unread & inputs.control_next)
-        return (self.activated | fed) & ~self.blocked
+        ready = (self.activated | fed) & ~self.blocked
+        return ready & self.high_priority or ready
 
     def entry_point(self, task: int) -> int:
         if task == LAUNCH_TASK:
             return self.launch_address
-        pending = task == PENDING_CONTROL_TASK
-        word = self.control_table[self._control_task] if pending else self.table[task]
+        pending = self._pending if task == PENDING_CONTROL_TASK else None
+        word = self.control_table[pending.number] if pending else self.table[task]
         return 4 * int(TASK_ENTRY.unpack(word).word)
 
     def choose(self, task: int) -> Start | None:
@@ -97,10 +106,11 @@ class Tasks:
         pc, argument = self.entry_point(task), 0
         if task == LAUNCH_TASK:
             self._launch_waits = False
-        elif task == PENDING_CONTROL_TASK:
-            if not self.control_table[self._control_task] & _BOUND:
-                raise Trapped(Fault.BAD_TASK, CONTROL_TASKS + self._control_task)
-            self._control_task, argument = NO_TASK, self._control_payload
+        elif task == PENDING_CONTROL_TASK and self._pending:
+            number, argument = self._pending
+            if not self.control_table[number] & _BOUND:
+                raise Trapped(Fault.BAD_TASK, CONTROL_TASKS + number)
+            self._pending = None
         elif self.activated >> task & 1:
             if self.data_tasks >> task & 1 or not self.table[task] & _BOUND:
                 raise Trapped(Fault.BAD_TASK, task)
@@ -108,9 +118,11 @@ class Tasks:
         else:
             wavelet = self._inputs.take_from_channel(task)
             argument = wavelet.payload
-            if wavelet.control:
-                self._control_task = CONTROL_PAYLOAD.unpack(argument).task
-                self._control_payload = argument
+            if wavelet.control or self.rotations.turns(task):
+                named = CONTROL_PAYLOAD.unpack(argument).task if wavelet.control else 0
+                if named != NO_TASK:
+                    number = (self.control_bases[task] + named) % CONTROL_TASKS
+                    self._pending = _ControlTask(number, argument)
                 return None
         self.running = True
         return Start(pc, argument)

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from waferlab.cosim.riscv.core import Fields
 from waferlab.cosim.wse.model.datapath import Computation, Source
 from waferlab.cosim.wse.model.descriptors import refuse
+from waferlab.cosim.wse.model.dsr import Dsr
 from waferlab.cosim.wse.model.fabric_operands import FabricIn, FabricOut
 from waferlab.cosim.wse.model.fifos import InFifo
 from waferlab.cosim.wse.model.operands import InMemory, Scalar
 from waferlab.cosim.wse.model.thread import Thread, WriteBack
-from waferlab.firmware.wse.instructions import DSR_INDEX_BITS, Zero
+from waferlab.firmware.wse.instructions import DSR_INDEX_BITS, ENDLESS, Descriptor, Zero
 from waferlab.firmware.wse.operations import Element, TensorOperation
 
 if TYPE_CHECKING:
@@ -41,8 +43,19 @@ def make_thread(tile: Tile, operation: TensorOperation, fields: Fields) -> Threa
     settings = tile.async_settings
     for dsr in (dsrs["dest"], *dsrs.values()):
         settings = settings or dsr.settings
-    length = next(iter(dsrs.values())).extent
-    return Thread(tile.core.pc, computation, length, settings, list(write_backs.values()))
+    length, endless = _length(dsrs.values(), bool(tile.length_mode))
+    return Thread(tile.core.pc, computation, length, endless, settings, list(write_backs.values()))
+
+
+def _length(dsrs: Iterable[Dsr], special_extents: bool) -> tuple[int, bool]:
+    """The instruction's length, and whether it is endless."""
+    for dsr in dsrs:
+        if not special_extents or dsr.options.step:
+            return dsr.extent, False
+        if dsr.extent:
+            has_rows = dsr.kind is Descriptor.MEMORY and dsr.loops[0].turns_at
+            return dsr.extent, dsr.extent == ENDLESS and not has_rows
+    return 0, False
 
 
 def _bind(tile: Tile, operation: TensorOperation, numbers: dict[str, int], rs1: int) -> Computation:

@@ -21,12 +21,13 @@ class WriteBack(NamedTuple):
 
 
 class Beat(NamedTuple):
-    """Some elements; or else a miss, an end on a control wavelet, or an empty operation's end."""
+    """Some elements, or else one of the things below. With none, an empty operation ends."""
 
     elements: int = 0
     missed: InFifo | None = None
     stops: bool = False  # whether the miss ends the thread
-    discarded: FabricIn | None = None
+    interrupted: FabricIn | None = None  # the source whose control wavelet ends the thread
+    discarded: FabricIn | None = None  # the source whose data wavelet `dfilt` discards
 
 
 class Thread:
@@ -35,11 +36,12 @@ class Thread:
         pc: int,
         computation: Computation,
         length: int,
+        endless: bool,
         settings: Settings | None,
         write_backs: list[WriteBack],
     ) -> None:
         self.pc, self.computation, self.left, self.settings = pc, computation, length, settings
-        self.length, self.write_backs = length, write_backs
+        self.length, self.endless, self.write_backs = length, endless, write_backs
         self.steps = any(each.steps for each in write_backs)
         # In the order in which they fault and miss.
         operands = computation.src0, computation.src1, computation.dest
@@ -53,7 +55,7 @@ class Thread:
         self._may_wait = [*self.on_fabric, *self.fifos]
 
         if self.output:
-            self.output.begin(length, self.steps)
+            self.output.begin(length, self.steps, endless)
         for source in self.inputs:
             source.reads_control = not settings or settings.on_control == OnControl.READ
         for each in self.fifos:
@@ -77,7 +79,11 @@ class Thread:
                 return Beat(missed=each, stops=each.action == OnMiss.STOP)
         for source in self.inputs:
             if not source.reads_control and source.wavelets[0].control:
-                return Beat(discarded=source)
+                return Beat(interrupted=source)
+        if self.computation.operation.discards_data:
+            for source in self.inputs:
+                if not source.wavelets[0].control:
+                    return Beat(discarded=source)
         count = 1 if self.steps else min(most, self.left)
         for operand in self._operands:
             count = operand.limit(count)

@@ -20,6 +20,8 @@ class Threads:
         self.latest: dict[int, Thread] = {}  # live or not
         self.watcher: Watcher | None = None
         self.colors_read = 0
+        self.blocked = 0  # a set of microthreads
+        self.main_priority = 0
         # The thread that the last instruction started, until its first beat.
         self.newest: int | None = None
         self.undone = self.stopped = self.multiply_adds = 0
@@ -46,6 +48,13 @@ class Threads:
         if any(operand.end is end for thread in self.live.values() for operand in thread.fifos):
             raise Trapped(Fault.QUEUE_IN_USE, FIFO_DETAIL + fifo)
 
+    def is_blocked(self, number: int) -> bool:
+        return bool(self.blocked >> number & 1 and self.live[number].left)
+
+    def waits(self, number: int) -> bool:
+        """Whether a live thread can take no step."""
+        return self.is_blocked(number) or self.live[number].waits()
+
     def beat(self, number: int, beat: Beat) -> list[int]:
         """Do what the thread has planned, or fewer elements, and return their results."""
         thread, results = self.live[number], []
@@ -55,7 +64,7 @@ class Threads:
             self.watcher.before_beat(thread, beat.elements)
         if beat.elements:
             results = thread.computation.run(beat.elements)
-            thread.left -= beat.elements
+            thread.left -= 0 if thread.endless else beat.elements
             self.multiply_adds += beat.elements * thread.computation.operation.multiply_adds
             if thread.left and not thread.steps:
                 return results
@@ -65,6 +74,9 @@ class Threads:
                 return results
         elif beat.discarded:
             beat.discarded.take()
+            return results
+        elif beat.interrupted and not (thread.settings and thread.settings.keep_control):
+            beat.interrupted.take()
         self._finish(self.live.pop(number), beat)
         return results
 
@@ -98,7 +110,7 @@ class Threads:
             self.stopped = int(last.stops or (thread.steps and not last.elements))
 
     def _notify(self, settings: Settings, last: Beat) -> None:
-        if not last.discarded:
+        if not last.interrupted:
             self._tasks.notify(settings.activate, settings.unblock)
         elif settings.on_control == OnControl.ACTIVATE:
             self._tasks.notify(activate=settings.control_task)

@@ -12,8 +12,9 @@ from waferlab.cosim.wse.model.dsr import Settings
 from waferlab.cosim.wse.model.filters import Filters
 from waferlab.cosim.wse.model.host_port import HostPort
 from waferlab.cosim.wse.model.memory import Memory
-from waferlab.cosim.wse.model.queues import InputQueues, OutputQueues
+from waferlab.cosim.wse.model.queues import InputQueues, OutputQueues, Queues
 from waferlab.cosim.wse.model.router import Router
+from waferlab.cosim.wse.model.stopwatch import Stopwatch
 from waferlab.cosim.wse.model.tasks import Tasks
 from waferlab.cosim.wse.model.threads import Threads
 from waferlab.cosim.wse.model.watcher import Watcher
@@ -57,12 +58,14 @@ class Tile:
     fault: FaultRecord
     random: int
     float_mode: int
+    length_mode: int
     latched_cycle: int
+    stopwatch: Stopwatch
 
     def __init__(self, arch: Arch, x: int, y: int, edges: int, clock: Callable[[], int]) -> None:
         self.arch, self.x, self.y, self.clock = arch, x, y, clock
         self.memory = Memory(arch)
-        self.router = Router(arch, edges)
+        self.router = Router(arch, x, y, edges)
         self.filters = Filters(arch)
         self.inputs, self.outputs = InputQueues(arch), OutputQueues(arch)
         self.tasks = Tasks(self.inputs)
@@ -73,11 +76,12 @@ class Tile:
         self.host_port = HostPort(arch, x, self.bus, self.router)
         self.core = Core(self.bus, instruction_set(arch), partial(instructions.execute, self))
         self.core.write(SP, arch.sram_bytes)
+        self.stopwatch = Stopwatch(lambda: self.clock())  # `clock` may be replaced
         self.fault = FaultRecord()
         self.halted = False
         self.watcher: Watcher | None = None
         self.random = RANDOM_SEED ^ (y << 16 | x)
-        self.float_mode = self.latched_cycle = self.instructions = 0
+        self.float_mode = self.length_mode = self.latched_cycle = self.instructions = 0
 
     @property
     def half(self) -> FloatFormat:
@@ -119,9 +123,9 @@ class Tile:
         if self.router.obey(color) is Opcode.TEARDOWN:
             self.tasks.notify_teardown()
 
-    def complete_flush(self, queues: int) -> None:
-        self.outputs.flushing &= ~queues
-        self.outputs.flushed |= queues
+    def complete_flush(self, queues: Queues, drained: int) -> None:
+        queues.flushing &= ~drained
+        queues.flushed |= drained
         self.tasks.notify_teardown()
 
     def goes_to_host_port(self, color: int) -> bool:

@@ -231,9 +231,7 @@ def _fifo_miss(script: Script) -> None:
 def _lose_wavelet(script: Script, edges: list[Direction]) -> None:
     dice, color = script.dice, script.dice.choice(script.colors)
     script.wait_for_all()
-    off_the_edge = [dice.choice(edges)] if edges and dice.chance(0.6) else []
-    ways = off_the_edge + [RAMP] * (len(off_the_edge) * dice.getrandbits(1))
-    _reroute(script, color, ways)
+    _reroute(script, color, dice.sample(edges, dice.randint(0, len(edges))))
     _out(script, color, 2)
     script.emit("t.mov32 vd0, t6")
 

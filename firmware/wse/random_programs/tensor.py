@@ -100,6 +100,8 @@ class _Builder:
         while True:
             instruction = self.dice.choice(table)
             names = [operand.name for operand in instruction.operands]
+            if instruction.operation.discards_data and self.request.inputs:
+                continue
             if all(
                 slot in names and port.size in (None, getattr(instruction.operation, slot).size)
                 for slot, port in self.ports.items()

@@ -97,9 +97,7 @@ class Traffic:
         kinds = {"fixed": 4, "switched": 3, "host": 1.2, "merging": 1.2 * (arch.generation == 2)}
         for pair in pairs:
             swaps = len(pair) == 2 and dice.chance(0.25)
-            swap = (
-                dice.pick((True, False), (False, True), (True, True)) if swaps else (False, False)
-            )
+            swap = dice.pick((True, False), (False, True)) if swaps else (False, False)
             for color in dice.sample(pair, 1 if swaps and dice.chance(0.3) else len(pair)):
                 self.circuits.append(Circuit(arch, dice, mesh, color, swap, dice.weighted(kinds)))
         return [color for pair in pairs for color in pair]

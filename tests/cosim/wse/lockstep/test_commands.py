@@ -63,7 +63,7 @@ def test_an_old_switch_position_lasts_two_cycles():
 
 
 def test_a_wavelet_enters_as_the_partner_that_swaps():
-    receiver = ".route 2, WEST, RAMP\n.route 3, WEST, RAMP, swap_ew=1\ntask.end"
+    receiver = ".route 2, WEST, RAMP, swap_ew=1\n.route 3, WEST, RAMP, swap_ew=1\ntask.end"
     script = Script(".route 2, WEST, EAST\ntask.end", receiver)
     script.retire(4, 0, 0, END)
     script.retire(4, 1, 0, END)

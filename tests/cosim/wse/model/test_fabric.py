@@ -118,8 +118,8 @@ def test_the_back_end_refuses_what_lies_outside_the_mesh():
     rig = Rig("task.end", "task.end")
     with pytest.raises(InputError, match="no edge on its EAST side"):
         rig.send(0, [1], HOST_EDGE._replace(side=EAST))
-    with pytest.raises(InputError, match="color must be 0 to 23"):
-        rig.send(24, [1])
+    with pytest.raises(InputError, match="color must be 0 to 26"):
+        rig.send(27, [1])
     with pytest.raises(InputError, match="not all in SRAM"):
         rig.peek(WSE2.sram_bytes - 2)
     with pytest.raises(InputError, match="do not fit"):

@@ -34,7 +34,7 @@ WRITER = f"{FIFO}; t.async thread=0; t.mov16 vd2, vb0"
         ("li t0, 0x1001; dsr.base vd0, t0", "t.mov16 vd0, vb0", Fault.BAD_DESCRIPTOR, 0),
         ("li t0, 512; dsr.base vd1, t0", "t.mov16 vd1, vb0", Fault.BAD_DESCRIPTOR, 1),
         ("li t0, 6 << 5; dsr.base vd1, t0", "t.mov16 vd1, vb0", Fault.BAD_DESCRIPTOR, 1),
-        ("li t0, 21; dsr.base vd1, t0", "t.mov16 vd1, vb0", Fault.BAD_DESCRIPTOR, 1),
+        ("li t0, 24; dsr.base vd1, t0", "t.mov16 vd1, vb0", Fault.BAD_DESCRIPTOR, 1),
         ("li t0, 31; dsr.base vb1, t0", "t.mov16 vd0, vb1", Fault.BAD_DESCRIPTOR, 32 + 1),
         ("t.async thread=1", "t.mov32 vd0, vb0", Fault.BAD_THREAD, 0),
         ("t.async thread=8", "t.mov32 vd0, vb1", Fault.BAD_THREAD, 0),
@@ -110,7 +110,7 @@ def test_activating_what_is_not_a_local_task(binding):
     assert rig.fault() == (Fault.BAD_TASK, 0, 7)
 
 
-@pytest.mark.parametrize("tx", ["0", "RAMP | NORTH"])
+@pytest.mark.parametrize("tx", ["0", "SOUTH | NORTH"])
 def test_a_wavelet_with_nowhere_to_go_is_lost(tx):
     rig = Rig(f".route 4, WEST, {tx}\n.data_task 4, 0\nebreak")
     rig.send(4, [1])

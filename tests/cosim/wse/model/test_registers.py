@@ -11,7 +11,7 @@ def test_every_register_answers(arch):
     rig, places = Rig("task.end", arch=arch), registers.register_map(arch)
     values = dict(zip(range(0xFC00, 0x10000, 2), rig.read(0xFC00, 512), strict=True))
     assert {places[address][0].name for address, value in values.items() if value} == {
-        *("CODE_END", "CYCLE", "RANDOM", "ROUTES", "SWITCHES")
+        *("CODE_END", "CYCLE", "QUEUES_EMPTY", "RANDOM", "ROUTES", "SWITCHES")
     }
 
 

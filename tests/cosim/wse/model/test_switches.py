@@ -126,7 +126,7 @@ def test_teardown_stops_a_color_until_software_restores_it():
     ("even", "odd", "as_even", "as_odd"),
     [
         ("swap_ew=1", "swap_ew=1", [3], [2]),
-        ("swap_ew=1", "swap_ew=0", [3], []),
+        ("swap_ew=1", "swap_ew=0", [3], [3]),
         ("swap_ns=1", "swap_ns=1", [2], [3]),
     ],
 )
