@@ -19,7 +19,7 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A file to write, which takes the place of `path` only if the block ends well."""
     check_writable(path)
-    if _is_device(Path(path)):
+    if is_device(Path(path)):
         yield Path(path)
         return
     target = Path(path).resolve()  # so that a symbolic link stays one
@@ -41,12 +41,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Raise OSError now if `path` plainly cannot be written, rather than after a long run."""
     given = Path(path)
-    folder = given.resolve().parent
-    if given.is_dir():
+    target = Path(os.path.realpath(given))
+    folder = target.parent
+    if target.is_symlink():
+        problem = errno.ELOOP
+    elif given.is_dir():
         problem = errno.EISDIR
     elif given.exists() and not os.access(given, os.W_OK):
         problem = errno.EACCES
-    elif _is_device(given):
+    elif is_device(given):
         return
     elif not folder.is_dir():
         problem = errno.ENOTDIR if folder.exists() else errno.ENOENT
@@ -57,6 +60,6 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     raise OSError(problem, os.strerror(problem), os.fspath(path))
 
 
-def _is_device(path: Path) -> bool:
+def is_device(path: Path) -> bool:
     """Whether `path` is something like /dev/stdout, which is written to and never replaced."""
     return path.exists() and not path.is_file()

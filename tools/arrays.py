@@ -11,7 +11,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.files import write_atomically
+from waferlab.firmware.outputs import save_output
 
 
 def load_array(path: Path) -> NDArray[Any]:
@@ -47,4 +47,4 @@ def load_array(path: Path) -> NDArray[Any]:
 def save_array(path: Path, array: NDArray[Any]) -> None:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
-    write_atomically(path, buffer.getvalue())
+    save_output(path, buffer.getvalue())

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.files import write_atomically
+from waferlab.firmware.outputs import check_outputs, save_output, writing_output
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.assembly import assemble_file, disassemble
 from waferlab.firmware.wse.program import Program
@@ -59,17 +59,17 @@ def asm(
     image = assemble_file(file, arch=arch, defines=values, include_dirs=include_dirs)
     if not image.size and not image.notes:
         raise InputError(f"{file} holds no code, data or configuration")
-    if output.is_file() and output.samefile(file):
-        raise InputError(f"{output} is the source; choose another output")
+    check_outputs([output], [file])
     if output_format == "bin":
-        write_atomically(output, image.data)
+        save_output(output, image.data)
         warnings = [
             f"a bin file leaves out {name}; --format program keeps it" for name in image.notes
         ]
     else:
         program = Program(*mesh, arch)
         program.place(image)
-        program.save(output)
+        with writing_output(output) as partial:
+            program.save(partial)
         warnings = program.check()
     for warning in warnings:
         click.echo(f"warning: {warning}", err=True)

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import tempfile
 import textwrap
 import time
 import traceback
@@ -18,7 +19,7 @@ from waferlab.cosim.wse.backend import Mismatch
 from waferlab.cosim.wse.backends import SIMULATORS, Choice
 from waferlab.cosim.wse.fuzzing import MAX_CYCLES, BackToBack, Outcome, run_random
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.files import write_atomically
+from waferlab.firmware.outputs import save_outputs
 from waferlab.firmware.wse.arch import PRESETS, WSE2, Arch
 from waferlab.firmware.wse.arch_file import load_arch, save_arch
 from waferlab.firmware.wse.instructions import instruction_set
@@ -135,14 +136,14 @@ def fuzz(
             raise
         except Exception:  # a crash in the model or the bench is a finding too
             problem = traceback.format_exc().rstrip()
-        if save and (problem or count == 1):
-            _save(case, save / f"seed_{number}")
         if problem:
             repeat = shlex.join([*command, *_seeds_up_to(number, series.since_reset)])
             failures.append({"seed": number, "failure": problem, "repeat": repeat})
             click.echo(f"seed {number} failed: {problem}\nto repeat it: {repeat}", err=True)
-            if not keep_going:
-                break
+        if save and (problem or count == 1):
+            _save(case, save / f"seed_{number}")
+        if problem and not keep_going:
+            break
         if time.monotonic() > shown + _PROGRESS_SECONDS:
             shown = time.monotonic()
             click.echo(f"running: {number - seed + 1} of {count} seeds done", err=True)
@@ -172,10 +173,11 @@ def _load_arch(name: str) -> Arch:
 
 def _save(case: RandomProgram, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
-    case.program.save(folder / "random.program")
-    save_arch(case.program.arch, folder / "arch.toml")
-    for name, source in case.sources.items():
-        write_atomically(folder / name, source.encode())
+    with tempfile.TemporaryDirectory(prefix="waferlab-") as work:
+        case.program.save(Path(work, "random.program"))
+        save_arch(case.program.arch, Path(work, "arch.toml"))
+        files = {path.name: path.read_bytes() for path in Path(work).iterdir()}
+    save_outputs(folder, {**files, **case.sources})
 
 
 def _totals(arch: Arch, outcomes: list[Outcome]) -> Report:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.files import check_writable, write_atomically
+from waferlab.firmware.outputs import save_output
 
 _FORMATS = ("svg", "png")
 
@@ -25,8 +25,7 @@ def rendered(figure: Any, format_: str) -> bytes:
 def check_picture(path: Path) -> None:
     if path.suffix[1:].lower() not in _FORMATS:
         raise InputError(f"{path} must end in .svg or .png")
-    check_writable(path)
 
 
 def save_picture(figure: Any, path: Path) -> None:
-    write_atomically(path, rendered(figure, path.suffix[1:].lower()))
+    save_output(path, rendered(figure, path.suffix[1:].lower()))

@@ -9,7 +9,7 @@ import click
 import numpy as np
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.files import check_writable, write_atomically
+from waferlab.firmware.outputs import check_outputs, save_output
 from waferlab.firmware.wse import repair as mapper
 from waferlab.firmware.wse.systems import DIES, SYSTEMS, WAFER_MM2
 from waferlab.tools import pictures
@@ -76,8 +76,7 @@ def repair(
         raise InputError("give either a map of defects or --density")
     if picture:
         pictures.check_picture(picture)
-    if fuses:
-        check_writable(fuses)
+    check_outputs([picture, fuses], [defects])
     width, height = mesh or SYSTEMS[system].fabric
     spares = math.ceil(width / 100) if spares is None else spares
     tiles, tile_mm2 = (width + spares) * height, WAFER_MM2 / math.prod(SYSTEMS[system].fabric)
@@ -112,7 +111,7 @@ def repair(
         pictures.save_picture(_drawing(report, (width + spares, height), dead, result), picture)
     if fuses and result:
         rows = (f"{x},{y}\n" for y, x in np.argwhere(result.skipped()))
-        write_atomically(fuses, "".join(["x,y\n", *rows]).encode())
+        save_output(fuses, "".join(["x,y\n", *rows]).encode())
     click.echo(json.dumps(report) if as_json else _text(report))
     if failure:
         raise mapper.Unrepairable(failure)

@@ -20,7 +20,7 @@ from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.host import MAX_CYCLES
 from waferlab.cosim.wse.races import MAX_SCHEDULES
 from waferlab.firmware.errors import RunError
-from waferlab.firmware.files import check_writable
+from waferlab.firmware.outputs import check_outputs
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.kernel import Job
 from waferlab.firmware.wse.program import Program
@@ -138,8 +138,9 @@ def run(
     with _plain_warnings(), kernel_file.opened(kernel_file.find(name)) as kernel:
         jobs.check_names("output", outputs, kernel.outputs)
         outputs = outputs if world.first else {}
-        for path in _paths(outputs).values():
-            check_writable(path)
+        recordings = [device_options[each] for each in ("waves", "report", "trace")]
+        written = (Path(each).expanduser() for each in (*outputs.values(), *recordings) if each)
+        check_outputs(written, _paths(inputs).values())
         job = jobs.make_job(kernel, mesh, arch, settings, _paths(inputs), seed)
         program = jobs.call(kernel, "build", Program, job)
         for warning in program.check():

@@ -13,7 +13,7 @@ from vcd import VCDWriter
 
 from waferlab.cosim.rtl.recording import TEXT, Change, Name, Recording, Signal, Value
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.files import check_writable, replacing
+from waferlab.firmware.outputs import writing_output
 
 
 def check_wave_file(path: Path) -> None:
@@ -21,7 +21,6 @@ def check_wave_file(path: Path) -> None:
         raise InputError(f"waves go to a file whose name ends in .vcd or .fst, not to {path}")
     if path.suffix.lower() == ".fst" and not find_spec("pylibfst"):
         raise InputError("writing FST needs the package pylibfst: install it, or ask for a .vcd")
-    check_writable(path)
 
 
 def save_waves(path: Path, recordings: Sequence[Recording], end: int) -> None:
@@ -34,7 +33,7 @@ def save_waves(path: Path, recordings: Sequence[Recording], end: int) -> None:
     changes = heapq.merge(*map(numbered, recordings, firsts), key=itemgetter(0))
     signals = [signal for each in recordings for signal in each.signals]
     values = [value for each in recordings for value in each.first]
-    with replacing(path) as partial:
+    with writing_output(path) as partial:
         within = takewhile(lambda change: change[0] <= end, changes)
         _WRITERS[path.suffix.lower()](partial, signals, values, recordings[0].window.start, within)
 

@@ -13,7 +13,7 @@ from waferlab.cosim.wse import footprint
 from waferlab.cosim.wse.backend import Backend, Observer
 from waferlab.cosim.wse.ranges import FOREVER
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.files import check_writable
+from waferlab.firmware.outputs import check_outputs
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Rect, Where
 from waferlab.firmware.wse.repair import Repair
@@ -86,15 +86,12 @@ class Choice:
         paths = [path for name in _RECORDINGS if (path := getattr(self, name))]
         if not paths and not (self.pes is None and self.window is None):
             raise InputError("PEs and cycles are chosen only for waves, a report or a trace")
-        if len({path.resolve() for path in paths}) < len(paths):
-            raise InputError("waves, a report and a trace each need a file of their own")
         window = self.window
         if window is not None and not (
             isinstance(window, range) and window and window.start >= 0 < window.step == 1
         ):
             raise InputError(f"window must be a range of cycles, not {window!r}")
-        for path in paths:
-            check_writable(path)
+        check_outputs(paths)
         if self.waves:
             from waferlab.cosim.rtl.wave_files import check_wave_file
 

@@ -59,7 +59,7 @@ def test_defines_and_include_folders():
         ("asm empty -o out", "empty holds no code"),
         ("asm k.s -o out -D A=one", "-D A needs an integer"),
         ("asm k.s -o nowhere/out", "nowhere/out: No such file"),
-        ("asm k.s -o k.s", "k.s is the source"),
+        ("asm k.s -o k.s", "k.s is the input k.s"),
         ("disasm absent", "absent: No such file"),
         ("disasm empty", "empty is empty"),
         ("disasm huge", "larger than 49,152 bytes"),

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.files import check_writable, write_atomically
+from waferlab.firmware.outputs import check_outputs, save_output
 from waferlab.firmware.wse.arch import WSE2
 from waferlab.firmware.wse.arch_file import load_arch
 from waferlab.firmware.wse.systems import SYSTEMS
@@ -98,8 +98,7 @@ def extrapolate(
     _check_subject(name, settings, commands, figure)
     if not (target := mesh or (system and SYSTEMS[system].fabric)):
         raise InputError("say what to predict, with --mesh or --system")
-    if page:
-        check_writable(page)
+    check_outputs([page])
     names = _listed(arch_names) or [SYSTEMS[system].arch.name if system else WSE2.name]
     archs = {load_arch(each): each for each in names}
     # Tiles are compared at one clock: by default that of the first one's system.
@@ -119,7 +118,7 @@ def extrapolate(
     )
     if page:
         title = f"{name or '; '.join(commands)} on {spelled(target)}"
-        write_atomically(page, report.page(title, studies, goal).encode(errors="replace"))
+        save_output(page, report.page(title, studies, goal).encode(errors="replace"))
     if as_json:
         asked = {
             "kernel": name,

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.outputs import save_outputs
 from waferlab.firmware.wse.arch import Arch
 from waferlab.tools import options
 from waferlab.tools.fpga import outputs
@@ -41,7 +42,7 @@ def fpga(
         raise InputError(f"no board is named {name}; choose from {', '.join(TARGETS)}")
     if not find_spec("amaranth_boards"):
         raise InputError("this needs the FPGA tools: pip install 'waferlab[fpga]'")
-    outputs.prepare(folder)
+    outputs.prepare(folder, place.WRITTEN if target.capacity else ["top.v"])
     start = time.monotonic()
     report: dict[str, Any] = {
         "ok": True,
@@ -57,7 +58,7 @@ def fpga(
     if target.capacity:
         report |= place.build(target, arch, mesh, folder, seed)
     else:
-        outputs.save(folder, project(target, arch, mesh))
+        save_outputs(folder, project(target, arch, mesh))
         report["note"] = f"a project for Vivado, which was not run: `sh build_top.sh` in {folder}"
     flash = ["openFPGALoader", "-b", target.loader, str(folder / "top.bit")]
     report |= {"flash": shlex.join(flash) if report["ok"] else None}

@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.outputs import save_outputs
 from waferlab.firmware.wse.arch import Arch
 from waferlab.tools import options
 from waferlab.tools.fpga import outputs
@@ -40,7 +41,7 @@ def export(mesh: tuple[int, int], arch: Arch, block: str | None, folder: Path) -
     from waferlab.hdl.wse.mesh import Mesh
 
     component = _block(arch, block.lower()) if block else Mesh(arch, *mesh, trace=False)
-    outputs.prepare(folder)
+    outputs.prepare(folder, ["README.md", "lint.vlt"])
     design = export_verilog(component, block.lower().replace(".", "_") if block else "mesh")
     modules = design.modules()[::-1]
     files = {f"{module.name}.v": module.verilog for module in modules}
@@ -78,7 +79,7 @@ def export(mesh: tuple[int, int], arch: Arch, block: str | None, folder: Path) -
             tables={module.name: _folded(module.ports) for module in modules[::-1]},
         ),
     }
-    outputs.save(folder, files)
+    save_outputs(folder, files)
     click.echo(f"{folder}: {', '.join(files)}")
 
 

@@ -1,11 +1,11 @@
 """Putting files into a user's folder."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
-from waferlab.firmware.files import check_writable, write_atomically
+from waferlab.firmware.outputs import check_outputs
 
 folder_option = click.option(
     "-o",
@@ -14,16 +14,11 @@ folder_option = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
     required=True,
-    help="Files of other names there are left alone.",
+    help="Only files that waferlab wrote there are replaced.",
 )
 
 
-def prepare(folder: Path) -> None:
+def prepare(folder: Path, names: Iterable[str]) -> None:
     """Fail now, rather than after a long build."""
     folder.mkdir(parents=True, exist_ok=True)
-    check_writable(folder / "top.v")
-
-
-def save(folder: Path, files: Mapping[str, str | bytes]) -> None:
-    for name, data in files.items():
-        write_atomically(folder / name, data.encode() if isinstance(data, str) else data)
+    check_outputs(folder / name for name in names)

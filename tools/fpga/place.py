@@ -11,10 +11,10 @@ from typing import Any
 
 from waferlab.cosim.rtl import announced, run_tool
 from waferlab.cosim.rtl.commands import last_lines, progress
+from waferlab.firmware.outputs import save_outputs
 from waferlab.firmware.wse.arch import Arch
 from waferlab.hdl.boards.board import CLOCK_HZ
 from waferlab.hdl.boards.platforms import Target
-from waferlab.tools.fpga import outputs
 from waferlab.tools.fpga.project import synthesise
 from waferlab.tools.fpga.yosys import tool
 
@@ -22,6 +22,7 @@ Report = dict[str, Any]
 
 CELLS = {"luts": "TRELLIS_COMB", "ffs": "TRELLIS_FF", "brams": "DP16KD", "dsps": "MULT18X18D"}
 _KEPT = ("top.lpf", "top.json", "top.log", "nextpnr.log", "nextpnr.json")
+WRITTEN = (*_KEPT, "top.bit")
 _PROGRESS_SECONDS = 30
 
 
@@ -40,11 +41,11 @@ def build(target: Target, arch: Arch, mesh: tuple[int, int], folder: Path, seed:
                 run_tool([*place, "--textcfg", "top.config"], folder=work)
         finally:
             kept = (work / each for each in _KEPT)
-            outputs.save(folder, {path.name: path.read_bytes() for path in kept if path.exists()})
+            save_outputs(folder, {path.name: path.read_bytes() for path in kept if path.exists()})
         report = figures(json.loads((work / "nextpnr.json").read_text()), needed)
         if report["ok"]:
             run_tool([tool("ecppack"), "--compress", "top.config", "top.bit"], folder=work)
-            outputs.save(folder, {"top.bit": (work / "top.bit").read_bytes()})
+            save_outputs(folder, {"top.bit": (work / "top.bit").read_bytes()})
             report["bitstream"] = str(folder / "top.bit")
     return report
 

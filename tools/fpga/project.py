@@ -12,7 +12,7 @@ from waferlab.firmware.wse.bridge import MOST_EDGES
 from waferlab.hdl.boards.board import Board
 from waferlab.hdl.boards.platforms import Pins, Resources, Target
 from waferlab.hdl.wse.mesh import Mesh
-from waferlab.tools.fpga import outputs, yosys
+from waferlab.tools.fpga import yosys
 
 _BRIDGE = Resources(2600, 900, 2, 0)  # about
 _KINDS = ("LUTs", "flip-flops", "block RAMs", "multipliers")
@@ -31,7 +31,8 @@ def synthesise(target: Target, arch: Arch, mesh: tuple[int, int], work: Path) ->
     pe = yosys.synthesised(f"a PE of {arch.name}", yosys.pe_sources(arch))
     assert target.capacity
     check_fit(yosys.resources(yosys.cells_of_modules(pe)["pe"]), target.capacity, mesh)
-    outputs.save(work, project(target, arch, mesh))
+    for name, data in project(target, arch, mesh).items():
+        (work / name).write_bytes(data.encode() if isinstance(data, str) else data)
     shutil.copy(pe / "netlist.il", work / "pe.il")
     commands = ["read_verilog -lib pe.v", "read_rtlil top.il", f"{yosys.SYNTHESISE} -top top"]
     commands += ["delete =pe", "read_rtlil pe.il", "hierarchy -top top", "write_json top.json"]

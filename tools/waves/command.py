@@ -8,6 +8,7 @@ import click
 
 from waferlab.cosim.wse.notices import warn
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.outputs import check_outputs
 from waferlab.firmware.wse.fabric import NO_COLOR
 from waferlab.firmware.wse.regions import PE, Rect
 from waferlab.tools import options, pictures
@@ -75,6 +76,7 @@ def waves(
         context.exit(_compare(file, other, pes, window, as_json))
     if draw:
         pictures.check_picture(draw)
+        check_outputs([draw], [file])
     dump = _opened(file, None if follows else pes, found_in.is_needed)
     chosen = [pe for pe in dump.pes if _is_among(pe, pes)]
     if not chosen:

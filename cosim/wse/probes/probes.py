@@ -15,7 +15,7 @@ from waferlab.cosim.wse.probes.timeline import Timeline
 from waferlab.cosim.wse.probes.waves import Waves
 from waferlab.cosim.wse.tap import Batch, Placed
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.files import write_atomically
+from waferlab.firmware.outputs import save_output
 from waferlab.firmware.wse.program import NO_IMAGE, Program
 from waferlab.firmware.wse.regions import Mask
 from waferlab.firmware.wse.trace import trace_layout
@@ -105,13 +105,13 @@ class Probes:
                     self._waves.add_dump(self.dump)
                 self._waves.save(waves, self._end)
             if trace and self._timeline:
-                write_atomically(trace, self._timeline.for_perfetto(self._end))
+                save_output(trace, self._timeline.for_perfetto(self._end))
                 if full_at := self._timeline.full_at:
                     warn(f"{trace} is full at cycle {full_at:,}: choose fewer PEs or cycles")
             if report and self._profile and self._timeline:
                 self._profile.finish()
                 text = page(self._program, self._profile, self._timeline, self._end, self.failure)
-                write_atomically(report, text)
+                save_output(report, text)
 
 
 def _chosen(program: Program, pes: Mask | None, *, for_waves: bool) -> Mask:

@@ -11,10 +11,10 @@ from vcd.gtkw import GTKWSave
 
 from waferlab.cosim.rtl.recording import Name, Signal
 from waferlab.cosim.wse import wave_names as scopes
-from waferlab.firmware.files import write_atomically
+from waferlab.firmware.outputs import may_replace, save_output
 from waferlab.firmware.wse.regions import PE
 
-_MARK = "Written by waferlab, which replaces this file while it starts with this line."
+_MARK = "Written by waferlab, which replaces this file unless you have changed it."
 _PES_SHOWN = 4
 _BLOCKS = {  # by the start of an event's name
     "core": ("task", "retire", "writeback", "access", "fault"),
@@ -43,8 +43,8 @@ def save_views(
     groups.sort(key=lambda group: group.title.endswith("RTL"))
     for suffix, text in ((".gtkw", _gtkwave(dump, groups, times)), (".sucl", _surfer(groups))):
         path = dump.with_suffix(suffix)
-        if not path.exists() or _MARK.encode() in path.read_bytes().partition(b"\n")[0]:
-            write_atomically(path, text.encode(errors="surrogateescape"))
+        if may_replace(path):
+            save_output(path, text.encode(errors="surrogateescape"))
 
 
 def _groups(pe: PE, widths: Mapping[Name, int], used: set[str]) -> Iterator[_Group]:

@@ -123,7 +123,7 @@ def test_perfettos_trace(tmp_path):
     ("options", "message"),
     [
         ({"waves": "a.txt"}, "ends in .vcd or .fst"),
-        ({"waves": "a.vcd", "trace": "a.vcd"}, "a file of their own"),
+        ({"waves": "a.vcd", "trace": "a.vcd"}, "a file of its own"),
         ({"pes": Rect(0, 0)}, "only for waves, a report or a trace"),
         ({"trace": "a.json", "pes": Rect(3, 0)}, "does not lie within"),
         ({"trace": "a.json", "window": (1, 2)}, "must be a range"),
