@@ -1,6 +1,7 @@
 """Writing the user's files without ever leaving half of one."""
 
 import errno
+import hashlib
 import os
 import secrets
 import shutil
@@ -58,6 +59,12 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     else:
         return
     raise OSError(problem, os.strerror(problem), os.fspath(path))
+
+
+def digest(path: Path) -> str:
+    """The SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_device(path: Path) -> bool:

@@ -5,7 +5,6 @@ container's home folder. The note in the user's state folder outlasts a copy of 
 serves on file systems that keep no extended attributes.
 """
 
-import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -15,7 +14,7 @@ from pathlib import Path
 import platformdirs
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.files import check_writable, is_device, replacing
+from waferlab.firmware.files import check_writable, digest, is_device, replacing
 
 # For a format that tells by itself who wrote it: whether these contents are waferlab's.
 Recogniser = Callable[[bytes], bool]
@@ -60,11 +59,11 @@ def may_replace(path: Path, recognised: Recogniser | None = None) -> bool:
         return True
     if recognised:
         return recognised(path.read_bytes())
-    digest = _digest(path)
+    contents = digest(path)
     with suppress(OSError):
-        if os.getxattr(path, _ATTRIBUTE) == digest.encode():
+        if os.getxattr(path, _ATTRIBUTE) == contents.encode():
             return True
-    return os.path.exists(_note(digest))  # noqa: PTH110 (Path.exists raises if access is denied)
+    return os.path.exists(_note(contents))  # noqa: PTH110 (Path.exists raises if access is denied)
 
 
 def free_name(path: Path, recognised: Recogniser) -> Path:
@@ -103,20 +102,15 @@ def _identity(path: Path) -> object:
     return status.st_dev, status.st_ino
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _note(digest: str) -> Path:
-    return platformdirs.user_state_path("waferlab") / "outputs" / digest
+def _note(contents: str) -> Path:
+    return platformdirs.user_state_path("waferlab") / "outputs" / contents
 
 
 def _remember(path: Path) -> None:
     """Where neither note can be made, the file is still saved, and is then the user's to delete."""
-    digest = _digest(path)
+    contents = digest(path)
     with suppress(OSError):
-        os.setxattr(path, _ATTRIBUTE, digest.encode())
+        os.setxattr(path, _ATTRIBUTE, contents.encode())
     with suppress(OSError):
-        _note(digest).parent.mkdir(parents=True, exist_ok=True)
-        _note(digest).touch()
+        _note(contents).parent.mkdir(parents=True, exist_ok=True)
+        _note(contents).touch()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from waferlab.cosim.rtl.cache import cache_folder
 from waferlab.cosim.rtl.commands import progress
-from waferlab.cosim.rtl.conda import conda_prefix, install_package
+from waferlab.cosim.rtl.conda import conda_prefix, install_package, is_installed
 from waferlab.firmware.errors import InputError
 
 
@@ -53,10 +53,12 @@ class Simulator:
     def build_environment(self) -> dict[str, str]:
         # Flags meant for other builds would change ours without changing its key.
         foreign = {"CPPFLAGS", "CXXFLAGS", "LDFLAGS", "LDLIBS", "MAKEFLAGS", "OPT"}
+        ours = {"PATH": self.search_path}
         if self.program.is_relative_to(conda_prefix(_REQUIREMENTS[self.name].spec)):
             foreign.add("VERILATOR_ROOT")
+            ours["PYTHONPYCACHEPREFIX"] = os.devnull  # its Python's bytecode has no checksums
         kept = {name: value for name, value in os.environ.items() if name not in foreign}
-        return kept | {"PATH": self.search_path}
+        return kept | ours
 
 
 class UnusableError(Exception):
@@ -77,7 +79,8 @@ def find_simulator(name: str | None = None) -> Simulator:
         reason = str(error)
     requirement = _REQUIREMENTS[name]
     prefix = conda_prefix(requirement.spec)
-    if not prefix.is_dir():
+    if not is_installed(requirement.spec):
+        reason += f", the one in {prefix} is damaged" * prefix.exists()
         if os.environ.get("WAFERLAB_OFFLINE"):
             raise InputError(
                 f"{reason}, and WAFERLAB_OFFLINE forbids installing one; put {requirement.program} "
@@ -109,6 +112,8 @@ def simulator_in_cache(name: str) -> Simulator:
     programs = conda_prefix(requirement.spec) / "bin"
     if not programs.is_dir():
         raise UnusableError(f"there is no {requirement.program} in the cache")
+    if not is_installed(requirement.spec):
+        raise UnusableError(f"the {requirement.program} in the cache is damaged")
     search_path = os.pathsep.join([str(programs), os.environ.get("PATH", os.defpath)])
     return _examine(name, programs / requirement.program, search_path)
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -78,3 +79,40 @@ def test_a_cache_that_cannot_be_written_is_an_input_error(cache):
     cache.write_text("a file")
     with pytest.raises(InputError, match="set WAFERLAB_CACHE"):
         product(["key"], "text")
+
+
+def overwrite(path, text):
+    """With its size and its time of change as they were."""
+    status = path.stat()
+    path.write_text(text)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+DAMAGE = {
+    "cut off": lambda file: os.truncate(file, 2),
+    "emptied": lambda file: os.truncate(file, 0),
+    "changed": lambda file: overwrite(file, "wholE"),
+    "missing": lambda file: file.unlink(),
+    "no longer a program": lambda file: file.chmod(0o644),
+    "a stray file": lambda file: file.with_name("stray").touch(),
+    "no folder": lambda file: (shutil.rmtree(file.parent), file.parent.touch()),
+    "sums cut off": lambda file: os.truncate(file.parent.with_suffix(".sums"), 9),
+    "no sums": lambda file: file.parent.with_suffix(".sums").unlink(),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_entry_is_built_again_once(damage, cache):
+    builds = []
+
+    def build(folder):
+        builds.append(folder)
+        (folder / "product").write_text("whole")
+        (folder / "product").chmod(0o755)
+
+    file = cached("thing", ["key"], build) / "product"
+    DAMAGE[damage](file)
+    for _ in range(2):
+        assert list(cached("thing", ["key"], build).iterdir()) == [file]
+    assert (file.read_text(), len(builds)) == ("whole", 2)
+    assert not list(cache.glob("thing/*partial*"))
