@@ -1,13 +1,17 @@
 """Gives the sections addresses, relaxing what does not reach, and builds the image."""
 
+import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
+from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.image import Image, SourceLine, Symbol
 from waferlab.firmware.riscv.sections import Piece, Region, Scratchpad, Section, is_variant
 from waferlab.firmware.riscv.symbols import SymbolTable
 
 MAX_PASSES = 100
 MAX_NOTE_BYTES = 1 << 20
+PINNED = ".at."  # a section of data with this name and a decimal address starts there
 
 # Sections that lie end to end, from an address.
 Run = tuple[int, list[Section]]
@@ -24,9 +28,11 @@ def build_image(
     notes = [section for section in ordered if section.region is Region.NOTE]
     apart = [section for section in ordered if section.region is Region.SCRATCHPAD]
     held = {pad: [each for each in apart if is_variant(each.name, pad.name)] for pad in scratchpads}
-    runs = [(0, loaded), *((0, [note]) for note in notes)]
+    in_memory = _runs(loaded)
+    runs = [*in_memory, *((0, [note]) for note in notes)]
     _settle_addresses([*runs, *((pad.address, held[pad]) for pad in held)], symbols)
     _check_fit((0, loaded), memory_bytes, "the program", "of memory")
+    _check_apart(in_memory)
     for pad in held:
         _check_fit((pad.address, held[pad]), pad.size, pad.name, "that it has")
     _check_notes(notes)
@@ -48,6 +54,31 @@ def build_image(
         lines=dict(_lines(loaded)),
         notes={section.name: _render(section) for section in notes if section.end},
     )
+
+
+def _runs(loaded: list[Section]) -> list[Run]:
+    """The sections that follow each other from address 0, and then each that is pinned."""
+    pinned = {
+        each: int(match[1])
+        for each in loaded
+        if each.region is not Region.TEXT
+        and (match := re.fullmatch(rf"{re.escape(PINNED)}(\d{{1,9}})", each.name))
+    }
+    for each in pinned:
+        each.alignment = 1
+    others = [each for each in loaded if each not in pinned]
+    return [
+        (0, others),
+        *((pinned[each], [each]) for each in sorted(pinned, key=pinned.__getitem__)),
+    ]
+
+
+def _check_apart(runs: list[Run]) -> None:
+    for (_, before), (start, _) in pairwise(runs):
+        if (end := before[-1].end) > start:
+            raise InputError(
+                f"a section is to start at byte {start:,}, but what lies before it ends at {end:,}"
+            )
 
 
 def _pieces(sections: Iterable[Section]) -> Iterator[tuple[int, Piece]]:
