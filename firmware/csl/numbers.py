@@ -8,7 +8,6 @@ from fractions import Fraction
 from typing import Any
 
 from waferlab.firmware.csl import limits, types
-from waferlab.firmware.csl.source import unsupported
 from waferlab.firmware.csl.types import Float, Integer
 from waferlab.firmware.errors import InputError
 
@@ -47,8 +46,6 @@ def to_float(type_: Float, bits: int) -> float:
 def to_bits(type_: Float, number: float | Fraction) -> int:
     """The nearest value of the type, ties to even. An int is rounded just once, however large."""
     form = type_.format
-    if type_ is types.CB16:
-        raise unsupported("cb16, whose format is not public")
     if isinstance(number, float) and math.isnan(number):
         return form.nan
     sign = form.sign * (number < 0 or (number == 0 and math.copysign(1, number) < 0))

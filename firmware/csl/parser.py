@@ -131,6 +131,11 @@ class _Builder:
     def variable(self, _: Span, *parts: Any) -> syntax.Node:
         storage, kind, name, type_, attributes, value = parts
         span = self._at(name)
+        if storage and kind == "param":
+            raise CslError(span, f"a param cannot be {storage}")
+        if storage == "extern" and (value or not type_):
+            raise CslError(span, f"the extern {name} needs a type, and cannot have a value")
+        _distinct(attributes)
         if value is None and storage != "extern":
             if kind == "const" and not (storage and type_):
                 raise CslError(span, f"the const {name} needs a value")
@@ -142,6 +147,12 @@ class _Builder:
         storage, inlining, kind, name, parameters, before, result, after, *body = parts
         if bool(body) == (storage == "extern"):
             raise InputError("a function has a body unless it is extern")
+        attributes = _distinct(before + after)
+        if inlining == "inline" and (storage or any(each.name != "align" for each in attributes)):
+            raise InputError(
+                "an inline function has no symbol, so it takes no export, extern, linkname or "
+                "linksection"
+            )
         for parameter in parameters if body else ():
             if not parameter.name:
                 raise CslError(parameter.span, "a parameter is written `name: type`")
@@ -150,7 +161,7 @@ class _Builder:
             self._at(name),
             str(name),
             storage,
-            before + after,
+            attributes,
             inlining,
             signature,
             (*body, None)[0],
@@ -251,7 +262,7 @@ class _Builder:
         return syntax.PointerType(span, True, bool(const), target)
 
     def record_type(self, span: Span, layout: str | None, kind: str, *entries: Any) -> syntax.Node:
-        return syntax.RecordType(span, layout == "packed", kind == "union", _distinct(entries))
+        return syntax.RecordType(span, layout, kind == "union", _distinct(entries))
 
     def enum_type(self, span: Span, base: syntax.Node | None, *entries: Any) -> syntax.Node:
         return syntax.EnumType(span, base, _distinct(entries))

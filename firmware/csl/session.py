@@ -7,10 +7,8 @@ from waferlab.firmware.csl import syntax, types
 from waferlab.firmware.csl.options import Options
 from waferlab.firmware.csl.parser import parse_file
 from waferlab.firmware.csl.search import find_path
-from waferlab.firmware.csl.source import Source, Span, unsupported
+from waferlab.firmware.csl.source import LIBRARY, Source, Span, unsupported
 from waferlab.firmware.riscv.diagnostics import suggestion
-
-LIBRARY = Path(__file__).with_name("library")
 
 
 class Session:
@@ -19,6 +17,7 @@ class Session:
         self.half = types.BF16 if options.bf16 else types.F16
         self.rectangle: tuple[int, int] | None = None
         self.exported_names: dict[str, types.Type] = {}
+        self.mutable_names: dict[str, bool] = {}  # what @export_name says of each
         self.warnings: dict[str, None] = {}  # in order, and each once
         self.printed: list[str] = []  # by @comptime_print
         self._files: dict[str, syntax.File] = {}

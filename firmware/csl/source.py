@@ -11,6 +11,7 @@ from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv import diagnostics
 from waferlab.firmware.riscv.image import SourceLine
 
+LIBRARY = Path(__file__).with_name("library")
 _LONGEST_LINE = 200  # as kept in a Program
 
 
@@ -19,6 +20,10 @@ class Source:
     name: str  # as messages show it
     path: Path
     lines: list[str]
+
+    @property
+    def is_ours(self) -> bool:
+        return self.path.is_relative_to(LIBRARY)
 
 
 class Span(NamedTuple):

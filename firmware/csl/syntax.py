@@ -144,7 +144,7 @@ class FunctionType(Node):
 
 @dataclass(slots=True, eq=False)
 class RecordType(Node):
-    packed: bool
+    layout: str | None  # packed or extern
     is_union: bool
     entries: list[Entry]
 

@@ -15,7 +15,7 @@ from waferlab.firmware.csl.source import Span
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.floats import FloatFormat
 
-WIDEST_INTEGER = 128  # at run time
+WIDEST_INTEGER = 1024  # at run time
 POINTER_BITS = 16  # as @bitcast sees one. In memory it takes a word
 _LONGEST_NAME = 120
 
@@ -52,7 +52,7 @@ class Integer(Type):
     highest: float
 
     def wrap(self, value: int) -> int:
-        if not self.bits:
+        if self is COMPTIME_INT:
             return value
         return (value - int(self.lowest) & (1 << self.bits) - 1) + int(self.lowest)
 
@@ -93,6 +93,7 @@ class Record(Type):
     types: tuple[Type, ...]
     offsets: tuple[int, ...]
     positions: dict[str, int]
+    is_extern: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -141,15 +142,24 @@ def _scalar(bits: int) -> tuple[int | None, int, str | None, int]:
     """The size, alignment, LLVM type and bits of something that is stored as an integer."""
     if bits > WIDEST_INTEGER:
         return None, 1, None, bits
-    size = 1 << max(0, (bits - 1).bit_length() - 3)
+    if not bits:
+        return 0, 1, None, 0
+    size = 1 << max(0, (bits - 1).bit_length() - 3) if bits <= 128 else (bits + 31) // 32 * 4
     return size, min(size, 4), f"i{bits}", bits
 
 
 @_interned
 def integer(bits: int, signed: bool) -> Integer:
-    lowest = -(1 << bits - 1) if signed else 0
+    lowest = -(1 << bits >> 1) if signed else 0
     name, highest = f"{'i' if signed else 'u'}{bits}", lowest + (1 << bits) - 1
     return Integer(name, *_scalar(bits), signed=signed, lowest=lowest, highest=highest)
+
+
+class _Cb16(FloatFormat):
+    @property
+    def bias(self) -> int:
+        """The one with which 6.0 has the bits that the manual shows."""
+        return 42
 
 
 def _float(format_: FloatFormat, llvm: str) -> Float:
@@ -169,7 +179,7 @@ U8, U16, U32, U64 = (integer(bits, False) for bits in (8, 16, 32, 64))
 COMPTIME_FLOAT = Float("comptime_float", format=FloatFormat("f64", 11, 52))
 F16, F32 = _float(floats.F16, "half"), _float(floats.F32, "float")
 BF16 = _float(floats.BF16, "i16")  # the core has no bf16, so it works in f32 and rounds
-CB16 = Float("cb16", format=FloatFormat("cb16", 6, 9))  # a name only: its bias is unpublished
+CB16 = Float("cb16", bits=16, format=_Cb16("cb16", 6, 9))  # the tile lacks it
 
 COLOR, DIRECTION, INPUT_QUEUE, OUTPUT_QUEUE, MICROTHREAD = (
     Handle(name, *_scalar(16))
@@ -253,19 +263,25 @@ def _laid_out(types: tuple[Type, ...], overlaid: bool) -> tuple[int | None, int,
 
 @_interned
 def struct(
-    names: tuple[str, ...] | None, types: tuple[Type, ...], origin: Span | None = None
+    names: tuple[str, ...] | None,
+    types: tuple[Type, ...],
+    origin: Span | None = None,
+    is_extern: bool = False,
 ) -> Struct:
     """Named structs from different places differ. An anonymous one has no `origin`."""
     size, alignment, offsets = _laid_out(types, overlaid=False)
     name, fields = _spelled("struct", names, types), _fields(names, types)
+    fields["is_extern"] = is_extern
     return Struct(name, size, alignment, offsets=offsets, anonymous=origin is None, **fields)
 
 
 @_interned
-def union(names: tuple[str, ...], types: tuple[Type, ...], _origin: Span) -> Union:
+def union(names: tuple[str, ...], types: tuple[Type, ...], _origin: Span, is_extern: bool) -> Union:
     size, alignment, offsets = _laid_out(types, overlaid=True)
     name = _spelled("union", names, types)
-    return Union(name, size, alignment, offsets=offsets, **_fields(names, types))
+    return Union(
+        name, size, alignment, offsets=offsets, is_extern=is_extern, **_fields(names, types)
+    )
 
 
 @_interned
@@ -273,8 +289,14 @@ def packed(
     names: tuple[str, ...], types: tuple[Type, ...], is_union: bool, _origin: Span
 ) -> Packed:
     widths = [each.bits for each in types]
-    if not (widths and all(widths)):
-        raise InputError("a packed type needs fields, each with a width in bits")
+    for each in types:
+        if isinstance(each, Handle) or not (each.bits or is_empty(each)):
+            raise InputError(
+                "a field of a packed type is a number of fixed width, a bool, an enum, a pointer "
+                f"or another packed type, not {each}"
+            )
+    if not any(widths):
+        raise InputError("a packed type needs at least one bit")
     if is_union and len(set(widths)) > 1:
         raise InputError("the fields of a packed union must all have the same width")
     return Packed(
@@ -297,6 +319,11 @@ def signature(parameters: tuple[Type, ...], result: Type, is_task: bool = False)
     name = f"{'task' if is_task else 'fn'}({_clipped(', '.join(map(str, parameters)))}) {result}"
     depth = _depth((*parameters, result))
     return Signature(name, depth=depth, parameters=parameters, result=result, is_task=is_task)
+
+
+def is_empty(type_: Type) -> bool:
+    """Whether it is u0 or i0, whose one value is always known."""
+    return isinstance(type_, Integer) and type_.size == 0
 
 
 def _opaque(name: str, **fields: Type) -> Opaque:

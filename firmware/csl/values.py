@@ -76,7 +76,7 @@ def zero(type_: Type) -> Value:
         return Value(type_, (0, zero(type_.types[0])))
     if isinstance(type_, types.Pointer):
         return Value(type_, Address(None, 0))
-    if type_.bits or type_ in (types.COMPTIME_INT, types.COMPTIME_FLOAT):
+    if type_.bits or isinstance(type_, types.Integer | types.Float):
         return Value(type_, 0)
     if type_ is types.ANY_STRUCT:
         return record()
@@ -98,6 +98,7 @@ class Variable:
     value: Value
     alignment: int = 1
     is_global: bool = False
+    read_only: bool = False  # an extern const, whose value is not known
     flow: tuple[int, int] = (0, 0)  # its frame's run-time branches and jump targets, at its birth
     _elements: list[Value] | None = None  # so that filling an array does not copy it each time
 

@@ -7,11 +7,12 @@ from waferlab.firmware.csl.language.conversions import as_pointer
 from waferlab.firmware.csl.language.flow import when
 from waferlab.firmware.csl.language.operators import binary
 from waferlab.firmware.csl.pe_setup import Export
-from waferlab.firmware.csl.values import Reference, Value, Variable, boolean, whole, zero
+from waferlab.firmware.csl.values import Reference, Storage, Value, Variable, boolean, whole, zero
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.diagnostics import suggestion
 
 _WORDS = types.pointer(types.U16, many=True)
+_MOST_ARGUMENTS = 15
 
 
 @builtin("export_name", 2, 3, only=LAYOUT)
@@ -22,10 +23,20 @@ def _export_name(call: Call) -> None:
     if isinstance(type_, types.Signature):
         if not all(0 < each.bits <= 32 for each in type_.parameters):
             raise call.error(1, "a host can pass only numbers of up to 32 bits")
+        if len(type_.parameters) > _MOST_ARGUMENTS:
+            raise call.error(1, f"a host can pass at most {_MOST_ARGUMENTS} arguments")
     elif type_.size is None:
         raise call.error(1, f"{type_} exists only at comptime, so it cannot be exported")
+    call.unit.check_half(type_)
+    for each in (*getattr(type_, "parameters", ()), getattr(type_, "result", type_)):
+        if isinstance(each, types.Array | types.Record | types.Enum):
+            instead = "export a pointer or a number"
+            call.frame.forbidden(f"exporting {each}", instead, call.node.arguments[1])
     if len(call) == 3:
-        call.data(2, types.BOOL)
+        call.unit.session.mutable_names[name] = bool(call.data(2, types.BOOL))
+    elif not isinstance(type_, types.Signature):
+        instead = "add true for a var, or false for a const"
+        call.frame.forbidden("exporting data with no third argument", instead, call.node)
     names[name] = type_
 
 
@@ -50,6 +61,14 @@ def _export_symbol(call: Call) -> None:
         raise call.error(0, f"the layout exports {name} as {names[name]}, not {variable.type}")
     if name in exports:
         raise InputError(f"{name} is already exported, at {exports[name].span}")
+    is_var = variable.storage is Storage.GLOBAL and not variable.read_only
+    is_data = not isinstance(variable.type, types.Signature)
+    if is_data and call.unit.session.mutable_names.get(name, is_var) != is_var:
+        kind, said, needed = ("var", "false", "true") if is_var else ("const", "true", "false")
+        instead = f"give the layout's @export_name {needed}, not {said}"
+        call.frame.forbidden(
+            f"exporting a {kind} under a name of the other kind", instead, call.node
+        )
     exports[name] = Export(variable, call.node.span)
 
 
@@ -57,6 +76,9 @@ def _export_symbol(call: Call) -> None:
 def _rpc(call: Call) -> None:
     """The tile's host port launches functions, so no task has to serve the host."""
     call.known(0, types.DATA_TASK, types.COLOR)
+    if first := call.unit.rpc:
+        raise InputError(f"a PE has only one @rpc, and its first is at {first}")
+    call.unit.rpc = call.node.span
 
 
 def _by_id(call: Call) -> dict[int, Variable]:
@@ -80,6 +102,8 @@ def _get_symbol_id(call: Call) -> Value:
 
 @builtin("has_exported_tensors", 0)
 def _has_exported_tensors(call: Call) -> Value:
+    if call.frame.comptime and call.frame.phase in LAYOUT + SETUP:
+        raise InputError(f"@has_exported_tensors cannot be used {call.frame.phase.value}")
     return boolean(bool(_tensors(call)))
 
 

@@ -8,6 +8,7 @@ from waferlab.firmware.csl import numbers, syntax, types
 from waferlab.firmware.csl.builtins.handles import color
 from waferlab.firmware.csl.builtins.registry import Call, builtin
 from waferlab.firmware.csl.language.coercion import coerce, from_parts
+from waferlab.firmware.csl.language.conversions import convert
 from waferlab.firmware.csl.language.frame import Frame
 from waferlab.firmware.csl.language.modules import check_params, new_module, predefined
 from waferlab.firmware.csl.search import find_path
@@ -58,6 +59,8 @@ def _from_json(frame: Frame, data: Any, to: Any) -> Value:
     match data:
         case bool():
             value = boolean(data)
+        case int() if isinstance(to, types.Float):
+            value = convert(frame, whole(data), types.COMPTIME_FLOAT)
         case int():
             value = color(frame.unit.arch, data) if to is types.COLOR else whole(data)
         case float():
@@ -69,7 +72,10 @@ def _from_json(frame: Frame, data: Any, to: Any) -> Value:
                 frame, None, [_from_json(frame, each, to.element) for each in data], to
             )
         case dict():
-            value = record(**dict(_member(frame, *each, to) for each in data.items()))
+            members = dict(_member(frame, *each, to) for each in data.items())
+            if len(members) < len(data):
+                raise InputError("two labels of a JSON object have the same name")
+            value = record(**members)
         case _:
             raise InputError(f"expected {to}, but the JSON has {json.dumps(data)[:40]}")
     return coerce(frame, value, to)

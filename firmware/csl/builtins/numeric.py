@@ -6,10 +6,10 @@ from fractions import Fraction
 from waferlab.firmware.csl import numbers, types
 from waferlab.firmware.csl.builtins.handles import checked
 from waferlab.firmware.csl.builtins.registry import Call, builtin
-from waferlab.firmware.csl.language.coercion import coerce, common_type
+from waferlab.firmware.csl.language.coercion import coerce, common_type, fits
 from waferlab.firmware.csl.language.constants import typed
 from waferlab.firmware.csl.language.conversions import as_pointer, bitcast, convert, is_numeric
-from waferlab.firmware.csl.values import Value
+from waferlab.firmware.csl.values import Value, show
 from waferlab.firmware.errors import InputError
 
 _LLVM_SUFFIX = {types.F16: "f16", types.F32: "f32"}
@@ -19,20 +19,34 @@ _LLVM_SUFFIX = {types.F16: "f16", types.F32: "f32"}
 def _as(call: Call) -> Value:
     to = call.type(0)
     value = call.frame.evaluate(call.node.arguments[1], to)
-    if is_numeric(to) and is_numeric(value.type):
-        return convert(call.frame, value, to)
-    return coerce(call.frame, value, to)
+    source = value.type
+    if not (is_numeric(to) and is_numeric(source)):
+        return coerce(call.frame, value, to)
+    if source is not to and isinstance(source, types.Enum) and isinstance(to, types.Enum):
+        raise InputError("one enum cannot become another; convert it to an integer first")
+    result, range_ = convert(call.frame, value, to), getattr(to, "base", to)
+    is_literal = source in (types.COMPTIME_INT, types.COMPTIME_FLOAT)
+    if is_literal and to is not types.BOOL and not fits(value, range_):
+        cause = f"{show(value)[:40]} does not fit in {range_}, and becomes {show(result)[:40]}"
+        call.unit.session.warn(call.node.span, cause)
+    return result
 
 
 @builtin("bitcast", 2)
 def _bitcast(call: Call) -> Value:
-    return checked(call.unit.arch, bitcast(call.frame, call.value(1), call.type(0)))
+    value, to = call.value(1), call.type(0)
+    if isinstance(to, types.Pointer) and not isinstance(value.type, types.Integer | types.Pointer):
+        raise call.error(1, f"a pointer is made from an integer, not {value.type}")
+    return checked(call.unit.arch, bitcast(call.frame, value, to))
 
 
 @builtin("ptrcast", 2)
 def _ptrcast(call: Call) -> Value:
     to = call.type(0, types.Pointer, "a pointer type")
     value = call.value(1, types.Pointer, wanted="a pointer")
+    call.unit.check_half(to)
+    if call.frame.comptime:
+        call.frame.forbidden("@ptrcast at comptime", "cast where the pointer is used", call.node)
     return value if value.type is to else as_pointer(value, to)
 
 

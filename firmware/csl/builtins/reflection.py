@@ -120,6 +120,8 @@ def _rank(call: Call) -> Value:
 @builtin("zeros", 1)
 def _zeros(call: Call) -> Value:
     call.unit.spend_on(type_ := _array_type(call))
+    if not isinstance(type_.element, types.Integer | types.Float):
+        call.frame.forbidden(f"@zeros of {type_.element}", "use @constants", call.node)
     return zero(type_)
 
 

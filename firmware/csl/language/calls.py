@@ -1,6 +1,6 @@
 """Calls: run at comptime, inlined, or compiled once for each set of comptime arguments."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from waferlab.firmware.csl import limits, syntax, types
@@ -10,6 +10,7 @@ from waferlab.firmware.csl.language.coercion import coerce, evaluate_as
 from waferlab.firmware.csl.language.flow import exits_to, join, run_statements
 from waferlab.firmware.csl.language.frame import Frame, Function, Phase, Target, Unit, evaluates
 from waferlab.firmware.csl.language.modules import link_name
+from waferlab.firmware.csl.language.type_expressions import type_of_value
 from waferlab.firmware.csl.language.variables import bind
 from waferlab.firmware.csl.source import Span, reached
 from waferlab.firmware.csl.types import VOID, Type
@@ -88,16 +89,16 @@ def _arguments(
     # A parameter's type may depend on the arguments before it.
     scope, values = Frame(frame.unit, function.module), []
 
-    def declared(node: Any) -> Any:
+    def declared(node: Any, type_from: Callable[[Frame, Any], Any] = Frame.type_from) -> Any:
         try:
-            return scope.type_from(node)
+            return type_from(scope, node)
         except InputError as error:
             raise reached(error, "called from", span) from None
 
     for parameter, argument in zip(signature.parameters, arguments, strict=True):
         values.append(_argument(frame, argument, declared(parameter.value), parameter.comptime))
         bind(scope, parameter.name, values[-1])
-    return values, declared(signature.result)
+    return values, declared(signature.result, type_of_value)
 
 
 def _enter(
@@ -105,6 +106,8 @@ def _enter(
 ) -> Value:
     declaration = function.declaration
     if frame.comptime:
+        if not declaration.body:
+            raise InputError(f"{declaration.name} is extern, so comptime code cannot call it")
         frame.unit.spend()
         return _expand(frame, function, values, result, None, span)
     has_comptime_result = result.size is None and result is not VOID
@@ -122,6 +125,9 @@ def _enter(
     key = tuple(
         value if is_fixed else value.type for value, is_fixed in zip(values, fixed, strict=True)
     )
+    for each in (*key, result):
+        if not isinstance(each, Value):
+            frame.unit.check_half(each)
     if frame.code.discarded:
         return _emit_call(frame, "undef", [], result)
     symbol = _compiled(frame.unit, function, key, result)
@@ -176,7 +182,7 @@ def _emit_call(frame: Frame, symbol: str, values: list[Value], result: Type) -> 
         return NOTHING
     return (
         memory.load(frame, result, slot)
-        if isinstance(result, types.Struct)
+        if isinstance(result, types.Struct | types.Integer)
         else Value(result, slot, False)
     )
 
@@ -186,6 +192,7 @@ def compile_function(unit: Unit, function: Function) -> str:
     type_ = Frame(unit, function.module).type_from(function.declaration.signature)
     if type_ is types.GENERIC or function.declaration.inlining == "inline":
         raise InputError(f"{function.declaration.name} is generic or inline, so it has no address")
+    unit.check_half(type_)
     return _compiled(unit, function, type_.parameters, type_.result)
 
 

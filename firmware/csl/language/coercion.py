@@ -1,5 +1,6 @@
 """The conversions that need no asking, which lose nothing."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ from waferlab.firmware.csl import numbers, syntax, types
 from waferlab.firmware.csl.language.conversions import as_pointer, convert, with_bits
 from waferlab.firmware.csl.language.frame import Frame
 from waferlab.firmware.csl.types import COMPTIME_FLOAT, COMPTIME_INT, Float, Integer, Pointer, Type
-from waferlab.firmware.csl.values import Reference, Value, aggregate
+from waferlab.firmware.csl.values import Reference, Value, aggregate, show
 from waferlab.firmware.errors import InputError
 
 
@@ -43,7 +44,7 @@ def coerce(frame: Frame, value: Value, to: Any) -> Value:
             return convert(frame, value, to)
     elif isinstance(to, Float) and (isinstance(source, Float) or source is COMPTIME_INT):
         if _widens(source, to) or (value.known and _is_exact(value, to)):
-            return convert(frame, value, to)
+            return _to_float(frame, value, to)
     elif isinstance(to, Pointer):
         if result := _to_pointer(value, to):
             return result
@@ -56,6 +57,27 @@ def coerce(frame: Frame, value: Value, to: Any) -> Value:
         return value
     hint = f"; @as({to}, ...) converts it" if _both_numbers(source, to) else ""
     raise InputError(f"expected {to}, not {source}{hint}")
+
+
+def _to_float(frame: Frame, value: Value, to: Float) -> Value:
+    source, result = value.type, convert(frame, value, to)
+    if source in (COMPTIME_INT, COMPTIME_FLOAT) and not fits(value, to):
+        raise InputError(f"{show(value)[:40]} does not fit in {to}")
+    if source is COMPTIME_INT:
+        frame.forbidden(f"an integer as {to}", "write it with a decimal point, or use @as")
+    elif to is not COMPTIME_FLOAT and not _widens(source, to):
+        frame.forbidden(f"{source} as {to}", f"@as({to}, ...) converts it")
+    return result
+
+
+def fits(value: Value, to: Integer | Float) -> bool:
+    """Whether a known number is within the range of a type, if rounded."""
+    is_float = isinstance(value.type, Float)
+    number = numbers.to_float(value.type, value.data) if is_float else value.data
+    if isinstance(to, Integer):
+        return bool(to.lowest - 1 < number < to.highest + 1)
+    rounded = numbers.to_float(to, numbers.to_bits(to, number))
+    return not math.isinf(rounded) or rounded == number
 
 
 def _both_numbers(*both: Type) -> bool:
@@ -80,7 +102,8 @@ def _is_exact(value: Value, to: Float) -> bool:
 def _to_pointer(value: Value, to: Pointer) -> Value | None:
     source = value.type
     if isinstance(source, types.Signature):
-        return Value(to, value.data) if source is to.target and not source.is_task else None
+        is_same = source is to.target and to.const and not to.many
+        return Value(to, value.data) if is_same and not source.is_task else None
     if not isinstance(source, Pointer) or (source.const and not to.const):
         return None
     target = source.target
@@ -141,7 +164,7 @@ def common_type(values: Sequence[Value]) -> Any:
         if all(each is kind or _widens(each, kind) for each in kinds):
             return kind
     for kind in kinds:
-        if all(_fits(value, kind) for value in values):
+        if all(_can_be(value, kind) for value in values):
             return kind
     if pointers := [each for each in kinds if isinstance(each, Pointer)]:
         const = any(each.const for each in pointers)
@@ -161,7 +184,7 @@ def _decayed(target: Type) -> Type:
     return target.element if isinstance(target, types.Array) else target
 
 
-def _fits(value: Value, to: Any) -> bool:
+def _can_be(value: Value, to: Any) -> bool:
     if value.type is to or _widens(value.type, to):
         return True
     integers = isinstance(value.type, Integer) and isinstance(to, Integer) and to.bits

@@ -15,6 +15,7 @@ def operand(unit: Unit, value: Value) -> str:
     type_, data, known = value
     if not known:
         return str(data)
+    unit.check_half(type_)
     if type_.llvm is None:
         raise InputError(f"a value of type {type_} exists only at comptime")
     if isinstance(type_, types.Pointer):
@@ -39,6 +40,7 @@ def symbol(unit: Unit, variable: Variable) -> str:
     """The global that holds a variable."""
     if variable not in unit.symbols:
         type_, value = variable.type, variable.read(())
+        unit.check_half(type_)
         if variable.storage is Storage.COMPTIME or type_.size is None:
             raise InputError(f"{variable.name} exists only at comptime, so it has no address")
         alignment, padding = max(variable.alignment, type_.alignment), 0
@@ -85,6 +87,7 @@ def _scalars(value: Value, offset: int) -> Iterator[tuple[int, Value]]:
 
 def _initializer(unit: Unit, value: Value, padding: int) -> str:
     """Runs of bytes, with the pointers between them."""
+    unit.check_half(value.type)
     image = bytearray(value.type.size + padding)
     pointers = {}
     for offset, (type_, data, _) in _scalars(value, 0):

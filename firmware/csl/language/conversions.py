@@ -3,10 +3,10 @@
 from typing import Any
 
 from waferlab.firmware.csl import numbers, types
+from waferlab.firmware.csl.language import wide
 from waferlab.firmware.csl.language.constants import operand, typed
 from waferlab.firmware.csl.language.frame import Frame
 from waferlab.firmware.csl.language.memory import computed
-from waferlab.firmware.csl.source import unsupported
 from waferlab.firmware.csl.types import BF16, BOOL, F32, U16, U32, Float, Integer, Type
 from waferlab.firmware.csl.values import Address, Value, boolean
 from waferlab.firmware.errors import InputError
@@ -36,10 +36,11 @@ def convert(frame: Frame, value: Value, to: Any) -> Value:
         return convert(frame, convert(frame, value, F32), to)
     if value.known:
         return _convert_known(value, to)
+    if types.is_empty(to):
+        return Value(to, 0)
+    frame.unit.check_half(to)
     if to.llvm is None:
         raise InputError(f"a value that is not known at comptime cannot become a {to}")
-    if Float in (type(source), type(to)) and max(source.bits, to.bits) > 64:
-        raise unsupported(f"converting {source} to {to} at run time; go through a 64-bit integer")
     if isinstance(source, Integer):
         return _from_integer(frame, value, to)
     return _from_float(frame, value, to)
@@ -65,6 +66,8 @@ def _from_integer(frame: Frame, value: Value, to: Any) -> Value:
     source = value.type
     if to is BOOL:
         return computed(frame, BOOL, f"icmp ne {typed(frame.unit, value)}, 0")
+    if isinstance(to, Float) and source.bits > wide.LLVM_BITS:
+        return convert(frame, Value(F32, wide.to_single(frame.code, source, value.data), False), to)
     if isinstance(to, Float):
         return _cast(frame, "sitofp" if source.signed else "uitofp", value, to)
     widening = "sext" if source.signed else "zext"
@@ -73,14 +76,16 @@ def _from_integer(frame: Frame, value: Value, to: Any) -> Value:
 
 def _from_float(frame: Frame, value: Value, to: Any) -> Value:
     if value.type is BF16:
-        wide = _cast(frame, "zext", value, U32)
-        return bitcast(frame, computed(frame, U32, f"shl i32 {wide.data}, 16"), F32)
+        word = _cast(frame, "zext", value, U32)
+        return bitcast(frame, computed(frame, U32, f"shl i32 {word.data}, 16"), F32)
     if to is BF16:
         return _rounded_to_bf16(frame, value)
     if to is BOOL:
         return computed(frame, BOOL, f"fcmp une {typed(frame.unit, value)}, 0.0")
     if isinstance(to, Float):
         return _cast(frame, "fpext" if to is F32 else "fptrunc", value, to)
+    if to.bits > wide.LLVM_BITS:
+        return Value(to, wide.from_single(frame.code, convert(frame, value, F32).data, to), False)
     name = f"fpto{'s' if to.signed else 'u'}i.sat.{to.llvm}.f32"
     single = typed(frame.unit, convert(frame, value, F32))
     return Value(to, frame.code.intrinsic(to.llvm, name, single), False)
@@ -97,6 +102,8 @@ def _rounded_to_bf16(frame: Frame, single: Value) -> Value:
 
 def bitcast(frame: Frame, value: Value, to: Any) -> Value:
     source = value.type
+    if types.is_empty(source) and types.is_empty(to):
+        return Value(to, 0)
     if (
         source is types.COMPTIME_INT
         and to.bits
@@ -115,6 +122,7 @@ def bitcast(frame: Frame, value: Value, to: Any) -> Value:
             return Value(to, Address(None, address.data))
         return _cast(frame, "inttoptr", address, to)
     if not value.known:
+        frame.unit.check_half(to)
         return _cast(frame, "bitcast", value, to)
     reader = to.base if isinstance(to, types.Enum) else to
     bits = value.data & (1 << to.bits) - 1
@@ -139,6 +147,8 @@ def as_pointer(value: Value, to: types.Pointer) -> Value:
 
 def bits_of(frame: Frame, packed: Value, offset: int, type_: Type) -> Value:
     """A field of a packed struct or union."""
+    if types.is_empty(type_):
+        return Value(type_, 0)
     whole = types.integer(packed.type.bits, False)
     if packed.known:
         moved = Value(whole, packed.data >> offset)
@@ -150,6 +160,8 @@ def bits_of(frame: Frame, packed: Value, offset: int, type_: Type) -> Value:
 def with_bits(frame: Frame, packed: Value, offset: int, field: Value) -> Value:
     """A packed struct or union, with one field changed."""
     type_, width = packed.type, field.type.bits
+    if not width:
+        return packed
     bits = bitcast(frame, field, types.integer(width, False))
     bits = convert(frame, bits, types.integer(type_.bits, False))
     others = (1 << type_.bits) - 1 ^ (1 << width) - 1 << offset

@@ -121,7 +121,16 @@ def _block(frame: Frame, node: syntax.Block, want: Type | None) -> Value:
         return run_statements(frame, node)
     check_label(frame, node.label)
     target = Target("block", node.label, want)
-    return join(frame, exits_to(frame, target, lambda: run_statements(frame, node)), want)
+
+    def body() -> Value:
+        run_statements(frame, node)
+        for _, value in target.exits:
+            if value.type is not VOID:
+                cause = f"{node.label} can end without a break, so no break can give it a value"
+                raise frame.error(node, cause)
+        return NOTHING
+
+    return join(frame, exits_to(frame, target, body), want)
 
 
 @evaluates(syntax.Jump)
@@ -204,6 +213,8 @@ def _cases(frame: Frame, node: syntax.Switch, type_: Any) -> tuple[dict[Any, syn
     named = type_ in (BOOL, types.TYPE, types.STRING)
     if not (named or isinstance(type_, types.Integer | types.Enum | types.Handle)):
         raise frame.error(node.subject, f"a switch needs an integer or an enum, not {type_}")
+    if not isinstance(type_, types.Integer | types.Enum) and type_ is not types.DIRECTION:
+        frame.forbidden(f"a switch on {type_}", "use `if`", node.subject)
     cases: dict[Any, syntax.Prong] = {}
     otherwise = None
     for prong in node.prongs:

@@ -15,6 +15,7 @@ from waferlab.firmware.csl.pe_setup import Setup
 from waferlab.firmware.csl.placement import Placement
 from waferlab.firmware.csl.session import Session
 from waferlab.firmware.csl.source import Chain, CslError, Span, located
+from waferlab.firmware.csl.type_facts import halves_in
 from waferlab.firmware.csl.types import Type
 from waferlab.firmware.csl.values import Address, Reference, Value, Variable
 from waferlab.firmware.errors import InputError
@@ -56,6 +57,14 @@ class Function(NamedTuple):
         return Address(self, 0)
 
 
+class Link(NamedTuple):
+    """What has a link name: its export, or until that is seen, its first declaration."""
+
+    declaration: syntax.Declaration
+    type: Type
+    variable: Variable | None = None
+
+
 class Unit:
     """One PE's program, or the layout. `compile_function` gives a plain function's symbol."""
 
@@ -72,9 +81,10 @@ class Unit:
         self.layout_modules: dict[tuple[syntax.File, Value], Module] = {}  # by file and params
         self.symbols: dict[Hashable, str] = {}  # of variables, constants and functions
         self.copies: dict[Reference, Variable] = {}  # of the parts of consts that have addresses
-        self.linked: dict[str, Variable] = {}  # what is declared `export`, by link name
+        self.links: dict[str, Link] = {}
         self.unstarted: deque[Module] = deque()  # whose comptime blocks have yet to run
         self.unfinished: list[tuple[Span, Callable[[], None]]] = []  # needs the whole program seen
+        self.rpc: Span | None = None
         self.steps = self.depth = 0
 
     def spend(self, steps: int = 1) -> None:
@@ -88,6 +98,16 @@ class Unit:
     def spend_on(self, type_: Type) -> None:
         """Count the making or copying of a value."""
         self.spend(type_.parts // limits.PARTS_OF_A_STEP)
+
+    def check_half(self, type_: Type) -> None:
+        """Refuse a type at run time if it has a 16-bit float other than the program's."""
+        for other in halves_in(type_):
+            if other is not self.session.half:
+                flag = "" if other is types.CB16 else f", or compile with --fp16-format={other}"
+                raise InputError(
+                    f"{other} exists only at comptime, since the program's 16-bit float is "
+                    f"{self.session.half}; use @fp16(){flag}"
+                )
 
     def descend(self) -> None:
         """Go one call deeper. The caller takes 1 from `depth` when it is done."""
@@ -133,6 +153,7 @@ class Frame:
         "declaring",
         "depth",
         "inlined_at",
+        "latest",
         "locals",
         "module",
         "phase",
@@ -151,14 +172,22 @@ class Frame:
         self.depth = 0  # of branches and loops that are decided at run time
         self.declaring = ""  # the global whose initializer this is
         self.inlined_at: tuple[Span, ...] = ()  # the calls that are expanded here, innermost first
+        self.latest: syntax.Node | None = None  # what was evaluated last
 
     def evaluate(self, node: syntax.Node, want: Type | None = None) -> Value:
         try:
-            return _HANDLERS[type(node)](self, node, want)
+            value = _HANDLERS[type(node)](self, node, want)
         except InputError as error:
             raise self.error(node, error) from None
         except RecursionError:
             raise self.error(node, "calls and expressions are nested too deeply") from None
+        self.latest = node
+        return value
+
+    def forbidden(self, what: str, instead: str, node: syntax.Node | None = None) -> None:
+        """Warn of what breaks a rule of the manual's, but can mean only one thing."""
+        if (node := node or self.latest) and not node.span.source.is_ours:
+            self.unit.session.warn(node.span, f"the CSL manual forbids {what}; {instead}")
 
     def at_comptime(self, node: syntax.Node, want: Type | None = None) -> Value:
         was, self.comptime = self.comptime, True

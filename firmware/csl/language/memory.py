@@ -14,10 +14,12 @@ _FEW = 4  # elements, which are quicker to store than to copy
 
 
 def computed(frame: Frame, type_: types.Type, instruction: str) -> Value:
+    frame.unit.check_half(type_)
     return Value(type_, frame.code.value(instruction), False)
 
 
 def slot(frame: Frame, type_: types.Type, alignment: int = 1) -> str:
+    frame.unit.check_half(type_)
     if type_.size is None:
         raise InputError(f"a value of type {type_} exists only at comptime")
     if isinstance(type_, types.Array):
@@ -44,6 +46,8 @@ def _care(type_: types.Type, indirect: bool) -> str:
 def load(frame: Frame, type_: Any, pointer: str, indirect: bool = False) -> Value:
     if type_.size is None:
         raise InputError(f"a value of type {type_} cannot be read from memory")
+    if types.is_empty(type_):
+        return Value(type_, 0)
     if isinstance(type_, types.Struct):
         places = zip(type_.types, type_.offsets, strict=True)
         fields = [load(frame, each, advanced(frame, pointer, offset)) for each, offset in places]
@@ -63,6 +67,8 @@ def store(frame: Frame, value: Value, pointer: str, indirect: bool = False) -> N
     code = frame.code
     if type_.size is None:
         raise InputError(f"a value of type {type_} exists only at comptime")
+    if types.is_empty(type_):
+        return
     if type_.llvm:
         stored, text = _in_memory(type_), constants.operand(frame.unit, value)
         if stored != type_.llvm:
@@ -132,7 +138,7 @@ def passed(frame: Frame, value: Value) -> Iterator[str]:
             yield from passed(frame, field)
     elif value.type.llvm:
         yield constants.typed(frame.unit, value)
-    else:
+    elif not types.is_empty(value.type):
         yield f"ptr {spilled(frame, value)}"
 
 
@@ -141,6 +147,8 @@ def received(type_: types.Type, parameters: list[str]) -> Value:
     if isinstance(type_, types.Struct):
         fields = [received(each, parameters) for each in type_.types]
         return Value(type_, tuple(fields), not fields)
+    if types.is_empty(type_):
+        return Value(type_, 0)
     name = f"%p{len(parameters)}"
     parameters.append(f"{type_.llvm or 'ptr'} {name}")
     return Value(type_, name, False)

@@ -2,11 +2,14 @@
 
 import re
 from functools import cache
+from typing import Any
 
 from waferlab.firmware.csl import limits, syntax, types
-from waferlab.firmware.csl.language import constants
+from waferlab.firmware.csl.language import linking
 from waferlab.firmware.csl.language.coercion import coerce, evaluate_as, known_as
+from waferlab.firmware.csl.language.conversions import convert
 from waferlab.firmware.csl.language.frame import Frame, Function, Module, Phase, Unit
+from waferlab.firmware.csl.language.type_expressions import type_of_value
 from waferlab.firmware.csl.pe_setup import Export
 from waferlab.firmware.csl.source import Chain, Span, located, reached, unsupported
 from waferlab.firmware.csl.values import (
@@ -35,9 +38,9 @@ PREDEFINED = {
 @cache
 def predefined(name: str) -> Variable | None:
     value = PREDEFINED.get(name)
-    if match := re.fullmatch(r"([iu])(0|[1-9][0-9]{0,3})", name):
-        if not 0 < int(match[2]) <= limits.INTEGER_BITS:
-            raise unsupported(f"{name}: an integer has 1 to {limits.INTEGER_BITS:,} bits")
+    if match := re.fullmatch(r"([iu])(0|[1-9][0-9]{0,7})", name):
+        if int(match[2]) > limits.INTEGER_BITS:
+            raise unsupported(f"{name}: an integer has at most {limits.INTEGER_BITS:,} bits")
         value = of_type(types.integer(int(match[2]), match[1] == "i"))
     return value and Variable(name, value.type, Storage.CONSTANT, value)
 
@@ -74,6 +77,9 @@ def start_modules(unit: Unit) -> list[Export]:
         module = unit.unstarted.popleft()
         waiting, unit.unstarted = unit.unstarted, type(unit.unstarted)()
         for declaration in _eager(module.file):
+            if declaration.storage == "extern":
+                _check_extern(Frame(unit, module), declaration)
+                continue
             variable = global_variable(unit, module, declaration.name)
             if declaration.storage == "export":
                 exported.append(Export(variable, declaration.span))
@@ -86,7 +92,7 @@ def start_modules(unit: Unit) -> list[Export]:
 
 @cache
 def _eager(file: syntax.File) -> list[syntax.Declaration]:
-    """The globals that have an effect even if nothing names them."""
+    """The globals that have an effect, or are checked, even if nothing names them."""
 
     def has_effect(node: syntax.Node) -> bool:
         if not isinstance(node, syntax.BuiltinCall):
@@ -97,12 +103,22 @@ def _eager(file: syntax.File) -> list[syntax.Declaration]:
             2,
         )
 
-    return [
-        each
-        for each in file.declarations.values()
-        if each.storage == "export"
-        or (isinstance(each, syntax.VariableDeclaration) and any(map(has_effect, each.walk())))
-    ]
+    def needs_nothing(node: syntax.Node) -> bool:
+        """What names nothing else can be wrong for no param, and is quick to check."""
+        if isinstance(node, syntax.Name):
+            return node.text not in file.declarations and bool(predefined(node.text))
+        if isinstance(node, syntax.BuiltinCall):
+            return node.name in ("as", "zeros", "constants")
+        return True
+
+    def is_eager(declaration: syntax.Declaration) -> bool:
+        if not isinstance(declaration, syntax.VariableDeclaration):
+            return False
+        nodes = list(declaration.walk())
+        is_checked = declaration.kind != "param" and not declaration.span.source.is_ours
+        return (is_checked and all(map(needs_nothing, nodes))) or any(map(has_effect, nodes))
+
+    return [each for each in file.declarations.values() if each.storage or is_eager(each)]
 
 
 def global_variable(unit: Unit, module: Module, name: str, user: Span | None = None) -> Variable:
@@ -136,36 +152,54 @@ def link_name(frame: Frame, declaration: syntax.Declaration) -> str:
 
 
 def _declared(frame: Frame, declaration: syntax.Declaration) -> Variable:
-    name, linked = link_name(frame, declaration), frame.unit.linked
+    unit, name = frame.unit, link_name(frame, declaration)
+    is_extern = declaration.storage == "extern"
     if isinstance(declaration, syntax.FunctionDeclaration):
         type_ = frame.type_from(declaration.signature)
         value, storage = Value(type_, Function(frame.module, declaration)), Storage.CONSTANT
     else:
         assert isinstance(declaration, syntax.VariableDeclaration)
         value = _first_value(frame, declaration)
-        storage = Storage.GLOBAL if declaration.kind == "var" else Storage.CONSTANT
-        if storage is Storage.GLOBAL and value.type.size is None:
-            raise InputError(comptime_only_variable(declaration.name, value.type))
-    if declaration.storage == "extern":
-        if name not in linked:
-            raise unsupported(f"linking with other objects, and no module exports {name}")
-        if linked[name].type is not value.type:
-            raise InputError(f"{name} is exported as {linked[name].type}, not {value.type}")
-        return linked[name]
+        storage = Storage.GLOBAL if declaration.kind == "var" or is_extern else Storage.CONSTANT
+        if storage is Storage.GLOBAL:
+            check_variable(unit, declaration.name, value.type)
     alignment = declared_alignment(frame, declaration)
     variable = Variable(name, value.type, storage, value, alignment, is_global=True)
-    if declaration.storage == "export":
-        linked.setdefault(name, variable)
+    if unit.is_layout:  # which is never linked, and may import a PE's module many times
+        return variable
+    linking.declare(unit, name, declaration, value.type)
+    if is_extern:
+        variable.read_only = getattr(declaration, "kind", None) == "const"
+        linking.refer(unit, declaration, variable)
+    elif declaration.storage:
+        linking.define(unit, declaration, variable)
     return variable
 
 
-def comptime_only_variable(name: str, type_: types.Type) -> str:
+def _check_extern(frame: Frame, declaration: Any) -> None:
+    """One that nothing names needs no export, but must agree with any that there is."""
+    is_function = isinstance(declaration, syntax.FunctionDeclaration)
+    try:
+        type_ = frame.type_from(declaration.signature if is_function else declaration.type)
+        linking.declare(frame.unit, link_name(frame, declaration), declaration, type_)
+    except InputError as error:
+        raise frame.error(declaration, error) from None
+
+
+def check_variable(unit: Unit, name: str, type_: types.Type) -> None:
+    """Refuse a var that cannot exist at run time."""
+    unit.check_half(type_)
+    if type_.size is None:
+        raise InputError(_comptime_only(name, type_))
+
+
+def _comptime_only(name: str, type_: types.Type) -> str:
     if type_ in (types.COMPTIME_INT, types.COMPTIME_FLOAT):
         example = "i16" if type_ is types.COMPTIME_INT else "f32"
         return f"the var {name} needs a type, as in `var {name}: {example}`"
     if type_.bits:
         widest = types.WIDEST_INTEGER
-        return str(unsupported(f"{type_} at run time, where a number has at most {widest} bits"))
+        return str(unsupported(f"{type_} at run time, where a number has at most {widest:,} bits"))
     return f"the var {name} cannot have the type {type_}, which exists only at comptime"
 
 
@@ -178,7 +212,7 @@ def declared_alignment(frame: Frame, declaration: syntax.Declaration) -> int:
 
 
 def _first_value(frame: Frame, declaration: syntax.VariableDeclaration) -> Value:
-    type_ = frame.type_from(declaration.type) if declaration.type else None
+    type_ = type_of_value(frame, declaration.type) if declaration.type else None
     given = frame.module.params.get(declaration.name) if declaration.kind == "param" else None
     if given:
         return _param(frame, given, type_) if type_ else given
@@ -194,21 +228,20 @@ def _first_value(frame: Frame, declaration: syntax.VariableDeclaration) -> Value
 
 
 def _param(frame: Frame, given: Value, type_: types.Type) -> Value:
-    """The command line gives only numbers, so there they stand for colors and bools too."""
+    """The command line gives only numbers, so there they stand for colors, bools and floats."""
     if not frame.module.imports and given.type is types.COMPTIME_INT:
         highest = {types.BOOL: 1, types.COLOR: frame.unit.arch.colors - 1}.get(type_, -1)
         if 0 <= given.data <= highest:
             return Value(type_, given.data)
+        if isinstance(type_, types.Float):
+            given = convert(frame, given, types.COMPTIME_FLOAT)
     return coerce(frame, given, type_)
 
 
 def keep(unit: Unit, variable: Variable, span: Span) -> str:
     """The symbol of a global that must be in the image, even if no code uses it."""
     try:
-        if isinstance(variable.value.data, Function) and variable.type.size is None:
-            symbol = unit.compile_function(unit, variable.value.data)
-        else:
-            symbol = constants.symbol(unit, variable)
+        symbol = linking.symbol(unit, variable)
     except InputError as error:
         raise located(error, span) from None
     unit.listing.kept[symbol] = None

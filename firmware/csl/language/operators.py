@@ -15,7 +15,7 @@ from waferlab.firmware.errors import InputError
 _ON_INTEGERS = {"+": "add", "-": "sub", "*": "mul", "&": "and", "|": "or", "^": "xor"}
 _ON_FLOATS = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
 _PREDICATES = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
-_EQUALITY = ("==", "!=")
+_EQUALITY, _SHIFTS = ("==", "!="), ("<<", ">>")
 
 
 @evaluates(syntax.Literal)
@@ -30,7 +30,18 @@ def _literal(_: Frame, node: syntax.Literal, __: Type | None) -> Value:
 
 @evaluates(syntax.Binary)
 def _binary(frame: Frame, node: syntax.Binary, _: Type | None) -> Value:
-    return binary(frame, frame.evaluate(node.left), node.operator, frame.evaluate(node.right))
+    return as_written(frame, node, frame.evaluate(node.left), frame.evaluate(node.right))
+
+
+def as_written(frame: Frame, node: syntax.Binary, left: Value, right: Value) -> Value:
+    """`binary`, for an operator of the program's own."""
+    symbol, type_ = node.operator, right.type
+    result = binary(frame, left, symbol, right)
+    if symbol in _SHIFTS and type_.signed and type_ is not COMPTIME_INT:
+        frame.forbidden(f"a shift by an {type_}", "convert the count to an unsigned type", node)
+    elif symbol in _EQUALITY and isinstance(type_, types.Pointer | types.Packed):
+        frame.forbidden(f"{symbol} on {type_}", "compare integers from @bitcast", node)
+    return result
 
 
 @evaluates(syntax.Unary)
@@ -40,6 +51,8 @@ def _unary(frame: Frame, node: syntax.Unary, _: Type | None) -> Value:
     if symbol == "!" and type_ is BOOL:
         return binary(frame, value, "==", boolean(False))
     if symbol == "~" and isinstance(type_, Integer):
+        if type_ is COMPTIME_INT:
+            frame.forbidden("~ on a comptime_int", "give it a width with @as", node)
         return binary(frame, value, "^", Value(type_, type_.wrap(-1)))
     if symbol == "-" and isinstance(type_, Integer):
         return binary(frame, whole(0), "-", value)
@@ -52,7 +65,7 @@ def _unary(frame: Frame, node: syntax.Unary, _: Type | None) -> Value:
 
 
 def binary(frame: Frame, left: Value, symbol: str, right: Value) -> Value:
-    if symbol in ("<<", ">>"):
+    if symbol in _SHIFTS:
         return _shift(frame, left, symbol, right)
     if (type_ := left.type) is not right.type:
         type_ = common_type((left, right))
@@ -140,9 +153,12 @@ def _shift(frame: Frame, left: Value, symbol: str, right: Value) -> Value:
         raise InputError(f"a shift cannot be by {right.data}")
     if left.known and right.known:
         return Value(type_, numbers.on_integers(symbol, type_, left.data, right.data))
+    if types.is_empty(type_):
+        return left
     if right.known:
         right = Value(types.U32, min(right.data, type_.bits))
-    right = convert(frame, right, types.integer(max(right.type.bits, 8), False))
+    width = max(right.type.bits, type_.bits.bit_length(), 8)
+    right = convert(frame, right, types.integer(width, False))
     inside = binary(frame, right, "<", whole(type_.bits))
     last = Value(type_, type_.bits - 1)
     count = select(frame, inside, convert(frame, right, type_), last)

@@ -10,6 +10,7 @@ from waferlab.firmware.csl.language.conversions import bits_of, convert, with_bi
 from waferlab.firmware.csl.language.frame import Frame, Function, evaluates
 from waferlab.firmware.csl.language.modules import PREDEFINED, global_variable, predefined
 from waferlab.firmware.csl.language.operators import binary
+from waferlab.firmware.csl.language.type_expressions import pointer_type
 from waferlab.firmware.csl.types import I32, Type
 from waferlab.firmware.csl.values import Address, Reference, Storage, Value, Variable, whole
 from waferlab.firmware.errors import InputError
@@ -46,7 +47,8 @@ def variable_named(frame: Frame, node: syntax.Name) -> Variable:
 def place_of_variable(variable: Variable) -> Place:
     if variable.storage is Storage.STACK:
         return Place(variable.type, variable.value.data, False)
-    return Place(variable.type, Reference(variable), variable.storage is Storage.CONSTANT)
+    const = variable.storage is Storage.CONSTANT or variable.read_only
+    return Place(variable.type, Reference(variable), const)
 
 
 def temporary(value: Value) -> Place:
@@ -100,6 +102,7 @@ def _address_of(frame: Frame, node: syntax.AddressOf, _: Type | None) -> Value:
         return Value(types.pointer(place.type, False, True), function)
     if isinstance(place.at, Reference) and not place.at.variable.name:
         raise InputError("only a variable has an address")
+    pointer_type(place.type, False, place.const)
     return address_of(frame, place)
 
 
@@ -193,18 +196,19 @@ def pointed_to(pointer: Value) -> Place:
     return Place(type_.target, pointer.data, type_.const, indirect=True)
 
 
-def _actual(frame: Frame, place: Place) -> Place:
+def _actual(frame: Frame, place: Place, node: syntax.Node | None) -> Place:
     """With the type of the struct that a comptime_struct holds, and through a pointer to one."""
     type_ = place.type
     if type_ is types.ANY_STRUCT:
         return place._replace(type=load(frame, place).type)
     if isinstance(type_, types.Pointer) and not type_.many:
+        frame.forbidden(f"anything but .* on a {type_}", "write .* after the pointer", node)
         return pointed_to(load(frame, place))
     return place
 
 
 def member(frame: Frame, owner: Place, name: str, node: syntax.Node) -> Place:
-    owner = _actual(frame, owner)
+    owner = _actual(frame, owner, node)
     type_ = owner.type
     if type_ is types.MODULE:
         module = load(frame, owner).data
@@ -268,7 +272,7 @@ def _beyond(frame: Frame, start: Place, type_: Type, position: Value) -> Place:
 
 
 def _indexed(frame: Frame, owner: Place, nodes: list[syntax.Node]) -> Place:
-    owner = _actual(frame, owner)
+    owner = _actual(frame, owner, next(iter(nodes), None))
     type_ = owner.type
     if isinstance(type_, types.Array):
         return element(frame, owner, _position(frame, type_, type_.dimensions, nodes))

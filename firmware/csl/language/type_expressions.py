@@ -6,20 +6,38 @@ from typing import Any
 from waferlab.firmware.csl import syntax, types
 from waferlab.firmware.csl.language.coercion import known_as
 from waferlab.firmware.csl.language.frame import Frame, evaluates
+from waferlab.firmware.csl.language.linking import is_exportable
+from waferlab.firmware.csl.type_facts import has_no_layout
 from waferlab.firmware.csl.types import Type
 from waferlab.firmware.csl.values import Value, of_type
 from waferlab.firmware.errors import InputError
 
 
+def type_of_value(frame: Frame, node: syntax.Node) -> Any:
+    """The type of a variable, a field, an element or a result."""
+    type_ = frame.type_from(node)
+    if type_ is types.ANY_OPAQUE:
+        raise frame.error(node, "anyopaque has no values, so it can only be pointed to")
+    if type_ is types.ANY_TYPE:
+        raise frame.error(node, "anytype can only be the type of a function's parameter")
+    return type_
+
+
+def pointer_type(target: Type, many: bool, const: bool) -> types.Pointer:
+    if has_no_layout(target):
+        raise InputError(f"{target} exists only at comptime, so nothing can point to it")
+    return types.pointer(target, many, const)
+
+
 @evaluates(syntax.ArrayType)
 def _array(frame: Frame, node: syntax.ArrayType, _: Type | None) -> Value:
     dimensions = tuple(known_as(frame, each, types.COMPTIME_INT) for each in node.dimensions)
-    return of_type(types.array(dimensions, frame.type_from(node.element)))
+    return of_type(types.array(dimensions, type_of_value(frame, node.element)))
 
 
 @evaluates(syntax.PointerType)
 def _pointer(frame: Frame, node: syntax.PointerType, _: Type | None) -> Value:
-    return of_type(types.pointer(frame.type_from(node.target), node.many, node.const))
+    return of_type(pointer_type(frame.type_from(node.target), node.many, node.const))
 
 
 @evaluates(syntax.FunctionType)
@@ -28,10 +46,13 @@ def _function(frame: Frame, node: syntax.FunctionType, _: Type | None) -> Value:
     for parameter in node.parameters:
         assert parameter.value
         type_ = types.ANY_TYPE if parameter.comptime else frame.type_from(parameter.value)
+        if type_ is types.ANY_OPAQUE:
+            type_of_value(frame, parameter.value)
         if type_.size is None or _depends_on(node, parameter.name):
             return of_type(types.GENERIC)
         parameters.append(type_)
-    return of_type(types.signature(tuple(parameters), frame.type_from(node.result), node.is_task))
+    result = type_of_value(frame, node.result)
+    return of_type(types.signature(tuple(parameters), result, node.is_task))
 
 
 def _depends_on(signature: syntax.FunctionType, name: str) -> bool:
@@ -44,14 +65,18 @@ def _depends_on(signature: syntax.FunctionType, name: str) -> bool:
 @evaluates(syntax.RecordType)
 def _record(frame: Frame, node: syntax.RecordType, _: Type | None) -> Value:
     names = tuple(each.name for each in node.entries)
-    kinds = tuple(frame.type_from(each.value) for each in node.entries if each.value)
-    if node.packed:
+    kinds = tuple(type_of_value(frame, each.value) for each in node.entries if each.value)
+    if node.layout == "packed":
         return of_type(types.packed(names, kinds, node.is_union, node.span))
+    if is_extern := node.layout == "extern":
+        for entry, kind in zip(node.entries, kinds, strict=True):
+            if not is_exportable(kind):
+                raise frame.error(entry, f"a field of an extern type cannot have the type {kind}")
     if not node.is_union:
-        return of_type(types.struct(names, kinds, node.span))
+        return of_type(types.struct(names, kinds, node.span, is_extern))
     if not names:
         raise InputError("a union needs a field")
-    return of_type(types.union(names, kinds, node.span))
+    return of_type(types.union(names, kinds, node.span, is_extern))
 
 
 @evaluates(syntax.EnumType)

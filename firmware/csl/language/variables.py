@@ -4,9 +4,10 @@ from waferlab.firmware.csl import syntax, types
 from waferlab.firmware.csl.language import memory
 from waferlab.firmware.csl.language.coercion import coerce, evaluate_as
 from waferlab.firmware.csl.language.frame import Frame, evaluates
-from waferlab.firmware.csl.language.modules import comptime_only_variable, declared_alignment
-from waferlab.firmware.csl.language.operators import binary
+from waferlab.firmware.csl.language.modules import check_variable, declared_alignment
+from waferlab.firmware.csl.language.operators import as_written
 from waferlab.firmware.csl.language.places import Place, load, locate, store, variable_named
+from waferlab.firmware.csl.language.type_expressions import type_of_value
 from waferlab.firmware.csl.types import Type
 from waferlab.firmware.csl.values import NOTHING, Reference, Storage, Value, Variable, zero
 from waferlab.firmware.errors import InputError
@@ -21,7 +22,10 @@ def bind(frame: Frame, name: str, value: Value) -> None:
 def _declaration(frame: Frame, node: syntax.VariableDeclaration, _: Type | None) -> Value:
     if node.kind == "param" or node.storage:
         raise InputError(f"`{node.storage or node.kind}` belongs at the top level of a file")
-    type_ = frame.type_from(node.type) if node.type else None
+    for attribute in node.attributes:
+        if attribute.name != "align":
+            raise frame.error(attribute, f"only a global has a {attribute.name}")
+    type_ = type_of_value(frame, node.type) if node.type else None
     if node.value:
         value = evaluate_as(frame, node.value, type_) if type_ else frame.evaluate(node.value)
     else:
@@ -36,8 +40,7 @@ def _declaration(frame: Frame, node: syntax.VariableDeclaration, _: Type | None)
         if type_ is types.ANY_STRUCT:
             variable.type = type_
     elif node.kind == "var":
-        if value.type.size is None:
-            raise InputError(comptime_only_variable(node.name, value.type))
+        check_variable(frame.unit, node.name, value.type)
         slot = memory.slot(frame, value.type, variable.alignment)
         memory.store(frame, value, slot)
         variable.storage, variable.value = Storage.STACK, Value(types.ADDRESS, slot, False)
@@ -56,7 +59,7 @@ def _assignment(frame: Frame, node: syntax.Assignment, _: Type | None) -> Value:
     if node.operator:
         shifts = node.operator in ("<<", ">>")
         right = frame.evaluate(node.right, None if shifts else place.type)
-        value = coerce(frame, binary(frame, load(frame, place), node.operator, right), place.type)
+        value = coerce(frame, as_written(frame, node, load(frame, place), right), place.type)
     else:
         value = evaluate_as(frame, node.right, place.type)
     store(frame, place, value)

@@ -3,7 +3,7 @@
 import random
 
 INTEGERS = ("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64")
-FLOATS = ("f16", "bf16", "f32")
+FLOATS = ("h16", "f32")  # h16 is the program's 16-bit float
 TYPES = INTEGERS + FLOATS
 WORDS = 2 * len(TYPES)  # of the function's argument, and of its result
 _CORNERS = (0, 1, 2**15, 2**16 - 1, 2**31, 2**31 - 1, 2**32 - 1, 0x3F803C00, 0x7F807C00, 0x4F000080)
@@ -11,7 +11,7 @@ _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 
 def bits(type_):
-    return int(type_.lstrip("bfiu"))
+    return int(type_.lstrip("fhiu"))
 
 
 def random_words(rng):
@@ -39,6 +39,7 @@ class Writer:
         body = [self.statement(2) for _ in range(8)]
         return "\n".join(
             [
+                "const h16 = @fp16();",
                 f"fn f(words: [{WORDS}]u32) [{WORDS}]u32 {{",
                 *loads,
                 "var table = @constants([4]i32, v_i32);",

@@ -79,9 +79,8 @@ DECLARATIONS = {
 
 UNSUPPORTED = {
     'asm("nop");': "inline assembly",
-    "const x: cb16 = 1.0;": "cb16",
-    "var x: u256 = 1;": "u256 at run time",
-    "a[0] = @as(f32, @as(u128, n));": "converting u128 to f32 at run time",
+    "var x: u1025 = 1;": "u1025 at run time",
+    "const x: u16777215 = 1;": "u16777215: an integer has at most 8,192 bits",
     "@set_active_prng(1);": "@set_active_prng",
     "@dfilt(input, .{.async = true});": "@dfilt",
     "@block(@get_ut_id(1));": "blocking a microthread",

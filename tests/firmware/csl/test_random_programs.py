@@ -25,7 +25,7 @@ def test_comptime_and_the_rtl_agree(kind, seed):
     ]
     main = f"var words: [{WORDS}]u32; fn main() void {{ words = f(words); done(); }}"
     source = "\n".join([WRITERS[kind](seed).function(), *answers, main])
-    with loaded(source, backend="tiled") as device:
+    with loaded(source, backend="tiled", bf16=bool(seed % 2)) as device:
         for at, words in enumerate(arguments):
             device.write("words", np.uint32(words))
             device.launch("export.main")

@@ -71,7 +71,7 @@ def test_traces(tmp_path, capsys):
       log.trace_bool(true); log.trace_u8(200); log.trace_i8(-3);
       log.trace_u16(65535); log.trace_i16(-300); log.trace_f16(0.5);
       log.trace_u32(4000000000); log.trace_i32(-70000); log.trace_f32(-2.25);
-      log.trace_string("odd \\xc3\\xa9!"); log.trace_string(""); log.trace(@as(bf16, 3.0));
+      log.trace_string("odd \\xc3\\xa9!"); log.trace_string(""); log.trace(@as(f16, 3.0));
       log.trace_timestamp();
       short.trace_u32(1); short.trace_u32(2); short.trace_u8(3);
       host.unblock_cmd_stream();
