@@ -100,6 +100,7 @@ class Variable:
     is_global: bool = False
     read_only: bool = False  # an extern const, whose value is not known
     flow: tuple[int, int] = (0, 0)  # its frame's run-time branches and jump targets, at its birth
+    section: int | None = None  # the address at which `cslc` starts its `linksection`
     _elements: list[Value] | None = None  # so that filling an array does not copy it each time
 
     def read(self, path: tuple[int, ...]) -> Value:

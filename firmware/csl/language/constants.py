@@ -6,6 +6,7 @@ from waferlab.firmware.csl import types
 from waferlab.firmware.csl.language.frame import Function, Unit
 from waferlab.firmware.csl.values import Address, Reference, Storage, Value, Variable
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.riscv.placement import PINNED
 
 _PADDING = 8  # bytes after an array. Working programs write a little past theirs
 
@@ -44,7 +45,8 @@ def symbol(unit: Unit, variable: Variable) -> str:
         if variable.storage is Storage.COMPTIME or type_.size is None:
             raise InputError(f"{variable.name} exists only at comptime, so it has no address")
         alignment, padding = max(variable.alignment, type_.alignment), 0
-        if isinstance(type_, types.Array):
+        section = "" if variable.section is None else f', section "{PINNED}{variable.section}"'
+        if isinstance(type_, types.Array) and not section:
             alignment, padding = max(alignment, unit.arch.word_bytes), _PADDING
         known_as = variable.name if variable.is_global else None
         unit.symbols[variable] = name = unit.listing.symbol(known_as, type_.size)
@@ -53,7 +55,7 @@ def symbol(unit: Unit, variable: Variable) -> str:
         linkage = "dso_local" if is_var and not isinstance(type_, types.Opaque) else "internal"
         # Even a const is no `constant`, since programs write to those through DSDs.
         data = _initializer(unit, value, padding)
-        unit.listing.declare(f"{name} = {linkage} global {data}, align {alignment}")
+        unit.listing.declare(f"{name} = {linkage} global {data}{section}, align {alignment}")
     return unit.symbols[variable]
 
 

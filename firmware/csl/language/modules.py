@@ -165,6 +165,7 @@ def _declared(frame: Frame, declaration: syntax.Declaration) -> Variable:
             check_variable(unit, declaration.name, value.type)
     alignment = declared_alignment(frame, declaration)
     variable = Variable(name, value.type, storage, value, alignment, is_global=True)
+    variable.section = _section(frame, declaration)
     if unit.is_layout:  # which is never linked, and may import a PE's module many times
         return variable
     linking.declare(unit, name, declaration, value.type)
@@ -174,6 +175,17 @@ def _declared(frame: Frame, declaration: syntax.Declaration) -> Variable:
     elif declaration.storage:
         linking.define(unit, declaration, variable)
     return variable
+
+
+def _section(frame: Frame, declaration: syntax.Declaration) -> int | None:
+    """The address that `cslc` gives its `linksection`, if any."""
+    if not (node := declaration.attribute("linksection")):
+        return None
+    name = known_as(frame, node, types.STRING).decode(errors="replace")
+    address = frame.unit.session.options.sections.get(name)
+    if address is not None and isinstance(declaration, syntax.FunctionDeclaration):
+        raise unsupported("an address for the section of a function: code starts at 0")
+    return address
 
 
 def _check_extern(frame: Frame, declaration: Any) -> None:
