@@ -1,42 +1,39 @@
-"""From a layout file to a Program: run the layout, then compile each distinct PE once."""
+"""From a layout file to a Program: run the layout, then compile its distinct PEs."""
 
-import multiprocessing
 import os
+import re
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from waferlab.firmware.csl import numbers, syntax, types
+from waferlab.firmware.csl.assembling import assembled
 from waferlab.firmware.csl.builtins.handles import color
 from waferlab.firmware.csl.compiled import Compiled, ExportedName
 from waferlab.firmware.csl.language.calls import compile_function
 from waferlab.firmware.csl.language.frame import Frame, Phase, Unit
 from waferlab.firmware.csl.language.modules import check_params, new_module, start_modules
 from waferlab.firmware.csl.options import Options
-from waferlab.firmware.csl.pe_program import PeProgram, compile_pe
-from waferlab.firmware.csl.placement import UNSET, Placement, Tile
-from waferlab.firmware.csl.session import Session
-from waferlab.firmware.csl.source import CslError, Span
+from waferlab.firmware.csl.pe_program import PeProgram
+from waferlab.firmware.csl.placement import Placement
+from waferlab.firmware.csl.session import Progress, Session
+from waferlab.firmware.csl.sharing import Outcome, Tiles, compile_tiles
+from waferlab.firmware.csl.source import CslError
 from waferlab.firmware.csl.values import Value, record, whole
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.program import Program
-from waferlab.firmware.wse.regions import Mask, describe
+from waferlab.firmware.wse.regions import describe
 
 _PYTHON_FRAMES = 20_000  # room for the limits on calls and on nesting
-_WORTH_A_PROCESS = 4  # programs
-
-_Job = tuple[Session, list[tuple[Tile, Span]]]
-_Result = tuple[PeProgram, dict[str, None], list[str]]  # with its warnings, and what it printed
-_job: _Job  # a worker's own
 
 
-def compile_layout(path: str | os.PathLike[str], options: Options | None = None) -> Compiled:
+def compile_layout(
+    path: str | os.PathLike[str], options: Options | None = None, progress: Progress | None = None
+) -> Compiled:
     """Compile the CSL file that has the `layout` block. A mistake raises InputError."""
-    session = Session(options or Options())
+    session = Session(options or Options(), progress)
     with _deep_recursion():
         placement = _run_layout(session, session.parsed(Path(path), str(path)))
     return compile_placement(session, placement)
@@ -46,8 +43,9 @@ def compile_placement(session: Session, placement: Placement) -> Compiled:
     """Compile the PEs of a layout that has been decided. Those with no code only route."""
     with _deep_recursion():
         tiles, index = placement.tiles()
-        programs = _compile_all(session, tiles)
-    program = _assembled(session, placement, programs, index)
+        outcomes = _compile_all(session, tiles, index)
+    program = assembled(session.arch, placement, outcomes, index)
+    programs = [each.program for each in outcomes if each.program]
     return Compiled(
         program, tuple(_exports(session, programs)), list(session.warnings), session.printed
     )
@@ -89,70 +87,32 @@ def _run_layout(session: Session, file: syntax.File) -> Placement:
     return placement
 
 
-def _compile_all(session: Session, tiles: list[tuple[Tile, Span]]) -> list[PeProgram]:
-    available = session.options.processes or len(os.sched_getaffinity(0))
-    if (processes := min(available, len(tiles) // _WORTH_A_PROCESS)) < 2:
-        return [compile_pe(session, *each) for each in tiles]
-    # The first is compiled here, so that the workers inherit its parsed files.
-    programs = [compile_pe(session, *tiles[0])]
-    context = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(processes, context, _start_worker, ((session, tiles),)) as pool:
-        for program, warnings, printed in pool.map(_compile_in_worker, range(1, len(tiles))):
-            programs.append(program)
-            session.warnings |= warnings
-            session.printed += printed
-    return programs
+def _compile_all(session: Session, tiles: Tiles, index: np.ndarray) -> list[Outcome]:
+    def show(done: int) -> None:
+        session.progress(f"compiling: {done:,} of {len(tiles):,} distinct PEs")
+
+    show(0)
+    outcomes = compile_tiles(session, tiles, show)
+    printed: dict[int, tuple[str, ...]] = {}
+    warned: set[tuple[str, str]] = set()
+    for outcome in outcomes:
+        if outcome.error:
+            span = tiles[first := outcome.members[0]][1]
+            is_unclear = sum(each == span for _, each in tiles) > 1
+            raise InputError(outcome.error + f"\n  on {describe(index == first)}" * is_unclear)
+        session.warnings |= {text: None for text in outcome.warnings if _gist(text) not in warned}
+        warned.update(map(_gist, outcome.warnings))
+        printed.update(
+            zip(outcome.members.tolist(), zip(*outcome.printed, strict=True), strict=False)
+        )
+    session.printed += [line for number in sorted(printed) for line in printed[number]]
+    return outcomes
 
 
-def _start_worker(job: _Job) -> None:
-    global _job
-    _job = job
-
-
-def _compile_in_worker(number: int) -> _Result:
-    session, tiles = _job
-    session.warnings, session.printed = {}, []
-    try:
-        return compile_pe(session, *tiles[number]), session.warnings, session.printed
-    except InputError as error:
-        raise InputError(str(error)) from None
-
-
-def _assembled(
-    session: Session, placement: Placement, programs: list[PeProgram], index: np.ndarray
-) -> Program:
-    height, width = placement.shape
-    program, configs = Program(width, height, session.arch), list(placement.configs)
-    for number, chosen in placement.colors.items():
-        for each in np.unique(chosen[chosen != UNSET]):
-            configs[each].apply(program, number, chosen == each)
-    for at, pe in enumerate(programs):
-        _place(program, placement, pe, index == at)
-    return program
-
-
-def _place(program: Program, placement: Placement, pe: PeProgram, where: Mask) -> None:
-    program.place(pe.image, where)
-    for number, (config, origin) in pe.colors.items():
-        if (
-            number in placement.colors
-            and (both := where & (placement.colors[number] != UNSET)).any()
-        ):
-            raise InputError(
-                f"{origin}: error: the layout configures color {number} too, on {describe(both)}"
-            )
-        config.apply(program, number, where)
-    for slot, number in enumerate(pe.filters):
-        if number in pe.colors:
-            pe.colors[number][0].apply_filter(program, slot, number, where)
-            continue
-        chosen, configs = placement.colors[number], list(placement.configs)
-        for each in np.unique(chosen[where]):
-            configs[each].apply_filter(program, slot, number, where & (chosen == each))
-    for number in pe.streams_in:
-        program.stream_in(number, where)
-    for number in pe.streams_out:
-        program.stream_out(number, where)
+def _gist(warning: str) -> tuple[str, str]:
+    """Its place, and its text less the numbers, which may be all that differs between PEs."""
+    place, _, text = warning.partition("warning: ")
+    return place, re.sub(r"-?\b\d[\d,]*", "", text)
 
 
 def _exports(session: Session, programs: list[PeProgram]) -> Iterator[ExportedName]:

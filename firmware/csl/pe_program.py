@@ -1,7 +1,11 @@
-"""Compiles the program of the PEs that share a file and its params."""
+"""Compiles the program of the PEs that share a file and its params, which may be late."""
 
-from dataclasses import dataclass
+import pickle
+from dataclasses import dataclass, field
 from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
 
 from waferlab.firmware.csl import entries, types
 from waferlab.firmware.csl.codegen.backend import build_image
@@ -9,6 +13,9 @@ from waferlab.firmware.csl.colors import ColorConfig
 from waferlab.firmware.csl.language.calls import compile_function
 from waferlab.firmware.csl.language.frame import Module, Unit
 from waferlab.firmware.csl.language.modules import keep, new_module, start_modules
+from waferlab.firmware.csl.late.data import patches
+from waferlab.firmware.csl.late.group import CURRENT
+from waferlab.firmware.csl.late.number import for_members, is_late
 from waferlab.firmware.csl.pe_setup import Export
 from waferlab.firmware.csl.placement import Tile
 from waferlab.firmware.csl.session import Session
@@ -22,14 +29,17 @@ from waferlab.firmware.wse.registers import FLOAT_MODE, TASKS, TEARDOWN_TASK
 
 @dataclass(frozen=True)
 class PeProgram:
-    """All of it can be sent from one process to another."""
+    """Of a group of tiles, or of one. All of it can be sent from one process to another."""
 
     image: Image
-    colors: dict[int, tuple[ColorConfig, str]]  # each with the place that configures it
     filters: list[int]
     streams_in: set[int]
     streams_out: set[int]
     parameter_names: dict[str, list[str]]  # of each exported function
+    # These have a config, a row or a word for each tile. A color also says where it is configured.
+    colors: dict[int, tuple[list[ColorConfig], str]] = field(default_factory=dict)
+    patches: list[tuple[int, NDArray[np.uint8]]] = field(default_factory=list)
+    registers: dict[int, NDArray[np.uint16]] = field(default_factory=dict)
 
 
 def compile_pe(session: Session, tile: Tile, span: Span) -> PeProgram:
@@ -44,7 +54,7 @@ def compile_pe(session: Session, tile: Tile, span: Span) -> PeProgram:
                 finish()
             except InputError as error:
                 raise located(error, place, root.imports) from None
-        image = build_image(unit.listing, [*directives, *_configuration(unit)], unit.arch)
+        image, labels = build_image(unit.listing, [*directives, *_configuration(unit)], unit.arch)
     except InputError as error:
         raise located(error, span) from None
     parameter_names = {
@@ -52,10 +62,16 @@ def compile_pe(session: Session, tile: Tile, span: Span) -> PeProgram:
         for name, (variable, _) in setup.exports.items()
         if isinstance(variable.type, types.Signature)
     }
-    colors = {color: (config, str(place)) for color, (config, place) in setup.colors.items()}
-    return PeProgram(
-        image, colors, setup.filters, setup.streams_in, setup.streams_out, parameter_names
-    )
+    program = PeProgram(image, setup.filters, setup.streams_in, setup.streams_out, parameter_names)
+    if group := CURRENT.get():
+        program = pickle.loads(pickle.dumps(program))  # which pins any late number in it
+        program.patches.extend(patches(unit.listing.holes, image, labels, group.members))
+        for address, word in setup.registers.items():
+            if is_late(word):
+                program.registers[address] = word.values().astype(np.uint16)
+    for color, (config, place) in setup.colors.items():
+        program.colors[color] = for_members(config), str(place)
+    return program
 
 
 class _Entries:
@@ -138,8 +154,9 @@ def _configuration(unit: Unit) -> list[str]:
     channels = range(arch.program_colors if arch.generation == 2 else len(arch.input_queues))
     blocked = {each: each not in setup.tasks for each in channels} | setup.blocked
     registers = {FLOAT_MODE.address: 1} if unit.session.options.bf16 else {}
+    registers |= setup.registers
     return [
         *(f".blocked {key}" for key, is_blocked in blocked.items() if is_blocked and key < TASKS),
         ".section .config",
-        *(f".half {address}, {value}" for address, value in (registers | setup.registers).items()),
+        *(f".half {at}, {word}" for at, word in registers.items() if not is_late(word)),
     ]

@@ -32,6 +32,7 @@ class Placement:
         self._tiles: dict[Tile, int] = {}
         self._spans: list[Span] = []
         self._code = self._unset()
+        self._placed = 0
 
     def set_code(self, x: int, y: int, tile: Tile, span: Span) -> bool:
         """Returns whether the tile is new."""
@@ -39,9 +40,14 @@ class Placement:
         if self._code[y, x] != UNSET:
             raise InputError(f"PE ({x}, {y}) already has its code")
         self._code[y, x] = number = self._tiles.setdefault(tile, len(self._tiles))
+        self._placed += 1
         if is_new := number == len(self._spans):
             self._spans.append(span)
         return is_new
+
+    def news(self) -> str:
+        """How far the layout has come."""
+        return f"running the layout: {self._placed:,} of {self._code.size:,} PEs placed"
 
     def runs(self, file: syntax.File) -> bool:
         return any(each.file is file for each in self._tiles)

@@ -1,18 +1,24 @@
 """What the layout and every PE's program share in one compilation: options, files and messages."""
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from waferlab.firmware.csl import syntax, types
+from waferlab.firmware.csl.late.group import for_one
 from waferlab.firmware.csl.options import Options
 from waferlab.firmware.csl.parser import parse_file
 from waferlab.firmware.csl.search import find_path
 from waferlab.firmware.csl.source import LIBRARY, Source, Span, unsupported
 from waferlab.firmware.riscv.diagnostics import suggestion
 
+Progress = Callable[[str], None]  # is told often what the compiler is doing, and how far it is
+
 
 class Session:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, progress: Progress | None = None) -> None:
+        self.progress: Progress = progress or (lambda _: None)
         self.options, self.arch = options, options.arch
         self.half = types.BF16 if options.bf16 else types.F16
         self.rectangle: tuple[int, int] | None = None
@@ -23,8 +29,19 @@ class Session:
         self._files: dict[str, syntax.File] = {}
         self._found: dict[tuple[str, tuple[Source, ...]], syntax.File] = {}
 
-    def warn(self, span: Span, cause: str) -> None:
-        self.warnings[span.report(f"warning: {cause}")] = None
+    def warn(self, span: Span, cause: str | Callable[[], str]) -> None:
+        """Give a cause that quotes a value as a function, lest each value be compiled apart."""
+        text = for_one(cause) if callable(cause) else cause
+        self.warnings[span.report(f"warning: {text}")] = None
+
+    @contextmanager
+    def apart(self) -> Iterator[tuple[dict[str, None], list[str]]]:
+        """Collect warnings and printed lines, and keep them from the session's own."""
+        own, self.warnings, self.printed = (self.warnings, self.printed), {}, []
+        try:
+            yield self.warnings, self.printed
+        finally:
+            self.warnings, self.printed = own
 
     def parsed(self, path: Path, name: str) -> syntax.File:
         key = os.path.realpath(path)

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import enum
+import operator
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from waferlab.firmware.csl import numbers, types
+from waferlab.firmware.csl.late.group import CURRENT, now
+from waferlab.firmware.csl.late.number import Late
+from waferlab.firmware.csl.late.values import picked
 from waferlab.firmware.csl.types import Type
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.fabric import Direction
@@ -24,6 +28,8 @@ class Value(NamedTuple):
     | struct | a Value for each field | the same, some not known |
     | array | a Value for each element, by rows | the same, or a pointer to a constant copy |
     | union | (a field's position, its Value) | the same, or such a pointer |
+
+    A known number, or a known float's bits, may be a Late.
     """
 
     type: Any
@@ -35,7 +41,9 @@ NOTHING = Value(types.VOID, None)
 FALSE, TRUE = Value(types.BOOL, 0), Value(types.BOOL, 1)
 
 
-def boolean(condition: bool) -> Value:
+def boolean(condition: bool | Late) -> Value:
+    if type(condition) is Late:
+        return Value(types.BOOL, condition)
     return TRUE if condition else FALSE
 
 
@@ -102,13 +110,14 @@ class Variable:
     flow: tuple[int, int] = (0, 0)  # its frame's run-time branches and jump targets, at its birth
     section: int | None = None  # the address at which `cslc` starts its `linksection`
     _elements: list[Value] | None = None  # so that filling an array does not copy it each time
+    _born: int = field(default_factory=now)
 
     def read(self, path: tuple[int, ...]) -> Value:
         """The part of `value` to which the positions in `path` lead."""
         if self._elements is None:
             value = self.value
         elif path:
-            value, path = self._elements[path[0]], path[1:]
+            value, path = picked(self._elements, path[0]), path[1:]
         else:
             self.value = value = Value(self.value.type, tuple(self._elements))
             self._elements = None
@@ -132,12 +141,20 @@ class Variable:
         return type_
 
     def write(self, path: tuple[int, ...], value: Value) -> None:
+        way = (group := CURRENT.get()) and group.path
+        if way and self._born < way.born and self not in way.written:
+            way.written[self] = self.read(())
         if path and isinstance(self.type, types.Array):
             if self._elements is None:
                 self._elements = list(self.value.data)
             self._elements[path[0]] = _with(self._elements[path[0]], path[1:], value)
         else:
             self.value, self._elements = _with(self.value, path, value), None
+
+    def swap(self, value: Value) -> Value:
+        """Undo writes, by putting back what it held. Returns what they left."""
+        left, self.value = self.read(()), value
+        return left
 
 
 def hidden_global(type_: Type) -> Variable:
@@ -147,9 +164,9 @@ def hidden_global(type_: Type) -> Variable:
 
 def _part(value: Value, position: int) -> Value:
     is_union = isinstance(value.type, types.Union)
-    held: tuple[int, Value] = value.data if is_union else (position, value.data[position])
+    held: tuple[int, Value] = value.data if is_union else (position, picked(value.data, position))
     active, part = held
-    if active != position:
+    if is_union and active != position:
         names = value.type.names
         raise InputError(f"this union holds its field {names[active]}, not {names[position]}")
     return part
@@ -158,7 +175,7 @@ def _part(value: Value, position: int) -> Value:
 def _with(value: Value, path: tuple[int, ...], part: Value) -> Value:
     if not path:
         return part
-    at = path[0]
+    at = operator.index(path[0])
     changed = _with(_part(value, at), path[1:], part)
     if isinstance(value.type, types.Union):
         return Value(value.type, (at, changed))

@@ -35,7 +35,7 @@ def _import_module(call: Call) -> Value:
     file = named_file(call, 0)
     params = call.known(1) if len(call) == 2 else record()
     # A layout may import for each PE, and its modules have no variables that could differ.
-    if not (module := unit.layout_modules.get((file, params))):
+    if not (module := unit.layout_modules.get((file, params)) if unit.is_layout else None):
         check_params(unit, file, params, span)
         prefix = f"{frame.module.prefix}{frame.declaring or 'module'}."
         imports = (("imported from", span), *frame.module.imports)

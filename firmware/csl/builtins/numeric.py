@@ -1,8 +1,5 @@
 """Builtins that convert numbers and pointers, and the core's own arithmetic."""
 
-import math
-from fractions import Fraction
-
 from waferlab.firmware.csl import numbers, types
 from waferlab.firmware.csl.builtins.handles import checked
 from waferlab.firmware.csl.builtins.registry import Call, builtin
@@ -27,8 +24,10 @@ def _as(call: Call) -> Value:
     result, range_ = convert(call.frame, value, to), getattr(to, "base", to)
     is_literal = source in (types.COMPTIME_INT, types.COMPTIME_FLOAT)
     if is_literal and to is not types.BOOL and not fits(value, range_):
-        cause = f"{show(value)[:40]} does not fit in {range_}, and becomes {show(result)[:40]}"
-        call.unit.session.warn(call.node.span, cause)
+        call.unit.session.warn(
+            call.node.span,
+            lambda: f"{show(value)[:40]} does not fit in {range_}, and becomes {show(result)[:40]}",
+        )
     return result
 
 
@@ -68,10 +67,7 @@ def _square_root(call: Call) -> Value:
     value = call.value(0, *_LLVM_SUFFIX)
     if not value.known:
         return _intrinsic(call, "sqrt", [value])
-    number = numbers.to_float(value.type, value.data)
-    return Value(
-        value.type, numbers.to_bits(value.type, math.nan if number < 0 else math.sqrt(number))
-    )
+    return Value(value.type, numbers.square_root(value.type, value.data))
 
 
 @builtin("tile_fma", 3)
@@ -82,9 +78,7 @@ def _multiply_add(call: Call) -> Value:
     values = [coerce(call.frame, each, type_) for each in given]
     if not all(each.known for each in values):
         return _intrinsic(call, "fma", values)
-    a, b, c = (numbers.to_float(type_, each.data) for each in values)
-    exact = math.isfinite(a * b + c) and Fraction(a) * Fraction(b) + Fraction(c)
-    return Value(type_, numbers.to_bits(type_, exact or a * b + c))  # a zero keeps its sign
+    return Value(type_, numbers.multiply_add(type_, *(each.data for each in values)))
 
 
 def _intrinsic(call: Call, name: str, values: list[Value]) -> Value:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from waferlab.firmware.csl import syntax, types
 from waferlab.firmware.csl.language.coercion import evaluate_as, known_as
 from waferlab.firmware.csl.language.frame import Frame, Phase, evaluates
+from waferlab.firmware.csl.late.group import before_effect
 from waferlab.firmware.csl.source import unsupported
 from waferlab.firmware.csl.types import Type
 from waferlab.firmware.csl.values import NOTHING, Value, record
@@ -19,6 +20,14 @@ _MISSING = {
     "set_active_prng": "the tile has one random generator",
     "dfilt": "no tensor instruction counts control wavelets",
 }
+
+# These only give a value. One that is left out is merely slower to compile for a large layout.
+_PURE = frozenset(
+    """as assert bitcast comptime_assert concat_structs constants dimensions element_count
+    element_type field fp16 get_array get_int get_rectangle has_field is_arch is_comptime
+    is_same_type ptrcast range range_start range_step range_stop rank strcat strlen tile_arch
+    tile_fma tile_sqrt tile_type type_of zeros""".split()  # noqa: SIM905
+)
 
 
 class Call:
@@ -134,4 +143,6 @@ def _builtin_call(frame: Frame, node: syntax.BuiltinCall, want: Type | None) -> 
         phase = Phase.RUN if not frame.comptime else frame.phase
         if phase not in phases or (phase is Phase.RUN and frame.comptime):
             raise InputError(f"@{name} may only be used {' or '.join(p.value for p in phases)}")
+    if name not in _PURE:
+        before_effect()
     return handler(Call(frame, node, want)) or NOTHING

@@ -5,6 +5,8 @@ from waferlab.firmware.csl.builtins.registry import MANY, Call, builtin
 from waferlab.firmware.csl.language.flow import when
 from waferlab.firmware.csl.language.frame import Jumped
 from waferlab.firmware.csl.language.operators import binary
+from waferlab.firmware.csl.late.number import each
+from waferlab.firmware.csl.late.values import from_each
 from waferlab.firmware.csl.types import BOOL, STRING, U8
 from waferlab.firmware.csl.values import FALSE, Value, show, whole
 from waferlab.firmware.errors import InputError
@@ -42,8 +44,9 @@ def _get_string_from_byte(call: Call) -> Value:
 
 @builtin("comptime_print", 0, MANY)
 def _comptime_print(call: Call) -> None:
-    text = " ".join(show(call.known(at)) for at in range(len(call)))
-    call.unit.spend(len(text) // _PRINTED_IN_A_STEP)
+    values = tuple(call.known(at) for at in range(len(call)))
+    text = from_each(lambda given: " ".join(map(show, given)), values)
+    call.unit.spend(int(each(len, text) // _PRINTED_IN_A_STEP))
     call.unit.session.printed.append(text)
 
 

@@ -27,8 +27,10 @@ Row = tuple[str, SourceLine | None]  # a line of assembly, and the CSL that it c
 _AT_NULL: Row = "ebreak", SourceLine("<address 0>", 1, "a call through a null function pointer")
 
 
-def build_image(listing: Listing, directives: list[str], arch: Arch) -> Image:
-    """`directives` are assembly, and follow the code."""
+def build_image(
+    listing: Listing, directives: list[str], arch: Arch
+) -> tuple[Image, dict[str, Symbol]]:
+    """`directives` are assembly, and follow the code. Also gives all of its labels."""
     assembly = _optimised_assembly(listing.text())
     rows = [*_with_tile_instructions(assembly, listing), *((each, None) for each in directives)]
     if listing.calls_pointers:
@@ -60,7 +62,7 @@ def build_image(listing: Listing, directives: list[str], arch: Arch) -> Image:
     aliases = {name: Symbol(at, 0) for name, (at,) in zip(merged, addresses, strict=True)}
     labels = {**image.symbols, **aliases}
     notes |= spare_note(assembly, labels, listing)
-    return replace(image, symbols=_symbols(labels, listing), lines=origins, notes=notes)
+    return replace(image, symbols=_symbols(labels, listing), lines=origins, notes=notes), labels
 
 
 @cache

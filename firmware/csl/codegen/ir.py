@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from waferlab.firmware.csl.late.data import Hole
+from waferlab.firmware.csl.late.group import before_effect
 from waferlab.firmware.csl.source import Span
 
 # The tile's instructions for a marker. It is asked once the whole program has been seen.
@@ -13,6 +16,7 @@ Template = Callable[[], Iterable[str]]
 
 SYMBOL, MARKER, ENTRY = "s.", "m.", "e."  # prefixes, so that no name looks like a register
 MAYBE_VOLATILE = "volatile? "
+_DEFERRED = re.compile(r"%deferred(\d+)")
 
 _DEBUG_HEADER = """
 !llvm.dbg.cu = !{!0}
@@ -49,13 +53,22 @@ class Listing:
         self.forges_pointers = False  # then any pointer may be to a register
         self.calls_pointers = False
         self.starts: dict[str, Span] = {}  # by a function's symbol: where its prologue is from
+        self.holes: list[Hole] = []
+        self.late_symbols: dict[Hashable, str] = {}  # of the late numbers that code loads
+        self.deferred_operands: list[Callable[[Code], str]] = []
         self._functions: list[Code] = []
         self._declarations: dict[str, None] = {}
 
     def symbol(self, name: str | None = None, size: int | None = None, entry: bool = False) -> str:
+        before_effect()
         symbol = f"{ENTRY if entry else SYMBOL}{len(self.names)}"
         self.names[symbol] = [Named(name, size)] if name else []
         return f"@{symbol}"
+
+    def deferred(self, make: Callable[[Code], str]) -> str:
+        """An operand that takes instructions, which `make` emits before each that uses it."""
+        self.deferred_operands.append(make)
+        return f"%deferred{len(self.deferred_operands) - 1}"
 
     def also_named(self, symbol: str, name: str, size: int | None = None) -> None:
         self.names[symbol[1:]].append(Named(name, size))
@@ -112,12 +125,15 @@ class Code:
         self._location = f", !dbg !DILocation(line: {line}, scope: !{self._scope})"
 
     def emit(self, instruction: str) -> None:
+        if (makers := self.listing.deferred_operands) and not self.discarded:
+            instruction = _DEFERRED.sub(lambda found: makers[int(found[1])](self), instruction)
         self.block.lines.append(f"  {instruction}{self._location}")
 
     def value(self, instruction: str) -> str:
         self._count += 1
-        self.emit(f"%v{self._count} = {instruction}")
-        return f"%v{self._count}"
+        name = f"%v{self._count}"
+        self.emit(f"{name} = {instruction}")
+        return name
 
     def slot(self, size: int, alignment: int) -> str:
         """A pointer to room on the stack."""

@@ -12,6 +12,7 @@ from waferlab.firmware.csl.language.frame import Frame, Function, Phase, Target,
 from waferlab.firmware.csl.language.modules import link_name
 from waferlab.firmware.csl.language.type_expressions import type_of_value
 from waferlab.firmware.csl.language.variables import bind
+from waferlab.firmware.csl.late import values as late
 from waferlab.firmware.csl.source import Span, reached
 from waferlab.firmware.csl.types import VOID, Type
 from waferlab.firmware.csl.values import NOTHING, Value
@@ -197,12 +198,12 @@ def compile_function(unit: Unit, function: Function) -> str:
 
 
 def _compiled(unit: Unit, function: Function, key: Specialisation, result: Type) -> str:
-    if symbol := unit.symbols.get((function, key)):
+    if symbol := unit.symbols.get(instance := (function, late.key(key))):
         return symbol
     unit.spend(limits.STEPS_OF_A_FUNCTION)
     declaration = function.declaration
     symbol = unit.listing.symbol(link_name(Frame(unit, function.module), declaration))
-    unit.symbols[function, key] = symbol
+    unit.symbols[instance] = symbol
     parameters: list[str] = []
     values = [
         each if isinstance(each, Value) else memory.received(each, parameters) for each in key

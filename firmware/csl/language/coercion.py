@@ -7,6 +7,7 @@ from typing import Any
 from waferlab.firmware.csl import numbers, syntax, types
 from waferlab.firmware.csl.language.conversions import as_pointer, convert, with_bits
 from waferlab.firmware.csl.language.frame import Frame
+from waferlab.firmware.csl.late.number import pinned
 from waferlab.firmware.csl.types import COMPTIME_FLOAT, COMPTIME_INT, Float, Integer, Pointer, Type
 from waferlab.firmware.csl.values import Reference, Value, aggregate, show
 from waferlab.firmware.errors import InputError
@@ -26,7 +27,7 @@ def known_as(frame: Frame, node: syntax.Node, to: Type) -> Any:
     """The data of an expression, which is evaluated at comptime."""
     was, frame.comptime = frame.comptime, True
     try:
-        return evaluate_as(frame, node, to).data
+        return pinned(evaluate_as(frame, node, to).data)
     finally:
         frame.comptime = was
 
@@ -77,7 +78,7 @@ def fits(value: Value, to: Integer | Float) -> bool:
     if isinstance(to, Integer):
         return bool(to.lowest - 1 < number < to.highest + 1)
     rounded = numbers.to_float(to, numbers.to_bits(to, number))
-    return not math.isinf(rounded) or rounded == number
+    return bool(abs(rounded) != math.inf or rounded == number)
 
 
 def _both_numbers(*both: Type) -> bool:

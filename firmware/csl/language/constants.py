@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 
 from waferlab.firmware.csl import types
+from waferlab.firmware.csl.codegen import late_operands
 from waferlab.firmware.csl.language.frame import Function, Unit
+from waferlab.firmware.csl.late.number import Late, settled
+from waferlab.firmware.csl.late.values import has_late, key
 from waferlab.firmware.csl.values import Address, Reference, Storage, Value, Variable
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.placement import PINNED
@@ -21,6 +24,8 @@ def operand(unit: Unit, value: Value) -> str:
         raise InputError(f"a value of type {type_} exists only at comptime")
     if isinstance(type_, types.Pointer):
         return pointer(unit, data)
+    if type(data := settled(data)) is Late:
+        return late_operands.number(unit.listing, type_, data)
     return str(data) if type_.llvm[0] == "i" else f"bitcast (i{type_.bits} {data} to {type_.llvm})"
 
 
@@ -31,6 +36,9 @@ def typed(unit: Unit, value: Value) -> str:
 
 def pointer(unit: Unit, target: Reference | Address | Function) -> str:
     variable, offset = target if isinstance(target, Address) else target.as_address()
+    if type(offset := settled(offset)) is Late:
+        start = variable and pointer(unit, Address(variable, 0))
+        return late_operands.pointer(unit.listing, start, offset)
     if variable is None:
         return f"inttoptr (i32 {offset} to ptr)"
     base = (unit.compile_function if isinstance(variable, Function) else symbol)(unit, variable)
@@ -54,22 +62,25 @@ def symbol(unit: Unit, variable: Variable) -> str:
         is_var = variable.storage is Storage.GLOBAL and variable.is_global
         linkage = "dso_local" if is_var and not isinstance(type_, types.Opaque) else "internal"
         # Even a const is no `constant`, since programs write to those through DSDs.
-        data = _initializer(unit, value, padding)
+        data, has_holes = _initializer(unit, name, value, padding)
+        linkage = late_operands.PATCHED if has_holes else linkage
         unit.listing.declare(f"{name} = {linkage} global {data}{section}, align {alignment}")
     return unit.symbols[variable]
 
 
 def anonymous(unit: Unit, value: Value) -> str:
     """A global that holds a value, and is only read."""
-    if value not in unit.symbols:
-        unit.symbols[value] = name = unit.listing.symbol()
-        data = _initializer(unit, value, 0)
-        unit.listing.declare(f"{name} = internal unnamed_addr constant {data}, align 4")
-    return unit.symbols[value]
+    if (known_by := key(value)) not in unit.symbols:
+        unit.symbols[known_by] = name = unit.listing.symbol()
+        data, has_holes = _initializer(unit, name, value, 0)
+        linkage = late_operands.PATCHED if has_holes else "internal unnamed_addr"
+        unit.listing.declare(f"{name} = {linkage} constant {data}, align 4")
+    return unit.symbols[known_by]
 
 
 def is_zero(value: Value) -> bool:
-    return all(each.data in (0, Address(None, 0)) for _, each in _scalars(value, 0))
+    zeros = 0, Address(None, 0)
+    return not has_late(value) and all(each.data in zeros for _, each in _scalars(value, 0))
 
 
 def _scalars(value: Value, offset: int) -> Iterator[tuple[int, Value]]:
@@ -87,13 +98,21 @@ def _scalars(value: Value, offset: int) -> Iterator[tuple[int, Value]]:
         yield offset, value
 
 
-def _initializer(unit: Unit, value: Value, padding: int) -> str:
-    """Runs of bytes, with the pointers between them."""
+def _initializer(unit: Unit, name: str, value: Value, padding: int) -> tuple[str, bool]:
+    """Runs of bytes, with the pointers between them, and whether late numbers have left holes."""
     unit.check_half(value.type)
     image = bytearray(value.type.size + padding)
-    pointers = {}
+    pointers, has_holes = {}, False
     for offset, (type_, data, _) in _scalars(value, 0):
-        if isinstance(type_, types.Pointer):
+        is_pointer = isinstance(type_, types.Pointer)
+        if is_pointer and not isinstance(data, Address):
+            data = data.as_address()
+        if type(number := data.offset if is_pointer else data) is Late:
+            late_operands.leave_hole(
+                unit.listing, name, offset, types.U32 if is_pointer else type_, number
+            )
+            data, has_holes = Address(data.variable, 0) if is_pointer else 0, True
+        if is_pointer:
             pointers[offset] = f"ptr {pointer(unit, data)}"
         elif data:
             bits = data & (1 << type_.bits) - 1
@@ -103,7 +122,8 @@ def _initializer(unit: Unit, value: Value, padding: int) -> str:
         parts += [*_run(image[start:offset]), ("ptr", text)]
         start = offset + 4
     parts += _run(image[start:])
-    return f"<{{{', '.join(t for t, _ in parts)}}}> <{{{', '.join(text for _, text in parts)}}}>"
+    kinds, texts = (", ".join(each[at] for each in parts) for at in (0, 1))
+    return f"<{{{kinds}}}> <{{{texts}}}>", has_holes
 
 
 def _run(data: bytearray) -> list[tuple[str, str]]:

@@ -12,6 +12,8 @@ from waferlab.firmware.csl.codegen.ir import Block
 from waferlab.firmware.csl.language import memory
 from waferlab.firmware.csl.language.coercion import coerce, common_type, evaluate_as, known_as
 from waferlab.firmware.csl.language.frame import Exit, Frame, Jumped, Target, evaluates
+from waferlab.firmware.csl.late.number import each as for_each_tile
+from waferlab.firmware.csl.late.number import pinned
 from waferlab.firmware.csl.types import BOOL, VOID, Type
 from waferlab.firmware.csl.values import NOTHING, Value, boolean, show
 from waferlab.firmware.errors import InputError
@@ -188,7 +190,7 @@ def _switch(frame: Frame, node: syntax.Switch, want: Type | None) -> Value:
     subject = frame.evaluate(node.subject)
     cases, otherwise = _cases(frame, node, subject.type)
     if subject.known:
-        if not (chosen := cases.get(subject.data, otherwise)):
+        if not (chosen := pinned(for_each_tile(cases.get, subject.data, otherwise))):
             raise frame.error(node.subject, f"no case of this switch is for {show(subject)}")
         return frame.evaluate(chosen.body, want)
     code = frame.code

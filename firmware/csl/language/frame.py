@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from waferlab.firmware.csl import limits, syntax, types
 from waferlab.firmware.csl.codegen.dsrs import Registers
 from waferlab.firmware.csl.codegen.ir import Block, Code, Listing
+from waferlab.firmware.csl.late.paths import rejoining
 from waferlab.firmware.csl.pe_setup import Setup
 from waferlab.firmware.csl.placement import Placement
 from waferlab.firmware.csl.session import Session
@@ -22,6 +23,7 @@ from waferlab.firmware.errors import InputError
 
 Handler = TypeVar("Handler", bound=Callable[..., Value])
 _HANDLERS: dict[type, Callable[[Frame, Any, Type | None], Value]] = {}
+_BRANCHING = (syntax.Call, syntax.For, syntax.If, syntax.Logical, syntax.Switch, syntax.While)
 
 
 def evaluates(kind: type[syntax.Node]) -> Callable[[Handler], Handler]:
@@ -31,7 +33,7 @@ def evaluates(kind: type[syntax.Node]) -> Callable[[Handler], Handler]:
     """
 
     def register(handler: Handler) -> Handler:
-        _HANDLERS[kind] = handler
+        _HANDLERS[kind] = rejoining(handler, Jumped) if kind in _BRANCHING else handler
         return handler
 
     return register

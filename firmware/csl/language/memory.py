@@ -7,6 +7,8 @@ from waferlab.firmware.csl import types
 from waferlab.firmware.csl.codegen.ir import MAYBE_VOLATILE
 from waferlab.firmware.csl.language import constants
 from waferlab.firmware.csl.language.frame import Frame
+from waferlab.firmware.csl.late.number import Late
+from waferlab.firmware.csl.late.values import key
 from waferlab.firmware.csl.values import Value
 from waferlab.firmware.errors import InputError
 
@@ -27,7 +29,9 @@ def slot(frame: Frame, type_: types.Type, alignment: int = 1) -> str:
     return str(frame.code.slot(type_.size, max(alignment, type_.alignment)))
 
 
-def advanced(frame: Frame, pointer: str, offset: int | str) -> str:
+def advanced(frame: Frame, pointer: str, offset: int | str | Late) -> str:
+    if type(offset) is Late:
+        offset = constants.operand(frame.unit, Value(types.I32, offset))
     if offset == 0:
         return pointer
     return str(frame.code.value(f"getelementptr i8, ptr {pointer}, i32 {offset}"))
@@ -84,7 +88,7 @@ def store(frame: Frame, value: Value, pointer: str, indirect: bool = False) -> N
     elif isinstance(type_, types.Struct):
         for field, offset in zip(data, type_.offsets, strict=True):
             store(frame, field, advanced(frame, pointer, offset))
-    elif type_.count > _FEW and data.count(data[0]) == type_.count:
+    elif type_.count > _FEW and (keys := key(data)).count(keys[0]) == type_.count:
         _fill(frame, type_, pointer, data[0])
     elif type_.count > _FEW and known:
         _copy(frame, type_, pointer, constants.anonymous(frame.unit, value))

@@ -10,6 +10,8 @@ from waferlab.firmware.csl.language.coercion import coerce, evaluate_as, known_a
 from waferlab.firmware.csl.language.conversions import convert
 from waferlab.firmware.csl.language.frame import Frame, Function, Module, Phase, Unit
 from waferlab.firmware.csl.language.type_expressions import type_of_value
+from waferlab.firmware.csl.late.group import before_effect
+from waferlab.firmware.csl.late.paths import for_all
 from waferlab.firmware.csl.pe_setup import Export
 from waferlab.firmware.csl.source import Chain, Span, located, reached, unsupported
 from waferlab.firmware.csl.values import (
@@ -129,10 +131,12 @@ def global_variable(unit: Unit, module: Module, name: str, user: Span | None = N
         raise InputError(f"{name} depends on itself")
     declaration, frame = module.file.declarations[name], Frame(unit, module)
     frame.declaring = name
+    if declaration.storage:
+        before_effect()
     unit.descend()
     module.unfinished.add(name)
     try:
-        module.variables[name] = variable = _declared(frame, declaration)
+        module.variables[name] = variable = for_all(lambda: _declared(frame, declaration))
     except InputError as error:
         found = frame.error(declaration, error)
         raise (reached(found, "needed by", user) if user else found) from None
