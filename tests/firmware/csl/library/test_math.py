@@ -82,6 +82,9 @@ def test_classes_and_extremes(kind, bits):
           @assert(math.signbit_{suffix}(-0.0) and math.signbit(-nan) and !math.signbit(one));
           @assert(math.max_{suffix}(one, 2.0) == 2.0 and math.min_{suffix}(one, 2.0) == 1.0);
           @assert(math.max(nan, one) == 1.0 and math.max(one, nan) == 1.0);
+          const most = @bitcast({kind}, @bitcast({bits}, inf) - 1);
+          @assert(math.subsat_{suffix}(most, -most) == most and math.subsat(-most, most) == -most);
+          @assert(math.subsat(one, 3.0) == -2.0 and math.subsat(inf, one) == inf);
           @assert(math.min(nan, one) == 1.0 and math.min(one, nan) == 1.0);
         }}
         export var one: {kind} = 1.0;"""
@@ -94,13 +97,26 @@ def test_integers():
           const x = @as(T, seven);
           @assert(math.abs(-x) == 7 and math.abs(x) == 7 and math.max(-x, 2) == 2);
           @assert(math.sign(-x) == -1 and math.sign(x) == 1 and math.sign(x - 7) == 0);
+          const top = @as(T, (1 << @tile_type(T, "bits") - 1) - 1);
+          @assert(math.subsat(top, -x) == top and math.subsat(-x, top) == ~top);
+          @assert(math.subsat(x, 9) == -2 and math.subsat(x - 7, ~top) == top);
         }
         inline for (.{ u8, u16, u32, u64 }) |T| {
           const x = @as(T, seven);
           @assert(math.abs(~x) == ~x and math.sign(~x) == 1 and math.min(~x, x) == 7);
+          @assert(math.subsat(x, 9) == 0 and math.subsat(x, 2) == 5);
         }
         @comptime_assert(math.abs(-3) == 3 and math.max(2.5, math.E) < math.PI);"""
     check(body, f"{MATH} export var seven: u8 = 7;")
+
+
+def test_the_other_16_bit_floats_at_comptime():
+    body = """comptime for (.{ cb16, bf16 }) |T| {
+          const x: T = -2.5;
+          @assert(math.abs(x) == 2.5 and math.floor(x) == -3.0 and math.fscale(x, 2) == -10.0);
+          @assert(math.signbit(x) and math.isNaN(math.NaN(T)) and !math.isSignaling(math.NaN(T)));
+        }"""
+    check(body, MATH)
 
 
 @pytest.mark.parametrize("argument", ["2.0", "@as(i16, 2)"])

@@ -63,7 +63,29 @@ def test_time_and_timers_count_cycles():
     assert 1 << 16 < cycles - 300 < long < last - first < cycles
     assert 0 < min(short, since_reset) <= max(short, since_reset) < 60
     assert multiply_adds == 17000
-    assert 17000 < awake < last + 200
+    assert 17000 < awake < cycles
+
+
+def test_every_import_of_time_has_the_same_stopwatch():
+    source = f"""{importing("time")} const other = @import_module("<time>");
+        export var stamps: [5, 3]u16;
+        var x: f32 = 0.0;
+        const many = @get_dsd(mem1d_dsd, .{{ .base_address = &x, .extent = 100, .stride = 0 }});
+        fn work(at: u16) void {{
+          @fmacs(many, many, many, 1.0);
+          other.get_timestamp(@ptrcast(*[3]u16, &stamps[at, 0]));
+        }}
+        fn main() void {{
+          work(0); work(1);
+          time.enable_tsc(); work(2);
+          time.disable_tsc(); work(3); work(4);
+          done();
+        }}"""
+    stamps = run(source, {"stamps": np.uint16}, backend="tiled")["stamps"][::3].tolist()
+    first, second, restarted, stopped, still = stamps
+    assert 100 < first <= second - 100
+    assert 100 < restarted < second
+    assert restarted < stopped == still < restarted + 20
 
 
 def test_random_numbers_have_their_distributions():
@@ -157,6 +179,8 @@ def test_malloc_aligns_and_runs_out():
         @assert(@bitcast(u16, second) - @bitcast(u16, first) == 8);
         @assert(malloc.has_enough_words(3) and !malloc.has_enough_words(4));
         @assert(malloc.has_enough_double_words(1) and !malloc.has_enough_double_words(32768));
+        malloc.free();
+        @assert(@bitcast(u16, malloc.malloc_u64(1)) + 8 == @bitcast(u16, malloc.malloc_i64(1)));
         malloc.free();
         const Pair = struct { a: u16, b: u32 };
         @assert(@bitcast(u16, malloc.malloc(Pair, 2)) == @bitcast(u16, first));

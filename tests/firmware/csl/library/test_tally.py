@@ -3,7 +3,7 @@ import pytest
 
 from tests.firmware.csl.support import DONE, compile_files
 from waferlab.cosim import Device, Stalled
-from waferlab.firmware import Rect
+from waferlab.firmware import InputError, Rect
 from waferlab.firmware.wse.arch import WSE2, WSE3
 
 OUTPUT = 9
@@ -81,3 +81,11 @@ def test_the_output_waits_for_every_signal(arch, goal, result):
             device.receive(OUTPUT, np.uint32, 1)
         launch(device, late, np.zeros_like(late))
         assert device.receive(OUTPUT, np.uint32, 1, Rect(1, 0)).item() == result
+
+
+def test_sdk_1_0_names_only_output_queues():
+    source = PE % "@concat_structs(given, .{ .output_queues = [2]u16{ 4, 5 } })" + DONE
+    files, params = {"layout.csl": LAYOUT, "pe.csl": source}, {"width": 2, "height": 2, "goal": 0}
+    assert compile_files(files, params=params).warnings == []
+    with pytest.raises(InputError, match="input_queues and output_queues must differ"):
+        compile_files(files, params=params, arch=WSE3)
