@@ -37,13 +37,18 @@ def _dead_ends(
         each: unknown | of_partner & routing.swaps(color ^ 1, each) for each in COMPASS
     }
     choices = routing.choices(color) * ~unknown
-    for side in COMPASS:
+    edges = {side: edge_of(side, width, height) for side in COMPASS}
+    # A router ignores an edge while the wavelet has somewhere else to go.
+    goes_on = transmits(choices, RAMP)
+    for side, edge in edges.items():
+        goes_on |= transmits(choices, side) & ~edge
+    for side, edge in edges.items():
         name, back = side.name.lower(), side.opposite.name.lower()
-        sends, edge = transmits(choices, side).any(axis=0), edge_of(side, width, height)
+        sends = transmits(choices, side)
         heard = neighbours(routing.hears(color, side.opposite) | taken_unknown[side.opposite], side)
-        yield sends & edge & ~to_host, f"is routed off the {name} edge"
+        yield (sends & ~goes_on).any(axis=0) & ~to_host, f"is routed off the {name} edge"
         yield (
-            sends & ~edge & ~heard,
+            sends.any(axis=0) & ~edge & ~heard,
             f"has no receiver: the PE to the {name} does not receive it from the {back}",
         )
     yield (
@@ -64,20 +69,21 @@ def _in_loops(routing: Routing, even: int) -> Mask:
     for side in COMPASS:
         swaps = np.stack([routing.swaps(color, side) for color in pair])
         sent = np.stack([neighbours(each, side) for each in transmits(routes, side.opposite)])
-        linked[side] = receives(routes, side) & np.where(swaps, sent[::-1], sent & ~swaps[::-1])
+        linked[side] = receives(routes, side) & np.where(swaps, sent[::-1], sent)
         dx, dy = side.step
         senders[side] = np.where(swaps, nodes[::-1], nodes) + dy * routes.shape[2] + dx
 
     backwards = np.full((routes.size, len(COMPASS)), _NOWHERE)
-    forwards = backwards.copy()
+    forwards = np.full((routes.size, len(pair), len(COMPASS)), _NOWHERE)  # both may listen to one
     for side in COMPASS:
         # A loop crosses each line between rows or columns both ways. Dropping the links over other
         # lines cuts a snake through a whole wafer into short pieces, which peel in few steps.
         returning = neighbours(np.logical_or(*linked[side.opposite]), side)
         kept = linked[side] & returning.any(axis=0 if side in (EAST, WEST) else 1, keepdims=True)
         backwards[nodes[kept], side] = senders[side][kept]
-        forwards[senders[side][kept], side] = nodes[kept]
-    return (_fed_by_loops(forwards) & _fed_by_loops(backwards)).reshape(routes.shape)
+        forwards[senders[side][kept], kept.nonzero()[0], side] = nodes[kept]
+    fed = _fed_by_loops(forwards.reshape(routes.size, -1))
+    return (fed & _fed_by_loops(backwards)).reshape(routes.shape)
 
 
 def _fed_by_loops(targets: Indices) -> Mask:

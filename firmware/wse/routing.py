@@ -66,15 +66,18 @@ class Routing:
         return first
 
     def swaps(self, color: int, side: Direction) -> Mask:
-        """The PEs at which `color` takes its partner's arrivals from that side."""
-        axis = "swap_ew" if side in (EAST, WEST) else "swap_ns"
-        possible = side is not RAMP and color | 1 < self.arch.program_colors
-        return (field(ROUTE, axis, self.at_load(color)) * possible).astype(bool)
+        """The PEs at which `color` listens to its partner on that side, in place of itself."""
+        east_west, north_south = (
+            field(ROUTE, axis, self.at_load(color)).astype(bool) for axis in ("swap_ew", "swap_ns")
+        )
+        on_axis = east_west if side in (EAST, WEST) else north_south
+        has_partner = color | 1 < self.arch.program_colors
+        return (east_west & north_south if side is RAMP else on_axis) & has_partner
 
     def hears(self, color: int, side: Direction) -> Mask:
-        """The PEs that can accept `color` from that side, as itself or as its partner."""
+        """The PEs that can accept `color` from that side: as itself, as its partner, or as both."""
         own, partner = (receives(self.choices(c), side).any(axis=0) for c in (color, color ^ 1))
-        return np.where(self.swaps(color ^ 1, side), partner, own & ~self.swaps(color, side))
+        return own & ~self.swaps(color, side) | partner & self.swaps(color ^ 1, side)
 
 
 def _switched(routes: Halfwords, switch: Halfwords, sets: Halfwords) -> list[Halfwords]:

@@ -136,6 +136,36 @@ def test_the_check_follows_swaps():
     assert [warning[:36] for warning in program.check()] == ["color 2 at PE (0, 0) has no receiver"]
 
 
+def test_both_colors_may_listen_to_one():
+    program = idle(2, 1)
+    program.route(0, EAST, EAST, Rect(0, 0))
+    program.route(0, WEST, WEST, Rect(1, 0))
+    program.route(1, WEST, RAMP, Rect(1, 0), swap_ew=True)
+    assert program.check() == ["color 0 at PEs (0..1, 0) is routed in a loop"]
+    program.route(0, WEST, RAMP, Rect(1, 0))
+    program.route(1, NORTH, RAMP, Rect(1, 0), swap_ew=True)
+    assert program.check() == []
+
+
+def test_a_swap_on_both_axes_takes_in_the_ramp():
+    program = idle(3, 1)
+    for x, axes in enumerate([{"swap_ew": True}, {"swap_ns": True}, {"swap_ew": 1, "swap_ns": 1}]):
+        program.route(3, RAMP, RAMP, Rect(x, 0), **axes)
+    assert program.routing().hears(2, RAMP).tolist() == [[False, False, True]]
+    assert program.routing().hears(3, RAMP).tolist() == [[True, True, False]]
+
+
+def test_an_edge_is_harmless_beside_another_direction():
+    program = idle(1, 1)
+    program.route(0, RAMP, (RAMP, SOUTH))
+    assert program.check() == []
+    program.route(0, RAMP, (EAST, SOUTH))
+    assert [warning[31:] for warning in program.check()] == [
+        "off the east edge",
+        "off the south edge",
+    ]
+
+
 def test_a_loop_may_pass_through_both_colors_of_a_pair():
     program = idle(2, 1)
     program.route(0, EAST, EAST, Rect(0, 0), swap_ew=True)
