@@ -10,13 +10,23 @@ from waferlab.firmware.csl.values import Value, record
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse import settings
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import POSITIONS, ROUTE, Pop, directions_in
+from waferlab.firmware.wse.fabric import (
+    POSITIONS,
+    ROUTE,
+    Direction,
+    Pop,
+    direction_mask,
+    directions_in,
+)
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Mask
 
 _POPS = ("no_pop", "always_pop", "pop_on_advance", "pop_on_advance_nop")
 _SWITCH_FIELDS = ("pos1", "pos2", "pos3", "current_switch_pos", "ring_mode", "pop_mode")
-_FILTER_KINDS = {"counter": "counter", "sparse_counter": "sparse", "range": "range"}
+_SIDES = ("rx", "tx", *settings.SWITCH_SIDES)
+_WSE3_SWITCHES = (*range(10), 12, 13, 16, 17, 20, 21)  # the colors that have one
+
+# The manual's name for each field of a filter, with `Program`'s.
 _FILTER_FLAGS = {
     "count_data": "count_data",
     "count_control": "count_control",
@@ -30,7 +40,13 @@ _FILTER_NUMBERS = {
     "min_idx": "min",
     "max_idx": "max",
 }
-_SIDES = ("rx", "tx", *settings.SWITCH_SIDES)
+_COUNTING = ("count_data", "count_control", "init_counter", "limit1", "max_counter", "fast_mode")
+_FILTER_KINDS = {
+    "counter": ("counter", (*_COUNTING, "filter_control")),
+    "sparse_counter": ("sparse", (*_COUNTING, "limit2")),
+    "range": ("range", ("min_idx", "max_idx")),
+}
+_HIGHEST_COUNT = 0xFFFF
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,72 +80,131 @@ def program_color(arch: Arch, color: int) -> int:
     return color
 
 
+def check_switch(arch: Arch, color: int, config: ColorConfig | None = None) -> None:
+    """The tile has a switch on every color, but a WSE-3 does not."""
+    if arch.generation == 3 and color not in _WSE3_SWITCHES and (not config or config.switch):
+        colors = ", ".join(map(str, _WSE3_SWITCHES))
+        raise InputError(f"color {color} has no switch on {arch.name}; only these do: {colors}")
+
+
+def check_filters(arch: Arch, count: int) -> None:
+    if count > arch.filters:
+        raise InputError(f"a PE has {arch.filters} filters, and other colors have taken them all")
+
+
 @lru_cache(maxsize=4096)
 def color_config(arch: Arch, value: Value) -> ColorConfig:
     config = Settings(value, "a color's configuration", "routes", "switches", "filter", "teardown")
     switches = config.within("switches", *_SWITCH_FIELDS)
-    route = _route(config.required("routes"))
+    route = _route(arch, config.required("routes"))
     if config.flag("teardown"):
         route["teardown"] = True
     if "pop_mode" in switches:
-        route["pop"] = _pop(switches)
-    switch = _switch(switches)
+        pop = _pop(switches)
+        if route.setdefault("pop", pop) != pop:
+            raise InputError(".routes and .switches give different pop modes")
     kind, filter_ = _filter(config) if "filter" in config else (None, {})
-    settings.route_words(arch, route)
-    settings.switch_words(arch, switch)
-    if kind:
-        settings.filter_words(0, kind, filter_)
-    return ColorConfig(route, switch, kind, filter_)
+    return ColorConfig(route, _switch(arch, switches), kind, filter_)
 
 
-def _route(value: Value) -> dict[str, int]:
+def _route(arch: Arch, value: Value) -> dict[str, int]:
     if isinstance(value.type, types.Integer):
-        if not 0 <= value.data < 1 << ROUTE.width:
-            raise InputError(
-                f"a route word has {ROUTE.width} bits, so it cannot be {value.data:#x}"
-            )
-        return dict(ROUTE.unpack(value.data)._asdict())
-    routes = Settings(value, "routes", "rx", "tx", "pop_mode", "color_swap_x", "color_swap_y")
-    return {
-        "rx": _directions(routes, "rx"),
-        "tx": _directions(routes, "tx"),
-        "swap_ew": routes.flag("color_swap_x"),
-        "swap_ns": routes.flag("color_swap_y"),
-        "pop": _pop(routes),
-    }
+        fields = ROUTE.unpack(_word(value, ".routes", ROUTE.width))._asdict()
+        route = {key: each for key, each in fields.items() if each or key != "pop"}
+    else:
+        routes = Settings(value, "routes", "rx", "tx", "pop_mode", "color_swap_x", "color_swap_y")
+        route = {
+            "rx": _directions(routes, "rx"),
+            "tx": _directions(routes, "tx"),
+            "swap_ew": routes.flag("color_swap_x"),
+            "swap_ns": routes.flag("color_swap_y"),
+        }
+        if "pop_mode" in routes:
+            route["pop"] = _pop(routes)
+    if arch.generation == 3 and route["rx"].bit_count() > 1:
+        raise InputError(f"on {arch.name} a route has one receive direction; a switch may add more")
+    if arch.generation == 3 and (route["swap_ew"] or route["swap_ns"]):
+        raise InputError(f"CSL has color swap on wse2, but not on {arch.name}")
+    return route
+
+
+def _word(value: Value, what: str, bits: int) -> int:
+    if not 0 <= value.data < 1 << bits:
+        raise InputError(f"as a number, {what} has {bits} bits, so it cannot be {value.data:#x}")
+    return int(value.data)
+
+
+def _one_of(given: Settings, name: str, *choices: str) -> str:
+    """A struct that stands for an enum has one field, which is true."""
+    inner = given.within(name, *choices)
+    if len(inner.fields) != 1 or not inner.flag(chosen := next(iter(inner.fields))):
+        raise InputError(f".{name} must have just one of {', '.join(choices)}, set to true")
+    return chosen
+
+
+def _up_to(given: Settings, name: str, highest: int) -> int:
+    if not 0 <= (number := given.number(name)) <= highest:
+        raise InputError(f".{name} must be 0 to {highest}, not {number}")
+    return number
 
 
 def _pop(given: Settings) -> Pop:
-    return Pop(_POPS.index(given.choice("pop_mode", *_POPS) or "no_pop"))
+    return Pop(_POPS.index(_one_of(given, "pop_mode", *_POPS)))
 
 
 def _directions(given: Settings, side: str) -> int:
     value = given.get(side) or record()
     several = value.data if isinstance(value.type, types.Struct | types.Array) else [value]
-    if any(each.type is not types.DIRECTION for each in several):
+    if getattr(value.type, "names", ()) or any(e.type is not types.DIRECTION for e in several):
         raise InputError(f".{side} must be a direction, or several as in .{{ WEST, RAMP }}")
-    return sum({1 << each.data for each in several})
+    mask = direction_mask(each.data for each in several)
+    if mask.bit_count() < len(several):
+        raise InputError(f".{side} names a direction twice")
+    return mask
 
 
-def _switch(switches: Settings) -> dict[str, int]:
-    switch = {"ring": switches.flag("ring_mode"), "position": switches.number("current_switch_pos")}
+def _switch(arch: Arch, switches: Settings) -> dict[str, int]:
+    start = _up_to(switches, "current_switch_pos", POSITIONS[-1])
+    switch = {"ring": switches.flag("ring_mode"), "position": start}
     for number in POSITIONS:
-        value = switches.get(f"pos{number}") or record()
-        if isinstance(value.type, types.Integer):
-            sides = _route(value)
-        else:
-            position = Settings(value, f".pos{number}", "rx", "tx", "invalid")
-            sides = {side: _directions(position, side) for side in ("rx", "tx")}
-        switch |= {f"{side}{number}": sides[side] for side in ("rx", "tx")}
+        name = f".pos{number}"
+        rx, tx = _position(switches.get(name[1:]) or record(), name)
+        if rx.bit_count() > 1:
+            raise InputError(f"{name} may have only one receive direction")
+        if arch.generation == 2 and rx.bit_count() + tx.bit_count() > 1:
+            rule = "changes .rx or .tx, not both" if rx else "has one transmit direction"
+            raise InputError(f"on {arch.name} a switch position {rule}, unlike {name}")
+        switch |= {f"rx{number}": rx, f"tx{number}": tx}
     return switch if any(switch.values()) else {}
+
+
+def _position(value: Value, name: str) -> tuple[int, int]:
+    """Its receive and transmit sets. With neither, it is invalid."""
+    if isinstance(value.type, types.Integer):
+        route = ROUTE.unpack(_word(value, name, 2 * len(Direction)))
+        return route.rx, route.tx
+    position = Settings(value, name, "rx", "tx", "invalid")
+    if "invalid" in position and (len(position.fields) > 1 or not position.flag("invalid")):
+        raise InputError(f"{name}'s .invalid must be true, and its only field")
+    rx, tx = _directions(position, "rx"), _directions(position, "tx")
+    if not (rx or tx) and ("rx" in position or "tx" in position):
+        raise InputError(f"{name} needs a direction, or else .invalid = true")
+    return rx, tx
 
 
 def _filter(config: Settings) -> tuple[str, dict[str, int]]:
     given = config.within("filter", "kind", "fast_mode", *_FILTER_FLAGS, *_FILTER_NUMBERS)
-    given.flag("fast_mode")  # the tile's filters always keep up
     given.required("kind")
-    kind = given.choice("kind", *_FILTER_KINDS)
-    assert kind
+    kind, takes = _FILTER_KINDS[name := _one_of(given, "kind", *_FILTER_KINDS)]
+    if strays := [each for each in given.fields if each not in ("kind", *takes)]:
+        raise InputError(f"a {name} filter has no .{strays[0]}; it takes {', '.join(takes)}")
+    given.flag("fast_mode")  # the tile's filters always keep up
     flags = {ours: int(given.flag(name)) for name, ours in _FILTER_FLAGS.items() if name in given}
-    numbers = {ours: given.number(name) for name, ours in _FILTER_NUMBERS.items() if name in given}
-    return _FILTER_KINDS[kind], flags | numbers
+    numbers = {
+        ours: _up_to(given, name, _HIGHEST_COUNT)
+        for name, ours in _FILTER_NUMBERS.items()
+        if name in given
+    }
+    if kind == "sparse" and "limit1" not in given:  # then it filters nothing
+        numbers["max"] = _HIGHEST_COUNT
+    return kind, flags | numbers

@@ -2,8 +2,9 @@
 
 from waferlab.firmware.csl import types
 from waferlab.firmware.csl.builtins.imports import named_file
+from waferlab.firmware.csl.builtins.handles import usable_color
 from waferlab.firmware.csl.builtins.registry import LAYOUT, SETUP, Call, builtin
-from waferlab.firmware.csl.colors import color_config, program_color
+from waferlab.firmware.csl.colors import check_filters, check_switch, color_config
 from waferlab.firmware.csl.language.modules import check_params, global_variable
 from waferlab.firmware.csl.placement import Placement, Tile
 from waferlab.firmware.csl.values import Value, record
@@ -18,13 +19,7 @@ def _set_rectangle(call: Call) -> None:
         raise InputError("the rectangle is already set")
     if not 1 <= min(width, height) <= max(width, height) <= MAX_MESH_SIDE:
         raise InputError(f"a rectangle has 1 to {MAX_MESH_SIDE} PEs a side, not {width} x {height}")
-    if fabric := session.options.fabric_dims:
-        x, y = session.options.fabric_offsets
-        if x + width > fabric[0] or y + height > fabric[1]:
-            raise InputError(
-                f"a {width} x {height} rectangle at ({x}, {y}) does not fit "
-                f"in a fabric of {fabric[0]} x {fabric[1]}"
-            )
+    session.options.check_fabric(width, height)
     session.rectangle, call.unit.placement = (width, height), Placement(width, height)
 
 
@@ -65,13 +60,18 @@ def _set_tile_code(call: Call) -> None:
 
 
 def _color(call: Call, at: int) -> int:
-    return program_color(call.unit.arch, call.data(at, types.COLOR))
+    return usable_color(call, call.data(at, types.COLOR))
 
 
 @builtin("set_color_config", 4, only=LAYOUT)
 def _set_color_config(call: Call) -> None:
-    config = color_config(call.unit.arch, call.value(3))
-    _placement(call).set_color(call.number(0), call.number(1), _color(call, 2), config)
+    arch, placement = call.unit.arch, _placement(call)
+    x, y, color = call.number(0), call.number(1), _color(call, 2)
+    config = color_config(arch, call.known(3))
+    placement.set_color(x, y, color, config)
+    check_switch(arch, color, config)
+    if config.filter_kind:
+        check_filters(arch, sum(bool(e.filter_kind) for e in placement.configs_at(x, y).values()))
 
 
 @builtin("set_local_color_config", 2, only=SETUP)
@@ -79,9 +79,11 @@ def _set_local_color_config(call: Call) -> None:
     setup, color = call.unit.setup, _color(call, 0)
     if color in setup.colors:
         raise InputError(f"color {color} is already configured, at {setup.colors[color][1]}")
-    config = color_config(call.unit.arch, call.value(1))
+    config = color_config(call.unit.arch, call.known(1))
     setup.colors[color] = config, call.node.span
     setup.filters += [color] * bool(config.filter_kind)
+    check_switch(call.unit.arch, color, config)
+    check_filters(call.unit.arch, len(setup.filters))
 
 
 @builtin("get_filter_id", 1)

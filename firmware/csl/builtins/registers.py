@@ -3,6 +3,7 @@
 from waferlab.firmware.csl import types
 from waferlab.firmware.csl.builtins.queues import note_write
 from waferlab.firmware.csl.builtins.registry import RUN, SETUP, Call, builtin
+from waferlab.firmware.csl.colors import check_switch
 from waferlab.firmware.csl.language import tile
 from waferlab.firmware.csl.language.conversions import convert
 from waferlab.firmware.csl.language.operators import binary
@@ -11,12 +12,18 @@ from waferlab.firmware.csl.types import U16
 from waferlab.firmware.csl.values import Value, whole
 from waferlab.firmware.riscv.diagnostics import suggestion
 from waferlab.firmware.wse import registers
+from waferlab.firmware.wse.fabric import COLOR_BITS
 from waferlab.firmware.wse.instructions import extension
 from waferlab.firmware.wse.registers import Access, register_map
 
 _BY_NAME = {each.name: each for each in registers.REGISTERS}
 # A comptime block can read the others, which are 0 until it writes them.
 _SET_ELSEWHERE = ("TASK", "CONTROL_TASK", "BLOCKED", "RANDOM", "ROUTES", "SWITCH", "FILTER")
+# The manual reserves the task table too, but its own examples use the address that ours has.
+_RESERVED = {
+    **dict.fromkeys(("ROUTES", "SWITCH", "FILTER"), "@set_local_color_config"),
+    "INPUT_QUEUE": "@initialize_queue",
+}
 
 
 @builtin("tile_register", 1)
@@ -34,19 +41,60 @@ def _tile_instruction(call: Call) -> None:
     call.emit(lambda frame: tile.instruction(frame, name))
 
 
+@builtin("tile_switch", 1)
+def _tile_switch(call: Call) -> None:
+    """Refuse a color that has no switch, if it or the address of its register is known."""
+    if (given := call.value(0, types.COLOR, types.Integer)).known:
+        check_switch(call.unit.arch, given.data % (1 << COLOR_BITS))
+
+
 def _address(call: Call, *, writing: bool) -> Value:
     """In bytes."""
     address = convert(call.frame, call.coerced(0, U16), types.U32)
+    if len(call) > (at := 1 + writing):
+        ranges = _ranges(call, at)
+        if address.known and not any(address.data in each for each in ranges):
+            raise call.error(at, f"the address {address.data:#x} is outside what is promised here")
     if address.known:
-        register, _ = register_map(call.unit.arch).get(2 * address.data, (None, 0))
-        if not register:
-            raise unsupported(f"the register {address.data:#x}, which the tile does not have")
-        if writing and register.writer is not Access.ANYONE:
-            raise call.error(0, f"a program may not write {register.name}")
+        _check_register(call, address.data, writing=writing)
     return binary(call.frame, address, "*", whole(2))
 
 
-@builtin("get_config get_config_unchecked", 1, 2, only=RUN + SETUP)
+def _ranges(call: Call, at: int) -> list[range]:
+    """What the program promises that an address lies in."""
+
+    def items(value: Value) -> tuple[Value, ...]:
+        is_tuple = type(value.type) is types.Struct and not value.type.names
+        return tuple(value.data) if is_tuple else ()
+
+    given, found = call.known(at), []
+    for pair in items(given) if any(map(items, items(given))) else [given]:
+        ends = [each.data for each in items(pair) if isinstance(each.type, types.Integer)]
+        if not len(ends) == len(items(pair)) == 2:
+            raise call.error(at, "expected a range of addresses, .{ first, last }, or several")
+        if not 0 <= ends[0] <= ends[1] < 1 << U16.bits:
+            raise call.error(at, f"no addresses run from {ends[0]:#x} to {ends[1]:#x}")
+        found.append(range(ends[0], ends[1] + 1))
+    return found
+
+
+def _check_register(call: Call, address: int, *, writing: bool) -> None:
+    known = register_map(call.unit.arch)
+    register, _ = known.get(2 * address, (None, 0))
+    if not register and address in known:
+        raise call.error(0, f"{address:#x} counts bytes; in halfwords it is {address // 2:#x}")
+    if not register:
+        raise unsupported(f"the register {address:#x}, which the tile does not have")
+    if writing and register.writer is not Access.ANYONE:
+        raise call.error(0, f"a program may not write {register.name}")
+    is_checked = call.frame.comptime and not call.node.name.endswith("_unchecked")
+    for prefix, setter in _RESERVED.items():
+        if is_checked and register.name.startswith(prefix):
+            raise call.error(0, f"{register.name} is the compiler's at comptime; use {setter}")
+
+
+@builtin("get_config", 1, 2, only=RUN + SETUP)
+@builtin("get_config_unchecked", 1, only=RUN + SETUP)
 def _get_config(call: Call) -> Value:
     address, written = _address(call, writing=False), call.unit.setup.registers
     if not call.frame.comptime:
@@ -58,7 +106,8 @@ def _get_config(call: Call) -> Value:
     return Value(U16, written.get(address.data, 0))
 
 
-@builtin("set_config set_config_unchecked", 2, 3, only=RUN + SETUP)
+@builtin("set_config", 2, 3, only=RUN + SETUP)
+@builtin("set_config_unchecked", 2, only=RUN + SETUP)
 def _set_config(call: Call) -> None:
     address, value = _address(call, writing=True), call.coerced(1, U16)
     if call.frame.comptime:

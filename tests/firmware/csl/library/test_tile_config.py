@@ -60,6 +60,9 @@ def test_routes(arch):
         "switches.set_pop_mode(switches.get_switch_config_addr(also_red, switches.pop_mode),"
         "switches.pop_mode.POP_ON_ADVANCE)": {"pop": 2},
     }
+    both_ways = R if arch is WSE2 else 0  # on wse3 a new receive direction replaces the old
+    steps["routes.set_io_direction(red, io.RX_EAST)"] = {"rx": both_ways | E}
+    steps["routes.toggle_io_direction(red, io.RX_EAST)"] = {"rx": both_ways}
     state, wanted = {}, []
     for change in steps.values():
         state |= change
@@ -149,6 +152,27 @@ def test_filters():
     check(body, FILTERED, arch=WSE3)
 
 
+def test_a_filters_state_and_its_count_of_halves():
+    body = """
+        const State = filters.counter_filter_state;
+        loop_back();
+        filters.set_pass_count(0, 4);
+        filters.set_drop_count(0, 6);
+        filters.set_counter_and_state(0, 2, State.DROP);
+        filters.set_pass_count(0, 6);
+        @assert(filters.get_state(0) == State.DROP and filters.get_counter_value(0) == 2);
+        for (@range(u32, 3)) |number| @mov32(output, number);
+        @mov32(one, input);
+        @assert(word == 2 and filters.get_state(0) == State.PASS);
+        @assert(filters.get_counter_value(0) == 2);
+        filters.set_state(0, State.DROP);
+        filters.set_counter_value(0, 4);
+        for (@range(u32, 10, 12, 1)) |number| @mov32(output, number);
+        @mov32(one, input);
+        @assert(word == 11);"""
+    check(body, FILTERED, arch=WSE3)
+
+
 def test_a_filter_cannot_pass_half_a_wavelet():
     with pytest.raises(Faulted, match="<tile_config/filters>"):
         check("filters.set_pass_count(0, 3);", FILTERED, arch=WSE3)
@@ -170,8 +194,6 @@ def test_what_the_tile_already_does_is_accepted():
     [
         "control_transform.set_mask(2)",
         "exceptions.set_exception_mask(config.exceptions.FP_DIV_BY_0)",
-        "filters.get_counter_value(0)",
-        "filters.set_state(0, filters.counter_filter_state.PASS)",
         "input_queue_status.is_full(config.input_queue_status.get(), iq)",
         "output_queue_status.get()",
         "queue_flush.iq_status()",
@@ -185,6 +207,18 @@ def test_what_the_tile_lacks_is_refused_by_name(call):
     assert call.partition("(")[0] in message.splitlines()[0]
 
 
-def test_wse3_has_one_receive_direction():
-    source = "fn main() void { routes.reset_routes(red, .{ .rx = .{ WEST, EAST }, .tx = RAMP }); }"
-    assert "one receive direction" in refusal(PRELUDE + source, arch=WSE3).splitlines()[0]
+@pytest.mark.parametrize(
+    ("arch", "call", "message"),
+    [
+        (WSE3, "routes.reset_routes(red, .{ .rx = .{ WEST, EAST }, .tx = RAMP })", "one receive"),
+        (WSE3, "switches.set_rx_switch_pos1(@get_color(10), RAMP)", "color 10 has no switch"),
+        (WSE3, "switches.set_rxtx_switch_pos3(0x7f2f, RAMP, EAST)", "color 15 has no switch"),
+        (WSE2, "filters.get_pass_count(0)", "need wse3"),
+        (WSE2, "filters.set_state(0, filters.counter_filter_state.PASS)", "need wse3"),
+        (WSE2, "filters.set_counter(6, 0)", "is outside"),
+    ],
+)
+def test_what_the_manual_forbids(arch, call, message):
+    lines = refusal(f"fn main() void {{ _ = {call}; }}{PRELUDE}", arch=arch).splitlines()
+    assert message in lines[0]
+    assert any("called from" in each and "pe.csl:1:" in each for each in lines)
