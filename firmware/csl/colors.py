@@ -1,5 +1,6 @@
 """A color's configuration on one PE: from the struct that a program gives, to a Program."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -23,6 +24,9 @@ from waferlab.firmware.wse.regions import Mask
 
 _POPS = ("no_pop", "always_pop", "pop_on_advance", "pop_on_advance_nop")
 _SWITCH_FIELDS = ("pos1", "pos2", "pos3", "current_switch_pos", "ring_mode", "pop_mode")
+_INJECTIONS = ("low_priority", "high_priority")
+_FROM_RAMP = direction_mask([Direction.RAMP])
+_COLORS_OF_A_QUEUE = 4  # on a WSE-2, an injecting color is wired to output queue color / 4
 _SIDES = ("rx", "tx", *settings.SWITCH_SIDES)
 _WSE3_SWITCHES = (*range(10), 12, 13, 16, 17, 20, 21)  # the colors that have one
 
@@ -57,12 +61,15 @@ class ColorConfig:
     switch: dict[str, int]
     filter_kind: str | None
     filter: dict[str, int]
+    injection: str | None = None  # one of _INJECTIONS
 
     def apply(self, program: Program, color: int, where: Mask) -> None:
         """Set the route and the switch."""
         program.route(color, where=where, **_with_directions(self.route))
         if self.switch:
             program.switch(color, where, **_with_directions(self.switch))
+        if self.injection:
+            program.inject(color, where, high=self.injection == "high_priority")
 
     def apply_filter(self, program: Program, number: int, color: int, where: Mask) -> None:
         assert self.filter_kind
@@ -92,10 +99,17 @@ def check_filters(arch: Arch, count: int) -> None:
         raise InputError(f"a PE has {arch.filters} filters, and other colors have taken them all")
 
 
+def check_injection(color: int, on_pe: Mapping[int, ColorConfig]) -> None:
+    queue = color // _COLORS_OF_A_QUEUE
+    for other, config in on_pe.items():
+        if config.injection and other != color and other // _COLORS_OF_A_QUEUE == queue:
+            raise InputError(f"colors {other} and {color} both inject from output queue {queue}")
+
+
 @lru_cache(maxsize=4096)
 def color_config(arch: Arch, value: Value) -> ColorConfig:
     config = Settings(value, "a color's configuration", "routes", "switches", "filter", "teardown")
-    switches = config.within("switches", *_SWITCH_FIELDS)
+    switches = config.within("switches", *_SWITCH_FIELDS, "ce_inject_mode")
     route = _route(arch, config.required("routes"))
     if config.flag("teardown"):
         route["teardown"] = True
@@ -104,7 +118,15 @@ def color_config(arch: Arch, value: Value) -> ColorConfig:
         if route.setdefault("pop", pop) != pop:
             raise InputError(".routes and .switches give different pop modes")
     kind, filter_ = _filter(config) if "filter" in config else (None, {})
-    return ColorConfig(route, _switch(arch, switches), kind, filter_)
+    switch = _switch(arch, switches)
+    if "ce_inject_mode" not in switches:
+        return ColorConfig(route, switch, kind, filter_)
+    if arch.generation == 3:
+        raise InputError(f"CE injection is for wse2, not {arch.name}")
+    if {key: each for key, each in switch.items() if each} not in ({}, {"rx1": _FROM_RAMP}):
+        raise InputError("with CE injection a switch may have only .pos1 = .{ .rx = RAMP }")
+    route["rx"] |= _FROM_RAMP
+    return ColorConfig(route, {}, kind, filter_, _one_of(switches, "ce_inject_mode", *_INJECTIONS))
 
 
 def _route(arch: Arch, value: Value) -> dict[str, int]:

@@ -27,6 +27,8 @@ from waferlab.firmware.wse.program_file import UNSET, Patch
 from waferlab.firmware.wse.regions import Mask, Rect, Where, describe, select
 from waferlab.firmware.wse.registers import (
     CODE_END,
+    INJECT_HIGH,
+    INJECT_LOW,
     RANDOM,
     RANDOM_SEED,
     ROUTES,
@@ -173,6 +175,16 @@ class Program:
         """Put filter `number` on `color`. The kinds and their options are those of `.filter`."""
         words = settings.filter_words(self.check_color(color), kind, options)
         self._set(settings.check_filter(self.arch, number), words, where)
+
+    def inject(self, color: int, where: Where = None, *, high: bool) -> None:
+        """Rank the ramp above or below the links that `color` receives from, in place of turns."""
+        if not INJECT_HIGH.count(self.arch):
+            raise InputError(f"{self.arch.name} has no injection, which is for generation 2")
+        (half, bit), mask = divmod(self.check_color(color), 16), self.select(where)
+        for register, is_set in ((INJECT_HIGH, bool(high)), (INJECT_LOW, not high)):
+            given = self._settings.get(address := register.at(half))
+            words = 0 if given is None else np.maximum(given[mask], 0)
+            self.set_register(address, words & ~(1 << bit) | is_set << bit, mask)
 
     def _set(self, index: int, words: settings.Words, where: Where) -> None:
         mask = self.select(where)

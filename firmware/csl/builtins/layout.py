@@ -1,10 +1,10 @@
 """The rectangle, its PEs' code, and their colors."""
 
 from waferlab.firmware.csl import types
-from waferlab.firmware.csl.builtins.imports import named_file
 from waferlab.firmware.csl.builtins.handles import usable_color
+from waferlab.firmware.csl.builtins.imports import named_file
 from waferlab.firmware.csl.builtins.registry import LAYOUT, SETUP, Call, builtin
-from waferlab.firmware.csl.colors import check_filters, check_switch, color_config
+from waferlab.firmware.csl.colors import check_filters, check_injection, check_switch, color_config
 from waferlab.firmware.csl.language.modules import check_params, global_variable
 from waferlab.firmware.csl.placement import Placement, Tile
 from waferlab.firmware.csl.values import Value, record
@@ -72,6 +72,8 @@ def _set_color_config(call: Call) -> None:
     check_switch(arch, color, config)
     if config.filter_kind:
         check_filters(arch, sum(bool(e.filter_kind) for e in placement.configs_at(x, y).values()))
+    if config.injection:
+        check_injection(color, placement.configs_at(x, y))
 
 
 @builtin("set_local_color_config", 2, only=SETUP)
@@ -84,6 +86,8 @@ def _set_local_color_config(call: Call) -> None:
     setup.filters += [color] * bool(config.filter_kind)
     check_switch(call.unit.arch, color, config)
     check_filters(call.unit.arch, len(setup.filters))
+    if config.injection:
+        check_injection(color, {each: given for each, (given, _) in setup.colors.items()})
 
 
 @builtin("get_filter_id", 1)

@@ -2,9 +2,11 @@
 
 import re
 
+import numpy as np
 import pytest
 
-from tests.firmware.csl.support import check, compile_files, refusal
+from tests.firmware.csl.support import check, compile_files, compile_pe, refusal
+from waferlab.cosim import Device
 from waferlab.firmware import InputError
 from waferlab.firmware.wse import registers, settings
 from waferlab.firmware.wse.arch import WSE2, WSE3
@@ -47,6 +49,7 @@ def filter_is(kind, **given):
     return lambda _: (0, settings.filter_words(3, kind, given))
 
 
+INJECT = ".ce_inject_mode = .{ .low_priority = true }"
 ALLOWED = [
     (WSE2, routes(""), route_is()),
     (WSE2, routes(".rx = RAMP, .tx = WEST"), route_is(rx=R, tx=W)),
@@ -59,10 +62,11 @@ ALLOWED = [
     (WSE2, switches(".pop_mode = .{ .no_pop = true }"), route_is()),
     (WSE2, switches(".pop_mode = .{ .pop_on_advance = true }"), route_is(pop=Pop.ON_ADVANCE)),
     (WSE2, switches(".pop_mode = .{ .pop_on_advance_nop = true }"), route_is(pop=3)),
-    (WSE2, switches(".pos1 = .{ .rx = EAST }, .pos2 = .{ .tx = .{ RAMP } }"), switch_is(rx1=E, tx2=R)),
+    (WSE2, switches(".pos1 = .{ .rx = EAST }, .pos2 = .{ .tx = RAMP }"), switch_is(rx1=E, tx2=R)),
     (WSE2, switches(".pos1 = .{ .invalid = true }, .ring_mode = true"), switch_is(ring=1)),
     (WSE2, switches(".pos3 = 0x200, .current_switch_pos = 3"), switch_is(rx3=R, position=3)),
     (WSE3, switches(".pos1 = .{ .rx = WEST, .tx = .{ EAST, RAMP } }"), switch_is(rx1=W, tx1=E | R)),
+    (WSE2, switches(f"{INJECT}, .pos1 = .{{ .rx = RAMP }}"), route_is(rx=R)),
     (WSE2, filter_("counter"), filter_is("counter")),
     (
         WSE2,
@@ -75,7 +79,7 @@ ALLOWED = [
         filter_is("sparse", count_data=1, limit=5, reload=0, max=4),
     ),
     (WSE2, filter_("range", ".min_idx = 2, .max_idx = 9"), filter_is("range", min=2, max=9)),
-]  # fmt: skip
+]
 
 
 @either_way
@@ -111,6 +115,9 @@ FORBIDDEN = [
     (WSE2, switches(".pos3 = .{ .tx = .{ EAST, RAMP } }"), "has one transmit direction"),
     (WSE3, switches(".pos3 = .{ .rx = .{ EAST, RAMP } }"), "only one receive direction"),
     (WSE2, switches(".pos1 = 1 << 10"), ".pos1 has 10 bits"),
+    (WSE3, switches(INJECT), "CE injection is for wse2"),
+    (WSE2, switches(f"{INJECT}, .pos2 = .{{ .tx = EAST }}"), "a switch may have only .pos1"),
+    (WSE2, switches(".ce_inject_mode = .{}"), "just one of low_priority, high_priority"),
     (WSE2, ".routes = .{}, .filter = .{ .limit1 = 1 }", "needs the field .kind"),
     (WSE2, filter_("range = true, .counter"), "just one of counter"),
     (WSE2, filter_("counter", ".limit2 = 1"), "a counter filter has no .limit2"),
@@ -162,11 +169,65 @@ RANGE = f".{{ {filter_('range')} }}"
     ],
 )
 def test_what_a_pe_has_only_so_many_of(in_layout, on_pe, line, message):
+    placed = "".join(f"@set_color_config(0, 0, @get_color({c}), {RANGE});" for c in in_layout)
+    local = "".join(f"@set_local_color_config(@get_color({c}), {RANGE});" for c in on_pe)
     source = f"""layout {{ @set_rectangle(1, 1); @set_tile_code(0, 0);
-    {"".join(f"@set_color_config(0, 0, @get_color({each}), {RANGE});" for each in in_layout)} }}
-    comptime {{ {"".join(f"@set_local_color_config(@get_color({e}), {RANGE});" for e in on_pe)} }}"""
+    {placed} }}
+    comptime {{ {local} }}"""
     with pytest.raises(InputError, match=rf"layout\.csl:{line}:.*{re.escape(message)}"):
         compile_files({"layout.csl": source})
+
+
+@pytest.mark.parametrize("call", ["@set_color_config(0, 0,", "@set_local_color_config("])
+def test_one_color_in_four_may_inject(call):
+    def compile_with(*colors):
+        calls = "".join(f"{call} @get_color({c}), .{{ {switches(INJECT)} }});" for c in colors)
+        by_layout, local = ("", calls) if "local" in call else (calls, "")
+        layout = f"layout {{ @set_rectangle(1, 1); @set_tile_code(0, 0); {by_layout} }}"
+        compile_files({"layout.csl": f"{layout} comptime {{ {local} }}"})
+
+    compile_with(3, 4)
+    with at_line(1, "colors 4 and 7 both inject from output queue 1"):
+        compile_with(4, 7)
+
+
+# The middle PE opens once both its link, with 1s, and its ramp, with 2s, have wavelets waiting.
+MERGING = """layout {{
+  @set_rectangle(3, 1);
+  for (@range(u16, 3)) |x| @set_tile_code(x, 0, "pe.csl", .{{ .x = x }});
+  const red = @get_color(9);
+  @set_color_config(0, 0, red, .{{ .routes = .{{ .rx = RAMP, .tx = EAST }} }});
+  @set_color_config(1, 0, red, .{{
+    .routes = .{{ .rx = WEST, .tx = EAST }},
+    .switches = .{{ .ce_inject_mode = .{{ .{mode} = true }} }},
+    .teardown = true,
+  }});
+  @set_color_config(2, 0, red, .{{ .routes = .{{ .rx = WEST, .tx = RAMP }} }});
+  @export_name("main", fn() void);
+}}"""
+MERGER = """param x: u16;
+const red = @get_color(9);
+export var words = @constants([24]u32, x + 1);
+fn main() void {
+  const all = @get_dsd(mem1d_dsd, .{ .base_address = &words, .extent = 24 });
+  if (x == 2) {
+    @mov32(all, @get_dsd(fabin_dsd, .{ .fabric_color = red, .extent = 24 }));
+  } else {
+    const output = .{ .fabric_color = red, .output_queue = @get_output_queue(2), .extent = 12 };
+    @mov32(@get_dsd(fabout_dsd, output), @set_dsd_length(all, 12), .{ .async = true });
+    for (@range(u16, 20)) |_| _ = @get_config(@tile_register("PE_X"));
+    if (x == 1) @import_module("<tile_config>").teardown.exit(red);
+  }
+  done();
+}"""
+
+
+@pytest.mark.parametrize(("mode", "first"), [("low_priority", 1), ("high_priority", 2)])
+def test_injection_ranks_the_ramp_against_the_link(mode, first):
+    program = compile_pe(MERGER, layout=MERGING.format(mode=mode)).program
+    with Device(program, backend="tiled", lockstep=True) as device:
+        device.launch("export.main")
+        assert device.read("words", np.uint32)[0, 2].tolist() == [first] * 12 + [3 - first] * 12
 
 
 def test_a_sparse_filter_with_no_limit_filters_nothing():

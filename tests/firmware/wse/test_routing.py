@@ -21,7 +21,7 @@ from waferlab.firmware import (
 )
 from waferlab.firmware.wse.assembly import register_writes
 from waferlab.firmware.wse.fabric import route_word
-from waferlab.firmware.wse.registers import RANDOM, ROUTES, SWITCHES
+from waferlab.firmware.wse.registers import INJECT_HIGH, INJECT_LOW, RANDOM, ROUTES, SWITCHES
 
 
 def loaded(program):
@@ -62,6 +62,17 @@ def test_a_call_overrides_an_image_even_with_zero():
     assert loaded(program)[SWITCHES.at(0)] == [[0, 0x554]]
 
 
+def test_each_color_has_its_own_bit_of_injection():
+    program = Program(2, 1)
+    program.inject(17, high=True)
+    program.inject(20, Rect(0, 0), high=True)
+    program.inject(17, Rect(1, 0), high=False)
+    assert loaded(program)[INJECT_HIGH.at(1)] == [[0b10010, 0]]
+    assert loaded(program)[INJECT_LOW.at(1)] == [[0, 0b10]]
+    with pytest.raises(InputError, match="wse3 has no injection"):
+        Program(1, 1, WSE3).inject(0, high=True)
+
+
 def test_other_pes_keep_their_reset_values():
     program = Program(2, 2)
     program.place(assemble(".section .config; .half RANDOM, 0, RANDOM + 2, 7"), Rect(0, 0))
@@ -72,7 +83,7 @@ def test_other_pes_keep_their_reset_values():
 @pytest.mark.parametrize(
     ("action", "message"),
     [
-        (lambda p: p.switch(21, tx1=EAST), "belongs to the host"),
+        (lambda p: p.switch(24, tx1=EAST), "belongs to the host"),
         (lambda p: p.switch(0, tx1="east"), "tx1 must be a Direction"),
         (lambda p: p.switch(0, tx1=(EAST, RAMP)), "on generation 2 a switch position has one"),
         (lambda p: p.switch(0, position=4), "position must be 0 to 3"),
