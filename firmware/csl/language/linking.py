@@ -27,7 +27,7 @@ def is_exportable(type_: types.Type) -> bool:
             return type_.bits in _WIDTHS
         case types.Record():
             return type_.is_extern
-    return isinstance(type_, types.Float) or type_ in (types.BOOL, types.COLOR)
+    return type_ in (types.F16, types.BF16, types.F32, types.BOOL, types.COLOR)
 
 
 def _is_exportable_function(type_: types.Type) -> bool:
@@ -81,9 +81,11 @@ def define(unit: Unit, declaration: syntax.Declaration, variable: Variable) -> N
 
 def refer(unit: Unit, declaration: syntax.Declaration, variable: Variable) -> None:
     """Give an extern its symbol."""
-    alias, data = unit.listing.symbol(), variable.value.data
-    is_function = isinstance(variable.type, types.Signature)
-    unit.symbols[(data, variable.type.parameters) if is_function else variable] = alias  # type: ignore[attr-defined]
+    alias = unit.listing.symbol()
+    if isinstance(variable.type, types.Signature):
+        unit.symbols[variable.value.data, variable.type.parameters] = alias
+    else:
+        unit.symbols[variable] = alias
 
     def link() -> None:
         if not (exported := unit.links[variable.name].variable):
