@@ -80,11 +80,10 @@ class Thread:
         for source in self.inputs:
             if not source.reads_control and source.wavelets[0].control:
                 return Beat(interrupted=source)
-        if self.computation.operation.discards_data:
-            for source in self.inputs:
-                if not source.wavelets[0].control:
-                    return Beat(discarded=source)
-        count = 1 if self.steps else min(most, self.left)
+        discards = self.inputs and self.computation.operation.discards_data
+        if discards and not self.inputs[0].wavelets[0].control:
+            return Beat(discarded=self.inputs[0])
+        count = 1 if self.steps or discards else min(most, self.left)
         for operand in self._operands:
             count = operand.limit(count)
         return Beat(count)
