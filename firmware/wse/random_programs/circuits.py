@@ -38,6 +38,7 @@ class Wavelet(NamedTuple):
     tag: int = 0  # the index, in its high half
     advances: bool = False
     any_number: bool = False  # stands for all that a sparse output sends
+    word: int | None = None  # the payload, if that matters
 
 
 class Node(NamedTuple):
@@ -77,6 +78,7 @@ class Circuit:
     order: list[PE] = field(default_factory=list)
     nodes: dict[PE, Node] = field(default_factory=dict)
     streamed: list[PE] = field(default_factory=list)  # whose deliveries go to the host
+    tapped: list[PE] = field(default_factory=list)  # where the partner takes a copy
     entry: Direction = RAMP  # of the host's wavelets, at the first PE
     spent: bool = False
 
@@ -97,9 +99,10 @@ class Circuit:
     def color(self, pe: PE) -> int:
         return self.base_color ^ (pe[0] * self.swap[0] + pe[1] * self.swap[1]) % 2
 
-    def entry_color(self) -> int:
-        swapped = self.entry is not RAMP and self.swap[self.entry not in (WEST, EAST)]
-        return self.color(self.order[0]) ^ swapped
+    def sent_color(self, pe: PE) -> int:
+        """What a PE, or the host, must send on for its wavelets to enter as the circuit's."""
+        swaps = all(self.swap) if self.entry is RAMP else self.swap[self.entry not in (WEST, EAST)]
+        return self.color(pe) ^ swaps
 
     def edges(self, pe: PE) -> list[Direction]:
         return [side for side in COMPASS if not self._inside(beside(pe, side))]
@@ -186,6 +189,7 @@ class Forecast:
     def send(self, source: PE, wavelet: Wavelet) -> bool:
         """Say whether every copy gets through."""
         self._note(Mechanism.SWAP, any(self.circuit.swap) and len(self.nodes) > 1)
+        self._note(Mechanism.RAMP_SWAP, all(self.circuit.swap) and self.circuit.entry is RAMP)
         return self._pass(source, self.circuit.entry, wavelet, 0)
 
     def _pass(self, pe: PE, side: Direction, wavelet: Wavelet, hops: int) -> bool:
@@ -207,6 +211,7 @@ class Forecast:
             last = (Opcode.NOP, wavelet.commands[-1][1])
             onward = onward._replace(commands=(*wavelet.commands[1:], last))
         self._note(Mechanism.SWITCH, self.nodes[pe] != node)
+        self._note(Mechanism.SWAP_INTO_BOTH, pe in self.circuit.tapped)
         self._note(Mechanism.MULTI_HOP, hops > 1)
         self._note(Mechanism.MULTICAST, tx.bit_count() > 1)
         for way in directions_in(tx):

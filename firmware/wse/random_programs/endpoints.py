@@ -2,12 +2,13 @@
 
 from waferlab.firmware.wse import registers as reg
 from waferlab.firmware.wse.random_programs import fifos
+from waferlab.firmware.wse.random_programs.bursts import Burst, payload, transformed
 from waferlab.firmware.wse.random_programs.circuits import Wavelet
 from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
-from waferlab.firmware.wse.random_programs.messages import Burst, payload, transformed
-from waferlab.firmware.wse.random_programs.scalar import delay, straight
-from waferlab.firmware.wse.random_programs.script import Script, task_entry
+from waferlab.firmware.wse.random_programs.scalar import delay
+from waferlab.firmware.wse.random_programs.script import Script
 from waferlab.firmware.wse.random_programs.tensor import Options, Port, Request, tensor
+from waferlab.firmware.wse.random_programs.wavelet_tasks import by_tasks
 
 MOST_SPARSE = 24  # elements that a sparse output looks at
 
@@ -64,12 +65,17 @@ def send(script: Script, color: int, burst: Burst, notes: tuple[Mechanism, ...])
             port.size, port.options["wavelets"] = 2, "sparse"
             request.elements = dice.randint(0, MOST_SPARSE)
             request.index = dice.pick(0, 3, 0xFFFA)
+        case "words":
+            request.table = script.table(payload(dice, each) for each in wavelets)
         case "control":
             port.options["control"] = 1
             request.table = script.table(payload(dice, each) for each in wavelets)
         case "transform":
             port.options["wavelets"] = "transform"
-            request.table = script.table(transformed(dice, each) for each in wavelets)
+            mask = script.transform_mask
+            request.table = script.table(transformed(dice, each, mask) for each in wavelets)
+            if mask and any(each.commands for each in wavelets):
+                request.notes += (Mechanism.TRANSFORM_MASK,)
     if not request.table and not script.pinned and dice.chance(0.12):
         fifos.through_fifo(script, request)
     else:
@@ -87,79 +93,59 @@ def receive(script: Script, color: int, kept: list[Wavelet], task: int, *, sends
     tasks_can_end = bool(kept) and (not kept[-1].commands or kept[-1].task != reg.NO_TASK)
     rest = kept[controls[0] + 1 :] if controls else []
     if tasks_can_end and dice.chance(0.25):
-        _by_tasks(script, port, kept, task)
+        by_tasks(script, port, kept, task)
+    elif controls and not kept[controls[-1] + 1 :] and dice.chance(0.25):
+        port.size = 4
+        _read(script, Request(len(controls), inputs=(port,), discards=True), background=sends)
     elif controls and (not rest or (tasks_can_end and not sends)) and (unknown or dice.chance(0.7)):
         before = MOST_SPARSE if unknown else controls[0]
-        _until_control(script, port, before, rest, task)
+        keeps = tasks_can_end and not sends and dice.chance(0.4)
+        _until_control(script, port, before, kept[controls[0] :] if keeps else rest, task, keeps)
     elif sends:
-        _read(script, port, len(kept), background=True)
+        _read(script, _reading(script, port, len(kept)), background=True)
     else:
         first = dice.pick(len(kept), len(kept), dice.randint(0, len(kept)))
         for count in (first, len(kept) - first)[: 1 + (first < len(kept))]:
-            _read(script, Port(port.number, color), count, background=None)
+            _read(script, _reading(script, Port(port.number, color), count), background=False)
     if sends:
         script.pinned.add(script.holders["color", color])
 
 
-def _read(script: Script, port: Port, wavelets: int, *, background: bool | None) -> None:
+def _reading(script: Script, port: Port, wavelets: int) -> Request:
     request = Request(pack(script, wavelets, port), inputs=(port,))
-    request.background = background or in_background(script)
     if not port.options and script.dice.chance(0.15):
         port.size, port.options["wavelets"] = 4, "transform"
+    return request
+
+
+def _read(script: Script, request: Request, *, background: bool) -> None:
+    """Unless it must be in the `background`, it may run anywhere."""
+    request.background = background or in_background(script)
     if not background and script.dice.chance(0.15):
         fifos.through_fifo(script, request)
     else:
         tensor(script, request)
 
 
-def _until_control(script: Script, port: Port, before: int, rest: list[Wavelet], task: int) -> None:
+def _until_control(
+    script: Script, port: Port, before: int, rest: list[Wavelet], task: int, keeps: bool
+) -> None:
+    """If the thread `keeps` the control wavelet, that is the first of the `rest`."""
     # A thread that just terminates wakes nothing, so tasks must follow it.
     action = "terminate" if rest else script.dice.pick("activate", "unblock")
     ending: Options = {"on_control": action}
     ending["control_task"] = script.gate if action == "unblock" else script.waker
-    notes = (Mechanism[f"ON_CONTROL_{action.upper()}"],)
+    ending["keep_control"] = int(keeps)
+    notes = (Mechanism[f"ON_CONTROL_{action.upper()}"], *[Mechanism.KEEP_CONTROL] * keeps)
     elements = pack(script, before + script.dice.pick(1, 1, 4), port)
     request = Request(elements, inputs=(port,), background=True, ending=ending, notes=notes)
+    if not port.options and script.dice.chance(0.1):
+        port.size, request.discards = 4, True
     if not rest and script.dice.chance(0.15):
         request.output = fifos.roomy_fifo(script, elements)
     thread = tensor(script, request)
     if rest:
-        _by_tasks(script, port, rest, task)
+        by_tasks(script, port, rest, task)
         assert thread is not None
         script.wait_for(script.holders["color", port.color])
         script.wait_for(thread)
-
-
-def _by_tasks(script: Script, port: Port, kept: list[Wavelet], control_task: int) -> None:
-    """Unblock the channel until its tasks have counted the wavelets down."""
-    assert port.color is not None
-    channel = port.color if script.arch.generation == 2 else port.number
-    left, since = script.countdown(port.color), len(script.notes)
-    unknown = any(each.any_number for each in kept)
-    data = [each for each in kept if not each.commands]
-    controls = [each for each in kept if each.task != reg.NO_TASK]
-    if data:
-        label = _handler(script, channel, None if unknown else left)
-        script.set(reg.TASK, channel, task_entry(label, data=True))
-    if controls:
-        script.set(reg.CONTROL_TASK, control_task, task_entry(_handler(script, channel, left)))
-    script.note(Mechanism.DATA_TASK, data and not unknown)
-    script.note(Mechanism.CONTROL_TASK, controls)
-    count = len(controls) + len(data) * (not unknown)
-    script.emit(f"li t6, {count}", f"sh t6, {left}", f"task.unblock {channel}")
-    script.hold(left, [("color", port.color), ("input", port.number)], since=since)
-
-
-def _handler(script: Script, channel: int, left: str | None) -> str:
-    dice = script.dice
-    with script.handler() as label, script.perhaps_skipped():
-        script.emit(f"sw a0, {dice.randrange(0, 64, 4)}(s0)")
-        if dice.chance(0.3):  # as a sparse kernel does, with the wavelet's index and value
-            script.emit("srli t6, a0, 16", "andi t6, t6, 15", "t.index t6", "li t6, 3")
-            script.emit("dsr.mem va0, s0, t6", "dsr.options va0, indexed=1", "t.faddh va0, va0, a0")
-        straight(script)
-        if left:
-            more = script.label()
-            script.emit(f"lhu t6, {left}", "addi t6, t6, -1", f"sh t6, {left}")
-            script.emit(f"bnez t6, {more}", f"task.block {channel}", f"{more}:")
-    return label

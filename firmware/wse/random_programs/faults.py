@@ -143,7 +143,11 @@ def _bad_task(script: Script) -> None:
 def _unbound_control_task(script: Script) -> None:
     color, task = script.dice.choice(script.colors), script.dice.pick(0, 30, 32, 63)
     script.wait_for_all()
-    script.store(reg.CONTROL_TASK, task, 0)
+    base = 0
+    if script.arch.generation == 3:
+        base = script.dice.randrange(reg.CONTROL_TASKS)
+        script.store(reg.CONTROL_BASE, 0, base)
+    script.store(reg.CONTROL_TASK, (task + base) % reg.CONTROL_TASKS, 0)
     script.store(reg.INPUT_QUEUE, 0, reg.QUEUE_BINDING.pack(color=color, bound=1))
     _reroute(script, color, [RAMP])
     _out(script, color, 1)

@@ -53,6 +53,8 @@ def random_program(arch: Arch, width: int, height: int, seed: int) -> RandomProg
     for circuit in traffic.circuits:
         for pe in circuit.streamed:
             program.stream_out(circuit.color(pe), Rect(*pe))
+        for pe in circuit.tapped:
+            program.stream_out(circuit.color(pe) ^ 1, Rect(*pe))
     steps = traffic.host_steps
     for _ in range(dice.randint(0, 12)):
         steps.insert(dice.randint(0, len(steps)), random_command(dice, program))

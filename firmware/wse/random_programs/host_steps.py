@@ -29,14 +29,16 @@ def packet(x: int, action: int, address: int, count: int, last_x: int | None = N
 
 
 def random_command(dice: Dice, program: Program) -> HostStep:
-    """A read of anything, a harmless write, or a packet that the host port must skip."""
+    """A read of anything, a harmless write, a pause for some threads, or a packet to skip."""
     arch, x, y = program.arch, dice.randrange(program.width), dice.randrange(program.height)
     symbols = program.images[program.image_index[y, x]].symbols
     arena, count = symbols["arena"], dice.randint(0, 8)
     in_arena = arena.address + dice.randrange(dice.pick(64, arena.size - 4 * count))
     edge_of_memory = dice.pick(arch.sram_bytes, CACHE_BASE + arch.cache_bytes) - dice.randint(0, 16)
     values = [dice.word() for _ in range(count)]
-    kind = dice.weighted({"read": 5, "write": 4, "refused": 1, "launch": 0.7, "stream": 0.5})
+    kind = dice.weighted(
+        {"read": 5, "write": 4, "refused": 1, "launch": 0.7, "stream": 0.5, "block": 1}
+    )
     color = arch.command_color
     if kind == "read":
         address = dice.pick(in_arena, edge_of_memory, dice.choice(reg.REGISTERS).address, 0xFFFC)
@@ -47,6 +49,9 @@ def random_command(dice: Dice, program: Program) -> HostStep:
     elif kind == "stream":
         color = arch.stream_color
         words = packet(x, dice.randint(arch.program_colors, 31), 0, count) + values
+    elif kind == "block":
+        block = packet(x, Command.WRITE16, reg.THREADS_BLOCKED.address, 1)
+        words = [*block, dice.word(), *packet(x, _UNKNOWN_ACTION, 0, count), *values, *block, 0]
     elif kind == "launch":
         entry = symbols["waker"].address + dice.getrandbits(2)
         words = [*packet(x, Command.WRITE16, reg.LAUNCH.address, 1), entry]

@@ -7,6 +7,12 @@ from waferlab.firmware.wse.random_programs.scalar import fresh_register, scalar_
 from waferlab.firmware.wse.random_programs.script import Script, task_entry
 from waferlab.firmware.wse.random_programs.tensor import Request, tensor
 
+_MECHANISMS = {
+    reg.MAIN_PRIORITY: Mechanism.MAIN_PRIORITY,
+    reg.HIGH_PRIORITY: Mechanism.HIGH_PRIORITY,
+    reg.TIMER_CONTROL: Mechanism.STOPWATCH,
+}
+
 
 def local_work(script: Script) -> None:
     kinds = {
@@ -14,11 +20,13 @@ def local_work(script: Script) -> None:
         scalar_code: 7,
         fifo_code: 2,
         _read_register: 2,
-        _write_register: 2,
+        _write_register: 3,
         _refill: 2,
         _chore: 1,
         _give_way: 1,
         _flush: 0.5,
+        _flush_inputs: 0.5,
+        _block_threads: 0.5,
     }
     script.dice.weighted(kinds)(script)
 
@@ -36,7 +44,10 @@ def _refill(script: Script) -> None:
 def _read_register(script: Script) -> None:
     dice = script.dice
     present = [each for each in reg.REGISTERS if each.count(script.arch)]
-    register = dice.pick(dice.choice(present), dice.pick(reg.CYCLE, reg.EVENTS, reg.RANDOM))
+    status = reg.QUEUES_EMPTY, reg.QUEUES_FULL
+    register = dice.choice(
+        dice.pick(present, (reg.CYCLE, reg.TIMESTAMP, reg.EVENTS, reg.RANDOM, *status))
+    )
     if register is reg.RANDOM:
         script.emit("rand.next")
     count = register.count(script.arch)
@@ -44,28 +55,43 @@ def _read_register(script: Script) -> None:
         load, target = dice.pick("lh", "lhu"), dice.choice(script.registers)
         script.emit(f"{load} {target}, {script.place(register, index)}  # {register.name}")
     script.note(Mechanism.REGISTER_READ)
+    script.note(Mechanism.QUEUE_STATUS, register in status)
 
 
 def _write_register(script: Script) -> None:
     """A write that nothing depends on, with any reserved bits, and a read of what it left."""
     dice = script.dice
-    value = dice.getrandbits(16)
+    value, half = dice.getrandbits(16), dice.getrandbits(1)
     register, index = dice.weighted(
         {
             (reg.FLOAT_MODE, 0): 5,
-            (reg.RANDOM, dice.getrandbits(1)): 1,
+            (reg.RANDOM, half): 1,
             (reg.TASK, script.spare): 1,
-            (reg.CONTROL_TASK, reg.NO_TASK): 0.5,
+            (reg.CONTROL_TASK, reg.NO_TASK): 0.5
+            * (("control task", reg.NO_TASK) not in script.holders),
             (reg.STACK_LIMIT, 0): 0.5,
+            (reg.LENGTH_MODE, 0): 0.5,
+            (reg.TRANSFORM_MASK, 0): 1,
+            (reg.MAIN_PRIORITY, 0): 2,
+            (reg.HIGH_PRIORITY, half): 4,
+            (reg.TIMER_CONTROL, 0): 1,
+            (reg.TIMESTAMP, dice.randrange(3)): 0.5,
+            (dice.pick(reg.INJECT_HIGH, reg.INJECT_LOW), half): script.arch.generation == 2,
         }
     )
     if register is reg.STACK_LIMIT:
         value = dice.pick(0, script.arch.sram_bytes - 64)
     elif register is reg.FLOAT_MODE:
         script.bf16 = bool(value & 1)
+    elif register is reg.LENGTH_MODE:
+        value = value & ~1 | script.length_mode
+    elif register is reg.TRANSFORM_MASK:
+        script.transform_mask = value % (1 << reg.TRANSFORM_MASK_BITS)
     script.store(register, index, value)
-    script.emit(f"lhu {dice.choice(script.registers)}, {script.place(register, index)}")
+    script.emit(script.load(register, index))
     script.note(Mechanism.REGISTER_WRITE)
+    if register in _MECHANISMS:
+        script.note(_MECHANISMS[register])
 
 
 def _chore(script: Script) -> None:
@@ -95,3 +121,31 @@ def _flush(script: Script) -> None:
     script.wait_until(script.place(reg.FLUSHED), queues, is_set=True)
     script.store(reg.FLUSHED, 0, 0xFFFF)
     script.note(Mechanism.FLUSH)
+
+
+def _flush_inputs(script: Script) -> None:
+    """A bound queue may hold wavelets for code that lies ahead, so nothing waits for it."""
+    dice = script.dice
+    queues = dice.getrandbits(16)
+    unbound = [q for q in range(len(script.arch.input_queues)) if q not in script.input_colors]
+    awaited = [queue for queue in unbound if queues >> queue & 1][:1]
+    for queue in awaited:  # the write also keeps the loader from binding it for later use
+        script.store(
+            reg.INPUT_QUEUE, queue, reg.QUEUE_BINDING.pack(color=dice.choice(script.colors))
+        )
+    script.store(reg.INPUT_FLUSH, 0, queues)
+    straight(script)
+    for queue in awaited:
+        script.wait_until(script.place(reg.INPUT_FLUSHED), 1 << queue, is_set=True)
+    script.emit(script.load(reg.INPUT_FLUSH), script.load(reg.INPUT_FLUSHED))
+    script.store(reg.INPUT_FLUSHED, 0, dice.getrandbits(16))
+    script.note(Mechanism.INPUT_FLUSH)
+
+
+def _block_threads(script: Script) -> None:
+    """Stop some microthreads for a while, wherever they are."""
+    dice = script.dice
+    script.store(reg.THREADS_BLOCKED, 0, dice.pick(0xFFFF, dice.getrandbits(16)))
+    script.emit(script.load(reg.THREADS_BLOCKED))
+    dice.pick(_in_memory, scalar_code)(script)
+    script.store(reg.THREADS_BLOCKED, 0, 0)

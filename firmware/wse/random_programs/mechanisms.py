@@ -2,9 +2,14 @@
 
 from enum import Enum, auto
 
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.fabric import has_messages
+
 
 class Mechanism(Enum):
     EMPTY_OPERATION = auto()
+    EXTENT_PASSED_OVER = auto()
+    ENDLESS = auto()
     STRIDE_0 = auto()
     NEGATIVE_STRIDE = auto()
     LOOPS = auto()
@@ -20,16 +25,21 @@ class Mechanism(Enum):
     PACKED = auto()
     SPARSE = auto()
     TRANSFORM = auto()
+    TRANSFORM_MASK = auto()
+    DISCARD = auto()
     ZERO = auto()
     ADVANCE = auto()
     BOUND_COLOR = auto()
     MICROTHREAD = auto()
     CONCURRENT_THREADS = auto()
     PRIORITY = auto()
+    MAIN_PRIORITY = auto()
+    BLOCKED_THREAD = auto()
     SETTINGS_IN_DSR = auto()
     ON_CONTROL_TERMINATE = auto()
     ON_CONTROL_ACTIVATE = auto()
     ON_CONTROL_UNBLOCK = auto()
+    KEEP_CONTROL = auto()
     FIFO_WAIT = auto()
     FIFO_STOP = auto()
     FIFO_TASKS = auto()
@@ -38,13 +48,22 @@ class Mechanism(Enum):
     TWO_INPUTS = auto()
     DATA_TASK = auto()
     CONTROL_TASK = auto()
+    CONTROL_BASE = auto()
+    ROTATION = auto()
+    HIGH_PRIORITY = auto()
     SLOW_RECEIVER = auto()
     REBINDING = auto()
     FLUSH = auto()
+    INPUT_FLUSH = auto()
+    QUEUE_STATUS = auto()
     MULTI_HOP = auto()
     MULTICAST = auto()
     MERGE = auto()
+    INJECTION = auto()
+    MESSAGE = auto()
     SWAP = auto()
+    RAMP_SWAP = auto()
+    SWAP_INTO_BOTH = auto()
     SWITCH = auto()
     POP = auto()
     HIDE = auto()
@@ -58,3 +77,20 @@ class Mechanism(Enum):
     STREAM_OUT = auto()
     REGISTER_READ = auto()
     REGISTER_WRITE = auto()
+    STOPWATCH = auto()
+
+
+_ONLY_ON = {
+    **dict.fromkeys((Mechanism.TWO_INPUTS, Mechanism.MERGE, Mechanism.INJECTION), 2),
+    **dict.fromkeys((Mechanism.CONTROL_BASE, Mechanism.ROTATION), 3),
+}
+
+
+def mechanisms_of(arch: Arch) -> list[Mechanism]:
+    """Those of the tile's generation."""
+    return [
+        each
+        for each in Mechanism
+        if _ONLY_ON.get(each, arch.generation) == arch.generation
+        if each is not Mechanism.MESSAGE or has_messages(arch)
+    ]

@@ -1,78 +1,77 @@
-"""What one PE sends on a circuit: bursts of data and control wavelets that all get through."""
+"""An exchange of messages, in which any PE may write to any other or to itself."""
 
-from typing import NamedTuple
-
-from waferlab.firmware.wse.fabric import COMMAND_SLOTS, CONTROL_PAYLOAD, TRANSFORM_BITS, Opcode
-from waferlab.firmware.wse.random_programs.circuits import PE, Circuit, Forecast, Wavelet
+from waferlab.firmware.wse import registers as reg
+from waferlab.firmware.wse.fabric import (
+    COMMAND_SLOTS,
+    CONTROL_PAYLOAD,
+    EAST,
+    MESSAGE_COLORS,
+    MESSAGE_HEADER,
+    NORTH,
+    RAMP,
+    ROUTE,
+    SOUTH,
+    WEST,
+    Direction,
+    Opcode,
+)
+from waferlab.firmware.wse.random_programs import endpoints
+from waferlab.firmware.wse.random_programs.bursts import Burst
+from waferlab.firmware.wse.random_programs.circuits import PE, Wavelet
 from waferlab.firmware.wse.random_programs.dice import Dice
-from waferlab.firmware.wse.random_programs.filters import INDICES
-from waferlab.firmware.wse.registers import NO_TASK
+from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
+from waferlab.firmware.wse.random_programs.script import Script
 
-ATTEMPTS = 12
-
-
-class Burst(NamedTuple):
-    """The wavelets of one instruction."""
-
-    kind: str  # data, indexed, sparse, control or transform
-    wavelets: list[Wavelet]
+_SETS = ROUTE.mask("rx") | ROUTE.mask("tx")
 
 
-def payload(dice: Dice, wavelet: Wavelet) -> int:
-    if not wavelet.commands:
-        return wavelet.tag << 16 | dice.getrandbits(16)
-    slots: dict[str, int] = {}
-    for slot, (opcode, hide) in enumerate(wavelet.commands):
-        slots |= {f"op{slot}": int(opcode), f"hide{slot}": int(hide)}
-    return CONTROL_PAYLOAD.pack(task=wavelet.task, **slots)
+def enable(script: Script) -> None:
+    """Turn messages on, over routes and switches that must then count for nothing."""
+    dice = script.dice
+    script.configure(reg.MESSAGES, 0, 1)
+    for color in dice.sample(MESSAGE_COLORS, 2):
+        script.configure(reg.ROUTES, color, dice.getrandbits(16) & _SETS)
+        script.configure(reg.SWITCHES, color, dice.getrandbits(16))
 
 
-def transformed(dice: Dice, wavelet: Wavelet) -> int:
-    """The word from which a `transform` output makes the wavelet."""
-    return (2 * bool(wavelet.commands) + dice.getrandbits(1)) << TRANSFORM_BITS | payload(
-        dice, wavelet
-    )
+def exchange(dice: Dice, scripts: dict[PE, Script]) -> None:
+    """A program has only one, since a later message could block the way of an earlier."""
+    popular = dice.choice(list(scripts))
+    goals = [(pe, dice.pick(popular, dice.choice(list(scripts)))) for pe in [*scripts] * 3]
+    messages = [(pe, goal, _message(dice, goal)) for pe, goal in goals if dice.chance(0.7)]
+    for pe, script in scripts.items():
+        bursts = [burst for _, goal, each in messages if goal == pe for burst in each]
+        if wavelets := [wavelet for burst in bursts for wavelet in burst.wavelets]:
+            # Their order is not known, and a PE that also sends uses no receiver that needs it.
+            endpoints.receive(script, MESSAGE_COLORS[RAMP], wavelets, _task(pe), sends=True)
+    for pe, goal, bursts in messages:
+        for burst in bursts:
+            notes = (Mechanism.MESSAGE,) * (burst is bursts[-1])
+            endpoints.send(scripts[pe], MESSAGE_COLORS[_first_way(pe, goal)], burst, notes)
 
 
-def random_message(
-    circuit: Circuit, source: PE, task: int, filters: list[str]
-) -> tuple[list[Burst], Forecast]:
-    """`task` is the circuit's control task, and `filters` the kinds that lie on it."""
-    for attempt in range(ATTEMPTS + 1):
-        bursts = _bursts(circuit, task, filters, plain=attempt == ATTEMPTS)
-        forecast = Forecast(circuit, dict(circuit.nodes))
-        arrives = all(forecast.send(source, each) for burst in bursts for each in burst.wavelets)
-        if arrives and (forecast.torn_down or circuit.sources(forecast.nodes)):
-            break
-    return bursts, forecast
+def _first_way(source: PE, goal: PE) -> Direction:
+    ways = {
+        WEST: goal[0] < source[0],
+        EAST: goal[0] > source[0],
+        NORTH: goal[1] < source[1],
+        SOUTH: goal[1] > source[1],
+    }
+    return next((way for way, leads in ways.items() if leads), RAMP)
 
 
-def _bursts(circuit: Circuit, task: int, filters: list[str], *, plain: bool) -> list[Burst]:
-    dice, switched = circuit.dice, circuit.kind == "switched"
+def _task(goal: PE) -> int:
+    """The control task that a header for this PE names, if it is a message by itself."""
+    return int(CONTROL_PAYLOAD.unpack(MESSAGE_HEADER.pack(x=goal[0], y=goal[1])).task)
 
-    def control(*, hides: bool = True) -> Wavelet:
-        opcodes = {Opcode.NOP: 4, Opcode.ADVANCE: 5, Opcode.RESET: 1, Opcode.TEARDOWN: switched}
-        commands = tuple(
-            (dice.weighted(opcodes), hides and dice.chance(0.15)) for _ in range(COMMAND_SLOTS)
-        )
-        return Wavelet(commands, task if dice.chance(0.85) else NO_TASK)
 
-    def data() -> Wavelet:
-        return Wavelet(tag=dice.randrange(INDICES))
-
-    kind = "indexed" if "range" in filters or dice.chance(0.15) else "data"
-    bursts = [Burst(kind, [data()] * dice.length())]
-    if plain:
-        return bursts
-    if dice.chance(0.15) and set(filters) <= {"range"}:
-        # Only a control wavelet can tell the receivers that it is over.
-        end = control(hides=False)._replace(task=task)
-        return [Burst("sparse", [Wavelet(any_number=True)]), Burst("control", [end])]
-    if dice.chance(0.12):
-        mixed = [control() if dice.chance(0.3) else data() for _ in range(dice.randint(1, 8))]
-        return [Burst("transform", mixed)]
-    if dice.chance(0.35 if switched else 0.05):
-        bursts[0].wavelets[-1] = bursts[0].wavelets[-1]._replace(advances=True)
-    if dice.chance(0.75 if switched else 0.35):
-        bursts.append(Burst("control", [control() for _ in range(dice.pick(1, 1, 2))]))
-    return bursts
+def _message(dice: Dice, goal: PE) -> list[Burst]:
+    header = MESSAGE_HEADER.pack(x=goal[0], y=goal[1]) | dice.getrandbits(8) << MESSAGE_HEADER.width
+    commands = tuple((dice.pick(*Opcode), dice.chance(0.5)) for _ in range(COMMAND_SLOTS))
+    first, last = Wavelet(word=header), Wavelet(commands, _task(goal))
+    if dice.chance(0.2):
+        return [Burst("control", [last._replace(word=header)])]
+    if dice.chance(0.5):
+        return [Burst("transform", [first, *[Wavelet()] * dice.randint(0, 8), last])]
+    body = [*[Wavelet()] * (dice.length() - 1), Wavelet(advances=dice.chance(0.3))]
+    return [Burst("words", [first]), Burst("data", body), Burst("control", [last])]

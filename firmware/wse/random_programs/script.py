@@ -24,9 +24,8 @@ Choice = TypeVar("Choice", bound=Hashable)
 # s0 points at the arena and gp at the registers; tp counts loops; t5 and t6 are scratch.
 FREE_REGISTERS = tuple(f"x{n}" for n in range(1, 30) if n not in (2, 3, 4, 8, 27))
 TOP_BYTES = 128  # operands also lie this near the end of SRAM
-MAX_COLORS = 8  # in one program, which leaves IDs for local tasks
+MAX_COLORS = 8  # that one program routes, which leaves IDs for local tasks
 _REGISTER_BASE = reg.TASK.address
-_VARIABLE_BYTES = 4 + 2 * MAX_COLORS
 
 
 class Script:
@@ -42,6 +41,9 @@ class Script:
         self.colors = list(colors)
         self.output_queues = {c: dice.randrange(len(arch.output_queues)) for c in self.colors}
         self.bf16 = False
+        self.length_mode = dice.getrandbits(1)  # it stays, since tasks may run at any time
+        self.transform_mask = dice.pick(0, dice.getrandbits(reg.TRANSFORM_MASK_BITS))
+        self._variable_bytes = 4 + 2 * len(self.colors)
         self._lines: list[str] = []
         self._handlers: list[str] = []
         self._tables: list[str] = []
@@ -109,6 +111,10 @@ class Script:
         self._touched.add(register.at(index))
         self.emit(f"li t6, {value}", f"sh t6, {self.place(register, index)}  # {register.name}")
 
+    def load(self, register: Register, index: int = 0) -> str:
+        """An instruction that reads a register, so that lockstep compares it."""
+        return f"lhu {self.dice.choice(self.registers)}, {self.place(register, index)}"
+
     def configure(self, register: Register, index: int, value: int | str) -> None:
         """Have the loader set a register."""
         self._touched.add(register.at(index))
@@ -169,7 +175,7 @@ class Script:
     def bytes_at_most(self) -> int:
         lines = (*self._lines, *self._handlers, *self._tables)
         words = sum(1 + line.startswith("li ") for line in lines if not line.endswith(":"))
-        return 4 * words + 64 + self.arena_bytes + _VARIABLE_BYTES + TOP_BYTES
+        return 4 * words + 64 + self.arena_bytes + self._variable_bytes + TOP_BYTES
 
     def source(self) -> str:
         words = [f"{self.dice.word():#010x}" for _ in range(self.arena_bytes // 4)]
@@ -178,7 +184,7 @@ class Script:
             *self._handlers,
             *(".balign 64", ".data", "arena:"),
             *(f".word {', '.join(words[at : at + 8])}" for at in range(0, len(words), 8)),
-            *("progress:", f".space {_VARIABLE_BYTES}", *self._tables, ".section .config"),
+            *("progress:", f".space {self._variable_bytes}", *self._tables, ".section .config"),
             *(f".half {at:#x}, {value}" for at, value in self._configuration.items()),
         ]
         return "".join(f"{line}\n" if line.endswith(":") else f"    {line}\n" for line in lines)
@@ -197,6 +203,8 @@ class Script:
         bits = sum(1 << task for task in blocked)
         for half in range(2):
             self.configure(reg.BLOCKED, half, bits >> 16 * half & 0xFFFF)
+        self.configure(reg.LENGTH_MODE, 0, self.length_mode)
+        self.configure(reg.TRANSFORM_MASK, 0, self.transform_mask)
 
 
 def task_entry(label: str, *, data: bool = False) -> str:

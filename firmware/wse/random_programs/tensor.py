@@ -9,6 +9,7 @@ from waferlab.firmware.wse.fabric import NO_COLOR
 from waferlab.firmware.wse.instructions import (
     CHANNEL,
     DSR_FILES,
+    ENDLESS,
     TensorInstruction,
     extension,
 )
@@ -42,6 +43,7 @@ class Request:
     index: int | None = None
     table: str | None = None  # move these words, rather than compute
     ending: Options | None = None  # settings for an end on a control wavelet
+    discards: bool = False  # whether to drop the input's data, and count its control wavelets
     notes: tuple[Mechanism, ...] = ()
 
 
@@ -72,12 +74,19 @@ class _Builder:
         self.script, self.request, self.dice = script, request, script.dice
         self.ports: dict[str, Port] = {"dest": request.output} if request.output else {}
         slots = ["src0", "src1"][-len(request.inputs) :]
-        if [port.color is not None for port in request.inputs] == [True] and self.dice.chance(0.3):
+        self.reads_fabric = any(port.color is not None for port in request.inputs)
+        if (
+            self.reads_fabric
+            and len(request.inputs) == 1
+            and not request.discards
+            and self.dice.chance(0.3)
+        ):
             slots = ["src0"]
         self.ports |= dict(zip(slots, request.inputs, strict=False))
-        if request.table:
+        if request.table or request.discards:
+            name = "t.dfilt.v" if request.discards else "t.mov32.v"
             self.instruction = next(
-                each for each in tensor_instructions(script.arch) if each.name == "t.mov32.v"
+                each for each in tensor_instructions(script.arch) if each.name == name
             )
         else:
             self.instruction = self._choose()
@@ -100,7 +109,7 @@ class _Builder:
         while True:
             instruction = self.dice.choice(table)
             names = [operand.name for operand in instruction.operands]
-            if instruction.operation.discards_data and self.request.inputs:
+            if instruction.operation.discards_data and self.reads_fabric:
                 continue
             if all(
                 slot in names and port.size in (None, getattr(instruction.operation, slot).size)
@@ -112,29 +121,41 @@ class _Builder:
                 self.ports["src1"] = self.ports.pop("src0")
 
     def emit(self) -> int | None:
-        script, request = self.script, self.request
+        script = self.script
         thread = self._claim()
         self._add_options()
         dsrs = self._choose_dsrs()
         since = len(script.notes)
-        self._load_dsrs(dsrs)
+        self._load_dsrs(dsrs, self._choose_extents(dsrs))
         operands = dict(dsrs, rs1=self.dice.choice(script.registers))
         if len(dsrs) < len(self.instruction.operands) and self.dice.chance(0.7):
             operands["rs1"] = fresh_register(script)
         if thread is not None:
             self._give_settings(thread, dsrs)
+        blocked = thread is not None and self.dice.chance(0.12)
+        if blocked:
+            script.store(reg.THREADS_BLOCKED, 0, self.dice.getrandbits(16) | 1 << thread)
         for turn in range(self.repeats):
             if turn == 1 and any("indexed" in self.options[slot] for slot in self.memory):
                 script.emit("t.index zero")  # the saved base already has it
             script.write(self.instruction, **operands)
         self._note()
+        if blocked:
+            straight(script)
+            script.store(reg.THREADS_BLOCKED, 0, 0)
+            script.note(Mechanism.BLOCKED_THREAD)
+        if self.extent == ENDLESS:  # only these show whether it counted down
+            number = script.arch.main_thread if thread is None else thread
+            loads = [script.load(each, number) for each in (reg.THREAD_LEFT, reg.THREAD_QUEUES)]
+            if thread is None:
+                script.emit(*loads, script.load(reg.UNDONE))
+            self.afterwards[:0] = loads
         if thread is not None:
             script.hold(thread, [("thread", thread), *self.held], since=since)
             script.afterwards[thread] = self.afterwards
             straight(script)
-        elif request.elements and self.dice.chance(0.1):
-            place = script.place(self.dice.pick(reg.UNDONE, reg.STOPPED))
-            script.emit(f"lhu {self.dice.choice(script.registers)}, {place}")
+        elif self.dice.chance(0.1):
+            script.emit(script.load(self.dice.pick(reg.UNDONE, reg.STOPPED)))
         return thread
 
     def _claim(self) -> int | None:
@@ -168,6 +189,8 @@ class _Builder:
             options[dice.choice(self.slots)]["step"] = 1
             self.extent += dice.pick(0, 0, 2, 0xFFFF, 0xFF_FFF0)
             self.repeats = request.elements
+        elif not (self.ports or request.elements) and dice.chance(0.3):
+            options[dice.choice(self.slots)]["step"] = 1
         elif not self.ports:
             self.repeats = dice.pick(1, 1, 1, 2, 3)
         for slot in self.memory:
@@ -201,8 +224,29 @@ class _Builder:
     def _written_back(self, slot: str) -> bool:
         return bool({"save", "step"} & self.options[slot].keys())
 
-    def _load_dsrs(self, dsrs: dict[str, str]) -> None:
+    def _choose_extents(self, dsrs: dict[str, str]) -> dict[str, int]:
+        """One DSR gives the length. Those before it are to be passed over, and the rest ignored."""
         script, dice = self.script, self.dice
+        slots = [s for s in self.slots if s != "dest" or dsrs[s] != dsrs.get("src0")]
+        step = next((at for at, slot in enumerate(slots) if "step" in self.options[slot]), None)
+        ends_early = self.extent and (step is not None or self.request.ending)
+        if ends_early and dice.chance(0.4):
+            self.extent = ENDLESS
+        giver = 0
+        if script.length_mode and (not self.extent or dice.chance(0.25)):
+            last = len(slots) - 1 if step is None else step
+            giver = dice.randint(0, last) if self.extent else last
+        script.note(Mechanism.EXTENT_PASSED_OVER, giver)
+        if script.length_mode and self.extent == ENDLESS and giver != step:
+            script.note(Mechanism.ENDLESS, slots[giver] in self.ports)  # memory may have a loop 1
+        extents = dict.fromkeys(slots[:giver], 0) | {slots[giver]: self.extent}
+        for slot in slots[giver + 1 :]:
+            other = dice.pick(dice.length(), dice.length(), 0, ENDLESS)
+            extents[slot] = self.extent if dice.chance(0.8) else other
+        return extents
+
+    def _load_dsrs(self, dsrs: dict[str, str], extents: dict[str, int]) -> None:
+        script = self.script
         walk: Walk | None = None
         for slot in self.slots:
             dsr, options = dsrs[slot], self.options[slot]
@@ -210,7 +254,7 @@ class _Builder:
                 options.clear()
                 script.note(Mechanism.IN_PLACE)
                 continue
-            extent = self.extent if slot == self.slots[0] or dice.chance(0.8) else dice.length()
+            extent = extents[slot]
             if slot in self.ports:
                 self._load(dsr, *self._port(slot), extent)
             elif self.request.table:
@@ -274,6 +318,7 @@ class _Builder:
     def _note(self) -> None:
         script = self.script
         script.notes += self.request.notes
+        script.note(Mechanism.DISCARD, self.request.discards)
         script.note(Mechanism.EMPTY_OPERATION, not self.extent)
         operation = self.instruction.operation
         script.note(Mechanism.BF16, script.bf16 and operation.name.endswith("h"))

@@ -9,16 +9,24 @@ from dataclasses import dataclass, field
 
 from waferlab.firmware.wse import registers as reg
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import RAMP, ROUTE, WEST, direction_mask
-from waferlab.firmware.wse.random_programs import endpoints
+from waferlab.firmware.wse.fabric import (
+    MESSAGE_COLORS,
+    RAMP,
+    ROUTE,
+    WEST,
+    direction_mask,
+    has_messages,
+)
+from waferlab.firmware.wse.random_programs import endpoints, messages
+from waferlab.firmware.wse.random_programs.bursts import ATTEMPTS, payload, random_bursts
 from waferlab.firmware.wse.random_programs.circuits import PE, Circuit, Forecast, Wavelet
 from waferlab.firmware.wse.random_programs.dice import Dice
 from waferlab.firmware.wse.random_programs.filters import INDICES, RandomFilter
 from waferlab.firmware.wse.random_programs.host_steps import HostStep, packet
 from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
-from waferlab.firmware.wse.random_programs.messages import ATTEMPTS, payload, random_message
 from waferlab.firmware.wse.random_programs.scalar import straight
 from waferlab.firmware.wse.random_programs.script import MAX_COLORS, Script
+from waferlab.firmware.wse.random_programs.taps import configure_tap, disturb_tap
 from waferlab.firmware.wse.random_programs.tensor import Request, tensor
 
 
@@ -37,7 +45,9 @@ class Traffic:
         self.arch, self.dice = arch, dice
         self.circuits: list[Circuit] = []
         self.host_steps: list[HostStep] = []
+        self._exchange_due = has_messages(arch) and dice.chance(0.4)
         colors = self._make_circuits((width, height))
+        colors += MESSAGE_COLORS if self._exchange_due else []
         self.scripts = {
             (x, y): Script(arch, dice, colors) for y in range(height) for x in range(width)
         }
@@ -49,28 +59,38 @@ class Traffic:
         }
         for circuit in self.circuits:
             self._configure(circuit)
+        for script in self.scripts.values() if self._exchange_due else ():
+            messages.enable(script)
 
     def transfer(self) -> None:
         usable = [each for each in self.circuits if not each.spent and each.sources()]
-        if not usable:
-            return
-        circuit = self.dice.choice(usable)
+        if self._exchange_due and self.dice.chance(0.15):
+            messages.exchange(self.dice, self.scripts)
+            self._exchange_due = False
+        elif usable:
+            self._transfer_on(self.dice.choice(usable), usable)
+        for script in self.scripts.values():
+            script.pinned.clear()
+
+    def _transfer_on(self, circuit: Circuit, usable: list[Circuit]) -> None:
         if circuit.kind == "host":
             self._from_host(circuit)
         elif circuit.kind == "merging":
             self._merge(circuit)
         elif not (self.dice.chance(0.25) and self._join(circuit, usable)):
-            self._message(circuit)
-        for script in self.scripts.values():
-            script.pinned.clear()
+            self._send_bursts(circuit)
 
     def pause(self) -> None:
         """Close a route for a moment, perhaps in mid-stream."""
         circuit = self.dice.choice(self.circuits)
+        for pe in circuit.tapped:
+            disturb_tap(self.scripts[pe], circuit, pe)
         if circuit.kind != "switched":
             pe = self.dice.choice(circuit.order)
             script, word = self.scripts[pe], circuit.words(circuit.nodes[pe])[reg.ROUTES]
-            closed = self.dice.pick(word & ~ROUTE.mask("rx"), word | ROUTE.mask("teardown"))
+            closed = word | ROUTE.mask("teardown")
+            if pe not in circuit.tapped and self.dice.chance(0.5):  # a tap would take it all
+                closed = word & ~ROUTE.mask("rx")
             script.store(reg.ROUTES, circuit.color(pe), closed)
             straight(script)
             script.store(reg.ROUTES, circuit.color(pe), word)
@@ -87,17 +107,28 @@ class Traffic:
             node = circuit.random_nodes()[pe]._replace(position=dice.randint(0, 3))
             more_ways = direction_mask(dice.choices([RAMP, *circuit.ways_in(pe)], k=2))
             index, words = color, circuit.words(node._replace(rx=node.rx | more_ways))
+            words[reg.ROUTES] ^= dice.pick(0, ROUTE.mask(dice.pick("swap_ew", "swap_ns")))
         for register, word in words.items():
             script.store(register, index, word)
 
     def _make_circuits(self, mesh: tuple[int, int]) -> list[int]:
         arch, dice = self.arch, self.dice
         pairs = [range(c, arch.program_colors)[:2] for c in range(0, arch.program_colors, 2)]
+        if self._exchange_due:
+            pairs = [pair for pair in pairs if not set(pair) & set(MESSAGE_COLORS)]
         pairs = dice.sample(pairs, min(len(pairs), MAX_COLORS // 2))
         kinds = {"fixed": 4, "switched": 3, "host": 1.2, "merging": 1.2 * (arch.generation == 2)}
         for pair in pairs:
+            if len(pair) == 2 and dice.chance(0.15):
+                kind = dice.weighted(kinds | {"switched": 0})
+                circuit = Circuit(arch, dice, mesh, dice.choice(pair), (False, False), kind)
+                circuit.tapped = dice.sample(circuit.order, min(2, len(circuit.order)))
+                self.circuits.append(circuit)
+                continue
             swaps = len(pair) == 2 and dice.chance(0.25)
-            swap = dice.pick((True, False), (False, True)) if swaps else (False, False)
+            swap = (
+                dice.pick((True, False), (False, True), (True, True)) if swaps else (False, False)
+            )
             for color in dice.sample(pair, 1 if swaps and dice.chance(0.3) else len(pair)):
                 self.circuits.append(Circuit(arch, dice, mesh, color, swap, dice.weighted(kinds)))
         return [color for pair in pairs for color in pair]
@@ -109,20 +140,22 @@ class Traffic:
             script, color = self.scripts[pe], circuit.color(pe)
             for register, word in circuit.words(node).items():
                 script.configure(register, color, word)
+            if pe in circuit.tapped:
+                configure_tap(script, circuit, pe)
             if filtered and self._free_filters[pe] and self.dice.chance(0.7):
                 filters[pe], number = RandomFilter(self.dice), self._free_filters[pe].pop()
                 for register, word in filters[pe].words(color).items():
                     script.configure(register, number, word)
 
-    def _message(self, circuit: Circuit) -> None:
+    def _send_bursts(self, circuit: Circuit) -> None:
         source = self.dice.choice(circuit.sources())
         kinds = [each.kind for each in self._filters[circuit.base_color].values()]
         task = self._control_tasks[circuit.base_color]
-        bursts, forecast = random_message(circuit, source, task, kinds)
+        bursts, forecast = random_bursts(circuit, source, task, kinds)
         self._receive(circuit, forecast, source)
         for burst in bursts:
             notes = tuple(forecast.notes) if burst is bursts[-1] else ()
-            endpoints.send(self.scripts[source], circuit.color(source), burst, notes)
+            endpoints.send(self.scripts[source], circuit.sent_color(source), burst, notes)
         circuit.nodes = forecast.nodes
         if forecast.torn_down:
             self._rebuild(circuit, forecast.torn_down)
@@ -133,7 +166,7 @@ class Traffic:
         forecast = Forecast(circuit, circuit.nodes)
         for wavelet in wavelets:
             forecast.send(pe, wavelet)
-        words, color = [payload(dice, each) for each in wavelets], circuit.entry_color()
+        words, color = [payload(dice, each) for each in wavelets], circuit.sent_color(pe)
         step = HostStep(dice.randint(0, 40), pe, circuit.entry, color, words)
         if circuit.entry is RAMP:
             words = packet(pe[0], color, 0, len(words)) + words
@@ -176,7 +209,13 @@ class Traffic:
     def _merge(self, circuit: Circuit) -> None:
         sources = circuit.sources()
         counts = {pe: self.dice.length() for pe in sources}
-        notes = (Mechanism.MERGE,) * (len(sources) > 1)
+        notes: tuple[Mechanism, ...] = (Mechanism.MERGE,) * (len(sources) > 1)
+        for pe in sources:
+            if circuit.nodes[pe].rx != 1 << RAMP and self.dice.chance(0.7):
+                half, bit = divmod(circuit.color(pe), 16)
+                register = self.dice.pick(reg.INJECT_HIGH, reg.INJECT_LOW)
+                self.scripts[pe].store(register, half, self.dice.getrandbits(16) | 1 << bit)
+                notes = (Mechanism.MERGE, Mechanism.INJECTION)
         # Used twice, a later transfer could overtake this one.
         circuit.spent = self._together(self._parts(circuit, counts), notes)
 
@@ -213,7 +252,7 @@ class Traffic:
             forecast = Forecast(circuit, circuit.nodes)
             forecast.send(source, Wavelet())
             arrivals.update({pe: count * len(each) for pe, each in forecast.arrivals.items()})
-        return [_Part(pe, count, circuit.color(pe)) for pe, count in counts.items()] + [
+        return [_Part(pe, count, circuit.sent_color(pe)) for pe, count in counts.items()] + [
             _Part(pe, count, None, [circuit.color(pe)]) for pe, count in arrivals.items()
         ]
 

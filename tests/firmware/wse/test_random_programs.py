@@ -14,7 +14,7 @@ from waferlab.firmware.wse.instructions import instruction_set
 from waferlab.firmware.wse.random_programs import random_arch, random_program
 from waferlab.firmware.wse.random_programs.dice import Dice
 from waferlab.firmware.wse.random_programs.faults import misbehave
-from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
+from waferlab.firmware.wse.random_programs.mechanisms import Mechanism, mechanisms_of
 from waferlab.firmware.wse.random_programs.script import Script
 from waferlab.firmware.wse.registers import Fault
 
@@ -39,14 +39,19 @@ def test_every_instruction_of_the_table_is_generated():
     assert [each.name for each in missing] == []
 
 
-def test_every_mechanism_is_reached():
-    reached = Counter()
+@pytest.mark.parametrize("arch", [WSE2, WSE3], ids=lambda arch: arch.name)
+def test_every_mechanism_is_reached(arch):
+    reached, wanted = Counter(), set(mechanisms_of(arch))
     for seed in range(60):
-        case = random_program(WSE2, 2, 2, seed)
+        case = random_program(arch, 2, 2, seed)
         reached += run_random(case, Choice(backend="model", seed=seed)).reached
-        if set(Mechanism) <= set(reached):
+        if wanted <= set(reached):
             break
-    assert set(Mechanism) - set(reached) == set()
+    assert set(Mechanism) & set(reached) == wanted
+
+
+def test_the_two_generations_have_every_mechanism_between_them():
+    assert {*mechanisms_of(WSE2), *mechanisms_of(WSE3)} == set(Mechanism)
 
 
 @pytest.mark.parametrize(
