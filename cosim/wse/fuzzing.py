@@ -23,6 +23,7 @@ from waferlab.firmware.wse.random_programs.script import Note
 from waferlab.firmware.wse.registers import Fault
 
 MAX_CYCLES = 100_000
+_CLEARED_BY_ONES = reg.FLUSHED, reg.INPUT_FLUSHED, reg.TORN_DOWN
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ async def _tidied(program: Program, backend: Backend) -> bool:
     await link.settle()
     for register in reg.REGISTERS:
         if register.writer is not reg.Access.NOBODY and register not in (reg.LAUNCH, reg.FLUSH):
-            await set_all(register, 0xFFFF if register in (reg.FLUSHED, reg.TORN_DOWN) else None)
+            await set_all(register, 0xFFFF if register in _CLEARED_BY_ONES else None)
     for register in (reg.STATUS, reg.THREADS_LIVE, reg.ACTIVATED, reg.UNREAD, reg.HELD):
         count = register.count(program.arch)
         if (await link.read_halfwords(everywhere, register.address, count)).any():

@@ -7,7 +7,7 @@ from waferlab.cosim.wse.lockstep import show
 from waferlab.cosim.wse.lockstep.subject import Subject
 from waferlab.cosim.wse.model.bus import Transfer
 from waferlab.cosim.wse.model.registers import UNTIMED_EVENTS
-from waferlab.firmware.wse.registers import EVENTS, Event
+from waferlab.firmware.wse.registers import EVENTS, QUEUES_EMPTY, QUEUES_FULL, Event
 
 EVENTS_LAG = 2  # cycles
 
@@ -53,7 +53,8 @@ class AccessCheck:
 
     def _sample_register(self, address: int, value: int) -> None:
         register, index = self._bus.registers[address]
-        if not register.volatile:
+        # The queues depend on timing, but here they follow the RTL's.
+        if not register.volatile or register in (QUEUES_EMPTY, QUEUES_FULL):
             expected = self._bus.read(address, 2)
             if value != expected:
                 what = f"the value read from {register.name}[{index}]"

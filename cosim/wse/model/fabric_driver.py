@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Callable, MutableSequence
+from collections.abc import Callable, Iterable, MutableSequence
 from random import Random
 
 from waferlab.cosim.wse.backend import Edge
@@ -61,12 +61,48 @@ class FabricDriver:
         if len(sources) > 1:
             self._random.shuffle(sources)
         for direction, queue in sources:
-            if entries := router.admits(queue[0].color, direction):
+            if entries := self._admits(queue[0].color, direction):
                 for color in entries:
                     router.push(queue[0], color, direction)
                 del queue[0]
                 worked = True
         return worked
+
+    def _admits(self, color: int, direction: int) -> tuple[int, ...]:
+        """As the router does, unless injection gives the turn to the other side."""
+        router = self.tile.router
+        entries = router.admits(color, direction)
+        if router.inject_high or router.inject_low:
+            ranked = (
+                router.inject_low & ~router.inject_high if direction == RAMP else router.inject_high
+            )
+            rivals = COMPASS if direction == RAMP else (RAMP,)
+            if any(ranked >> each & 1 and self._awaits(each, rivals) for each in entries):
+                return ()
+        return entries
+
+    def _awaits(self, color: int, directions: Iterable[int]) -> bool:
+        """Whether a wavelet from one of those directions could now enter as that color."""
+        return any(
+            color in self.tile.router.admits(sent, direction)
+            for direction in directions
+            for sent in self._offered(direction)
+        )
+
+    def _offered(self, direction: int) -> list[int]:
+        """The colors on which wavelets wait to enter from there."""
+        if direction == RAMP:
+            return [queue[0].color for queue in self.tile.ramp_sources()]
+        if direction not in self.neighbours:
+            return [
+                color
+                for (side, color), queue in self.from_host.items()
+                if queue and side == direction
+            ]
+        far = self.neighbours[direction].tile.router
+        return [
+            each for each in members(far.occupied) if far.targets(each) >> _OPPOSITE[direction] & 1
+        ]
 
     def _forward(self, color: int) -> bool:
         tile, router = self.tile, self.tile.router
@@ -91,9 +127,7 @@ class FabricDriver:
             tile.deliver(router.send(color, direction))
         elif (neighbour := self.neighbours.get(direction)) is None:
             self._leave(Edge(tile.x, tile.y, COMPASS[direction]), router.send(color, direction))
-        elif entries := neighbour.tile.router.admits(
-            router.link_color(color), _OPPOSITE[direction]
-        ):
+        elif entries := neighbour._admits(router.link_color(color), _OPPOSITE[direction]):
             wavelet = router.send(color, direction)
             for entry in entries:
                 neighbour.tile.router.push(wavelet, entry, _OPPOSITE[direction])

@@ -129,6 +129,8 @@ class Circuit:
         for pe in self.order:
             if not tx[pe] or dice.chance(0.3):
                 tx[pe] |= self._some(self._exits(pe))
+            if pe not in self.streamed and self.edges(pe) and dice.chance(0.15):
+                tx[pe] |= self._some(self.edges(pe))
         return {
             pe: Node(
                 rx[pe],
@@ -220,7 +222,8 @@ class Forecast:
             elif way is RAMP and pe not in self.circuit.streamed:
                 self.arrivals.setdefault(pe, []).append(wavelet)
             elif way is RAMP or beside(pe, way) not in self.nodes:
-                self._note(Mechanism.STREAM_OUT)
+                streamed = pe in self.circuit.streamed
+                self._note(Mechanism.STREAM_OUT if streamed else Mechanism.IGNORED_EDGE)
             elif self._pass(beside(pe, way), way.opposite, onward, hops + 1):
                 self._note(Mechanism.POP, onward.commands != wavelet.commands)
             else:

@@ -75,6 +75,7 @@ class Mechanism(Enum):
     STREAM_IN = auto()
     EDGE_IN = auto()
     STREAM_OUT = auto()
+    IGNORED_EDGE = auto()
     REGISTER_READ = auto()
     REGISTER_WRITE = auto()
     STOPWATCH = auto()

@@ -13,7 +13,6 @@ from waferlab.firmware.wse.assembly import assemble, register_writes
 from waferlab.firmware.wse.registers import CODE_END, LAUNCH
 from waferlab.firmware.wse.trace import LAUNCH_TASK, trace_layout
 
-TRACE = trace_layout(WSE2)
 SP, T0, T1, T2, A0 = 2, 5, 6, 7, 10
 END = SP, WSE2.sram_bytes
 
@@ -24,8 +23,9 @@ class Script:
     Each PE is loaded and launched at address 0 without a trace, and starts its task in cycle 1.
     """
 
-    def __init__(self, *sources):
-        self.images = [assemble(source) for source in sources]
+    def __init__(self, *sources, arch=WSE2):
+        self.arch, self.trace = arch, trace_layout(arch)
+        self.images = [assemble(source, arch=arch) for source in sources]
         self.words = defaultdict(lambda: {"busy": 1})
         for x in range(len(sources)):
             self[0, x]["writeback"] = {"register": SP, "value": WSE2.sram_bytes}
@@ -53,7 +53,7 @@ class Script:
             del self.words[place]
 
     def run(self, **asleep):
-        lockstep = Lockstep(WSE2, len(self.images), 1)
+        lockstep = Lockstep(self.arch, len(self.images), 1)
         for x, image in enumerate(self.images):
             lockstep.poke(x, 0, 0, np.frombuffer(image.data, np.uint8))
             writes = {CODE_END.address: image.code_end, LAUNCH.address: 0, **register_writes(image)}
@@ -61,7 +61,11 @@ class Script:
                 lockstep.mesh.tiles[x, 0].bus.write(address, 2, value, by_host=True)
         end = max(cycle for cycle, _ in self.words) + 1
         for cycle in range(end):
-            words = {(x, 0): _pack(fields) for (at, x), fields in self.words.items() if at == cycle}
+            words = {
+                (x, 0): _pack(self.trace, fields)
+                for (at, x), fields in self.words.items()
+                if at == cycle
+            }
             lockstep.step(cycle, words)
         lockstep.all_asleep(end, **asleep)
         return lockstep
@@ -91,11 +95,11 @@ def fault(origin, cause, pc=0, detail=0, thread=0):
     return {"origin": origin, "cause": cause, "pc": pc, "detail": detail, "thread": thread}
 
 
-def _pack(fields):
-    return TRACE.pack(
+def _pack(trace, fields):
+    return trace.pack(
         **{
             name: layout.pack(valid=1, **value)
-            if isinstance(layout := TRACE.fields[name], Layout)
+            if isinstance(layout := trace.fields[name], Layout)
             else value
             for name, value in fields.items()
         }

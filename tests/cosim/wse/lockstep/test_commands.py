@@ -117,3 +117,46 @@ def test_a_flush_completes_after_it_is_asked_for():
     script.run()
     script[6, 0]["flushed"] = 4
     assert refused(script, "none was asked for") == 6
+
+
+def test_an_input_flush_is_judged_as_its_cycle_begins():
+    script = storing(".route 1, WEST, RAMP; .input_queue 2, 1", registers.INPUT_FLUSH.address, 4)
+    assert refused(script, "the flush of input queue 2 to complete")
+    script[8, 0]["input_flushed"] = 4
+    arrive(script, 7, 1)
+    script.run()
+    arrive(script, 6, 1)
+    assert refused(script, "it is not empty") == 8
+
+
+def test_a_low_task_may_not_start_while_a_high_one_is_ready():
+    tasks = ".route 1, WEST, RAMP; .route 2, WEST, RAMP; .data_task 1, 12; .data_task 2, 12"
+    script = storing(tasks, registers.HIGH_PRIORITY.address, 1 << 2)
+    arrive(script, 10, 1)
+    arrive(script, 11, 2)
+    for cycle, task in ((13, 2), (19, 1)):
+        script.start(cycle, 0, task)
+        script.retire(cycle + 3, 0, 12, END)
+    script.run()
+    script[13, 0]["task"] = {"id": 1}
+    assert refused(script, "expected task 2") == 13
+
+
+def test_the_queues_status_is_compared_though_it_is_volatile():
+    script = idle(".route 1, WEST, RAMP; .input_queue 2, 1")
+    arrive(script, 10, 1)
+    read = {"host": 1, "size": 1, "address": registers.QUEUES_EMPTY.address, "value": 0xFF}
+    script[12, 0]["access"] = read
+    assert refused(script, "0x00fb") == 12
+
+
+def test_a_blocked_thread_does_no_beat_and_lets_the_mesh_sleep():
+    blocked = ".section .config; .half THREADS_BLOCKED, 1; .text"
+    script = Script(f"""{blocked}
+        addi t0, zero, 1; dsr.out vd0, zero, t0; t.async; t.mov32 vd0, t0; task.end
+    """)
+    script.retire(4, 0, 0, (T0, 1), None, None, None, END)
+    script[7, 0]["started"] = {"thread": 0}
+    script.run()
+    script[9, 0]["beat"] = {"thread": 0, "count": 1}
+    assert refused(script, "that thread is blocked") == 9

@@ -35,11 +35,14 @@ MACROS = rf"""
 
 
 class Rig:
-    """One row of PEs, with a source for each. `launch` starts them all at address 0."""
+    """PEs with a source for each. `launch` starts them all at address 0.
 
-    def __init__(self, *sources, seed=0, arch=WSE2):
-        self.arch = arch
-        self.backend = ModelBackend(arch, len(sources), 1, seed=seed)
+    `x` counts them in reading order, and replies come only from the first row.
+    """
+
+    def __init__(self, *sources, seed=0, arch=WSE2, height=1):
+        self.arch, self.width = arch, len(sources) // height
+        self.backend = ModelBackend(arch, self.width, height, seed=seed)
         self.images = [assemble(MACROS + source, arch=arch) for source in sources]
         for x, image in enumerate(self.images):
             self.poke(0, np.frombuffer(image.data, np.uint8), x)
@@ -61,9 +64,12 @@ class Rig:
         asyncio.run(self.backend.hold(held))
 
     def packet(self, color, action, address, count, words=(), first=0, last=None):
+        y, first = divmod(first, self.width)
         last = first if last is None else last
         header = HEADER.pack(first_x=first, last_x=last, action=action)
-        self.send(color, [header, SPAN.pack(address=address, count=count), *words])
+        self.send(
+            color, [header, SPAN.pack(address=address, count=count), *words], Edge(0, y, WEST)
+        )
 
     def write(self, address, value, x=0):
         self.packet(self.arch.command_color, Command.WRITE16, address, 1, [value], x)
@@ -87,7 +93,11 @@ class Rig:
         return self.run(cycles, **until)
 
     def poke(self, address, array, x=0):
-        asyncio.run(self.backend.poke(x, 0, address, array.view(np.uint8).reshape(1, 1, -1)))
+        asyncio.run(
+            self.backend.poke(
+                x % self.width, x // self.width, address, array.view(np.uint8).reshape(1, 1, -1)
+            )
+        )
 
     def peek(self, address, count=1, dtype=np.uint32, x=0):
         shape = 1, 1, count * np.dtype(dtype).itemsize

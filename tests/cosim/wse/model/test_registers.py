@@ -26,6 +26,16 @@ def test_every_register_answers(arch):
         (registers.SWITCHES, 15),
         (registers.SWITCH_TX, 15),
         (registers.UNDONE, 0),
+        (registers.LENGTH_MODE, 1),
+        (registers.TRANSFORM_MASK, 6),
+        (registers.THREADS_BLOCKED, 8),
+        (registers.MAIN_PRIORITY, 2),
+        (registers.CONTROL_BASE, 6),
+        (registers.ROTATION, 5),
+        (registers.ROTATION_LIMIT, 16),
+        (registers.MESSAGES, 1),
+        (registers.TIMER_CONTROL, 3),
+        (registers.QUEUES_FULL, 0),
     ],
 )
 def test_undefined_bits_read_as_zero(register, bits):
@@ -71,3 +81,29 @@ def test_the_counts_that_need_no_clock():
         Event.MULTIPLY_ADDS: 3 + 3 * 4,
         Event.HOPS: 3,
     }
+
+
+def test_the_stopwatch_counts_while_it_is_on_and_a_write_to_its_low_half_clears_it():
+    rig = Rig("task.end")
+    tile = rig.backend.mesh.tiles[0, 0]
+
+    def at(cycle, register=None, index=0, value=0):
+        tile.clock = lambda: cycle
+        if register:
+            rig.write(register.at(index), value)
+        return rig.read(registers.TIMESTAMP.address, 3)
+
+    assert at(100, registers.TIMER_CONTROL, value=8) == [0, 0, 0]
+    assert at(200, registers.TIMER_CONTROL, value=4) == [0, 0, 0]
+    assert at(0x2_0001_0000 + 205, registers.TIMER_CONTROL) == [5, 1, 2]
+    assert rig.register(registers.CYCLE, 2) == 2  # they share the latch
+    assert at(0x3_0000_0000, registers.TIMESTAMP, 1) == [5, 1, 2]
+    assert at(0x3_0000_0000, registers.TIMESTAMP, 0, 9) == [0, 0, 0]
+    assert rig.register(registers.CYCLE, 2) == 0
+
+
+@pytest.mark.parametrize("word", [0x8330_000F, 0xFFFF_8F8F, 0x0000_000F])
+def test_any_fence_does_nothing(word):
+    rig = Rig(f"li t6, 5; .word {word}; log t6; task.end")
+    assert not rig.launch().fault
+    assert rig.log() == [5]

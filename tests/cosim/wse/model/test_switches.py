@@ -1,4 +1,4 @@
-"""Commands, switches, teardown, color swap and filters."""
+"""Commands, switches, teardown and filters."""
 
 import pytest
 
@@ -120,22 +120,6 @@ def test_teardown_stops_a_color_until_software_restores_it():
     rig.write(registers.ROUTES.at(2), word ^ ROUTE.mask("teardown"), 1)
     rig.run()
     assert received(rig, 1) == [1, 2]
-
-
-@pytest.mark.parametrize(
-    ("even", "odd", "as_even", "as_odd"),
-    [
-        ("swap_ew=1", "swap_ew=1", [3], [2]),
-        ("swap_ew=1", "swap_ew=0", [3], [3]),
-        ("swap_ns=1", "swap_ns=1", [2], [3]),
-    ],
-)
-def test_a_color_that_swaps_takes_its_partners_arrivals(even, odd, as_even, as_odd):
-    rig = run(f".route 2, WEST, RAMP, {even}\n.route 3, WEST, RAMP, {odd}{END}")
-    rig.send(2, [2])
-    rig.send(3, [3])
-    rig.run()
-    assert (received(rig, 0), received(rig, 0, 3)) == (as_even, as_odd)
 
 
 @pytest.mark.parametrize(

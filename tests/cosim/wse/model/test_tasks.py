@@ -100,3 +100,19 @@ def test_a_spinning_program_ends_at_the_limit():
     start = rig.launch(cycles=0).cycle
     status = rig.run(500)
     assert (status.cycle - start, status.asleep, status.busy) == (500, False, True)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_high_tasks_go_first_and_each_group_takes_its_own_turns(seed):
+    # Each low task activates itself and the high ones, which lie between them.
+    low, high = (1, 8, 20), (4, 17)
+    source = f"set_register HIGH_PRIORITY, {1 << 4}; set_register HIGH_PRIORITY + 2, {1 << 1}\n"
+    source += "".join(f"task.activate {n}(zero)\n" for n in low) + "task.end\n"
+    for n in low + high:
+        wakes = "".join(f"task.activate {each}(zero); " for each in (n, *high) if n in low)
+        source += f"t{n}_: .task {n}, t{n}_; li t0, {n}; log t0; {wakes}task.end\n"
+    rig = Rig(source, seed=seed)
+    rig.launch(cycles=200)
+    log = rig.log()[:9]
+    assert sorted(log[::3]) == list(low)
+    assert [sorted(log[at : at + 2]) for at in (1, 4, 7)] == [list(high)] * 3

@@ -109,3 +109,15 @@ def test_a_flush_completes_once_its_queue_is_empty():
     rig.write(registers.ROUTES.at(1), 0x210)
     rig.run()
     assert rig.log() == [0, 4, 0]
+
+
+@pytest.mark.parametrize("control", [0, 1])
+def test_the_transform_mask_changes_the_task_of_a_relayed_control_wavelet(control):
+    source = f"""
+        set_register TRANSFORM_MASK, 0xFFE1; set_register THREADS_BLOCKED, 1
+        dsr out, vd0, 1, 0; dsr.options vd0, wavelets=transform, control={control}
+        dsr mem, vb0, 0x1000, 2; t.async; t.mov32 vd0, vb0
+        set_register TRANSFORM_MASK, 2; set_register THREADS_BLOCKED, 0
+    """
+    rig = run(source, [5, 0x0003, 5, 0x8003])
+    assert unread(rig) == [(0x0003_0005, control), (0x0022_0005, 1)]
