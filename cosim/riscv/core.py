@@ -152,7 +152,7 @@ _DECODERS: dict[str, Callable[..., Action]] = {
     "auipc": lambda _, rd, imm: lambda core: core.write(rd, core.pc + (imm << 12)),
     "jal": lambda _, rd, target: lambda core: core.jump(core.pc + target, rd),
     "jalr": lambda _, rd, imm, rs1: lambda core: core.jump(core.registers[rs1] + imm & ~1, rd),
-    "fence": lambda _, **fields: lambda core: None,
+    "fence": lambda _, pred, succ, fm, reserved: lambda core: None,
 }
 
 

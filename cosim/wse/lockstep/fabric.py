@@ -132,12 +132,16 @@ class FabricCheck:
             sent_as: tuple[int, ...] = color, color ^ 1
         else:
             sent_as = (wavelet.color,)
-            if color == wavelet.color ^ 1:
-                wavelet = wavelet._replace(color=color)
-            subject.compare_wavelets(what, wavelet, actual)
+            swapped = color == wavelet.color ^ 1
+            subject.compare_wavelets(
+                what, wavelet._replace(color=color) if swapped else wavelet, actual
+            )
         entries = (color, color ^ 1) if doubled else (color,)
         if refusal := self._refusal(sent_as, entries, direction):
-            found = subject.describe(wavelet) + f" and on color {color ^ 1}" * doubled
+            found = (
+                subject.describe(wavelet._replace(color=color))
+                + f" and on color {color ^ 1}" * doubled
+            )
             raise subject.wavelet_mismatch(what, f"none, as {refusal}", found, wavelet)
         for entry in entries:
             self._router.push(wavelet, entry, direction)

@@ -64,7 +64,9 @@ class Router:
         return bool(self.admits(color, direction))
 
     def push(self, wavelet: Wavelet, color: int, direction: int) -> None:
-        """Take a wavelet that enters as `color`."""
+        """Take a wavelet that enters as `color`, which need not be the one that it came on."""
+        if wavelet.advance and self.routes.steered >> wavelet.color & 1:
+            wavelet = wavelet._replace(control=1)
         if self.routes.steered >> color & 1:
             self.messages.accept(wavelet, color, direction)
             wavelet = wavelet._replace(advance=0)

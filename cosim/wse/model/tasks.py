@@ -5,8 +5,10 @@ from typing import NamedTuple
 from waferlab.cosim.riscv.core import Trapped
 from waferlab.cosim.wse.model.queues import InputQueues
 from waferlab.cosim.wse.model.rotations import Rotations
+from waferlab.cosim.wse.model.routes import Routes
 from waferlab.cosim.wse.model.watcher import Watcher
-from waferlab.firmware.wse.fabric import CONTROL_PAYLOAD
+from waferlab.cosim.wse.model.wavelet import Wavelet
+from waferlab.firmware.wse.fabric import CONTROL_PAYLOAD, MESSAGE_COLORS, RAMP
 from waferlab.firmware.wse.registers import (
     CONTROL_TASKS,
     NO_TASK,
@@ -32,8 +34,8 @@ class _ControlTask(NamedTuple):
 
 
 class Tasks:
-    def __init__(self, inputs: InputQueues) -> None:
-        self._inputs = inputs
+    def __init__(self, inputs: InputQueues, routes: Routes) -> None:
+        self._inputs, self._routes = inputs, routes
         self.table = [0] * TASKS
         self.control_table = [0] * CONTROL_TASKS
         self.control_bases = [0] * TASKS  # by channel; only generation 3 can set them
@@ -119,13 +121,17 @@ class Tasks:
             wavelet = self._inputs.take_from_channel(task)
             argument = wavelet.payload
             if wavelet.control or self.rotations.turns(task):
-                named = CONTROL_PAYLOAD.unpack(argument).task if wavelet.control else 0
+                named = self._named_by(wavelet) if wavelet.control else 0
                 if named != NO_TASK:
                     number = (self.control_bases[task] + named) % CONTROL_TASKS
                     self._pending = _ControlTask(number, argument)
                 return None
         self.running = True
         return Start(pc, argument)
+
+    def _named_by(self, wavelet: Wavelet) -> int:
+        ends_message = self._routes.steered and wavelet.color == MESSAGE_COLORS[RAMP]
+        return NO_TASK if ends_message else int(CONTROL_PAYLOAD.unpack(wavelet.payload).task)
 
     @staticmethod
     def _bit(task: int) -> int:

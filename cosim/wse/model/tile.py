@@ -68,7 +68,7 @@ class Tile:
         self.router = Router(arch, x, y, edges)
         self.filters = Filters(arch)
         self.inputs, self.outputs = InputQueues(arch), OutputQueues(arch)
-        self.tasks = Tasks(self.inputs)
+        self.tasks = Tasks(self.inputs, self.router.routes)
         self.descriptors = Descriptors(arch, self.memory, self.inputs, self.outputs, self.tasks)
         self.threads = Threads(arch, self.tasks, self.descriptors.dsrs)
         self.async_settings: Settings | None = None

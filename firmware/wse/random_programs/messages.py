@@ -2,8 +2,6 @@
 
 from waferlab.firmware.wse import registers as reg
 from waferlab.firmware.wse.fabric import (
-    COMMAND_SLOTS,
-    CONTROL_PAYLOAD,
     EAST,
     MESSAGE_COLORS,
     MESSAGE_HEADER,
@@ -11,6 +9,7 @@ from waferlab.firmware.wse.fabric import (
     RAMP,
     ROUTE,
     SOUTH,
+    TRANSFORM_BITS,
     WEST,
     Direction,
     Opcode,
@@ -21,7 +20,9 @@ from waferlab.firmware.wse.random_programs.circuits import PE, Wavelet
 from waferlab.firmware.wse.random_programs.dice import Dice
 from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
 from waferlab.firmware.wse.random_programs.script import Script
+from waferlab.firmware.wse.random_programs.wavelet_tasks import by_tasks
 
+_INBOX = MESSAGE_COLORS[RAMP]
 _SETS = ROUTE.mask("rx") | ROUTE.mask("tx")
 
 
@@ -37,17 +38,31 @@ def enable(script: Script) -> None:
 def exchange(dice: Dice, scripts: dict[PE, Script]) -> None:
     """A program has only one, since a later message could block the way of an earlier."""
     popular = dice.choice(list(scripts))
+    with_tasks = [pe for pe in scripts if dice.chance(0.3)]
     goals = [(pe, dice.pick(popular, dice.choice(list(scripts)))) for pe in [*scripts] * 3]
-    messages = [(pe, goal, _message(dice, goal)) for pe, goal in goals if dice.chance(0.7)]
-    for pe, script in scripts.items():
-        bursts = [burst for _, goal, each in messages if goal == pe for burst in each]
-        if wavelets := [wavelet for burst in bursts for wavelet in burst.wavelets]:
-            # Their order is not known, and a PE that also sends uses no receiver that needs it.
-            endpoints.receive(script, MESSAGE_COLORS[RAMP], wavelets, _task(pe), sends=True)
+    messages = [
+        (pe, goal, _message(dice, goal, lone=goal not in with_tasks and dice.chance(0.2)))
+        for pe, goal in goals
+        if dice.chance(0.7)
+    ]
+    arrivals: dict[PE, list[Wavelet]] = {}  # in an order that the real one need not be
+    for _, goal, bursts in messages:
+        arrivals.setdefault(goal, []).extend(each for burst in bursts for each in burst.wavelets)
+    for pe, wavelets in arrivals.items():
+        script = scripts[pe]
+        if pe in with_tasks:
+            by_tasks(script, endpoints.input_port(script, _INBOX), wavelets, control_task=0)
+            script.pinned.add(script.holders["color", _INBOX])
+        else:
+            endpoints.receive(script, _INBOX, wavelets, task=0, sends=True)
     for pe, goal, bursts in messages:
         for burst in bursts:
             notes = (Mechanism.MESSAGE,) * (burst is bursts[-1])
             endpoints.send(scripts[pe], MESSAGE_COLORS[_first_way(pe, goal)], burst, notes)
+    for pe, wavelets in arrivals.items():
+        if pe in with_tasks:  # they stop at the last data wavelet, and leave its message's end
+            scripts[pe].pinned.clear()
+            endpoints.receive(scripts[pe], _INBOX, wavelets[-1:], task=0, sends=False)
 
 
 def _first_way(source: PE, goal: PE) -> Direction:
@@ -60,18 +75,19 @@ def _first_way(source: PE, goal: PE) -> Direction:
     return next((way for way, leads in ways.items() if leads), RAMP)
 
 
-def _task(goal: PE) -> int:
-    """The control task that a header for this PE names, if it is a message by itself."""
-    return int(CONTROL_PAYLOAD.unpack(MESSAGE_HEADER.pack(x=goal[0], y=goal[1])).task)
-
-
-def _message(dice: Dice, goal: PE) -> list[Burst]:
+def _message(dice: Dice, goal: PE, *, lone: bool) -> list[Burst]:
     header = MESSAGE_HEADER.pack(x=goal[0], y=goal[1]) | dice.getrandbits(8) << MESSAGE_HEADER.width
-    commands = tuple((dice.pick(*Opcode), dice.chance(0.5)) for _ in range(COMMAND_SLOTS))
-    first, last = Wavelet(word=header), Wavelet(commands, _task(goal))
-    if dice.chance(0.2):
-        return [Burst("control", [last._replace(word=header)])]
-    if dice.chance(0.5):
-        return [Burst("transform", [first, *[Wavelet()] * dice.randint(0, 8), last])]
-    body = [*[Wavelet()] * (dice.length() - 1), Wavelet(advances=dice.chance(0.3))]
-    return [Burst("words", [first]), Burst("data", body), Burst("control", [last])]
+    # Whatever its payload seems to say, the last wavelet holds no command and names no task.
+    last = Wavelet(
+        ((Opcode.NOP, False),), word=header if lone else dice.getrandbits(TRANSFORM_BITS)
+    )
+    by_advance = last._replace(advances=True)
+    if lone:
+        return [dice.pick(Burst("control", [last]), Burst("words", [by_advance]))]
+    first, body = Wavelet(word=header), [Wavelet()] * (dice.length() - 1)
+    return dice.pick(
+        [Burst("transform", [first, *body[:8], last])],
+        [Burst("words", [first, *body[:8], by_advance])],
+        [Burst("words", [first]), Burst("data", [*body, by_advance])],
+        [Burst("words", [first]), Burst("data", [*body, Wavelet()]), Burst("control", [last])],
+    )

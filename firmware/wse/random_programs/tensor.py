@@ -133,7 +133,7 @@ class _Builder:
         if thread is not None:
             self._give_settings(thread, dsrs)
         blocked = thread is not None and self.dice.chance(0.12)
-        if blocked:
+        if blocked and thread is not None:
             script.store(reg.THREADS_BLOCKED, 0, self.dice.getrandbits(16) | 1 << thread)
         for turn in range(self.repeats):
             if turn == 1 and any("indexed" in self.options[slot] for slot in self.memory):

@@ -32,9 +32,9 @@ def header(x, y):
     return MESSAGE_HEADER.pack(x=x, y=y)
 
 
-def send(way, *words, options="save=0"):
+def send(way, *words):
     """The last word is the control wavelet."""
-    lines = [f"dsr out, vd0, {MESSAGE_COLORS[way]}, 1; dsr.options vd0, {options}"]
+    lines = [f"dsr out, vd0, {MESSAGE_COLORS[way]}, 1"]
     lines += [f"li a0, {word}; t.mov32 vd0, a0" for word in words]
     lines.insert(-1, "dsr.options vd0, control=1")
     return "\n".join(lines) + "\n"
@@ -92,11 +92,37 @@ def test_routes_switches_and_commands_count_for_nothing(opcode):
         f".route {color}, NORTH, SOUTH; .switch {color}, tx1=WEST\n" for color in MESSAGE_COLORS
     )
     words = [header(1, 0), CONTROL_PAYLOAD.pack(op0=opcode, hide0=1)]
-    rig = run({(0, 0): routes + send(EAST, *words, options="advance=1"), (1, 0): routes}, 2)
+    rig = run({(0, 0): routes + send(EAST, *words), (1, 0): routes}, 2)
     assert inboxes(rig) == {(1, 0): words}
     for x, color in enumerate((MESSAGE_COLORS[EAST], INBOX)):
         assert SWITCH.unpack(rig.register(registers.SWITCHES, color, x)).position == 0
         assert rig.read(registers.TORN_DOWN.address, 2, x) == [0, 0]
+
+
+def test_the_advance_option_ends_a_message_and_moves_no_switch():
+    color = MESSAGE_COLORS[EAST]
+    sender = f"""
+        .switch {color}, tx1=WEST
+        dsr out, vd0, {color}, 2; dsr.options vd0, advance=1
+        li a0, {header(1, 0)}; t.mov32 vd0, a0
+        li a0, {header(2, 0)}; t.mov32 vd0, a0
+    """
+    rig = run({(0, 0): sender}, 3)
+    assert inboxes(rig) == {(x, 0): [header(x, 0)] * 2 for x in (1, 2)}
+    assert [each.control for each in rig.backend.mesh.tiles[1, 0].inputs.wavelets[INBOX]] == [0, 1]
+    assert SWITCH.unpack(rig.register(registers.SWITCHES, color)).position == 0
+
+
+def test_the_end_of_a_message_names_no_task():
+    words = header(0, 0), 7, CONTROL_PAYLOAD.pack(task=40)
+    source = f"""
+        .data_task 0, data
+        {send(RAMP, *words)}
+        task.unblock 0(zero); task.end
+    data: log a0
+    """
+    rig = run({(0, 0): source}, 1)
+    assert (rig.log(), rig.fault(), inboxes(rig)) == ([0, 7], (0, 0, 0), {})
 
 
 def test_a_message_for_beyond_the_mesh_is_lost_at_its_edge():
