@@ -42,6 +42,7 @@ class ControlTasks(Component):
                 "takes": In(1),
                 "channel": In(range(TASKS)),
                 "is_control": In(1),
+                "ends_message": In(1),
                 "diverts": Out(1),
                 "payload": In(32),
                 "names_one": Out(1),
@@ -59,13 +60,15 @@ class ControlTasks(Component):
             bases = Signal(data.ArrayLayout(_TASK_BITS, len(self._arch.input_queues)))
             stored_array(m, self.control_base, bases)
             rotated = Signal()
+            is_data = Signal()  # though it has the control flag
             with m.If(self.takes):
                 m.d.sync += [
                     base.eq(select(self.channel, list(bases))),
                     rotated.eq(~self.is_control),
+                    is_data.eq(self.ends_message),
                 ]
             self._rotate(m)
-            task = named(m, "task", Mux(rotated, 0, task))
+            task = named(m, "task", Mux(rotated, 0, Mux(is_data, NO_TASK, task)))
 
         port = self.control_task
         entries = RegisterFile(m, "entries", shape=struct(TASK_ENTRY), depth=CONTROL_TASKS)

@@ -7,6 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.fabric import MESSAGE_COLORS, RAMP
 from waferlab.firmware.wse.registers import CONTROL_TASKS, TASKS, Fault
 from waferlab.firmware.wse.trace import LAUNCH_TASK, PENDING_CONTROL_TASK, TASK_START
 from waferlab.hdl.lib.arbiter import TwoClasses
@@ -42,6 +43,7 @@ class Scheduler(Component):
                 "calls_teardown": In(1),
                 "arrived": In(arch.program_colors),  # unread, and not a thread's to read
                 "control": In(arch.program_colors),
+                "messages_on": In(1),
                 "bindings": In(bindings_layout(arch.input_queues)),
                 "queues": Out(QueueReader()),
                 "may_start": In(1),
@@ -94,6 +96,9 @@ class Scheduler(Component):
             control_tasks.takes.eq(self.queues.pop),
             control_tasks.channel.eq(arbiter.index),
             control_tasks.is_control.eq(~is_local & (arbiter.grant & control).any()),
+            control_tasks.ends_message.eq(
+                self.messages_on & (self.queues.color == MESSAGE_COLORS[RAMP])
+            ),
             control_tasks.payload.eq(self.queues.payload),
             table.started.eq(Mux(chooses & ~misactivated, arbiter.grant, 0)),
             table.fetches.eq(chooses),

@@ -109,6 +109,7 @@ class Tile(Component):
             host.wavelet.eq(down.wavelet),
             host.x.eq(self.x),
             tensor.unread.eq(inputs.unread),
+            scheduler.messages_on.eq(router.message_colors.any()),
             scheduler.arrived.eq(inputs.unread & ~tensor.reading),
             scheduler.calls_teardown.eq(
                 Cat(router.tears_down, inputs.flushing, self._outputs.flushing).any()

@@ -61,6 +61,7 @@ class Router(Component):
                 "lost": Out(1),
                 "lost_color": Out(COLOR_BITS),
                 "held": Out(arch.program_colors),
+                "message_colors": Out(arch.program_colors),
                 "obeyed": Out(arch.program_colors),
                 "tears_down": Out(1),
                 "entering": Out(COLOR_BITS).array(len(Direction)),
@@ -131,6 +132,7 @@ class Router(Component):
             messages.x.eq(self.x),
             messages.y.eq(self.y),
             messages.ended.eq(self._commands.obeyed),
+            self.message_colors.eq(messages.colors),
             self._commands.mute.eq(messages.colors),
         ]
         for way in Direction:
@@ -166,6 +168,11 @@ class Router(Component):
         if way is RAMP:
             m.d.comb += port.ready.eq(offered & ~buffers.full)
             m.d.comb += self._commands.advance.eq(port.advance)
+            with m.If(port.advance & self.message_colors.bit_select(self.ramp_in.wavelet.color, 1)):
+                m.d.comb += [
+                    arrival.wavelet.control.eq(1),
+                    self._commands.wavelets[way].control.eq(1),
+                ]
         else:
             m.d.comb += port.room1.eq(offered & buffers.room1)
             m.d.comb += port.room2.eq(offered & buffers.room2)

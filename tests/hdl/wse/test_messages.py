@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support.directed import LOG
+from tests.support.directed import LOG, findings
 from tests.support.traced import MACROS, checked_device
 from waferlab.cosim.wse.reports import Faulted
 from waferlab.firmware import Program, Rect
@@ -90,3 +90,22 @@ def test_a_lone_control_wavelet_is_a_message(backend):
 def test_a_message_for_no_pe_is_lost_at_the_edge(backend):
     with pytest.raises(Faulted, match=r"\(1, 0\)"):
         _exchange(backend, 2, [((0, 0), (2, 0), _words(1, (2, 0), 0))])
+
+
+def test_an_instruction_ends_its_own_message_and_the_end_starts_no_task(backend):
+    color = MESSAGE_COLORS[RAMP]
+    source = f"""
+    .input_queue 1, {color}
+    .data_task 1, arrived
+    main:
+        poke MESSAGES, 1
+        emit {color}, 0
+        emit {color}, 5
+        emit {color}, 40 << 16, advance=1
+        emit {color}, 0
+        finish
+    arrived:
+        note a0
+        task.end
+    """
+    assert findings(source, backend, arch=WSE3).log == [0, 5, 0]

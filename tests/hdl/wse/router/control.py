@@ -1,6 +1,7 @@
 """Popping, hiding, teardown and color swap, at the chain's first router."""
 
 import cocotb
+import pytest
 
 from tests.hdl.wse.router.chain import Bench, commands, consecutive
 from waferlab.firmware.wse.fabric import (
@@ -175,11 +176,14 @@ async def only_a_listener_that_receives_from_that_side_gets_a_copy(dut):
 @cocotb.test
 async def two_ports_that_each_feed_both_of_a_pair_do_not_deadlock(dut):
     bench = await Bench.start(dut)
+    if bench.arch.generation == 3:
+        pytest.skip("a color has one receive direction")
     await bench.route(0, 2, [WEST, SOUTH, RAMP], [NORTH])
     await bench.route(0, 3, [WEST, SOUTH], [NORTH], swap_ew=1, swap_ns=1)
     for way in (WEST, SOUTH, RAMP):
         bench.source[0, way].idle = 0.4
         bench.source[0, way].queue(2, consecutive(100 * way, 40))
+    await bench.wait(1000)
     await bench.finish()
     both = consecutive(100 * WEST, 40) + consecutive(100 * SOUTH, 40)
     assert sorted(bench.sink[0, NORTH].payloads(3)) == both
@@ -191,7 +195,7 @@ async def two_ports_that_each_feed_both_of_a_pair_do_not_deadlock(dut):
 async def injection_ranks_the_ramp_against_the_links(dut, port, first):
     bench = await Bench.start(dut)
     if bench.arch.generation == 3:
-        return
+        pytest.skip("only generation 2 injects")
     await bench.write(0, 0, 1 << 3, port)
     for way in (WEST, RAMP):
         bench.source[0, way].queue(3, [way] * 20)
@@ -204,8 +208,8 @@ async def injection_ranks_the_ramp_against_the_links(dut, port, first):
 @cocotb.test
 async def a_swap_leaves_the_other_axis_the_ramp_and_the_hosts_colors_alone(dut):
     bench = await Bench.start(dut)
-    last = bench.arch.program_colors - 1  # its partner is the reply color
-    loads = [(0, SOUTH), (1, RAMP), (last, WEST), (last ^ 1, WEST)]
+    unpaired = bench.arch.program_colors & ~1  # it and its partner are not both a program's
+    loads = [(0, SOUTH), (1, RAMP), (unpaired, WEST), (unpaired ^ 1, WEST)]
     for color, way in loads:
         await bench.route(0, color, [way], [NORTH], swap_ew=1)
     for color, way in loads:
