@@ -82,14 +82,9 @@ class ControlTasks(Component):
         return m
 
     def _rotate(self, m: Module) -> None:
-        rotations, counts, limits = (
-            [Signal(shape, name=f"{name}{number}") for number in range(ROTATIONS)]
-            for name, shape in (
-                ("rotation", struct(ROTATION_SETTINGS)),
-                ("count", 16),
-                ("limit", 16),
-            )
-        )
+        rotations: Any = Signal(data.ArrayLayout(struct(ROTATION_SETTINGS), ROTATIONS))
+        counts: Any = Signal(data.ArrayLayout(16, ROTATIONS))
+        limits: Any = Signal.like(counts)
         free: Any = self.takes & ~self.is_control
         for rotation, count, limit in zip(rotations, counts, limits, strict=True):
             acts = rotation.on & (rotation.queue == self.channel)

@@ -25,7 +25,8 @@ def bindings_layout(depths: tuple[int, ...]) -> data.ArrayLayout:
 
 def by_queue(bindings: Any, plane: Value) -> Value:
     """A bit for each color, as a bit for each queue."""
-    return Cat(each.bound & plane.bit_select(each.color, 1) for each in bindings)
+    bits: list[Value] = [each.bound & plane.bit_select(each.color, 1) for each in bindings]
+    return Cat(bits)
 
 
 class QueueReader(wiring.Signature):
