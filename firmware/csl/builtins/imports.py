@@ -52,7 +52,11 @@ def _import_comptime_value(call: Call) -> Value:
         data = json.loads(read_bytes(path))
     except ValueError as error:
         raise call.error(1, f"{path} is not JSON: {error}") from None
-    return _from_json(call.frame, data, call.type(0))
+    type_ = call.type(0)
+    try:
+        return _from_json(call.frame, data, type_)
+    except InputError as error:
+        raise call.error(1, f"in {path}: {error}") from None
 
 
 def _from_json(frame: Frame, data: Any, to: Any) -> Value:
@@ -63,6 +67,8 @@ def _from_json(frame: Frame, data: Any, to: Any) -> Value:
             value = convert(frame, whole(data), types.COMPTIME_FLOAT)
         case int():
             value = color(frame.unit.arch, data) if to is types.COLOR else whole(data)
+        case float() if isinstance(to, types.Integer) and data.is_integer():
+            value = whole(int(data))  # JSON has one kind of number
         case float():
             value = Value(types.COMPTIME_FLOAT, numbers.to_bits(types.COMPTIME_FLOAT, data))
         case str():
@@ -90,4 +96,7 @@ def _member(frame: Frame, label: str, data: Any, owner: Any) -> tuple[str, Value
     if not (match and named and named.type is types.TYPE):
         raise InputError(f'a JSON label must be a name and a type, as in "a:[8]i16", not {label!r}')
     type_ = types.array((int(match[2]),), named.value.data) if match[2] else named.value.data
-    return match[1], _from_json(frame, data, type_)
+    try:
+        return match[1], _from_json(frame, data, type_)
+    except InputError as error:
+        raise InputError(f'under "{label}": {error}') from None

@@ -192,6 +192,7 @@ def test_a_plain_global_is_checked_though_nothing_names_it(source):
         ("u16", "1.5", "expected u16, not comptime_float"),
         ("[2, 1]u16", "[[1], [2]]", "expected u16, but the JSON has"),
         ("[3]u16", "[1, 2]", "needs 3 values"),
+        ("comptime_struct", '{"a:u8": "1"}', 'data.json: under "a:u8": expected u8'),
         ("comptime_struct", '{"a": 1}', "a JSON label must be a name and a type"),
         ("comptime_struct", '{"a:u8": 1, "a:u16": 1}', "have the same name"),
     ],
@@ -199,6 +200,12 @@ def test_a_plain_global_is_checked_though_nothing_names_it(source):
 def test_wrong_json(type_, text, message):
     source = f'comptime {{ _ = @import_comptime_value({type_}, "data.json"); }}'
     assert message in refusal(source, files={"data.json": text})
+
+
+def test_json_has_one_kind_of_number():
+    source = """const j = @import_comptime_value(comptime_struct, "data.json");
+    fn main() void { @comptime_assert(j.whole == 3 and j.real == 2.0); }"""
+    assert compile_pe(source, {"data.json": '{"whole:u8": 3.0, "real:f32": 2}'}).warnings == []
 
 
 def exporting(name, source):
