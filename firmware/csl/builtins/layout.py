@@ -4,8 +4,15 @@ from waferlab.firmware.csl import types
 from waferlab.firmware.csl.builtins.handles import usable_color
 from waferlab.firmware.csl.builtins.imports import named_file
 from waferlab.firmware.csl.builtins.registry import LAYOUT, SETUP, Call, builtin
-from waferlab.firmware.csl.colors import check_filters, check_injection, check_switch, color_config
+from waferlab.firmware.csl.colors import (
+    ColorConfig,
+    check_filters,
+    check_injection,
+    check_switch,
+    color_config,
+)
 from waferlab.firmware.csl.language.modules import check_params, global_variable
+from waferlab.firmware.csl.late.values import from_each
 from waferlab.firmware.csl.placement import Placement, Tile
 from waferlab.firmware.csl.values import Value, record
 from waferlab.firmware.errors import InputError
@@ -42,6 +49,7 @@ def _placement(call: Call) -> Placement:
     if not call.unit.placement:
         raise InputError(f"@{call.node.name} must come after @set_rectangle")
     call.unit.steps = 0  # a PE is set only once, so a layout that does this is not running away
+    call.unit.session.progress(call.unit.placement.news())
     return call.unit.placement
 
 
@@ -81,10 +89,14 @@ def _set_local_color_config(call: Call) -> None:
     setup, color = call.unit.setup, _color(call, 0)
     if color in setup.colors:
         raise InputError(f"color {color} is already configured, at {setup.colors[color][1]}")
-    config = color_config(call.unit.arch, call.known(1))
+
+    def checked(value: Value) -> ColorConfig:
+        check_switch(call.unit.arch, color, config := color_config(call.unit.arch, value))
+        return config
+
+    config = from_each(checked, call.known(1))  # PEs that are compiled together may differ here
     setup.colors[color] = config, call.node.span
     setup.filters += [color] * bool(config.filter_kind)
-    check_switch(call.unit.arch, color, config)
     check_filters(call.unit.arch, len(setup.filters))
     if config.injection:
         check_injection(color, {each: given for each, (given, _) in setup.colors.items()})
