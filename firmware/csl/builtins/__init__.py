@@ -3,6 +3,7 @@
 from waferlab.firmware.csl.builtins import (
     dsds,
     dsrs,
+    exceptions,
     exports,
     fifos,
     handles,
@@ -22,6 +23,7 @@ from waferlab.firmware.csl.builtins import (
 __all__ = [
     "dsds",
     "dsrs",
+    "exceptions",
     "exports",
     "fifos",
     "handles",

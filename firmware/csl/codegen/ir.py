@@ -17,6 +17,7 @@ Template = Callable[[], Iterable[str]]
 SYMBOL, MARKER, ENTRY = "s.", "m.", "e."  # prefixes, so that no name looks like a register
 MAYBE_VOLATILE = "volatile? "
 _DEFERRED = re.compile(r"%deferred(\d+)")
+_LOCATED = re.compile(r"  (.*), !dbg !DILocation\(line: (\d+), .*")
 
 _DEBUG_HEADER = """
 !llvm.dbg.cu = !{!0}
@@ -84,6 +85,12 @@ class Listing:
         self.starts[header.partition("@")[2].partition("(")[0]] = span
         self._functions.append(code)
         return code
+
+    def amend(self, after: Callable[[Code, str], None]) -> None:
+        """Go through the finished code, and let `after` emit more behind each instruction."""
+        spans = dict(enumerate(self.spans, 1))
+        for code in self._functions:
+            code.amend(after, spans)
 
     def text(self) -> str:
         functions = [each.text() for each in self._functions]
@@ -203,6 +210,15 @@ class Code:
     def halt(self) -> None:
         self.tile("ebreak")
         self.end("unreachable")
+
+    def amend(self, after: Callable[[Code, str], None], spans: dict[int, Span]) -> None:
+        for block in self._blocks:
+            self.block, lines, block.lines = block, block.lines, []
+            for line in lines:
+                block.lines.append(line)
+                if found := _LOCATED.fullmatch(line):
+                    self.at(spans[int(found[2])])
+                    after(self, found[1])
 
     def text(self) -> str:
         rows = [f"{self._header} !dbg !{self._scope} {{", "entry:", *self._slots, "  br label %b0"]

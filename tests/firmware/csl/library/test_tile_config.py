@@ -108,10 +108,12 @@ def test_queues_and_teardown(arch):
         @mov32(one, input);
         @assert(word == 7);
 
-        @queue_flush(oq);
-        while (!config.queue_flush.is_flushed(config.queue_flush.oq_status(), oq)) {}
-        config.queue_flush.exit(oq);
-        @assert(config.queue_flush.oq_status() == 0);
+        if (@is_arch("wse3")) {
+          @queue_flush(oq);
+          while (!config.queue_flush.is_flushed(config.queue_flush.oq_status(), oq)) {}
+          config.queue_flush.exit(oq);
+          @assert(config.queue_flush.oq_status() == 0);
+        }
 
         const control = @import_module("<control>");
         const orders = @get_dsd(fabout_dsd, .{ .output_queue = oq, .extent = 1, .control = true });
@@ -178,33 +180,115 @@ def test_a_filter_cannot_pass_half_a_wavelet():
         check("filters.set_pass_count(0, 3);", FILTERED, arch=WSE3)
 
 
-def test_what_the_tile_already_does_is_accepted():
+@both
+def test_queues_fill_and_empty(arch):
     body = """
-        config.control_transform.set_mask(0);
-        config.task_priority.clear_task_priority(red);
-        config.task_priority.update_task_priority(red, config.task_priority.level.LOW);
-        config.main_thread_priority.update_main_thread_priority(config.main_thread_priority.level.HIGH);
-        @comptime_assert(config.target_name == "wse2" and config.reg_type == u16);
-        @assert(@get_int(config.addresses.ROUTES) * config.word_size == 0xFE40);"""
-    check(f"comptime {{ {body} }} {body}", PRELUDE)
+        const inputs = config.input_queue_status;
+        const outputs = config.output_queue_status;
+        const many = .{ .output_queue = oq, .extent = 40 };
+        loop_back();
+        @assert(outputs.all_empty(outputs.get()) and outputs.none_full(outputs.get()));
+        @assert(inputs.none_full(inputs.get()) and inputs.get_raw() == 0x00FF);
+        @mov32(@get_dsd(fabout_dsd, many), 5, .{ .async = true });
+        while (!outputs.is_full(outputs.get(), oq) or !inputs.is_full(inputs.get(), iq)) {}
+        @assert(inputs.get_raw() == 0x04FB and outputs.get().full == 8);
+        @assert(!outputs.is_empty(outputs.get(), oq) and !outputs.all_full(outputs.get()));
+        for (@range(u16, 40)) |_| @mov32(one, input);
+        @assert(outputs.all_empty(outputs.get()) and !inputs.is_full(inputs.get(), iq));"""
+    check(body, PRELUDE, arch=arch)
+
+
+ORDERED = f"""{PRELUDE}
+const priority = config.task_priority;
+export var order: u32 = 0;
+const ids = [3]local_task_id{{
+  @get_local_task_id(10), @get_local_task_id(12), @get_local_task_id(20)
+}};
+fn ran(digit: u32) void {{ order = 10 * order + digit; if (order > 1000) done(); }}
+task first() void {{ ran(1); }}
+task second() void {{ ran(2); }}
+task third() void {{ ran(3); }}
+task data(digit: u32) void {{ ran(digit); }}
+const channel = if (@is_arch("wse3")) iq else red;
+comptime {{
+  @bind_local_task(first, ids[0]);
+  @bind_local_task(second, ids[1]);
+  @bind_local_task(third, ids[2]);
+  @bind_data_task(data, @get_data_task_id(channel));
+  priority.set_task_priority(ids[1]);
+}}"""
+
+
+@both
+@pytest.mark.parametrize(
+    ("change", "first"),
+    [
+        ("", {2}),
+        ("priority.update_task_priority(ids[2], priority.level.HIGH);", {2, 3}),
+        ("priority.clear_task_priority(ids[1]); priority.set_task_priority(channel);", {4}),
+    ],
+)
+def test_tasks_of_high_priority_go_first(arch, change, first):
+    source = f"""{ORDERED} fn main() void {{
+      {change} loop_back(); @mov32(output, 4);
+      while (config.input_queue_status.all_empty(config.input_queue_status.get())) {{}}
+      for (ids) |id| @activate(id);
+    }}"""
+    order = run(source, {"order": np.uint32}, arch=arch, backend="tiled")["order"].item()
+    assert set(map(int, str(order)[: len(first)])) == first
 
 
 @pytest.mark.parametrize(
-    "call",
-    [
-        "control_transform.set_mask(2)",
-        "exceptions.set_exception_mask(config.exceptions.FP_DIV_BY_0)",
-        "input_queue_status.is_full(config.input_queue_status.get(), iq)",
-        "output_queue_status.get()",
-        "queue_flush.iq_status()",
-        "switch_config.set_rxtx_switch_pos(switches.switch_pos.POS1, red, WEST, EAST)",
-        "task_priority.set_task_priority(red)",
-        "task_priority.update_task_priority(red, config.task_priority.level.HIGH)",
-    ],
+    ("level", "outranks"), [("MEDIUM_LOW", False), ("MEDIUM_HIGH", True)], ids=["low", "high"]
 )
-def test_what_the_tile_lacks_is_refused_by_name(call):
-    message = refusal(f"{PRELUDE} fn main() void {{ _ = config.{call}; }}")
-    assert call.partition("(")[0] in message.splitlines()[0]
+def test_the_main_thread_against_a_medium_microthread(level, outranks):
+    source = f"""{PRELUDE}
+    const main_thread = config.main_thread_priority;
+    var room: [400]u32;
+    var words: [100]u32;
+    export var live: u16;
+    const fifo = @allocate_fifo(&room, .{{ .priority = .{{ .medium = true }} }});
+    const source = @get_dsd(mem1d_dsd, .{{ .base_address = &word, .extent = 300, .stride = 0 }});
+    comptime {{ main_thread.update_main_thread_priority(main_thread.level.{level}); }}
+    fn main() void {{
+      @mov32(fifo, source, .{{ .async = true, .ut_id = @get_ut_id(4) }});
+      @mov32(@get_dsd(mem1d_dsd, .{{ .base_address = &words, .extent = 100 }}), 1);
+      live = @get_config(@tile_register("THREADS_LIVE")) & 1 << 4;
+      done();
+    }}"""
+    assert bool(run(source, {"live": np.uint16}, arch=WSE3, backend="tiled")["live"]) == outranks
+
+
+@both
+def test_a_mask_changes_the_task_of_a_relayed_control_wavelet(arch):
+    body = """
+        const relayed = .{ .output_queue = oq, .extent = 1, .control_transform = true };
+        loop_back();
+        config.control_transform.set_mask(0x42);
+        for ([2]u32{ 0x80050007, 0x50007 }) |sent| {
+          @mov32(@get_dsd(fabout_dsd, relayed), sent);
+          @mov32(one, input);
+          @assert(word == if (sent >> 31 == 1) 0x70007 else sent);
+        }"""
+    check(body, PRELUDE, arch=arch)
+
+
+def test_a_program_of_sdk_1_0_reaches_registers_through_pointers():
+    body = """
+        const target = config.target;
+        const route = @as(u16, target.addresses.COLOR_CONFIG) + 17 * target.word_size;
+        @bitcast(*u16, route).* = 0x210;
+        @assert(@get_config(routes.get_color_config_addr(red)) == 0x210);
+        @assert(@as(u16, target.addresses.SWITCH_CONFIG) == 0xFE80 and target.tsc_size_words == 3);
+        const count = @bitcast(*u16, @as(u16, config.addresses.TIMESTAMP_COUNTER));
+        @assert(count.* == 0);
+        @bitcast(*u16, @as(u16, config.addresses.PERF_COUNTER_CONTROL)).* = 7;
+        while (count.* < 100) {}
+        count.* = 0;
+        @assert(count.* < 100);
+        @comptime_assert(config.target_name == "wse2" and config.reg_type == u16);
+        @assert(@get_int(config.addresses.ROUTES) * config.word_size == 0xFE40);"""
+    check(body, PRELUDE, backend="tiled")
 
 
 @pytest.mark.parametrize(
@@ -213,6 +297,10 @@ def test_what_the_tile_lacks_is_refused_by_name(call):
         (WSE3, "routes.reset_routes(red, .{ .rx = .{ WEST, EAST }, .tx = RAMP })", "one receive"),
         (WSE3, "switches.set_rx_switch_pos1(@get_color(10), RAMP)", "color 10 has no switch"),
         (WSE3, "switches.set_rxtx_switch_pos3(0x7f2f, RAMP, EAST)", "color 15 has no switch"),
+        (WSE2, "switches.set_rxtx_switch_pos1(red, WEST, EAST)", "needs wse3"),
+        (WSE2, "config.task_priority.set_task_priority(iq)", "a priority is for"),
+        (WSE3, "config.task_priority.set_task_priority(red)", "a priority is for"),
+        (WSE3, "config.task_priority.set_task_priority(@get_control_task_id(40))", "priority is"),
         (WSE2, "filters.get_pass_count(0)", "need wse3"),
         (WSE2, "filters.set_state(0, filters.counter_filter_state.PASS)", "need wse3"),
         (WSE2, "filters.set_counter(6, 0)", "is outside"),
