@@ -116,7 +116,9 @@ def _for(frame: Frame, node: syntax.For, _: Type | None) -> Value:
     if not (frame.comptime or node.inline or is_tuple or type_.size is None):
         count_through(frame, bounds, turn, node.label)
     elif all(each.known for each in bounds):
-        numbers = (Value(bounds[0].type, each) for each in range(*(each.data for each in bounds)))
+        start, stop, step = (each.data for each in bounds)
+        turns = range(max(0, -((start - stop) // step)))  # counted, since the start may be late
+        numbers = (Value(bounds[0].type, start + step * at) for at in turns)
         indices = (Value(types.U16, types.U16.wrap(each)) for each in count())
         _unroll(frame, node.label, map(turn, numbers, indices))
     else:
