@@ -7,19 +7,12 @@ from waferlab.firmware.csl import syntax, types
 from waferlab.firmware.csl.language.coercion import evaluate_as, known_as
 from waferlab.firmware.csl.language.frame import Frame, Phase, evaluates
 from waferlab.firmware.csl.late.group import before_effect
-from waferlab.firmware.csl.source import unsupported
 from waferlab.firmware.csl.types import Type
 from waferlab.firmware.csl.values import NOTHING, Value, record
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.diagnostics import suggestion
 
 MANY = 1 << 16  # arguments
-
-_MISSING = {
-    "bind_rotating_tasks": "the tile has one entry point a task",
-    "set_active_prng": "the tile has one random generator",
-    "dfilt": "no tensor instruction counts control wavelets",
-}
 
 # These only give a value. One that is left out is merely slower to compile for a large layout.
 _PURE = frozenset(
@@ -129,8 +122,6 @@ LAYOUT, SETUP, RUN = (Phase.LAYOUT,), (Phase.SETUP,), (Phase.RUN,)
 def _builtin_call(frame: Frame, node: syntax.BuiltinCall, want: Type | None) -> Value:
     name = node.name
     if name not in BUILTINS:
-        if name in _MISSING:
-            raise unsupported(f"@{name}: {_MISSING[name]}")
         raise InputError(f"there is no builtin @{name}{suggestion(name, BUILTINS)}")
     handler, least, most, phases = BUILTINS[name]
     if not least <= len(node.arguments) <= most:
