@@ -7,11 +7,12 @@ from waferlab.cosim.wse.backend import Mismatch
 from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.host import Host
 from waferlab.cosim.wse.races import Race
-from waferlab.cosim.wse.reports import CycleLimit, Faulted, Stalled
+from waferlab.cosim.wse.reports import CycleLimit, Endless, Faulted, Stalled
 
 __all__ = [
     "CycleLimit",
     "Device",
+    "Endless",
     "Faulted",
     "Host",
     "LinkDriver",

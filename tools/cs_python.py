@@ -10,6 +10,7 @@ from pathlib import Path
 from types import CodeType, ModuleType, TracebackType
 
 from waferlab.cosim.mpi import world
+from waferlab.cosim.wse import notices
 from waferlab.cosim.wse.backend import Mismatch
 from waferlab.cosim.wse.sdk import cerebras
 from waferlab.cosim.wse.sdk.runtime import SdkRuntime
@@ -35,8 +36,6 @@ Run a host script that was written for Cerebras's SDK, on waferlab's RTL.
   WAFERLAB_CYCLES        their cycles, as in 100..200
   WAFERLAB_WARN          1 warns of mistakes that silicon hides
   WAFERLAB_RACES         repeats the run under so many schedules of the model"""
-
-_PRODUCT = tuple(f"waferlab.{each}." for each in ("cosim", "firmware", "hdl", "tools"))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -110,7 +109,7 @@ def _from_script(frames: TracebackType | None) -> TracebackType | None:
 def _report(error: BaseException, words: list[str]) -> int:
     frames, site, in_waferlab = _from_script(error.__traceback__), "", False
     for frame, line in traceback.walk_tb(frames):
-        if in_waferlab := str(frame.f_globals.get("__name__")).startswith(_PRODUCT):
+        if in_waferlab := notices.is_ours(frame.f_globals.get("__name__")):
             break
         site = f"\n  the host script was at {frame.f_code.co_filename}:{line}"
     if isinstance(error, failures.EXPECTED) and (in_waferlab or not isinstance(error, OSError)):

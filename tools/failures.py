@@ -13,7 +13,7 @@ _CYCLES_BEFORE = 100
 def explain(error: BaseException) -> tuple[str, int]:
     """The message and the status for one of `EXPECTED`."""
     if isinstance(error, KeyboardInterrupt):
-        return "error: interrupted", INTERRUPTED
+        return "\n".join(["error: interrupted", *getattr(error, "__notes__", ())]), INTERRUPTED
     message = str(error)
     if isinstance(error, OSError) and error.filename:
         message = f"{error.filename}: {error.strerror}"

@@ -17,6 +17,12 @@ Words = NDArray[np.uint32]
 Bytes = NDArray[np.uint8]
 Observer = Callable[[int, int, int, int], object]  # (cycle, x, y, trace word)
 
+# Where a PE is: its latest instruction, and that of a live thread, or else NOWHERE; whether its
+# core, scheduler or tensor engine is at work in this cycle; and whether its launch goes on.
+POSITION = np.dtype([(name, "u2") for name in ("pc", "thread_pc", "working", "busy")])
+NOWHERE = 0xFFFF
+TRESPASS = np.dtype([(name, "u2") for name in ("x", "y", "pc", "address")])  # a forbidden write
+
 
 class Edge(NamedTuple):
     """The link on one side of a PE that has no neighbour there."""
@@ -144,6 +150,45 @@ class RegisterDoor(Protocol):
 
     async def ask(self, mask: Mask, commands: Words, count: int) -> NDArray[np.uint16]:
         """Give those PEs the commands, and return their replies as [PE in reading order, count]."""
+
+
+@runtime_checkable
+class Paced(Protocol):
+    """A back end whose cycles pass only at the host's word, so that the host's own can count."""
+
+    async def idle(self, cycles: int) -> None:
+        """Let that many cycles pass. The mesh is asleep."""
+
+    async def waiting(self, color: int) -> NDArray[np.int64]:
+        """For each row, the wavelets of that color that wait at its west edge."""
+
+    async def refuse(self, rows: Mask) -> None:
+        """From now on, the west edges of just these rows have no room for replies."""
+
+
+@runtime_checkable
+class Transparent(Protocol):
+    """A back end that can see what its programs do, without disturbing them."""
+
+    async def positions(self) -> NDArray[Any]:
+        """Each PE's `POSITION`, as [y, x]. It may be asked even after a call was interrupted."""
+
+    async def forbid(self, mask: Mask, addresses: NDArray[np.intp]) -> None:
+        """Have `trespasses` tell when the program of one of those PEs writes one of those bytes."""
+
+    async def trespasses(self) -> NDArray[Any]:
+        """Each `TRESPASS` since the last call, and perhaps earlier ones again."""
+
+
+@runtime_checkable
+class FindsRepeats(Protocol):
+    """A back end that can tell when the whole mesh has come back to an earlier state."""
+
+    def seek_repeat(self, cycles: int) -> None:
+        """Look for a period of at most `cycles`, during the next three times as many."""
+
+    def repeats(self) -> bool:
+        """Whether that found one, in which no PE read a counter and no wavelet came or went."""
 
 
 @runtime_checkable

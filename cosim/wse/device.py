@@ -2,8 +2,9 @@
 
 import copy
 import os
+import sys
 from collections.abc import Callable, Coroutine
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeVar, TypeVarTuple
@@ -51,6 +52,9 @@ class Device:
 
     With a `repair`, `cocotb` runs a mesh with spare columns, whose dead tiles drive noise. With
     a `port`, the back end is `serial`: the FPGA there.
+
+    `host_io` gives the I/O channels that the rows share, and their buffers. By default each row has
+    a channel of its own.
 
     `waves`, `report` and `trace` are files that record the RTL's run, for those `pes` and that
     `window` of cycles. `warn` looks for mistakes that silicon hides, and `races` repeats the run
@@ -123,10 +127,16 @@ class Device:
                 max_cycles=self._max_cycles,
                 back_door=self._back_door,
                 progress=progress,
+                host_io=self._host_io,
+                warn=lambda warning: self._warn([warning]),
             )
             if self._warns:
                 _complete(hazards.watch(self._host))
-            _complete(self._host.load())
+            try:
+                _complete(self._host.load())
+            except KeyboardInterrupt as interrupt:
+                self._say_where(interrupt)
+                raise
             self._resources = resources.pop_all()
         return self
 
@@ -150,6 +160,7 @@ class Device:
     def conclude(self) -> None:
         """Give the warnings, and look for races, as the end of a `with` block does."""
         host = self._open_host
+        _complete(host.resolve_reads())
         if self._warns:
             self._warn(_complete(hazards.found(host)) + _complete(host.leftovers()))
         _complete(self.reruns.check(host.elapsed, self._choice.seed))
@@ -163,12 +174,21 @@ class Device:
         if not (resources and self._host):
             return
         try:
+            self._say_where(error if isinstance(error, KeyboardInterrupt) else sys.exception())
             if self._warns and isinstance(error, Stalled | Faulted | CycleLimit):
                 self._warn(_complete(hazards.found(self._host)))
         finally:
             if error:
                 resources.__exit__(type(error), error, error.__traceback__)
             resources.close()
+
+    def _say_where(self, error: BaseException | None) -> None:
+        """Add to a Ctrl-C where each PE is. Ranks hear theirs apart, and cannot ask each other."""
+        if not isinstance(error, KeyboardInterrupt) or hasattr(error, "__notes__"):
+            return
+        with suppress(RunError):
+            if self._host and world.size == 1 and (lines := _complete(self._host.whereabouts())):
+                error.add_note("\n".join(["where each PE is:", *lines]))
 
     def _warn(self, lines: list[str]) -> None:
         for line in lines:
@@ -186,6 +206,9 @@ class Device:
         except RunError as error:
             self._failure = error
             raise
+        except KeyboardInterrupt as interrupt:
+            self._say_where(interrupt)
+            raise interrupt.with_traceback(None) from None  # our frames would only bury that
         return result
 
     @property
@@ -214,19 +237,24 @@ class Device:
         """Whether a launch has yet to be seen to finish."""
         return self._open_host.launching
 
+    @property
+    def asleep(self) -> bool:
+        """Whether nothing will change in the mesh until the host does something."""
+        return self._open_host.asleep
+
     def write(
         self,
         symbol: Target,
         array: ArrayLike,
         where: Where = None,
         wait: bool = True,
-        timed: bool = False,
+        timed: bool = True,
     ) -> None:
         """Copy an [h, w, l] array to `symbol`, or an [l] array to it on every PE.
 
         An address, or an [h, w] array of them, may stand for the symbol. Without `wait`, the copy
-        is made at once, whatever the program is doing. A `timed` one crosses the fabric while the
-        PEs' clock runs. All that holds for `read` too.
+        is made at once, whatever the program is doing. It takes its cycles of the PEs' clock,
+        unless it is not `timed` and the mesh is asleep. All that holds for `read` too.
         """
         self._call(Host.write, symbol, array, where, wait, timed)
 
@@ -237,10 +265,14 @@ class Device:
         count: int | None = None,
         where: Where = None,
         wait: bool = True,
-        timed: bool = False,
+        timed: bool = True,
+        warn: bool | None = None,
     ) -> NDArray[Any]:
-        """Copy `count` elements, by default all, from `symbol` into an [h, w, count] array."""
-        return self._call(Host.read, symbol, dtype, count, where, wait, timed)
+        """Copy `count` elements, by default all, from `symbol` into an [h, w, count] array.
+
+        With `warn`, which by default is as `wait`, reading from a PE at work is called a race.
+        """
+        return self._call(Host.read, symbol, dtype, count, where, wait, timed, warn)
 
     def launch(
         self, function: str, where: Where = None, wait: bool = True, together: bool = True
@@ -264,6 +296,21 @@ class Device:
         If the mesh falls asleep first, that is no stall. The answer is whether it took all.
         """
         return self._call(Host.catch_up)
+
+    def run_to_sleep(self) -> bool:
+        """Run until the mesh is asleep. The answer is False if it provably never will be."""
+        return self._call(Host.run_to_sleep)
+
+    def run_ahead(self) -> None:
+        """Count the next calls as given now, by a host that waits for none until `fall_back`.
+
+        So the buffers of `host_io` may fill before a copy's turn, and empty after it.
+        """
+        self._call(Host.run_ahead)
+
+    def fall_back(self) -> None:
+        """End `run_ahead`, and run until the buffers have given the host all that they hold."""
+        self._call(Host.fall_back)
 
     def settle(self) -> bool:
         """Give the mesh as long to fall asleep as a copy does, and say whether it did."""

@@ -11,17 +11,18 @@ from waferlab.cosim.wse.model.mesh import Mesh
 from waferlab.cosim.wse.model.operands import InMemory
 from waferlab.cosim.wse.model.thread import Thread
 from waferlab.cosim.wse.model.tile import Tile
-from waferlab.cosim.wse.model.watcher import Watcher
 from waferlab.cosim.wse.naming import Names, ProgramNames
 from waferlab.cosim.wse.reports.findings import Findings
+from waferlab.cosim.wse.witness import Trespasses
 from waferlab.firmware.riscv.image import Symbol
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import PE
 from waferlab.firmware.wse.registers import TASK_ENTRY
 
 
-class _Hazards(Watcher):
+class _Hazards(Trespasses):
     def __init__(self, tile: Tile, names: Names) -> None:
+        super().__init__()
         self._tile, self._names = tile, names
         self.found: dict[tuple[int, object], str] = {}  # the first of each kind at each pc
 

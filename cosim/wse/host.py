@@ -1,35 +1,43 @@
 """The host protocol, written once as coroutines over a `Backend`."""
 
-import functools
-from collections.abc import Awaitable, Callable
+from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from waferlab.cosim.wse import host_door, host_events, host_places, reports
-from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Until
+from waferlab.cosim.wse import host_events, host_places, notices, reports
+from waferlab.cosim.wse.backend import Backend, Edge, Until
+from waferlab.cosim.wse.busy_reads import BusyReads
 from waferlab.cosim.wse.host_arrays import Frame, check_count, element_type
+from waferlab.cosim.wse.host_copies import Copier
 from waferlab.cosim.wse.host_link import HostLink, Progress
 from waferlab.cosim.wse.host_packets import data_packets
 from waferlab.cosim.wse.host_places import Target
-from waferlab.firmware.errors import InputError, RunError
+from waferlab.cosim.wse.host_waits import Waits, Watcher
+from waferlab.cosim.wse.overruns import Overruns
+from waferlab.cosim.wse.witness import witness
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.riscv.image import Symbol
 from waferlab.firmware.wse.arch import CACHE_BASE
 from waferlab.firmware.wse.fabric import COMPASS, RAMP, WEST
-from waferlab.firmware.wse.labels import EXPORT, START
+from waferlab.firmware.wse.host_io import HostIo
+from waferlab.firmware.wse.labels import BARRIER, EXPORT, START
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Mask, Rect, Where, describe
 from waferlab.firmware.wse.registers import LAUNCH
 from waferlab.firmware.wse.routing import receives
 
 MAX_CYCLES = 1_000_000
-WATCH_CYCLES = 2048
+_LAST_CHANCES = 32  # times that a copy gives the mesh, to show that an earlier one came too soon
 
 
 class Host:
     """Loads a Program into a mesh just out of reset, and then talks to it.
 
     Await `load` first. The other methods are those of `Device`, which documents them.
+    `warn` is told of overruns and races; with None, nobody looks for them.
     """
 
     def __init__(
@@ -40,17 +48,28 @@ class Host:
         max_cycles: int | None = MAX_CYCLES,
         back_door: bool = True,
         progress: Progress | None = None,
+        host_io: HostIo | None = None,
+        warn: Callable[[str], None] | None = notices.warn,
     ) -> None:
         if max_cycles is not None and max_cycles < 1:
             raise InputError(f"max_cycles must be at least 1, or None, not {max_cycles}")
         self.program, self.backend = program, backend
-        self.max_cycles, self.back_door = max_cycles, back_door
-        self.watcher: Callable[[], object] | None = None
-        self._link = HostLink(program, backend, progress, back_door)
-        self._fault: RunError | None = None
+        self.back_door, self._warn = back_door, warn
+        self._link = link = HostLink(program, backend, progress, back_door, host_io)
+        self._copier, self._witness = Copier(link, back_door), witness(backend)
+        self._overruns = Overruns(program, self._witness if warn else None)
+        self._busy_reads = BusyReads(link, self._witness, self._copier.get)
+        self._waits = Waits(link, self._witness, max_cycles, self._check_overruns)
         self._launched: str | None = None  # the function that has yet to be seen to finish
-        self._failed = False  # so that copies after a failure show the state that it left
         self._loaded_at = self._launched_at = 0  # in busy cycles
+
+    @property
+    def watcher(self) -> Watcher | None:
+        return self._waits.watcher
+
+    @watcher.setter
+    def watcher(self, watcher: Watcher | None) -> None:
+        self._waits.watcher = watcher
 
     @property
     def checked(self) -> int:
@@ -62,7 +81,7 @@ class Host:
 
     @property
     def clock(self) -> int | None:
-        return self._link.clock if self.backend.timed else None
+        return self._link.channels.clock if self.backend.timed else None
 
     @property
     def launching(self) -> bool:
@@ -80,19 +99,22 @@ class Host:
         program, link = self.program, self._link
         await link.hold(True)
         back_door = self.back_door and await link.settle()
+        frame = Frame(None, program.image_index.shape)
         for index, image in enumerate(program.images):
             # A simulator's memory starts as zeros. Padding to a word saves a read by the fabric.
             size = len(image.data) if back_door else image.size
             data = np.frombuffer(image.data.ljust(size + -size % 4, b"\0"), np.uint8)
             mask = program.image_index == index
-            await self._put(Frame(None, mask.shape), mask, 0, data, back_door)
+            await self._copier.put(frame, [(Symbol(0, size), mask)], data)
             if not back_door and any(each.address >= CACHE_BASE for each in image.symbols.values()):
                 zeros = np.zeros(program.arch.cache_bytes, np.uint8)  # a board's outlives a reset
                 await link.write_bytes(mask, CACHE_BASE, zeros)
         for mask, address, data in program.patched():
-            await self._put(Frame(None, mask.shape), mask, address, data, back_door)
+            await self._copier.put(frame, [(Symbol(address, data.shape[-1]), mask)], data)
         await link.load_registers()
         await link.flush(program.select(None))
+        await self._copier.measure()
+        await self._overruns.watch()
         await link.hold(False)
 
     async def write(
@@ -101,23 +123,22 @@ class Host:
         array: ArrayLike,
         where: Where = None,
         wait: bool = True,
-        timed: bool = False,
+        timed: bool = True,
     ) -> None:
         frame = Frame(where, self.program.select(where).shape)
-        data = frame.elements(array).view(np.uint8)
+        elements = frame.elements(array)
+        data = elements.view(np.uint8)
         places = host_places.find(self.program, symbol, where)
         host_places.check_fit(symbol, places, data.shape[-1])
-        back_door = await self._before_copy(wait)
+        if wait:
+            await self._before_copy()
+        self._link.code_changed |= host_places.in_code(self.program, places)
         with self._link.doing(f"writing {host_places.label(symbol)}"):
-            for place, mask in places:
-                if timed:
-                    self._link.wake()
-                elif back_door and host_places.has_back_door(place):
-                    await self._put(frame, mask, place.address, data, back_door=True)
-                    continue
-                async with self._link.unseen():
-                    await self._put(frame, mask, place.address, data, back_door=False)
-                    await self._link.flush(mask)
+            if timed and not self._waits.failed:
+                self._tell(await self._busy_reads.resolve())
+                await self._copier.write(frame, places, data, halves=elements.itemsize == 2)
+            else:
+                await self._copier.put(frame, places, data)
 
     async def read(
         self,
@@ -126,7 +147,8 @@ class Host:
         count: int | None = None,
         where: Where = None,
         wait: bool = True,
-        timed: bool = False,
+        timed: bool = True,
+        warn: bool | None = None,
     ) -> NDArray[Any]:
         frame, element = Frame(where, self.program.select(where).shape), element_type(dtype)
         places = host_places.find(self.program, symbol, where)
@@ -139,17 +161,18 @@ class Host:
             count = max(counts, default=0)
         length = check_count(count) * element.itemsize
         host_places.check_fit(symbol, places, length)
-        back_door = await self._before_copy(wait)
-        data = np.zeros((*frame.shape, length), np.uint8)
-        link = self._link
+        if wait:
+            await self._before_copy()
+        data, link = np.zeros((*frame.shape, length), np.uint8), self._link
+        may_race = (wait if warn is None else warn) and not (link.still or self._waits.failed)
         with link.doing(f"reading {host_places.label(symbol)}"):
-            for place, mask in places if length else ():
-                if timed:
-                    link.wake()
-                elif back_door and host_places.has_back_door(place):
-                    await host_door.peek(link, frame, mask, place.address, data)
-                    continue
-                frame.put(data, mask, await link.read_bytes(mask, place.address, length))
+            if timed and not self._waits.failed:
+                await self._copier.read(frame, places, data)
+                await self._await_channels()
+            else:
+                await self._copier.get(frame, places, data)
+            if may_race and self._warn and places and length:
+                self._tell(await self._busy_reads.check(frame, places, data))
         return data.view(element)
 
     async def launch(
@@ -158,16 +181,20 @@ class Host:
         places = host_places.find(self.program, function, where)
         code_end = self.program.per_pe(image.code_end for image in self.program.images)
         chosen = np.zeros(code_end.shape, bool)
+        entries: dict[int, Mask] = defaultdict(lambda: np.zeros_like(chosen))
         for place, mask in places:
             if place.address % 4 or (place.address >= code_end[mask]).any():
                 raise InputError(f"{function} is not a function: it does not label an instruction")
             chosen |= mask
+            entries[place.address] |= mask  # whatever the sizes, so that neighbours share a packet
         await self.wait()
+        if function != BARRIER:
+            self._tell(await self._busy_reads.resolve())
         await self._link.hold(together)
         before = self._link.status.busy_cycles
         with self._link.doing(f"launching {function}"):
-            for place, mask in places:
-                entry = np.array([place.address], "<u2").view(np.uint8)
+            for address, mask in entries.items():
+                entry = np.array([address], "<u2").view(np.uint8)
                 await self._link.write_bytes(mask, LAUNCH.address, entry)
             await self._link.flush(chosen)
         await self._link.hold(False)
@@ -180,26 +207,48 @@ class Host:
 
     async def catch_up(self) -> bool:
         await self._await_launch(may_sleep=True)
-        return await self._run_program(
+        return await self._waits.run(
             lambda: Until(sent=True) if self._link.unsent else None,
             lambda: "the mesh to take what was sent",
             may_sleep=True,
         )
 
+    async def run_to_sleep(self) -> bool:
+        return await self._waits.run(
+            lambda: None if self._link.still else Until(),
+            lambda: "the mesh to fall asleep",
+            may_sleep=True,
+        )
+
     async def _await_launch(self, may_sleep: bool) -> None:
-        await self._raise_fault()
-        if self._launched and await self._run_program(
+        await self._waits.raise_fault()
+        if self._launched and await self._waits.run(
             lambda: Until(finished=True) if self._link.status.busy else None,
             lambda: _ending(self._launched or ""),
             may_sleep,
+            for_launch=True,
         ):
             self._launched = None
 
     async def settle(self) -> bool:
         asleep = await self._link.settle()
-        if not self._failed:
-            await self._raise_fault()
+        await self._check_overruns()
+        if not self._waits.failed:
+            await self._waits.raise_fault()
+        if asleep:
+            self._tell(await self._busy_reads.resolve())
         return asleep
+
+    async def run_ahead(self) -> None:
+        self._link.channels.run_ahead()
+
+    async def fall_back(self) -> None:
+        self._link.channels.fall_back()
+        await self._await_channels()
+
+    async def _await_channels(self) -> None:
+        """Until the host has all that has left the mesh, unless it does not wait for that."""
+        await self._link.pass_time(self._link.channels.cycles_owed())
 
     async def send(
         self, color: int, array: ArrayLike, where: Where = None, interleave: bool = False
@@ -227,6 +276,7 @@ class Host:
                 f"color {color} cannot be sent to {describe(deaf)}: declare it with "
                 "Program.stream_in, or route it from an edge of the mesh"
             )
+        self._tell(await self._busy_reads.resolve())
         for side, listening in by_edge.items():
             for y, x in np.argwhere(mask & listening).tolist():
                 await link.send(Edge(x, y, side), color, frame.part(words, Rect(x, y))[0, 0])
@@ -241,6 +291,7 @@ class Host:
         mask = self._senders(color, where)
         frame, element, count = Frame(where, mask.shape), element_type(dtype), check_count(count)
         await self._await_stream(color, count, mask, may_sleep=False)
+        await self._await_channels()
         words = self._link.inbox.take(int(color), mask, 2 * count).view("<u4")
         result = np.zeros((*frame.shape, count), f"<u{element.itemsize}")
         frame.put(result, mask, words)
@@ -267,19 +318,19 @@ class Host:
         def missing() -> NDArray[np.intp]:
             return (self._link.inbox.missing(int(color), mask, 2 * count) + 1) // 2
 
-        await self._raise_fault()
-        return await self._run_program(
+        await self._waits.raise_fault()
+        return await self._waits.run(
             lambda: Until(received=left) if (left := int(missing().sum())) else None,
             lambda: f"{missing().sum():,} more on color {color} from {describe(missing() > 0)}",
             may_sleep,
-            lambda: (int(color), missing() > 0),
+            stream=lambda: (int(color), missing() > 0),
         )
 
     async def events(self) -> dict[str, NDArray[np.uint32]]:
-        if not self._failed:
+        if not self._waits.failed:
             await self._before_copy()
         # After a failure a PE may still be busy, and time under `hold` is not the launch's.
-        if self._failed:
+        if self._waits.failed:
             await self._link.hold(True)
         try:
             with self._link.doing("reading event counts"):
@@ -289,8 +340,21 @@ class Host:
 
     async def finish(self) -> None:
         """Let the mesh come to rest, so that a fault after the last `host.done` is not missed."""
-        if not self._failed:
+        if not self._waits.failed:
             await self.settle()
+
+    async def resolve_reads(self) -> None:
+        """Give PEs that the host read while others worked a last chance to change that data."""
+        for _ in range(_LAST_CHANCES):
+            if self._busy_reads.doubts and not self._waits.failed:
+                await self.settle()
+        self._tell(await self._busy_reads.resolve())
+
+    async def whereabouts(self) -> list[str]:
+        """Where each PE is now, if the back end can show that without being run."""
+        if not self._witness:
+            return []
+        return reports.whereabouts(self.program, await self._witness.positions())
 
     async def leftovers(self) -> list[str]:
         """Warnings of wavelets that were never read."""
@@ -309,71 +373,23 @@ class Host:
     def _cycles_since(self, start: int) -> int | None:
         return self._link.status.busy_cycles - start if self.backend.timed else None
 
-    async def _before_copy(self, wait: bool = True) -> bool:
-        """Let the program finish what it is doing, and say whether the back door may be used."""
-        if not wait:
-            return self._link.still and self.back_door
-        if not self._failed:
+    async def _before_copy(self) -> None:
+        """Let the program finish what it is doing."""
+        if not self._waits.failed:
             await self.wait()
-        return await self.settle() and self.back_door
+        await self.settle()
 
-    async def _put(
-        self, frame: Frame, mask: Mask, address: int, data: Bytes, back_door: bool
-    ) -> None:
-        if not data.size:
-            return
-        if back_door:
-            await host_door.poke(self._link, frame, mask, address, data)
-        else:
-            await self._link.write_bytes(mask, address, frame.pick(data, mask))
+    async def _check_overruns(self) -> None:
+        self._tell(await self._overruns.warnings())
 
-    async def _run_program(
-        self,
-        pending: Callable[[], Until | None],
-        awaited: Callable[[], str],
-        may_sleep: bool,
-        stream: Callable[[], reports.Stream | None] = lambda: None,
-    ) -> bool:
-        """Run until nothing is `pending`. `awaited` says what the host was waiting for.
-
-        If the mesh falls asleep first, that is a stall, or with `may_sleep` the answer False.
-        """
-        link, start = self._link, self._link.status.cycle
-        watch_at = start + WATCH_CYCLES
-        report: Callable[[HostLink, str], Awaitable[RunError]] | None = None
-        while until := pending():
-            if may_sleep and report and link.status.asleep:
-                return False
-            if report:
-                self._failed = True
-                with link.doing("finding why the program did not finish"):
-                    async with link.unseen():
-                        error = await report(link, awaited())
-                raise error
-            left = self.max_cycles - (link.status.cycle - start) if self.max_cycles else MAX_CYCLES
-            # The watcher's copies take time, so its turns must not depend on the back end's slices.
-            if self.watcher:
-                left = min(left, watch_at - link.status.cycle)
-            status = await link.run(left, until)
-            if self.watcher and not status.asleep and status.cycle >= watch_at:
-                self.watcher()
-                status, watch_at = link.status, link.status.cycle + WATCH_CYCLES
-            await self._raise_fault()
-            if status.asleep:
-                report = functools.partial(reports.stall, stream=stream())
-            elif self.max_cycles and status.cycle - start >= self.max_cycles:
-                report = functools.partial(reports.cycle_limit, limit=self.max_cycles)
-        self._failed = False
-        return True
-
-    async def _raise_fault(self) -> None:
-        if self._link.status.fault:
-            self._failed = True
-            with self._link.doing("finding the fault"):
-                self._fault = self._fault or await reports.fault(self._link)
-            raise self._fault
+    def _tell(self, warnings: list[str]) -> None:
+        for warning in warnings:
+            if self._warn:
+                self._warn(warning)
 
 
 def _ending(function: str) -> str:
+    if function == BARRIER:
+        return "each PE to end the task that it is running"
     done = "unblock_cmd_stream" if function.startswith(EXPORT) else "host.done"
     return f"{function.removeprefix(EXPORT)} to call {done}"

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.regions import Mask, Rect, Where
+from waferlab.firmware.wse.regions import Indices, Mask, Rect, Where
 
 
 class Frame:
@@ -15,9 +15,10 @@ class Frame:
     def __init__(self, where: Where, mesh_shape: tuple[int, ...]) -> None:
         self.rect = where if isinstance(where, Rect) else Rect(0, 0, mesh_shape[1], mesh_shape[0])
         self.shape = self.rect.height, self.rect.width
+        self.mesh_height = mesh_shape[0]
 
     def elements(self, array: ArrayLike) -> NDArray[Any]:
-        """Check an [h, w, l] or [l] array, and lay it out as a PE does."""
+        """Check an [h, w, l] or [l] array, and lay it out as a PE does. A broadcast stays one."""
         given = np.asarray(array)
         if given.ndim != 1 and given.shape[:-1] != self.shape:
             height, width = self.shape
@@ -25,7 +26,14 @@ class Frame:
                 f"the array must have shape ({height}, {width}, l), or (l,) to give every PE "
                 f"the same, not {given.shape}"
             )
-        return np.ascontiguousarray(given, element_type(given.dtype))
+        once = tuple(slice(1 if step == 0 else None) for step in given.strides[:-1])
+        laid_out = np.ascontiguousarray(given[once], element_type(given.dtype))
+        return np.broadcast_to(laid_out, given.shape)
+
+    def at(self, array: NDArray[Any], x: Indices, y: Indices) -> NDArray[Any]:
+        """The part of `array` for each of those PEs."""
+        found: NDArray[Any] = self.part(array, self.rect)[y - self.rect.y, x - self.rect.x]
+        return found
 
     def pick(self, array: NDArray[Any], mask: Mask) -> NDArray[Any]:
         """The part of `array` for the PEs of `mask`, in reading order. A flat array stays flat."""
@@ -40,6 +48,11 @@ class Frame:
     def put(self, array: NDArray[Any], mask: Mask, values: NDArray[Any]) -> None:
         """The reverse of `pick`."""
         array[mask[self.rect.slices]] = values
+
+
+def repeats_along(array: NDArray[Any], axis: int) -> bool:
+    """Whether an array gives all rows (0) or all columns (1) the same, without holding copies."""
+    return array.ndim == 1 or array.strides[axis] == 0
 
 
 def element_type(dtype: DTypeLike) -> np.dtype[Any]:

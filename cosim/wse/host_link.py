@@ -16,20 +16,22 @@ from waferlab.cosim.wse.backend import (
     Until,
     Words,
 )
+from waferlab.cosim.wse.host_channels import Channels
 from waferlab.cosim.wse.host_packets import (
     Halfwords,
     Inbox,
     Packets,
     boot_packets,
-    data_packets,
     read_packet,
     read_packets,
     register_packets,
+    write_packets,
 )
 from waferlab.firmware.errors import RunError
-from waferlab.firmware.wse.fabric import COMPASS, RAMP, READ_REPLY, ROUTE, WEST, Command
+from waferlab.firmware.wse.fabric import COMPASS, RAMP, READ_REPLY, ROUTE, WEST
+from waferlab.firmware.wse.host_io import HostIo
 from waferlab.firmware.wse.program import Program
-from waferlab.firmware.wse.regions import Mask, describe, edge_of
+from waferlab.firmware.wse.regions import Mask, describe, edge_of, row_runs
 from waferlab.firmware.wse.registers import PE_X, RANDOM, Register
 
 Progress = Callable[[str], None]  # is told often what the host is doing, and how far it is
@@ -58,13 +60,15 @@ class HostLink:
         backend: Backend,
         progress: Progress | None = None,
         back_door: bool = True,
+        host_io: HostIo | None = None,
     ) -> None:
         self.program, self.backend, self._progress = program, backend, progress
         self.routing = program.routing()
         self.edges = {side: edge_of(side, program.width, program.height) for side in COMPASS}
         self.inbox = Inbox(program.width, program.height)
         self.status = Status(0, False, False, False, 0, 0, 0)
-        self.clock = 0  # cycles with `hold` low, as the PEs count them
+        self.channels = Channels(program, backend, host_io)
+        self.code_changed = False  # whether the host has written over the images' code
         self.unsent = False  # whether wavelets wait at the edges
         self._activity = "running"
         self._slice: int | None = None
@@ -99,7 +103,7 @@ class HostLink:
 
     async def hold(self, held: bool) -> None:
         self._held, self._still = held, self._still and held
-        await self.backend.hold(held)
+        await self.channels.hold(held)
 
     @asynccontextmanager
     async def unseen(self) -> AsyncIterator[None]:
@@ -117,19 +121,17 @@ class HostLink:
 
     async def send(self, edge: Edge, color: int, words: Words) -> None:
         self._still, self.unsent = False, True
-        await self.backend.send(edge, color, words)
+        await self.channels.send(edge, color, words)
 
     async def run(self, cycles: int, until: Until) -> Status:
         """Run one slice, of at most `cycles`, and file whatever left the mesh."""
-        before = self.status.cycle
         try:
-            self.status = await self.backend.run(min(cycles, self._slice or cycles), until)
+            self.status, taken = await self.channels.run(min(cycles, self._slice or cycles), until)
         except Mismatch as mismatch:
             mismatch.source = self.program.source(*mismatch.origin) if mismatch.origin else None
             raise
         self._still, self.unsent = self.status.asleep, bool(self.status.unsent)
-        self.clock += 0 if self._held else self.status.cycle - before
-        for (edge, color), words in (await self.backend.take()).items():
+        for (edge, color), words in taken.items():
             if color == self.program.arch.reply_color:
                 self.inbox.add_replies(edge.y, words)
             elif not self._is_a_copy(edge, color):
@@ -146,9 +148,17 @@ class HostLink:
         sets = [tx for word in words if (tx := ROUTE.unpack(word).tx) >> edge.side & 1]
         return bool(sets) and all(tx & earlier for tx in sets)
 
-    async def settle(self, extra_cycles: int = 0) -> bool:
+    async def pass_time(self, cycles: int) -> None:
+        """Let exactly that many cycles pass, though the mesh may sleep through them."""
+        end = self.status.cycle + cycles
+        while (left := end - self.status.cycle) > 0:
+            if self._still:
+                await self.channels.idle(left)
+            await self.run(left, Until(fault=False))
+
+    async def settle(self, extra_cycles: int = 0, *, grace: bool = True) -> bool:
         """Give the mesh time to fall asleep, and say whether it did."""
-        left = SETTLE_CYCLES + 4 * (self.program.width + self.program.height) + extra_cycles
+        left = SETTLE_CYCLES * grace + 4 * (self.program.width + self.program.height) + extra_cycles
         end = self.status.cycle + left
         while not (await self.run(left, Until(fault=False))).asleep:
             left = end - self.status.cycle
@@ -185,10 +195,10 @@ class HostLink:
         for packets in later:
             await self.command(packets)
 
-    async def flush(self, mask: Mask) -> None:
+    async def flush(self, mask: Mask, *, expects_sleep: bool = True) -> None:
         """Return once the commands sent to those PEs have taken effect."""
         # Sleep proves it for nothing. Failing that, a read does, since commands keep their order.
-        if not await self.settle(2 * int(self._in_flight.max())):
+        if not (expects_sleep and await self.settle(2 * int(self._in_flight.max()))):
             await self.read_halfwords(mask, PE_X.address, 1)
         self._in_flight[:] = 0
 
@@ -219,8 +229,13 @@ class HostLink:
 
     async def _read_by_fabric(self, mask: Mask, address: int, count: int) -> Halfwords:
         await self.command(read_packets(mask, address, count))
+        return await self.answers(mask, count)
+
+    async def answers(self, mask: Mask, count: int) -> Halfwords:
+        """Wait for the replies to reads that have been sent."""
         words = int((self._in_flight + count * mask.sum(axis=1)).max()) + self.program.width
         end = self.status.cycle + ANSWER_CYCLES + CYCLES_PER_WORD * words
+        end += self.channels.longest_pause
         stuck = False
         while (missing := self.inbox.missing(READ_REPLY, mask, count)).any():
             if stuck:
@@ -251,21 +266,19 @@ class HostLink:
 
     async def write_bytes(self, mask: Mask, address: int, data: Bytes) -> None:
         """Start to write data[PE in reading order, :], or flat `data` to all. See `flush`."""
+        address, data = await self.widened(mask, address, data)
+        y, x = np.nonzero(mask)
+        spans = row_runs(mask) if data.ndim == 1 else (y, x, x)
+        await self.command(write_packets(spans, address, data))
+
+    async def widened(self, mask: Mask, address: int, data: Bytes) -> tuple[int, Bytes]:
+        """The same write, as one of whole halfwords."""
         if address % 2:
             address -= 1
             data = await self._with_byte(mask, data, 0, address)
         if data.shape[-1] % 2:
             data = await self._with_byte(mask, data, data.shape[-1], address + data.shape[-1])
-        length = data.shape[-1]
-        head = min(address % 4, length)
-        tail = length - (length - head) % 4
-        for start, stop, command, dtype in (
-            (0, head, Command.WRITE16, "<u2"),
-            (head, tail, Command.WRITE32, "<u4"),
-            (tail, length, Command.WRITE16, "<u2"),
-        ):
-            words = np.ascontiguousarray(data[..., start:stop]).view(dtype).astype(np.uint32)
-            await self.command(data_packets(mask, command, address + start, words))
+        return address, data
 
     async def _with_byte(self, mask: Mask, data: Bytes, position: int, address: int) -> Bytes:
         """Widen `data` by the byte at `address`, since a host port writes no less than two."""

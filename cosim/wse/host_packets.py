@@ -1,23 +1,76 @@
 """The words that a host exchanges with the tiles' host ports, built and sorted as arrays."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from waferlab.cosim.wse.backend import Words
+from waferlab.cosim.wse.backend import Bytes, Words
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.layout import Layout
-from waferlab.firmware.wse.fabric import HEADER, REPLY, SPAN, Command
+from waferlab.firmware.wse.fabric import HEADER, READ_REPLY, REPLY, SPAN, Command
 from waferlab.firmware.wse.regions import Indices, Mask, row_runs
 
 Halfwords = NDArray[np.uint16]
-Packets = Iterator[tuple[int, Words]]  # a row of the mesh, and words for its west end
+Packets = Iterable[tuple[int, Words]]  # a row of the mesh, and words for its west end
 
 MAX_COUNT = (1 << SPAN.widths["count"]) - 1
+HEAD_WORDS = 2  # a packet's header and its span
 _ANY_COLUMN = HEADER.mask("last_x")
+_NO_COLUMN = HEADER.pack(first_x=1, last_x=0, action=Command.WRITE16)
+
+
+class Segment(NamedTuple):
+    """The bytes of a write that one packet carries."""
+
+    part: slice
+    command: Command
+    size: int  # of each word's share
+
+    @property
+    def words(self) -> int:
+        return int(self.part.stop - self.part.start) // self.size
+
+
+def write_segments(address: int, length: int, halves: bool = False) -> list[Segment]:
+    """For whole halfwords. Unless they are to go as `halves`, aligned pairs share a word."""
+    head = length if halves else min(address % 4, length)
+    tail = length - (length - head) % 4
+    segments = (
+        Segment(slice(0, head), Command.WRITE16, 2),
+        Segment(slice(head, tail), Command.WRITE32, 4),
+        Segment(slice(tail, length), Command.WRITE16, 2),
+    )
+    return [each for each in segments if each.words]
+
+
+def write_packets(
+    spans: tuple[Indices, Indices, Indices], address: int, data: Bytes, halves: bool = False
+) -> Iterator[tuple[int, Words]]:
+    """Write data[span, :], or flat `data`, to each span: a row, and its first and last column."""
+    for each in write_segments(address, data.shape[-1], halves):
+        words = np.ascontiguousarray(data[..., each.part]).view(f"<u{each.size}")
+        span = SPAN.pack(address=address + each.part.start, count=each.words)
+        yield from _by_row(*spans, each.command, span, words)
+
+
+def spaced_reads(addresses: NDArray[np.int32], count: int) -> Iterator[tuple[int, Words]]:
+    """Read from each PE's address, unless it is -1, and then one halfword from the row's last PE.
+
+    A PE takes no words while it reads. So an empty packet follows each read, which fills its
+    queues and keeps the next one back until this one is done.
+    """
+    last = addresses.shape[1] - 1
+    end = HEADER.pack(first_x=last, last_x=last, action=Command.READ16), SPAN.pack(count=1)
+    for y in np.flatnonzero((addresses >= 0).any(axis=1)).tolist():
+        x = np.flatnonzero(addresses[y] >= 0)
+        words = np.zeros((len(x), 2 * HEAD_WORDS), np.uint32)
+        words[:, 0] = _pack(HEADER, first_x=x, last_x=x, action=Command.READ16)
+        words[:, 1] = _pack(SPAN, address=addresses[y, x], count=count)
+        words[:, 2] = _NO_COLUMN
+        yield y, np.hstack([words.ravel(), np.array(end, np.uint32)])
 
 
 def data_packets(
@@ -91,6 +144,10 @@ def _pack(layout: Layout, **fields: ArrayLike) -> Words:
 
 def _field(replies: Words, name: str) -> Words:
     return (replies & np.uint32(REPLY.mask(name))) >> np.uint32(REPLY.offsets[name])
+
+
+def count_streamed(replies: Words) -> int:
+    return int(np.count_nonzero(_field(replies, "source") != READ_REPLY))
 
 
 class Inbox:

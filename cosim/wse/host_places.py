@@ -44,6 +44,12 @@ def label(target: Target) -> str:
     return target if isinstance(target, str) else "memory"
 
 
+def in_code(program: Program, places: Places) -> bool:
+    ends = [image.code_end for image in program.images]
+    low = [(place, mask) for place, mask in places if place.address < max(ends, default=0)]
+    return any(place.address < program.per_pe(ends)[mask].max() for place, mask in low)
+
+
 def has_back_door(place: Symbol) -> bool:
     """The cache is inside the tile, where only the host port reaches."""
     return place.address < CACHE_BASE

@@ -49,6 +49,9 @@ class ColorQueues:
         if wavelets:
             self.pending |= 1 << int(color)
 
+    def waiting(self, color: int) -> int:
+        return len(self._queues[color])
+
     def peek(self, allowed: int) -> int | None:
         """The next wavelet among the colors in the mask `allowed`, if there is one."""
         turn = self._turn(allowed)

@@ -45,6 +45,12 @@ class Names:
             return f"{entry:#06x}"
         return found[0].removeprefix(EXPORT).removeprefix(TASK)
 
+    def within(self, pc: int) -> str:
+        """For a message: " in" and the function that holds an instruction, if that is known."""
+        found = self.symbol(pc)
+        is_inside = found and pc < found[1].address + found[1].size
+        return f" in {self.function(found[1].address)}" if found and is_inside else ""
+
     def symbol(self, address: int) -> tuple[str, Symbol] | None:
         """The last that starts at or before an address. It may end before it too."""
         position = bisect_right(self._ordered, address, key=lambda each: each[1].address)

@@ -145,7 +145,7 @@ class _Rerun:
         backend = ModelBackend(
             program.arch, program.width, program.height, seed=seed, uneven=uneven
         )
-        self.host = Host(program, backend, max_cycles=rounds)
+        self.host = Host(program, backend, max_cycles=rounds, warn=None)
         self._tiles, self._seed, self._rounds = backend.mesh.tiles, seed, rounds
         ticks = itertools.count()
         self.writers = {pe: _Writers(ticks) for pe in self._tiles}

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from cocotb.triggers import Timer
+from numpy.typing import NDArray
 
 from waferlab.cosim.rtl.signals import Pin, read_signal
 from waferlab.cosim.wse.backend import Bytes, Edge, Observer, Status, Until, Words, check_rectangle
@@ -14,6 +15,8 @@ from waferlab.cosim.wse.lockstep import Lockstep
 from waferlab.cosim.wse.model.mesh import Mesh
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.fabric import WEST
+from waferlab.firmware.wse.regions import Mask
 from waferlab.firmware.wse.repair import Repair
 from waferlab.hdl.wse.mesh import MeshManifest
 
@@ -42,7 +45,7 @@ class MeshBench:
         observer: Observer | None = None,
         repair: Repair | None = None,
     ) -> None:
-        self._repair = repair
+        self._repair, self.in_lockstep = repair, lockstep
         self._dut, self._arch, self._observer = dut, arch, observer
         self._manifest = manifest = MeshManifest(width, height)
         corner = manifest.trace(width - 1, height - 1)
@@ -70,6 +73,20 @@ class MeshBench:
 
     async def hold(self, held: bool) -> None:
         self._held = held
+
+    async def idle(self, cycles: int) -> None:
+        await self._settle()
+        self._cycle += cycles
+        self._busy_cycles += cycles if self._busy.read() and not self._held else 0
+        for _ in range(cycles):
+            await self._tick()
+
+    async def waiting(self, color: int) -> NDArray[np.int64]:
+        rows = range(self._manifest.height)
+        return np.array([self._inputs.waiting(Edge(0, y, WEST), color) for y in rows], np.int64)
+
+    async def refuse(self, rows: Mask) -> None:
+        self._outputs.refuse(rows, self._arch.reply_color)
 
     async def run(self, cycles: int, until: Until) -> Status:
         await self._settle()

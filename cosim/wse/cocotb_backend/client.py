@@ -9,6 +9,9 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
+import numpy as np
+from numpy.typing import NDArray
+
 from waferlab.cosim.rtl import build_simulation, export_verilog
 from waferlab.cosim.rtl.commands import last_lines
 from waferlab.cosim.rtl.simulation import DUMP_FILE, LOG_FILE
@@ -16,6 +19,7 @@ from waferlab.cosim.rtl.waves import saving_waves
 from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Observer, Status, Until, Words
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.regions import Mask
 from waferlab.firmware.wse.repair import Repair
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.wse.mesh import Mesh
@@ -81,6 +85,7 @@ def open_cocotb(
             with simulation.start(_SERVER, folder, env, pass_fds=[theirs.fileno()]) as child:
                 theirs.close()  # so that the child's death ends our reads
                 remote = _RemoteBench(ours, child, folder / LOG_FILE, observer)
+                remote.in_lockstep = lockstep
                 remote.post((arch, width, height, lockstep, observer is not None, repair))
                 try:
                     yield remote
@@ -90,6 +95,7 @@ def open_cocotb(
 
 class _RemoteBench:
     timed = True
+    in_lockstep = False
 
     def __init__(
         self, connection: Any, child: "subprocess.Popen[str]", log: Path, observer: Observer | None
@@ -105,6 +111,15 @@ class _RemoteBench:
 
     async def hold(self, held: bool) -> None:
         self._call("hold", held)
+
+    async def idle(self, cycles: int) -> None:
+        self._call("idle", cycles)
+
+    async def waiting(self, color: int) -> NDArray[np.int64]:
+        return cast(NDArray[np.int64], self._call("waiting", color))
+
+    async def refuse(self, rows: Mask) -> None:
+        self._call("refuse", rows)
 
     async def run(self, cycles: int, until: Until) -> Status:
         return cast(Status, self._call("run", cycles, until))

@@ -10,7 +10,8 @@ from waferlab.cosim.rtl.signals import Pin
 from waferlab.cosim.wse.backend import Edge, Words
 from waferlab.cosim.wse.links import LinkSender
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.fabric import WAVELET
+from waferlab.firmware.wse.fabric import WAVELET, WEST
+from waferlab.firmware.wse.regions import Mask
 from waferlab.hdl.wse.mesh import MeshManifest
 
 
@@ -57,6 +58,9 @@ class EdgeInputs:
     def unsent(self) -> int:
         return sum(sender.unsent for sender in self._senders.values())
 
+    def waiting(self, edge: Edge, color: int) -> int:
+        return self._senders[edge].waiting(color) if edge in self._senders else 0
+
     def queue(self, edge: Edge, color: int, words: Words) -> None:
         if edge not in self._pins:
             raise InputError(f"PE ({edge.x}, {edge.y}) has no edge to the {edge.side.name.lower()}")
@@ -81,7 +85,7 @@ class EdgeInputs:
 
 
 class EdgeOutputs:
-    """Receivers that always have room."""
+    """Receivers that have room, unless they `refuse`."""
 
     def __init__(self, dut: Any, manifest: MeshManifest, colors: int) -> None:
         self._leaving = Pin(dut, "leaving")
@@ -90,9 +94,20 @@ class EdgeOutputs:
             for edge in manifest.edges
         ]
         self._payloads: dict[tuple[Edge, int], list[int]] = defaultdict(list)
-        for edge in manifest.edges:
-            for member in ("room1", "room2"):
-                Pin(dut, manifest.link(*edge, "out", member)).drive((1 << colors) - 1)
+        self._all = (1 << colors) - 1
+        self._rooms = [
+            (Edge(*edge), Pin(dut, manifest.link(*edge, "out", member)))
+            for edge in manifest.edges
+            for member in ("room1", "room2")
+        ]
+        for _, pin in self._rooms:
+            pin.drive(self._all)
+
+    def refuse(self, rows: Mask, color: int) -> None:
+        """Have no room for a color at the west end of just those rows."""
+        for edge, pin in self._rooms:
+            if edge.side == WEST:
+                pin.drive(self._all & ~(int(rows[edge.y]) << color))
 
     def clock(self) -> int:
         """Accept this cycle's wavelets, and return how many there are."""

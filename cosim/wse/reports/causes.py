@@ -91,6 +91,9 @@ class Causes:
 
     def _after(self, wait: Wait) -> Step:
         pe, _, need, number = wait
+        if need is Need.UNBLOCKING:
+            at = self._snapshot.names[pe].at(wait.who.pc)
+            return Cause(CERTAIN, pe, f"a blocked microthread: nothing unblocks {number}{at}")
         if need is Need.ROOM:
             held = has(self._snapshot.held, pe, number)
             color = number if held else int(self._snapshot.held[pe[::-1]]).bit_length() - 1
@@ -110,6 +113,8 @@ class Causes:
         sent = next((each for each in snapshot.operations(pe) if each.colors.dest == color), None)
         others = [each for each in task_waits(snapshot, pe) if each != waiter]
         expects = waiter and isinstance(waiter.who, Operation) and waiter.who
+        if expects and expects.places.endless:  # like a data task, it may be waiting for nothing
+            expects = None
         if not sent:
             if others:
                 return others[0]
@@ -131,7 +136,7 @@ class Causes:
         if step := _first(waits, self._blocked(pe, color), self._blocked(pe)):
             return step
         read = next((each for each in snapshot.operations(pe) if color in each.reads), None)
-        if not read:
+        if not read or read.places.endless:
             return Cause(LIKELY, pe, f"color {color} has unread wavelets, and nothing reads it")
         count = read.wavelets(color, read.length - read.left)
         text = f"it last read {_wavelets(count)} of color {color}, and more have come"

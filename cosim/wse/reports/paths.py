@@ -3,9 +3,20 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from waferlab.cosim.wse.reports.snapshot import Snapshot, has
 from waferlab.cosim.wse.reports.waits import CERTAIN, LIKELY, POSSIBLE, Cause
-from waferlab.firmware.wse.fabric import COMPASS, EAST, RAMP, ROUTE, WEST, Direction, directions_in
+from waferlab.firmware.wse.fabric import (
+    COMPASS,
+    EAST,
+    MESSAGE_COLORS,
+    RAMP,
+    ROUTE,
+    WEST,
+    Direction,
+    directions_in,
+)
 from waferlab.firmware.wse.regions import PE
 from waferlab.firmware.wse.routing import Halfwords, Routing
 
@@ -37,6 +48,8 @@ class Paths:
     def source(self, pe: PE, color: int) -> End:
         """What keeps a color from coming down a PE's ramp."""
         hop = Hop(pe, color)
+        if self._carries_messages(hop):
+            return self._unbound(hop) or Cause(POSSIBLE, pe, "no more of a message comes for it")
         if not self._route(hop).teardown and RAMP not in self._sides(hop, "tx"):
             return self._broken(hop, f"color {color} is not routed down the ramp")
         return self._unbound(hop) or self._walk(hop, self._upstream, self._sources)
@@ -44,9 +57,34 @@ class Paths:
     def obstacle(self, pe: PE, color: int) -> End:
         """What holds up the wavelets that a PE has sent."""
         hop = Hop(pe, color)
-        if not self._route(hop).teardown and RAMP not in self._sides(hop, "rx"):
+        if self._carries_messages(hop):
+            return self._message_obstacle(pe)
+        entries = self._entries(hop, RAMP)
+        if not (entries or self._route(hop).teardown):
             return self._broken(hop, f"it sends color {color}, which is not routed from the ramp")
-        return self._walk(hop, self._downstream, self._obstacles)
+        held = [each for each in entries if has(self._snapshot.held, *each)]
+        return self._walk([*held, *entries, hop][0], self._downstream, self._obstacles)
+
+    def _carries_messages(self, hop: Hop) -> bool:
+        """Such a color ignores its route word, and the header that steers it cannot be read."""
+        return hop.color in MESSAGE_COLORS and bool(self._snapshot.has_messages[hop.pe[::-1]])
+
+    def _message_obstacle(self, pe: PE) -> End:
+        """The nearest PE that has a message, and does not read it."""
+        arrived = MESSAGE_COLORS[RAMP]
+        unread = (self._snapshot.unread >> arrived & 1 > 0) & self._snapshot.has_messages
+        if not len(found := np.argwhere(unread)[:, ::-1]):
+            return Cause(POSSIBLE, pe, "a message is held up in the fabric")
+        x, y = found[np.abs(found - pe).sum(axis=1).argmin()].tolist()
+        return Ramp((x, y), arrived, sends=False)
+
+    def _entries(self, arrival: Hop, side: Direction) -> list[Hop]:
+        """The colors that a wavelet enters a router as, if it comes from that side."""
+        pair = (Hop(arrival.pe, arrival.color ^ flip) for flip in (0, 1))
+        listening = (
+            each for each in pair if self._swaps(each, side) == (each.color != arrival.color)
+        )
+        return [each for each in listening if side in self._sides(each, "rx")]
 
     def _walk(self, hop: Hop, step: Callable[[Hop], Hop | End], known: dict[Hop, End]) -> End:
         passed: dict[Hop, None] = {}
@@ -75,7 +113,7 @@ class Paths:
             if side in senders:
                 return senders[side]
         if RAMP in sides and not self._fed[color][pe[::-1]]:
-            return Ramp(pe, color, sends=True)
+            return Ramp(pe, color ^ self._swaps(hop, RAMP), sends=True)
         if not sides:
             return self._broken(hop, f"color {color} is not routed from anywhere")
         if RAMP in sides or not (neighbour := self._beside(pe, sides[0])):
@@ -96,15 +134,16 @@ class Paths:
         for side in sides:
             if side is RAMP or not (neighbour := self._beside(pe, side)):
                 continue
-            partner = Hop(neighbour, color ^ 1)
-            entry = partner if self._swaps(partner, side) else Hop(neighbour, color)
-            refuses = entry != partner and self._swaps(entry, side)
-            if self._route(entry).teardown:
-                return entry
-            if refuses or side.opposite not in self._sides(entry, "rx"):
+            own, partner = Hop(neighbour, color), Hop(neighbour, color ^ 1)
+            entries = self._entries(own, side.opposite)
+            likeliest = partner if self._swaps(partner, side) else own
+            for entry in entries or [likeliest]:
+                if self._route(entry).teardown:
+                    return entry
+            if not entries:
                 arrival = f"color {color} arrives from the {_name(side.opposite)}"
-                return self._broken(entry, f"{arrival}, but is not routed from there")
-            onward += [entry] * has(self._snapshot.held, *entry)
+                return self._broken(likeliest, f"{arrival}, but is not routed from there")
+            onward += [each for each in entries if has(self._snapshot.held, *each)]
         if RAMP in sides and (unbound := self._unbound(hop)):
             return unbound
         if onward:
@@ -146,8 +185,12 @@ class Paths:
         return directions_in(getattr(self._route(hop), which))
 
     def _swaps(self, hop: Hop, side: Direction) -> bool:
-        route, has_partner = self._route(hop), hop.color | 1 < self._program.arch.program_colors
-        return has_partner and bool(route.swap_ew if side in (EAST, WEST) else route.swap_ns)
+        if hop.color | 1 >= self._program.arch.program_colors:
+            return False
+        route = self._route(hop)
+        if side is RAMP:
+            return bool(route.swap_ew and route.swap_ns)
+        return bool(route.swap_ew if side in (EAST, WEST) else route.swap_ns)
 
     def _beside(self, pe: PE, side: Direction) -> PE | None:
         x, y = pe[0] + side.step[0], pe[1] + side.step[1]

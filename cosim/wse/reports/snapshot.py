@@ -56,6 +56,7 @@ class Snapshot:
     busy: Mask
     running: Mask
     live: Halfwords
+    blocked_threads: Halfwords
     threads: Halfwords  # [y, x, thread]: its length, and then _OF_A_THREAD
     blocked: Bits
     activated: Bits
@@ -64,13 +65,14 @@ class Snapshot:
     queue_colors: Halfwords  # [y, x, input queue]: its color, or NO_COLOR
     task_words: Halfwords
     launched: Halfwords
+    has_messages: Mask
 
     @classmethod
     async def read(cls, link: HostLink) -> Self:
         program, everywhere = link.program, link.program.select(None)
-        status, live, launched = [
+        status, live, blocked_threads, launched = [
             (await link.read_register(everywhere, each))[..., 0]
-            for each in (reg.STATUS, reg.THREADS_LIVE, reg.LAUNCH)
+            for each in (reg.STATUS, reg.THREADS_LIVE, reg.THREADS_BLOCKED, reg.LAUNCH)
         ]
         lengths = await link.read_register(everywhere, reg.THREAD_LENGTH)
         threads = np.zeros((*lengths.shape, 1 + len(_OF_A_THREAD)), np.uint16)
@@ -81,12 +83,15 @@ class Snapshot:
                 threads[:, :, thread, at] = words[..., 0]
         bindings = await link.read_register(everywhere, reg.INPUT_QUEUE)
         color, bound = (field(reg.QUEUE_BINDING, name, bindings) for name in ("color", "bound"))
+        may_have_messages = everywhere & bool(reg.MESSAGES.count(program.arch))
+        messages = await link.read_register(may_have_messages, reg.MESSAGES)
         return cls(
             program=program,
             names=ProgramNames(program),
             busy=status & reg.STATUS_FLAGS.mask("busy") > 0,
             running=status & reg.STATUS_FLAGS.mask("running") > 0,
             live=live,
+            blocked_threads=blocked_threads,
             threads=threads,
             blocked=await read_bits(link, reg.BLOCKED),
             activated=await read_bits(link, reg.ACTIVATED),
@@ -95,6 +100,7 @@ class Snapshot:
             queue_colors=np.where(bound, color, np.uint16(NO_COLOR)),
             task_words=await link.read_register(everywhere, reg.TASK),
             launched=launched,
+            has_messages=messages.any(axis=-1),
         )
 
     def operations(self, pe: PE) -> list[Operation]:
@@ -128,7 +134,7 @@ class Snapshot:
         return list(self.queue_colors[pe[::-1]].tolist())
 
 
-def has(bits: Bits, pe: PE, number: int) -> bool:
+def has(bits: Bits | Halfwords, pe: PE, number: int) -> bool:
     return bool(bits.item(pe[::-1]) >> number & 1)
 
 

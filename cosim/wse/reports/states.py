@@ -21,7 +21,9 @@ def states(snapshot: Snapshot, mask: Mask) -> Findings:
 
 
 def _threads(snapshot: Snapshot, mask: Mask, findings: Findings) -> None:
-    fabric = np.dstack([snapshot.unread, snapshot.held, snapshot.queue_colors])
+    fabric = np.dstack(
+        [snapshot.unread, snapshot.held, snapshot.queue_colors, snapshot.blocked_threads]
+    )
     for thread in reversed(range(snapshot.program.arch.threads)):
         registers = snapshot.threads[:, :, thread]
         records, left = np.dstack([registers[..., :-1], fabric]), registers[..., -1]

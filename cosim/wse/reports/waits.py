@@ -15,10 +15,12 @@ class Need(enum.Enum):
     ROOM = "send on"
     ELEMENT = "read"
     SPACE = "write"
+    UNBLOCKING = "be unblocked"
 
 
 class Wait(NamedTuple):
-    """Of a thread, or of a data task that has yet to start. `number` is a color or a FIFO."""
+    """Of a thread, or of a data task that has yet to start. `number` is a color, a FIFO
+    or the thread."""
 
     pe: PE
     who: Operation | Task
@@ -45,6 +47,7 @@ def thread_waits(snapshot: Snapshot, pe: PE) -> list[Wait]:
 def _wait_of(snapshot: Snapshot, pe: PE, operation: Operation) -> Wait | None:
     sent, places = operation.colors.dest, operation.places
     needs = [
+        (has(snapshot.blocked_threads, pe, operation.thread), Need.UNBLOCKING, operation.thread),
         *((not has(snapshot.unread, pe, color), Need.WAVELET, color) for color in operation.reads),
         (sent != NO_COLOR and has(snapshot.held, pe, sent), Need.ROOM, sent),
         (places.src1_is_fifo, Need.ELEMENT, places.src1),
@@ -95,6 +98,8 @@ def in_words(snapshot: Snapshot, wait: Wait, lefts: tuple[int, int] | None = Non
         if who.thread == snapshot.program.arch.main_thread
         else f"microthread {who.thread}"
     )
+    if need is Need.UNBLOCKING:
+        return f"{name} is blocked{snapshot.names[pe].at(who.pc)}"
     counts = [*(who.length - left for left in lefts or [who.left]), who.length]
     if need in (Need.ELEMENT, Need.SPACE):
         what, unit = f"fifo{number}", "elements done"
@@ -107,6 +112,8 @@ def in_words(snapshot: Snapshot, wait: Wait, lefts: tuple[int, int] | None = Non
     progress = f"{done} of {counts[-1]:,} {unit}"
     if who.length == _MOST_COUNTED:
         progress = f"it has {_MOST_COUNTED:,} or more elements in all"
+    if who.places.endless:
+        progress = "its extent is endless"
     return f"{name} waits to {need.value} {what}: {progress}{snapshot.names[pe].at(who.pc)}"
 
 

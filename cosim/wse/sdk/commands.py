@@ -32,6 +32,12 @@ class _Receipt:
     where: Rect
     deliver: Callable[[NDArray[Any]], None]
 
+    def competes_with(self, other: "_Receipt") -> bool:
+        """Whether both want the wavelets of one color from some PE."""
+        spans = zip(self.where.slices, other.where.slices, strict=True)
+        overlap = all(max(a.start, b.start) < min(a.stop, b.stop) for a, b in spans)
+        return self.color == other.color and overlap
+
 
 class Task:
     """A handle on a command. Only a launch or a stream out is unfinished when its call returns."""
@@ -61,7 +67,7 @@ class Commands:
         with self._running():
             self._come_to_rest()
             if arguments:
-                self.device.write(ARGUMENTS, np.array(arguments, np.uint32), where)
+                self.device.write(ARGUMENTS, np.array(arguments, np.uint32), where, timed=False)
             self.device.launch(function, where, wait=False)
         return self._begun(Task())
 
@@ -80,6 +86,19 @@ class Commands:
     def wait(self, task: Task) -> None:
         with self._running():
             self._finish(task)
+            self.device.fall_back()
+
+    def catch_up(self) -> None:
+        """Run until the mesh has taken what was sent, or can take no more."""
+        with self._running():
+            self._catch_up()
+
+    def run_to_sleep(self) -> None:
+        """However long that takes, unless the mesh provably never will."""
+        with self._running():
+            self._catch_up()
+            self.device.run_to_sleep()
+            self._catch_up()
 
     def poll(self, task: Task) -> bool:
         """Whether the task is done, once the mesh has done all that it can for it."""
@@ -89,6 +108,7 @@ class Commands:
                 self._catch_up()
                 if polls >= POLLS:
                     self._finish(task)
+            self.device.fall_back()
         self._polls = polls * (task in self._unfinished)
         return task not in self._unfinished
 
@@ -99,6 +119,7 @@ class Commands:
                 self._finish(self._unfinished[0])
             if not self.device.catch_up():
                 warn("the program stopped without reading all that was streamed to it")
+            self.device.fall_back()
         self.device.conclude()
 
     def _begun(self, task: Task) -> Task:
@@ -107,12 +128,12 @@ class Commands:
         return task
 
     def _finish(self, task: Task) -> None:
-        """Run until it is done, or report the stall. A color's wavelets go to the first to ask."""
+        """Run until it is done, or report the stall. A PE's wavelets go to the first to ask."""
         if task not in self._unfinished:
             return
         if receipt := task._receipt:
             for earlier in self._unfinished[: self._unfinished.index(task)]:
-                if earlier._receipt and earlier._receipt.color == receipt.color:
+                if earlier._receipt and earlier._receipt.competes_with(receipt):
                     self._finish(earlier)
             receipt.deliver(
                 self.device.receive(receipt.color, np.uint32, receipt.count, receipt.where)
@@ -125,15 +146,15 @@ class Commands:
         """Finish what can be finished with no more from the host."""
         device = self.device
         device.catch_up()
-        stuck = set()
+        stuck: list[_Receipt] = []
         for task in list(self._unfinished):
             if not (receipt := task._receipt):
                 if not device.launching:
                     self._finish(task)
-            elif receipt.color in stuck or not device.arrives(
+            elif any(map(receipt.competes_with, stuck)) or not device.arrives(
                 receipt.color, receipt.count, receipt.where
             ):
-                stuck.add(receipt.color)
+                stuck.append(receipt)
             else:
                 self._finish(task)
 
@@ -152,11 +173,13 @@ class Commands:
         if not device.settle() and self._has_barrier:
             device.launch(BARRIER, wait=False, together=False)
             device.catch_up()
-            device.settle()
+            if not device.settle():
+                device.wait()  # if a task is still running, it can never end
 
     @contextmanager
     def _running(self) -> Iterator[None]:
         self._polls = 0
+        self.device.run_ahead()
         try:
             yield
         except (Stalled, Faulted, CycleLimit):

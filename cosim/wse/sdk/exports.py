@@ -1,5 +1,6 @@
 """What a layout exports: the names and IDs, where the data lies, and a launch's arguments."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -9,13 +10,14 @@ from numpy.typing import DTypeLike, NDArray
 
 from waferlab.cosim.wse import host_places
 from waferlab.cosim.wse.device import Device
-from waferlab.cosim.wse.notices import warn
+from waferlab.cosim.wse.naming import Names
+from waferlab.cosim.wse.notices import site, warn
 from waferlab.firmware.csl import numbers, types
 from waferlab.firmware.csl.compiled import ExportedName
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.diagnostics import suggestion
-from waferlab.firmware.wse.arch import CACHE_BASE
-from waferlab.firmware.wse.labels import EXPORT
+from waferlab.firmware.riscv.image import Image
+from waferlab.firmware.wse.labels import EXPORT, SPARE_BYTES, SPARE_NOTE
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Mask, Where, describe
 
@@ -58,20 +60,22 @@ class Exports:
         self, device: Device, export: ExportedName, elements: NDArray[Any], where: Where
     ) -> None:
         addresses = self._addresses(device, export, where, elements[0, 0].nbytes)
-        device.write(addresses, elements, where, wait=False, timed=True)
+        device.write(addresses, elements, where, wait=False)
 
     def read(
         self, device: Device, export: ExportedName, dtype: DTypeLike, count: int, where: Where
     ) -> NDArray[Any]:
         addresses = self._addresses(device, export, where, count * np.dtype(dtype).itemsize)
-        return device.read(addresses, dtype, count, where, wait=False, timed=True)
+        return device.read(addresses, dtype, count, where, wait=False, warn=True)
 
     def _addresses(
         self, device: Device, export: ExportedName, where: Where, length: int
     ) -> NDArray[np.uint16]:
         """Where `length` bytes of its data lie now, as [h, w], since a `var` may point anywhere."""
         program, mask = self._program, self._program.select(where)
-        found = device.read(EXPORT + export.name, np.uint16, 1, where, wait=False)[..., 0]
+        found = device.read(EXPORT + export.name, np.uint16, 1, where, wait=False, timed=False)[
+            ..., 0
+        ]
         addresses = np.zeros(mask.shape, np.int64)
         addresses[mask] = found.ravel() if found.size == mask.sum() else found[mask]
         keys = program.image_index.astype(np.int64) << 16 | addresses
@@ -82,15 +86,24 @@ class Exports:
                     f"{export.name} points to no data on {describe(mask & (keys == key))}: "
                     f"it is {address:#06x}, which is in the code"
                 )
-            ends = [s.address + s.size for s in image.symbols.values() if s.address <= address]
-            room = max(ends, default=0) - address
-            if 0 < room < length and address < CACHE_BASE and export.name not in self._overrun:
+            name, room = _array_at(image, address)
+            if room < length and export.name not in self._overrun:
                 self._overrun.add(export.name)
+                within = "" if name in ("", export.name) else f" (in {name})"
                 warn(
-                    f"a copy of {length:,} bytes overruns {export.name}, which holds {room:,} "
-                    f"on {describe(mask & (keys == key))}"
+                    f"a copy of {length:,} bytes overruns {export.name}{within}, which holds "
+                    f"{max(room, 0):,} on {describe(mask & (keys == key))}{site()}"
                 )
         return found
+
+
+def _array_at(image: Image, address: int) -> tuple[str, float]:
+    """The variable at an address, and how many of its bytes lie from there on."""
+    ends = np.frombuffer(image.notes.get(SPARE_NOTE, b""), "<u2").tolist()
+    inside = next((end - 1 for end in ends if 0 <= address - end < SPARE_BYTES), address)
+    if not (found := Names(image).variable(inside)):
+        return "", math.inf
+    return found[0], found[1].address + found[1].size - address
 
 
 def checked_arguments(export: ExportedName, values: Sequence[object]) -> list[int]:

@@ -23,6 +23,8 @@ class Tag(IntEnum):
     TIMESTAMP = 11
     STRING = 12
     FORMAT = 13
+    U64 = 14
+    I64 = 15
 
 
 class Record(NamedTuple):
@@ -30,7 +32,8 @@ class Record(NamedTuple):
     value: Any  # a bool, an int, a numpy float, or a text's bytes
 
 
-_LENGTHS = {Tag.U32: 2, Tag.I32: 2, Tag.F32: 2, Tag.TIMESTAMP: 3}  # the others take one halfword
+# In halfwords. The others take one.
+_LENGTHS = {Tag.U32: 2, Tag.I32: 2, Tag.F32: 2, Tag.TIMESTAMP: 3, Tag.U64: 4, Tag.I64: 4}
 _TEXTS = Tag.STRING, Tag.FORMAT
 TAG_BITS = 4  # a text's length in bytes lies above its tag
 
@@ -60,4 +63,4 @@ def _number(tag: Tag, data: bytes) -> Any:
             return np.frombuffer(data, "<f2")[0]
         case Tag.BF16 | Tag.F32:
             return np.frombuffer(data.rjust(4, b"\0"), "<f4")[0]
-    return int.from_bytes(data, "little", signed=tag in (Tag.I8, Tag.I16, Tag.I32))
+    return int.from_bytes(data, "little", signed=tag in (Tag.I8, Tag.I16, Tag.I32, Tag.I64))

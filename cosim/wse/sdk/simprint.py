@@ -10,6 +10,7 @@ import numpy as np
 from waferlab.cosim.mpi import world
 from waferlab.cosim.wse import host_places
 from waferlab.cosim.wse.device import Device
+from waferlab.cosim.wse.host_waits import Watched
 from waferlab.cosim.wse.sdk.records import Record, Tag, decode
 
 # As library/simprint.csl has them: each import's ring is a global of this name, and its first two
@@ -68,29 +69,33 @@ class Log:
         self._printers: dict[tuple[str, int, int], _Printer] = defaultdict(_Printer)
         self._write(b"", "wb")
 
-    def drain(self) -> None:
+    def drain(self) -> Watched | None:
         lines: list[Line] = []
         with self._device.reruns.aside():
-            for ring in self.rings:
-                self._drain(ring, lines)
+            drained = [self._drain(ring, lines) for ring in self.rings]
         if lines:
             lines.sort(key=lambda line: line[:3])
             self._write(b"".join(b"@%d %s\n" % (line[0], line[3]) for line in lines), "ab")
+        return None if any(drained) else Watched.NOTHING_TO_DO
 
-    def _drain(self, ring: str, lines: list[Line]) -> None:
+    def _drain(self, ring: str, lines: list[Line]) -> bool:
+        """Says whether the ring held anything."""
         device = self._device
         # The counts come first, so that all that they cover is in place when the rest is read.
-        counts = device.read(ring, np.uint16, HEAD, wait=False)
+        counts = device.read(ring, np.uint16, HEAD, wait=False, timed=False)
         written, taken = counts[..., WRITTEN], counts[..., TAKEN]
         if not (unread := written - taken).any():
-            return
-        cells = device.read(ring, np.uint16, where=unread > 0, wait=False)[..., HEAD:]
+            return False
+        cells = device.read(ring, np.uint16, where=unread > 0, wait=False, timed=False)[..., HEAD:]
         for y, x in np.argwhere(unread).tolist():
             positions = int(taken[y, x]) + np.arange(unread[y, x])
             halfwords = cells[y, x].take(positions, mode="wrap").tolist()
             lines += [(at, y, x, text) for at, text in self._printers[ring, x, y].take(halfwords)]
         for place, mask in host_places.find(device.program, ring, unread > 0):
-            device.write(place.address + 2 * TAKEN, written[..., None], mask, wait=False)
+            device.write(
+                place.address + 2 * TAKEN, written[..., None], mask, wait=False, timed=False
+            )
+        return True
 
     def _write(self, data: bytes, mode: str) -> None:
         if world.first:

@@ -96,6 +96,7 @@ class TiledBackend:
             grid.trace_only(tap.traced)
         self.evaluated = 0  # tile-cycles so far
         self._held = False
+        self._trespasses = 0  # that this rank has passed on
         self._last = Progress()
         self._cycle = self._time = self._busy_cycles = 0
 
@@ -134,6 +135,36 @@ class TiledBackend:
 
     async def hold(self, held: bool) -> None:
         self._held = held
+
+    async def idle(self, cycles: int) -> None:
+        self._cycle += cycles
+        if not self._held:
+            self._time += cycles
+            self._busy_cycles += cycles if self._last.busy else 0
+
+    async def waiting(self, color: int) -> NDArray[np.int64]:
+        return world.gather(self.grid.waiting(color))
+
+    async def refuse(self, rows: Mask) -> None:
+        self.grid.refuse(rows)
+
+    def seek_repeat(self, cycles: int) -> None:
+        if world.size == 1:  # a band that repeats may yet hear from another
+            self.grid.seek_repeat(cycles)
+
+    def repeats(self) -> bool:
+        return self.grid.repeats()
+
+    async def forbid(self, mask: Mask, addresses: NDArray[np.intp]) -> None:
+        self.grid.forbid(self._own_pes(mask), addresses)
+
+    async def trespasses(self) -> NDArray[Any]:
+        own = self.grid.trespasses(self._trespasses)
+        self._trespasses = len(own) or self._trespasses
+        return world.gather(own)
+
+    async def positions(self) -> NDArray[Any]:
+        return world.gather(self.grid.positions())
 
     async def run(self, cycles: int, until: Until) -> Status:
         last, received, asleep = self._cycle + cycles, 0, False

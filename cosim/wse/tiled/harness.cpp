@@ -59,6 +59,63 @@ EXPORT Outcome mesh_advance(Mesh* mesh, size_t time, size_t hold, size_t cycles,
     return attempt(mesh, [&] { *progress = mesh->advance(time, hold, cycles, work, wavelets); });
 }
 
+EXPORT void mesh_waiting(Mesh* mesh, size_t color, int64_t* counts) {
+    const Grid& grid = mesh->grid;
+    for (unsigned y = grid.first_row; grid.has_row(y); y++) *counts++ = mesh->waiting(y, color);
+}
+
+EXPORT void mesh_refuse(Mesh* mesh, const uint8_t* rows) {
+    const Grid& grid = mesh->grid;
+    for (unsigned y = grid.first_row; grid.has_row(y); y++) mesh->refuse(y, *rows++);
+}
+
+EXPORT void mesh_seek_repeat(Mesh* mesh, size_t cycles, const uint32_t* ignored, size_t count) {
+    mesh->recurrence.ignore(ignored, count);
+    mesh->recurrence.seek(cycles);
+}
+
+EXPORT size_t mesh_repeats(Mesh* mesh) { return mesh->recurrence.found(); }
+
+// `bits` is as in a `Forbidden`.
+EXPORT Outcome mesh_forbid(Mesh* mesh, const uint32_t (*tiles)[2], size_t count,
+                           const uint8_t* bits, size_t size) {
+    return attempt(mesh, [&] {
+        Forbidden& added = mesh->forbidden.emplace_back(std::vector(bits, bits + size), 8 * size,
+                                                        &mesh->trespasses);
+        added.bits.resize(size + sizeof(uint64_t));
+        for (size_t at = 0; at < count; at++) {
+            mesh->grid.tile(mesh->grid.place(tiles[at][0], tiles[at][1])).witness.forbidden = &added;
+        }
+    });
+}
+
+// Gives their number. With somewhere to put them, it gives each one's x, y, pc and address.
+EXPORT size_t mesh_trespasses(Mesh* mesh, uint16_t* into) {
+    Grid& grid = mesh->grid;
+    for (uint16_t y = grid.first_row; into && grid.has_row(y); y++) {
+        for (uint16_t x = 0; x < grid.width; x++) {
+            for (auto [pc, address] : grid.tile(grid.place(x, y)).witness.trespasses) {
+                for (uint16_t each : {x, y, pc, address}) *into++ = each;
+            }
+        }
+    }
+    return mesh->trespasses;
+}
+
+// For each tile, the fields of backend.py's POSITION.
+EXPORT void mesh_positions(Mesh* mesh, uint16_t* into) {
+    Grid& grid = mesh->grid;
+    for (unsigned y = grid.first_row; grid.has_row(y); y++) {
+        for (unsigned x = 0; x < grid.width; x++) {
+            Tile& tile = grid.tile(grid.place(x, y));
+            *into++ = tile.witness.pc;
+            *into++ = tile.witness.thread_pc();
+            *into++ = tile.witness.working;
+            *into++ = tile.cell().busy;
+        }
+    }
+}
+
 EXPORT size_t mesh_departures(Mesh* mesh, void* into) { return drain(mesh->departures, into); }
 EXPORT size_t mesh_traces(Mesh* mesh, void* into) { return drain(mesh->traces, into); }
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import enum
+import inspect
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.cosim.rtl.tiled import build_engine
-from waferlab.cosim.wse.backend import Bytes, Edge, Words
+from waferlab.cosim.wse.backend import POSITION, TRESPASS, Bytes, Edge, Words
 from waferlab.cosim.wse.tap import Placed
+from waferlab.cosim.wse.tiled import witness
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import WAVELET, Direction
@@ -52,16 +54,20 @@ class Library:
     """A tile, compiled (or found in the cache) with the harness."""
 
     def __init__(self, arch: Arch, tile: Callable[..., Component], *, trace: bool) -> None:
-        recipe = repr((arch, trace)) if tile is Tile else None
-        engine = build_engine(
-            lambda: tile(arch, trace=trace), recipe, arch.sram_bytes, Path(__file__).parent
-        )
+        def make() -> Component:
+            return witness.Witnessed(arch, tile(arch, trace=True), keep_trace=trace)
+
+        recipe = repr((arch, trace, inspect.getsource(witness))) if tile is Tile else None
+        engine = build_engine(make, recipe, arch.sram_bytes, Path(__file__).parent)
         self.arch, self._state, self._registers = arch, engine.state, engine.registers
         self._reserve = [np.empty(_RESERVE_BYTES, np.uint8)]
         self._functions = ctypes.CDLL(str(engine.library))
         self.bytes_per_tile: int = self.call("bytes_per_tile")
         self.bytes_per_page: int = self.call("bytes_per_page")
         self.bytes_per_face: int = self.call("bytes_per_face")
+        # They count for ever, but a program that does not read them cannot tell.
+        counts = [at for at, name in enumerate(self._state) if name.startswith("tile.events.")]
+        self.event_counts = np.array(counts, np.uint32)
 
     def registers(self) -> Iterator[Placed]:
         """Where each lies in what `Grid.states` gives."""
@@ -120,6 +126,40 @@ class Grid:
         limits = cycles, work, wavelets
         self._library.attempt("mesh_advance", self._mesh, time, hold, *limits, self._progress)
         return Progress._make(self._progress.tolist())
+
+    def waiting(self, color: int) -> NDArray[np.int64]:
+        counts = np.empty(len(self.rows), np.int64)
+        self._library.call("mesh_waiting", self._mesh, color, counts, result=None)
+        return counts
+
+    def refuse(self, rows: Mask) -> None:
+        own = np.ascontiguousarray(rows[self.rows.start : self.rows.stop])
+        self._library.call("mesh_refuse", self._mesh, own, result=None)
+
+    def seek_repeat(self, cycles: int) -> None:
+        ignored = self._library.event_counts
+        self._library.call("mesh_seek_repeat", self._mesh, cycles, ignored, ignored.size)
+
+    def repeats(self) -> bool:
+        return bool(self._library.call("mesh_repeats", self._mesh))
+
+    def forbid(self, pes: NDArray[Any], addresses: NDArray[np.intp]) -> None:
+        bits = np.packbits(np.bincount(addresses) > 0, bitorder="little")
+        places = np.ascontiguousarray(pes, np.uint32)
+        self._library.attempt("mesh_forbid", self._mesh, places, len(pes), bits, len(bits))
+
+    def trespasses(self, known: int) -> NDArray[Any]:
+        """All of them, unless there are just the `known` number."""
+        count = self._library.call("mesh_trespasses", self._mesh, 0)
+        found = np.empty(0 if count == known else count, TRESPASS)
+        if found.size:
+            self._library.call("mesh_trespasses", self._mesh, found)
+        return found
+
+    def positions(self) -> NDArray[Any]:
+        found = np.empty((len(self.rows), self._width), POSITION)
+        self._library.call("mesh_positions", self._mesh, found, result=None)
+        return found
 
     def departures(self) -> NDArray[Any]:
         return self._drain("mesh_departures").view(DEPARTURE)

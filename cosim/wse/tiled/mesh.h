@@ -1,9 +1,11 @@
 // A grid with the host at its edges. backend.py says what each call is for.
 #pragma once
 
+#include <list>
 #include <stdexcept>
 
 #include "grid.h"
+#include "recurrence.h"
 #include "sender.h"
 
 // Those of library.py.
@@ -24,7 +26,7 @@ public:
     explicit Mesh(const Settings& settings)
         : grid(settings.width, settings.height, settings.first_row, settings.rows, settings.threads,
                Sleep(settings.sleep)),
-          settings(settings) {
+          settings(settings), refused(settings.height) {
         open.room1 = open.room2 = (1ull << settings.colors) - 1;
         for (unsigned y = grid.first_row; grid.has_row(y); y++) {
             add_edge(0, y, WEST);
@@ -41,6 +43,19 @@ public:
         unsent += count;
     }
 
+    size_t waiting(int y, unsigned color) {
+        const auto found = senders.find({grid.place(0, y), WEST});
+        return found == senders.end() ? 0 : found->second.waiting(color);
+    }
+
+    // Whether a row's west edge has no room for replies.
+    void refuse(int y, bool refusing) {
+        if (refused[y] == refusing) return;
+        refused[y] = refusing;
+        const Edge edge{grid.place(0, y), WEST};
+        if (!senders.contains(edge)) grid.present(edge.first, edge.second, at_rest(edge));
+    }
+
     // Runs until a limit, or until anything else in the result has to be looked at. A cycle in which
     // nothing changes is not counted, and ends the call.
     Progress advance(uint64_t time, bool hold, uint64_t cycles, uint64_t work, uint64_t wavelets) {
@@ -48,12 +63,15 @@ public:
         const auto flags = [&] { return std::tuple(!unsent, !grid.busy, !grid.halted); };
         const auto at_first = flags();
         do {
+            const size_t unsent_before = unsent;
             const bool sending = drive_edges();
-            done.received += receive();
+            const size_t received = receive();
+            done.received += received;
             const bool awake = grid.step(time + (hold ? 0 : done.cycles), hold);
             done.evaluated += grid.active.size();
             if (!awake && !sending) break;
             record_traces(done.cycles++);
+            recurrence.after_step(grid, received || unsent != unsent_before);
         } while (done.cycles < cycles && done.evaluated < work && done.received < wavelets &&
                  flags() == at_first);
         done.unsent = unsent;
@@ -94,6 +112,9 @@ public:
 
     Grid grid;
     SharedPages shared_pages;
+    Recurrence recurrence;
+    std::list<Forbidden> forbidden;
+    std::atomic<size_t> trespasses = 0;
     std::vector<Departure> departures;
     std::vector<uint32_t> traces;  // for each awake tile: the cycle of the call, x, y, and its word
     std::vector<bool> untraced;  // by place, unless it is empty
@@ -107,12 +128,20 @@ private:
         grid.present(grid.place(x, y), side, open);
     }
 
+    Face at_rest(Edge edge) const {
+        Face face = open;
+        if (edge.second == WEST && refused[grid.y_of(edge.first)]) {
+            face.room1 = face.room2 = open.room1 & ~(1u << settings.reply_color);
+        }
+        return face;
+    }
+
     // Returns whether any sender changes in this cycle. One exists only while it has wavelets.
     bool drive_edges() {
         bool changing = false;
         for (auto each = senders.begin(); each != senders.end();) {
             auto& [edge, sender] = *each;
-            Face face = open;
+            Face face = at_rest(edge);
             sender.drive(face);
             grid.present(edge.first, edge.second, face);
             if (sender.empty()) {
@@ -151,7 +180,8 @@ private:
     }
 
     const Settings settings;
-    Face open;  // an edge always has room
+    Face open;  // an edge has room, unless it is `refused`
+    std::vector<bool> refused;  // by row
     std::vector<Edge> edges;
     std::map<Edge, Sender> senders;
     size_t unsent = 0;

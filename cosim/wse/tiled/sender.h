@@ -16,6 +16,8 @@ public:
 
     bool empty() const { return !pending; }
 
+    size_t waiting(unsigned color) { return queues[color].size(); }
+
     // Adds this cycle's signals to `face`.
     void drive(Face& face) {
         face.pending |= pending;

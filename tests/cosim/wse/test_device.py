@@ -191,7 +191,7 @@ value:  .word 10
         (lambda d: d.read("vector", np.int8, -1), "count must be"),
         (lambda d: d.launch("vector"), "vector is not a function"),
         (lambda d: d.send(5, VECTORS), "Program.stream_in"),
-        (lambda d: d.send(22, VECTORS), "belongs to the host"),
+        (lambda d: d.send(WSE2.stream_color, VECTORS), "belongs to the host"),
         (lambda d: d.receive(1, np.int32, 1), "Program.stream_out"),
     ],
 )

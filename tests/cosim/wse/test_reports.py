@@ -206,7 +206,7 @@ def test_a_spinning_program_ends_at_the_limit(backend):
 
 
 def test_a_program_that_cuts_the_host_off_does_not_hang_it():
-    program = everywhere("main: li t0, ROUTES + 2 * 23\nsh zero, 0(t0)\ntask.end")
+    program = everywhere(f"main: li t0, ROUTES + 2 * {WSE2.reply_color}\nsh zero, 0(t0)\ntask.end")
     assert "no answer from PEs (0..2, 0..1)" in str(failure(program, RunError))
 
 

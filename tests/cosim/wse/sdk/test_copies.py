@@ -154,23 +154,24 @@ def test_a_copy_waits_for_the_running_task_but_not_for_sleep(backend, runner):
 
 @pytest.mark.parametrize("backend", ["tiled"], indirect=True)
 def test_copies_take_their_cycles(backend, out):
-    """A row takes 18 words in, and sends 24 halfwords back."""
+    """The one channel takes 18 words to each of two rows, and 24 halfwords back from each."""
     runner, back = started(out), np.zeros(24, np.uint32)
     runner.device.settle()
     clocks = [runner.device.clock]
     runner.memcpy_h2d(DATA, counting(24), 0, 0, 3, 2, 4)
     clocks.append(runner.device.clock)
     runner.memcpy_d2h(back, DATA, 0, 0, 3, 2, 4)
-    assert np.diff([*clocks, runner.device.clock]).tolist() == [23, 40]
+    assert np.diff([*clocks, runner.device.clock]).tolist() == [41, 82]
     assert back.tolist() == counting(24).tolist()
 
 
 def test_a_copy_past_its_array_is_made_with_one_warning(runner, capsys):
     for _ in range(2):
         runner.memcpy_h2d(DATA, counting(5), 0, 0, 1, 1, 5)
-    assert capsys.readouterr().err == (
-        "warning: a copy of 20 bytes overruns data, which holds 16 on PE (0, 0)\n"
-    )
+    warning, site = capsys.readouterr().err.splitlines()
+    assert warning.endswith("20 bytes overruns data (in words), which holds 16 on PE (0, 0)")
+    number = int(site.removeprefix(f"  the host script was at {__file__}:"))
+    assert "counting(5)" in Path(__file__).read_text().splitlines()[number - 1]
     assert memory(runner)[0, 0].tolist() == [1, 2, 3, 4]
 
 
@@ -249,7 +250,7 @@ def test_stop_writes_the_cycles(backend, runner):
 
 
 def test_a_launch_that_never_ends_stalls_where_it_is_awaited(runner, out):
-    Path("sim_stats.json").write_text("{}")
+    Path("sim_stats.json").write_text('{"cycle_count": 1, "launch_cycles": 1}')
     runner = started(out)
     runner.launch("forget", nonblock=True)
     with pytest.raises(Stalled, match="forget"):

@@ -72,6 +72,8 @@ def test_traces(tmp_path, capsys):
       log.trace_u16(65535); log.trace_i16(-300); log.trace_f16(0.5);
       log.trace_u32(4000000000); log.trace_i32(-70000); log.trace_f32(-2.25);
       log.trace_string("odd \\xc3\\xa9!"); log.trace_string(""); log.trace(@as(f16, 3.0));
+      log.trace_u64(1 << 63); log.trace_i64(-5000000000);
+      log.put_u16(1); log.put_u32(2); log.tagged_put_u8(3, 4);
       log.trace_timestamp();
       short.trace_u32(1); short.trace_u32(2); short.trace_u8(3);
       host.unblock_cmd_stream();
@@ -83,7 +85,8 @@ def test_traces(tmp_path, capsys):
     debug = debug_util(out)
     start, *values, end = debug.read_trace(4, 1, "all of it")
     assert 0 < start < end
-    assert repr(values) == repr(
+    assert values[12:] == [1 << 63, -5000000000, 1, 2, 3, 4]
+    assert repr(values[:12]) == repr(
         [True, 200, -3, 65535, -300, 0.5, 4000000000, -70000, -2.25, "odd é!", "", 3.0]
     )
     assert debug.read_trace(4, 1, "idle") == []

@@ -141,6 +141,14 @@ def test_streams_out_may_be_asked_for_first_and_keep_their_order(runner):
     assert runner.is_task_done(first_task)
 
 
+def test_a_stream_out_does_not_wait_for_one_from_other_pes(runner):
+    west, east = np.zeros((2, 1), np.uint32)
+    waiting = runner.memcpy_d2h(west, OUT, 0, 0, 1, 1, 1, streaming=True, nonblock=True)
+    runner.memcpy_h2d(IN, np.uint32([6]), 1, 0, 1, 1, 1, streaming=True)
+    runner.memcpy_d2h(east, OUT, 1, 0, 1, 1, 1, streaming=True)
+    assert (east.item(), runner.is_task_done(waiting)) == (6, False)
+
+
 def test_stop_finishes_what_is_pending(runner):
     send(runner, [1, 2], nonblock=True)
     words, task = receive(runner, 2, nonblock=True)

@@ -1,0 +1,87 @@
+"""Copies that read from a mesh that is still at work, so that what they get depends on timing."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from waferlab.cosim.wse import notices
+from waferlab.cosim.wse.backend import NOWHERE, Bytes, Transparent
+from waferlab.cosim.wse.host_arrays import Frame
+from waferlab.cosim.wse.host_link import HostLink
+from waferlab.cosim.wse.host_places import Places
+from waferlab.cosim.wse.naming import ProgramNames
+from waferlab.firmware.wse import registers as reg
+from waferlab.firmware.wse.regions import Mask, describe
+
+MOST_DOUBTS = 16
+_LOOK_CYCLES = 64
+_COUNTS = 2 * reg.Event.AWAKE_CYCLES, 2 * reg.Event.INSTRUCTIONS  # the model has only the second
+
+Reader = Callable[[Frame, Places, Bytes], Awaitable[None]]
+
+
+class _Doubt(NamedTuple):
+    """A copy from PEs that were at rest, while others were not."""
+
+    name: str
+    site: str
+    frame: Frame
+    places: Places
+    data: Bytes
+
+
+class BusyReads:
+    """Each variable is warned of once."""
+
+    def __init__(self, link: HostLink, witness: Transparent | None, read: Reader) -> None:
+        self._link, self._witness, self._read = link, witness, read
+        self._names = ProgramNames(link.program)
+        self._told: set[str] = set()
+        self.doubts: list[_Doubt] = []
+
+    async def check(self, frame: Frame, places: Places, data: Bytes) -> list[str]:
+        """Warnings for a copy that has just read `data` from a mesh that was awake."""
+        read = np.any([mask for _, mask in places], axis=0)
+        y, x = np.argwhere(places[0][1])[0].tolist()
+        variable = self._names[x, y].variable(places[0][0].address)
+        name = variable[0] if variable else "memory"
+        if name in self._told:
+            return []
+        if not (working := await self._working(read)).any():
+            self.doubts.append(_Doubt(name, notices.site(), frame, places, data.copy()))
+            del self.doubts[:-MOST_DOUBTS]
+            return []
+        y, x = np.argwhere(working)[0].tolist()
+        pc = int((await self._witness.positions())["pc"][y, x]) if self._witness else NOWHERE
+        at = self._names[x, y].at(pc) if pc != NOWHERE else ""
+        return [self._warning(name, working, f"still at work{at}", notices.site())]
+
+    async def resolve(self) -> list[str]:
+        """Warnings for the doubts whose data has changed since, with no more from the host."""
+        doubts, self.doubts, warnings = self.doubts, [], []
+        for name, site, frame, places, data in doubts:
+            await self._read(frame, places, now := np.zeros_like(data))
+            changed = ~self._link.program.select(None)
+            changed[frame.rect.slices] = (now != data).any(axis=-1)
+            if changed.any() and name not in self._told:
+                reason = "still waiting for the rest of the mesh, and changed it afterwards"
+                warnings.append(self._warning(name, changed, reason, site))
+        return warnings
+
+    async def _working(self, mask: Mask) -> Mask:
+        link = self._link
+        before = [await link.read_register(mask, reg.EVENTS, each) for each in _COUNTS]
+        await link.settle(_LOOK_CYCLES, grace=False)
+        after = [await link.read_register(mask, reg.EVENTS, each) for each in _COUNTS]
+        changed: Mask = np.not_equal(before, after).any(axis=(0, -1))
+        return changed
+
+    def _warning(self, name: str, mask: Mask, reason: str, site: str) -> str:
+        self._told.add(name)
+        y, x = np.argwhere(mask)[0].tolist()
+        return (
+            f"a race: the host read {name} from {describe(mask)}, which "
+            f"{'was' if mask.sum() == 1 else 'were'} {reason}{site}\n"
+            f"  so the values depend on timing: call {self._names[x, y].done} when the work is done"
+        )
