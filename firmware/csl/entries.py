@@ -1,7 +1,6 @@
 """The functions that the hardware starts: tasks, launches and `_start`."""
 
 from collections.abc import Callable
-from functools import partial
 
 from waferlab.firmware.csl import types
 from waferlab.firmware.csl.builtins.fifos import start_fifo
@@ -14,7 +13,7 @@ from waferlab.firmware.csl.pe_setup import Binding
 from waferlab.firmware.csl.source import Span, located
 from waferlab.firmware.csl.values import NOTHING, Value, Variable, whole
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.registers import FLUSHED, TORN_DOWN, Register
+from waferlab.firmware.wse.registers import FLUSHED, INPUT_FLUSHED, TORN_DOWN, Register
 
 _PAYLOAD = Value(types.U32, "%payload", False)
 
@@ -62,18 +61,22 @@ def run_launch(function: Value, words: Variable, span: Span, frame: Frame) -> No
 def run_handlers(frame: Frame) -> None:
     """The teardown task: a handler for each color that is torn down, and each queue flushed."""
 
-    def handle(address: Value, bit: Value, binding: Binding) -> None:
-        tile.write_register(frame, address, bit)  # first, since the handler may cause another
-        calls.call(frame, binding.function, [], binding.span, "bound at")
+    def check(register: Register, number: int, binding: Binding, *, clear: bool) -> None:
+        address, bit = whole(register.at(number // 16)), Value(types.U16, 1 << number % 16)
 
-    def check(register: Register, handlers: dict[int, Binding]) -> None:
-        for number, binding in handlers.items():
-            address, bit = whole(register.at(number // 16)), Value(types.U16, 1 << number % 16)
-            is_set = binary(frame, tile.read_register(frame, address), "&", bit)
-            when(frame, convert(frame, is_set, types.BOOL), partial(handle, address, bit, binding))
+        def handle() -> None:
+            if clear:
+                tile.write_register(frame, address, bit)  # first, as the handler may cause another
+            calls.call(frame, binding.function, [], binding.span, "bound at")
 
-    check(TORN_DOWN, frame.unit.setup.teardown_handlers)
-    check(FLUSHED, frame.unit.setup.flush_handlers)
+        is_set = binary(frame, tile.read_register(frame, address), "&", bit)
+        when(frame, convert(frame, is_set, types.BOOL), handle)
+
+    for color, binding in frame.unit.setup.teardown_handlers.items():
+        check(TORN_DOWN, color, binding, clear=True)
+    for queue, binding in frame.unit.setup.flush_handlers.items():
+        register = INPUT_FLUSHED if queue.type is types.INPUT_QUEUE else FLUSHED
+        check(register, queue.data, binding, clear=False)  # `queue_flush.exit` does that
 
 
 def run_start(frame: Frame) -> None:

@@ -1,6 +1,7 @@
 """The builtins. Each module here registers its own."""
 
 from waferlab.firmware.csl.builtins import (
+    bindings,
     dsds,
     dsrs,
     exceptions,
@@ -21,6 +22,7 @@ from waferlab.firmware.csl.builtins import (
 )
 
 __all__ = [
+    "bindings",
     "dsds",
     "dsrs",
     "exceptions",

@@ -4,25 +4,27 @@ from functools import reduce
 from typing import Any
 
 from waferlab.firmware.csl import types
-from waferlab.firmware.csl.builtins.handles import NO_COLOR, check_number
+from waferlab.firmware.csl.builtins.handles import NO_COLOR, check_number, usable_color
+from waferlab.firmware.csl.builtins.operand_checks import check_made, note_changed
+from waferlab.firmware.csl.builtins.queues import needs_color, priority
 from waferlab.firmware.csl.builtins.registry import Call, builtin
-from waferlab.firmware.csl.builtins.threads import priority
+from waferlab.firmware.csl.builtins.rules import require_generation, warn
+from waferlab.firmware.csl.codegen.dsrs import OPTIONS
 from waferlab.firmware.csl.language import constants, memory, places
 from waferlab.firmware.csl.language.conversions import as_pointer, convert
 from waferlab.firmware.csl.language.frame import Frame
 from waferlab.firmware.csl.language.operators import binary
 from waferlab.firmware.csl.language.tensor_access import MOST_DIMENSIONS, base_pointer, narrowed
+from waferlab.firmware.csl.outlines import origin_of, pointed_at, with_origin
 from waferlab.firmware.csl.settings import Settings
+from waferlab.firmware.csl.source import unsupported
 from waferlab.firmware.csl.types import ADDRESS, CIRCBUF, FABIN, FABOUT, I16, MEM1D, MEM4D, U16, U32
 from waferlab.firmware.csl.values import Address, Value, aggregate, fields_of, whole, zero
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.layout import Layout
 from waferlab.firmware.wse import fabric
 from waferlab.firmware.wse.instructions import EXTENT_BITS, LOOPS, Wavelets, Zero
 
-# A DSD's `options`. With `binds`, its color is bound to its input queue when it is used.
-OPTIONS = Layout(indexed=1, control=1, advance=1, wavelets=2, zero=2, binds=1, priority=2)
-
+_I8 = types.integer(8, signed=True)
 _PATTERN = ("base_address", "offset", "stride", "extent")
 _FABRIC = ("extent", "fabric_color", "simd_mode", "control_transform", "priority")
 _FIELDS = {
@@ -33,12 +35,19 @@ _FIELDS = {
     FABOUT: (*_FABRIC, "output_queue", "control", "wavelet_index_offset", "zero", "advance_switch"),
 }
 _PACKING = ("simd_32", "simd_64", "simd_32_or_64")
-SIMD_MODES = (*_PACKING, "simd_max", "simd_off")
+_SIMD_OF_3 = ("simd_max", "simd_off")
 _ZEROED = {None: Zero.NONE, "first_source": Zero.SRC0, "second_source": Zero.SRC1}
+_WHOLE_WAVELETS = ("control", "control_transform", "wavelet_index_offset")
+# Each of a pair needs bits of the wavelet that the other needs too.
+_EXCLUSIVE = (
+    ("control_transform", "wavelet_index_offset"),
+    ("control_transform", "advance_switch"),
+    ("control", "advance_switch"),
+)
 
 
 def changed(dsd: Value, **fields: Value) -> Value:
-    return aggregate(dsd.type, (fields_of(dsd) | fields).values())
+    return with_origin(aggregate(dsd.type, (fields_of(dsd) | fields).values()), origin_of(dsd))
 
 
 def moved(frame: Frame, pointer: Value, count: Value, size: int) -> Value:
@@ -51,20 +60,48 @@ def moved(frame: Frame, pointer: Value, count: Value, size: int) -> Value:
     return Value(ADDRESS, memory.advanced(frame, start, offset.data), False)
 
 
+def field(call: Call, value: Value, to: Any, what: str) -> Value:
+    """The value as a field of the type that the manual gives it. The tile's own may be wider."""
+    result = narrowed(call.frame, value, to, what)
+    if not value.known and value.type.bits > to.bits:
+        cause = f"{what} has {to.bits} bits, but this is a {value.type}; use @as({to}, ...)"
+        warn(call.frame, call.node.span, lambda: cause)
+        return convert(call.frame, value, I16) if to is _I8 else result
+    return result
+
+
 @builtin("get_dsd", 2)
 def _get_dsd(call: Call) -> Value:
-    frame, type_ = call.frame, call.type(0)
-    if type_ not in _FIELDS:
+    if (type_ := call.type(0)) not in _FIELDS:
         raise call.error(0, f"expected a DSD type, such as mem1d_dsd, not {type_}")
     given = Settings(call.value(1), f"a {type_}", *_FIELDS[type_])
-    options = _options(frame, given, type_)
-    frame.unit.registers.options[type_].add(options)
-    build = {MEM1D: _memory, MEM4D: _memory, CIRCBUF: _circular}.get(type_, _fabric)
-    return changed(zero(type_), options=Value(U16, options), **build(frame, given, type_))
+    options = _options(call, given, type_)
+    # @map sends all but the last element without `advance`.
+    call.unit.registers.options[type_] |= {options, options & ~OPTIONS.pack(advance=1)}
+    dsd = changed(zero(type_), options=Value(U16, options))
+    if type_ in (FABIN, FABOUT):
+        return _fabric(call, given, dsd)
+    return check_made(call, (_circular if type_ is CIRCBUF else _memory)(call, given, dsd))
 
 
-def _options(frame: Frame, given: Settings, type_: types.Type) -> int:
-    wavelets = Wavelets.PACKED if given.choice("simd_mode", *SIMD_MODES) in _PACKING else 0
+def simd_mode(frame: Frame, given: Settings) -> str | None:
+    mode = given.choice("simd_mode", *_PACKING, *_SIMD_OF_3)
+    if mode in _SIMD_OF_3:
+        require_generation(frame, 3, f".{mode}")
+    return mode
+
+
+def _options(call: Call, given: Settings, type_: types.Type) -> int:
+    frame, unit = call.frame, call.unit
+    for pair in _EXCLUSIVE:
+        if all(map(given.flag, pair)):
+            raise unsupported(f"a DSD with both .{pair[0]} and .{pair[1]}")
+    if "priority" in given:
+        require_generation(frame, 3, "a DSD's .priority", "give it to the operation")
+    packs = (mode := simd_mode(frame, given)) in _PACKING
+    if unit.session.options.packs and type_ in (FABIN, FABOUT) and mode in (None, "simd_max"):
+        packs = not any(map(given.flag, _WHOLE_WAVELETS))
+    wavelets = Wavelets.PACKED if packs else Wavelets.PLAIN
     names_both = "fabric_color" in given and "input_queue" in given
     return OPTIONS.pack(
         indexed=given.flag("wavelet_index_offset"),
@@ -72,7 +109,7 @@ def _options(frame: Frame, given: Settings, type_: types.Type) -> int:
         advance=given.flag("advance_switch"),
         wavelets=Wavelets.TRANSFORM if given.flag("control_transform") else wavelets,
         zero=_ZEROED[given.choice("zero", "first_source", "second_source")],
-        binds=type_ is FABIN and names_both and frame.unit.arch.generation == 3,
+        binds=type_ is FABIN and names_both and unit.arch.generation == 3,
         priority=priority(given),
     )
 
@@ -89,30 +126,40 @@ def _pointer(given: Settings) -> tuple[Value, int]:
     return base, size
 
 
-def _several(frame: Frame, value: Value, to: types.Type) -> list[Value]:
+def _several(call: Call, value: Value, to: types.Type, what: str) -> list[Value]:
     parts = value.data if isinstance(value.type, types.Struct | types.Array) else [value]
-    return [narrowed(frame, each, to) for each in parts]
+    return [field(call, each, to, what) for each in parts]
 
 
-def _memory(frame: Frame, given: Settings, type_: types.Type) -> dict[str, Value]:
+def _wants_known(call: Call, given: Settings, *names: str) -> None:
+    """The tile does not need these at comptime, but the manual asks for them."""
+    if late := [name for name in names if name in given and not given.required(name).known]:
+        cause = f"the .{late[0]} of {given.what} should be known at comptime"
+        warn(call.frame, call.node.span, lambda: cause)
+
+
+def _memory(call: Call, given: Settings, dsd: Value) -> Value:
+    frame, type_ = call.frame, dsd.type
     access = given.within("tensor_access", *_PATTERN).fields
     if twice := access.keys() & given.fields.keys():
         raise InputError(f".{min(twice)} is given both by .tensor_access and by itself")
     given.fields |= access
     base, size = _pointer(given)
-    extents = _several(frame, given.required("extent"), U16)
+    extents = _several(call, given.required("extent"), U16, "an extent")
     extents.reverse()  # innermost first, as strides are
     strides = [Value(I16, 1)] * len(extents)
     if stride := given.get("stride"):
-        strides = _several(frame, stride, I16)
+        strides = _several(call, stride, _I8 if type_ is MEM1D else I16, f"a {type_}'s stride")
+        strides = [convert(frame, each, I16) for each in strides]
     most = 1 if type_ is MEM1D else MOST_DIMENSIONS
     if not 1 <= len(extents) <= most:
         raise InputError(f"a {type_} cannot have {len(extents)} dimensions")
     if len(strides) != len(extents):
         raise InputError(f"this has {len(extents)} extents, but {len(strides)} strides")
-    offset = narrowed(frame, given.get("offset") or whole(0), types.I32)
+    offset = field(call, given.get("offset") or whole(0), I16, "an offset")
     fields = {"base": moved(frame, base, offset, size), "stride": strides[0], "extent": extents[0]}
     if type_ is MEM4D:
+        _wants_known(call, given, "extent", "stride")
         wide = [convert(frame, each, types.U64) for each in extents]
         total = reduce(lambda left, right: binary(frame, left, "*", right), wide)
         if total.known and total.data >> EXTENT_BITS:
@@ -120,47 +167,67 @@ def _memory(frame: Frame, given: Settings, type_: types.Type) -> dict[str, Value
         fields["extent"] = convert(frame, total, U32)
         for loop, count, step in zip(LOOPS, extents, strides[1:], strict=False):
             fields |= {f"count{loop}": count, f"step{loop}": step}
-    return fields
+    return with_origin(changed(dsd, **fields), pointed_at(base).moved(offset, size))
 
 
-def _circular(frame: Frame, given: Settings, _: types.Type) -> dict[str, Value]:
+def _circular(call: Call, given: Settings, dsd: Value) -> Value:
     base, size = _pointer(given)
     target = base.type.target
     if isinstance(target, types.Array):
-        length = narrowed(frame, given.get("wraparound") or whole(target.count), U16)
-        if length.known and length.data > target.count:
-            raise InputError(f".wraparound is {length.data}, past the end of a {target}")
-    else:
-        length = narrowed(frame, given.required("wraparound"), U16)
-    return {
-        "base": as_pointer(base, ADDRESS),
-        "end": moved(frame, base, length, size),
-        "extent": narrowed(frame, given.required("extent"), U16),
-        "stride": Value(I16, 1),
-    }
+        given.fields.setdefault("wraparound", whole(target.count))
+    length = field(call, given.required("wraparound"), U16, ".wraparound")
+    if length.known and isinstance(target, types.Array) and length.data > target.count:
+        raise InputError(f".wraparound is {length.data}, past the end of a {target}")
+    if length == Value(U16, 0):
+        raise InputError("a circular buffer needs a .wraparound of at least 1")
+    _wants_known(call, given, "base_address", "extent", "wraparound")
+    dsd = changed(
+        dsd,
+        base=as_pointer(base, ADDRESS),
+        end=moved(call.frame, base, length, size),
+        extent=field(call, given.required("extent"), U16, "an extent"),
+        stride=Value(I16, 1),
+    )
+    ring = length.data * size if length.known else None
+    return with_origin(dsd, pointed_at(base)._replace(ring=ring))
 
 
-def _fabric(frame: Frame, given: Settings, type_: types.Type) -> dict[str, Value]:
-    def number(name: str, kind: types.Type, default: int) -> Value:
-        if not (value := given.get(name)):
-            return Value(U16, default)
-        if value.type is not kind and not isinstance(value.type, types.Integer):
-            raise InputError(f".{name} must be {kind}, not {value.type}")
-        if value.known:
-            check_number(frame.unit.arch, kind, value.data)
-        return narrowed(frame, value._replace(type=U16) if value.type is kind else value, U16)
+def _handle(call: Call, given: Settings, name: str, kind: types.Type) -> Value | None:
+    """A color or a queue. Programs of the 1.x dialect may give its number."""
+    if not (value := given.get(name)):
+        return None
+    if value.type is not kind and not isinstance(value.type, types.Integer):
+        raise InputError(f".{name} must be {kind}, not {value.type}")
+    if value.type is kind:
+        return value
+    if value.known:
+        check_number(call.unit.arch, kind, value.data)
+    return convert(call.frame, value, U16)._replace(type=kind)
 
+
+def _fabric(call: Call, given: Settings, dsd: Value) -> Value:
+    frame, arch, type_ = call.frame, call.unit.arch, dsd.type
     kind = types.INPUT_QUEUE if type_ is FABIN else types.OUTPUT_QUEUE
-    if "fabric_color" not in given and kind.name not in given:
-        raise InputError(f"a {type_} needs .{kind} or .fabric_color")
-    color = number("fabric_color", types.COLOR, fabric.NO_COLOR)
-    if color == Value(U16, NO_COLOR):
-        color = Value(U16, frame.unit.arch.colors - 1)  # the host's, so that using it is a fault
-    queue = binary(frame, number(kind.name, kind, 0), "<<", whole(fabric.COLOR_BITS))
-    return {
-        "channel": binary(frame, color, "|", queue),
-        "extent": narrowed(frame, given.get("extent") or whole(1), U16),
-    }
+    color = _handle(call, given, "fabric_color", types.COLOR)
+    queue = _handle(call, given, kind.name, kind)
+    if arch.generation == 3 and not queue and not (color and call.node.span.source.is_ours):
+        raise InputError(
+            f"on {arch.name} a {type_} needs an .{kind}, which @initialize_queue gives its color"
+        )
+    if not (color or queue):
+        raise InputError(f"a {type_} needs a .fabric_color or an .{kind}")
+    number = color._replace(type=U16) if color else Value(U16, fabric.NO_COLOR)
+    if number == Value(U16, NO_COLOR):
+        number = Value(U16, arch.colors - 1)  # the host's, so that using it is a fault
+    else:
+        if color and color.known:
+            usable_color(call, color.data)
+        if queue and (arch.generation == 3 or not color):
+            needs_color(call, queue, color)
+    place = queue._replace(type=U16) if queue else Value(U16, 0)
+    channel = binary(frame, number, "|", binary(frame, place, "<<", whole(fabric.COLOR_BITS)))
+    extent = field(call, given.get("extent") or whole(1), U16, "an extent")
+    return changed(dsd, channel=channel, extent=extent)
 
 
 def address_argument(call: Call, at: int) -> Value:
@@ -172,25 +239,36 @@ def address_argument(call: Call, at: int) -> Value:
         raise call.frame.error(call.node.arguments[at], error) from None
 
 
+def _to_change(call: Call, *kinds: types.Type) -> Value:
+    note_changed(call, dsd := call.value(0, *kinds))
+    return dsd
+
+
 @builtin("set_dsd_base_addr", 2)
 def _set_base(call: Call) -> Value:
-    return changed(call.value(0, MEM1D, MEM4D), base=as_pointer(address_argument(call, 1), ADDRESS))
+    dsd, base = _to_change(call, MEM1D, MEM4D), address_argument(call, 1)
+    dsd = changed(dsd, base=as_pointer(base, ADDRESS))
+    return check_made(call, with_origin(dsd, pointed_at(base)))
 
 
 @builtin("increment_dsd_offset", 3)
 def _increment_offset(call: Call) -> Value:
-    dsd, count = call.value(0, MEM1D, MEM4D), call.value(1, types.Integer, wanted="an integer")
-    if not (size := call.type(2).size):
-        raise call.error(2, "expected the type of the elements")
-    return changed(dsd, base=moved(call.frame, fields_of(dsd)["base"], count, size))
+    dsd, count = _to_change(call, MEM1D, MEM4D), field(call, call.value(1), I16, "an offset")
+    element = call.type(2)
+    if not isinstance(element, types.Integer | types.Float) or element.bits not in (16, 32):
+        raise call.error(2, f"a DSD's elements are 16-bit or 32-bit numbers, not {element}")
+    size = element.bits // 8
+    dsd = changed(dsd, base=moved(call.frame, fields_of(dsd)["base"], count, size))
+    return check_made(call, with_origin(dsd, origin_of(dsd).moved(count, size)))
 
 
 @builtin("set_dsd_length", 2)
 def _set_length(call: Call) -> Value:
-    dsd = call.value(0, MEM1D, CIRCBUF, FABIN, FABOUT)
-    return changed(dsd, extent=narrowed(call.frame, call.value(1), U16))
+    dsd = _to_change(call, MEM1D, CIRCBUF, FABIN, FABOUT)
+    return check_made(call, changed(dsd, extent=field(call, call.value(1), U16, "an extent")))
 
 
 @builtin("set_dsd_stride", 2)
 def _set_stride(call: Call) -> Value:
-    return changed(call.value(0, MEM1D), stride=narrowed(call.frame, call.value(1), I16))
+    dsd, stride = _to_change(call, MEM1D), field(call, call.value(1), _I8, "a mem1d_dsd's stride")
+    return check_made(call, changed(dsd, stride=convert(call.frame, stride, I16)))

@@ -4,15 +4,18 @@ from collections.abc import Callable, Collection, Iterable
 
 from waferlab.firmware.csl import types
 from waferlab.firmware.csl.builtins import threads
-from waferlab.firmware.csl.builtins.dsds import OPTIONS, address_argument
+from waferlab.firmware.csl.builtins.dsds import address_argument
+from waferlab.firmware.csl.builtins.operands import seen
+from waferlab.firmware.csl.builtins.queues import needs_color
 from waferlab.firmware.csl.builtins.registry import RUN, SETUP, Call, builtin
-from waferlab.firmware.csl.codegen.dsrs import DEST, SRC0, SRC1, Dsr
+from waferlab.firmware.csl.codegen.dsrs import DEST, FILES, OPTIONS, Dsr, dsr_of
 from waferlab.firmware.csl.language import places, tile
 from waferlab.firmware.csl.language.conversions import convert
 from waferlab.firmware.csl.language.flow import when
 from waferlab.firmware.csl.language.frame import Frame, Unit
 from waferlab.firmware.csl.language.operators import binary
 from waferlab.firmware.csl.language.tile import Choice
+from waferlab.firmware.csl.outlines import Outline, outline
 from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.types import CIRCBUF, FABIN, FABOUT, MEM1D, MEM4D, U16, U32
 from waferlab.firmware.csl.values import Value, fields_of, whole
@@ -21,21 +24,10 @@ from waferlab.firmware.wse.fabric import COLOR_BITS, NO_COLOR
 from waferlab.firmware.wse.instructions import LOOPS, Wavelets, Zero
 from waferlab.firmware.wse.registers import INPUT_QUEUE, QUEUE_BINDING
 
-FILES: dict[types.Type, int] = {
-    types.DSR_DEST: DEST,
-    types.DSR_SRC0: SRC0,
-    types.DSR_SRC1: SRC1,
-    types.DSR_FIFO_DEST: DEST,
-    types.DSR_FIFO_SRC1: SRC1,
-}
 _PLAIN = (types.DSR_DEST, types.DSR_SRC0, types.DSR_SRC1)
 _IDS = 48  # in each file. Only those that a program uses take a register
 
 Registers = Callable[[], Iterable[str]]  # asked once the whole program has been seen
-
-
-def dsr_of(value: Value) -> Dsr:
-    return Dsr(FILES[value.type], value.data)
 
 
 def _identifier(call: Call, at: int, type_: types.Type) -> Value:
@@ -48,12 +40,11 @@ def _identifier(call: Call, at: int, type_: types.Type) -> Value:
 def _get_dsr(call: Call) -> Value:
     if (type_ := call.type(0)) not in FILES:
         raise call.error(0, f"expected a DSR type, such as dsr_src0, not {type_}")
-    other = call.known(1)
-    return (
-        other._replace(type=type_)
-        if FILES.get(other.type) == FILES[type_]
-        else _identifier(call, 1, type_)
-    )
+    if (other := call.known(1)).type not in FILES:
+        return _identifier(call, 1, type_)
+    if FILES[other.type] != FILES[type_]:
+        raise call.error(1, f"a {other.type} cannot become a {type_}")
+    return other._replace(type=type_)
 
 
 @builtin("get_xdsr get_sr", 1)
@@ -99,9 +90,9 @@ def load(
         return [f"dsr.options {each}, {operands}" for each in registers() if operands]
 
     if fields["options"] != Value(U16, 0) or any(flags.values()):
-        seen = frame.unit.registers.options[dsd.type]
+        words = frame.unit.registers.options[dsd.type]
         tile.with_immediates(
-            frame, {"options": Choice(fields["options"], lambda: seen, False)}, template
+            frame, {"options": Choice(fields["options"], lambda: words, False)}, template
         )
 
 
@@ -151,18 +142,37 @@ def _option_operands(word: int, sizes: Collection[int], flags: dict[str, bool]) 
 
 
 def dsd_priority(frame: Frame, dsd: Value) -> Choice:
-    seen = frame.unit.registers.options[dsd.type]
+    words = frame.unit.registers.options[dsd.type]
     shift = whole(OPTIONS.pack(priority=1).bit_length() - 1)
     value = binary(frame, fields_of(dsd)["options"], ">>", shift)
-    return Choice(value, lambda: [OPTIONS.unpack(each).priority for each in seen], checked=False)
+    return Choice(value, lambda: [OPTIONS.unpack(each).priority for each in words], checked=False)
 
 
 def _registers(unit: Unit, dsr: Dsr) -> Registers:
     return unit.registers.uses[dsr].registers.values
 
 
-def _load_to(call: Call, at: int, *kinds: types.Type) -> None:
-    dsr, dsd = dsr_of(call.known(0, *_PLAIN)), call.value(at, *kinds)
+def _check_load(call: Call, dsr: Dsr, dsd: Value, config: Settings) -> None:
+    on_fabric = dsd.type in (FABIN, FABOUT)
+    if config.flag("async") and not on_fabric:
+        raise InputError(f"only a fabric DSD can be loaded with .async, not a {dsd.type}")
+    if config.flag("save_address") and on_fabric:
+        raise InputError(f"only a DSD in memory can be loaded with .save_address, not a {dsd.type}")
+    threads.check_settings(call, config)
+    if dsd.type is FABIN and call.unit.arch.generation == 2:
+        channel = fields_of(dsd)["channel"]
+        if channel.known and channel.data & NO_COLOR != NO_COLOR:  # or else it has been checked
+            needs_color(call, Value(types.INPUT_QUEUE, channel.data >> COLOR_BITS))
+
+    def check_free() -> None:
+        if fifo := call.unit.registers.fifo_in.get(dsr):
+            raise InputError(f"{dsr} belongs to the FIFO at {fifo.span}")
+
+    call.unit.unfinished.append((call.node.span, check_free))
+
+
+def _load_to(call: Call, at: int, dsd: Value) -> None:
+    dsr = dsr_of(call.known(0, *_PLAIN))
     config = Settings(
         call.optional(at + 1),
         "a DSR's configuration",
@@ -173,7 +183,10 @@ def _load_to(call: Call, at: int, *kinds: types.Type) -> None:
     flags = {"save": config.flag("save_address"), "step": config.flag("single_step")}
     if dsd.type is (FABIN if dsr.file == DEST else FABOUT):
         raise call.error(at, f"a {dsd.type} cannot be loaded to {dsr}")
+    _check_load(call, dsr, dsd, config)
     use, registers = call.unit.registers.uses[dsr], _registers(call.unit, dsr)
+    use.outlines.append(seen(call, at, dsd)())
+    use.steps.add(flags["step"])
 
     def template(chosen: dict[str, int]) -> list[str]:
         return [
@@ -193,8 +206,7 @@ def _load_to(call: Call, at: int, *kinds: types.Type) -> None:
             if dsd.type in (FABIN, FABOUT) and (level := dsd_priority(frame, dsd)).value.data:
                 choices.setdefault("priority", level)
             tile.with_immediates(frame, choices, template)
-            use.possible_settings.add(number := len(frame.unit.registers.settings))
-            frame.unit.registers.settings.append(choices)
+            use.possible_settings.add(number := frame.unit.registers.settings_number(choices))
         places.store(frame, places.place_of_variable(use.settings), Value(U16, number))
 
     if any(flags.values()):
@@ -204,27 +216,38 @@ def _load_to(call: Call, at: int, *kinds: types.Type) -> None:
 
 @builtin("load_to_dsr", 2, 3, only=RUN + SETUP)
 def _load_to_dsr(call: Call) -> None:
-    _load_to(call, 1, MEM1D, MEM4D, FABIN, FABOUT)
+    _load_to(call, 1, call.value(1, MEM1D, MEM4D, FABIN, FABOUT))
 
 
 @builtin("load_to_dsr_xdsr", 3, 4, only=RUN + SETUP)
 def _load_circular(call: Call) -> None:
     call.known(1, types.XDSR)
-    _load_to(call, 2, CIRCBUF)
+    _load_to(call, 2, call.value(2, CIRCBUF))
+
+
+def _stride_registers(dsd: Value) -> int:
+    """A wafer needs one for each outer loop, but for the first if the elements are adjacent."""
+    found = outline(dsd)
+    if not dsd.known or found.loops is None:
+        return len(LOOPS)
+    return max(0, len(found.loops) - (found.stride == 1))
 
 
 @builtin("load_to_dsr_xdsr_sr", 4, 5, only=RUN + SETUP)
 def _load_loops(call: Call) -> None:
     call.known(1, types.XDSR)
-    if set(call.known(2, types.Struct, wanted="a tuple").type.types) - {types.STRIDE_REGISTER}:
+    given, dsd = call.known(2, types.Struct, wanted="a tuple").type.types, call.value(3, MEM4D)
+    if set(given) - {types.STRIDE_REGISTER}:
         raise call.error(2, "expected a tuple of stride registers")
-    _load_to(call, 3, MEM4D)
+    if len(given) != (needed := _stride_registers(dsd)):
+        which = "this DSD" if dsd.known else "a DSD that is not known at comptime"
+        raise call.error(2, f"{which} needs {needed} of the stride registers, not {len(given)}")
+    _load_to(call, 3, dsd)
 
 
 @builtin("set_dsr_base_addr", 2, only=RUN + SETUP)
 def _set_dsr_base(call: Call) -> None:
-    registers, base = (
-        _registers(call.unit, dsr_of(call.known(0, *_PLAIN))),
-        address_argument(call, 1),
-    )
-    call.emit(lambda frame: set_field(frame, registers, "base", base))
+    dsr, base = dsr_of(call.known(0, *_PLAIN)), address_argument(call, 1)
+    call.unit.registers.uses[dsr].outlines.append(Outline())
+    call.unit.registers.reworks_dsds = True
+    call.emit(lambda frame: set_field(frame, _registers(call.unit, dsr), "base", base))

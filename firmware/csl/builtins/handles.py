@@ -5,6 +5,7 @@ from typing import Any
 
 from waferlab.firmware.csl import syntax, types
 from waferlab.firmware.csl.builtins.registry import Call, builtin
+from waferlab.firmware.csl.builtins.rules import require_generation
 from waferlab.firmware.csl.colors import program_color
 from waferlab.firmware.csl.language.conversions import convert
 from waferlab.firmware.csl.language.frame import Frame
@@ -12,7 +13,7 @@ from waferlab.firmware.csl.values import Value
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import Direction
-from waferlab.firmware.wse.registers import CONTROL_TASKS, NO_TASK
+from waferlab.firmware.wse.registers import CONTROL_TASKS, TASKS
 
 NO_COLOR = 32  # what programs give a color param that they do not use
 MEMCPY_COLORS = range(21, 24)
@@ -32,11 +33,11 @@ _BY_BUILTIN = {f"get_{each}": each for each in _KINDS}
 def _numbers(arch: Arch) -> dict[types.Type, range]:
     first_local = len(arch.input_queues) if arch.generation == 3 else 0
     return {
-        types.COLOR: range(arch.colors),
+        types.COLOR: range(arch.program_colors),
         types.INPUT_QUEUE: range(len(arch.input_queues)),
         types.OUTPUT_QUEUE: range(len(arch.output_queues)),
         types.MICROTHREAD: range(arch.microthreads),
-        types.LOCAL_TASK: range(first_local, NO_TASK + 1),
+        types.LOCAL_TASK: range(first_local, TASKS),
         types.CONTROL_TASK: range(CONTROL_TASKS),
     }
 
@@ -96,6 +97,11 @@ def checked(arch: Arch, value: Value) -> Value:
 @builtin(" ".join(_BY_BUILTIN), 1)
 def _get_handle(call: Call) -> Value:
     type_, number = _BY_BUILTIN[call.node.name], call.value(0, types.Integer, wanted="an integer")
+    if type_ is types.MICROTHREAD:
+        require_generation(call.frame, 3, "@get_ut_id")
+    hosts = (types.COLOR, call.unit.arch.program_colors)
+    if (type_, number.data) == hosts and call.node.span.source.is_ours:  # <memcpy> names it
+        return Value(*hosts)
     if number.known:
         return checked(call.unit.arch, Value(type_, number.data))
     return convert(call.frame, number, types.U16)._replace(type=type_)
@@ -110,7 +116,7 @@ def channel_type(arch: Arch) -> types.Type:
 def _get_data_task_id(call: Call) -> Value:
     # Programs of the 1.x dialect make one from the launch color on either generation, for @rpc.
     arch, value = call.unit.arch, call.value(0)
-    of_host = value.type is types.COLOR and value.known and value.data >= arch.program_colors
+    of_host = value.type is types.COLOR and value.known and value.data >= MEMCPY_COLORS[0]
     if value.type is not channel_type(arch) and not of_host:
         raise call.error(0, f"on {arch.name}, expected {channel_type(arch)}, not {value.type}")
     return value._replace(type=types.DATA_TASK)

@@ -1,26 +1,27 @@
 """`@map`, which is a loop that calls a function on each element."""
 
+from collections.abc import Callable
 from typing import Any
 
 from waferlab.firmware.csl import types
-from waferlab.firmware.csl.builtins import dsrs
-from waferlab.firmware.csl.builtins.dsds import OPTIONS, changed, moved
+from waferlab.firmware.csl.builtins.dsds import changed, moved
+from waferlab.firmware.csl.builtins.operand_checks import check_map
 from waferlab.firmware.csl.builtins.operation import Operation, is_vector, stopped
 from waferlab.firmware.csl.builtins.registry import MANY, RUN, Call, builtin
 from waferlab.firmware.csl.builtins.tensor import BY_NAME
+from waferlab.firmware.csl.codegen.dsrs import FILES, OPTIONS
 from waferlab.firmware.csl.language import calls, memory, places
 from waferlab.firmware.csl.language.conversions import bitcast, convert
 from waferlab.firmware.csl.language.flow import when
 from waferlab.firmware.csl.language.frame import Frame
 from waferlab.firmware.csl.language.loops import Leave, repeat
 from waferlab.firmware.csl.language.operators import binary, select
-from waferlab.firmware.csl.source import unsupported
-from waferlab.firmware.csl.types import ADDRESS, FABIN, FABOUT, MEM1D, MEM4D, U16, U32, VOID
-from waferlab.firmware.csl.values import TRUE, Value, fields_of, whole
+from waferlab.firmware.csl.types import ADDRESS, BOOL, FABIN, FABOUT, MEM1D, MEM4D, U16, U32, VOID
+from waferlab.firmware.csl.values import FALSE, TRUE, Value, fields_of, whole, zero
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.instructions import LOOPS, Wavelets
+from waferlab.firmware.wse.instructions import ENDLESS, LOOPS, Wavelets
 
-_WHOLE_VECTOR_OPTIONS = OPTIONS.pack(advance=1, wavelets=Wavelets.PACKED)
+_FOR_EVER = Value(U32, int(U32.highest))  # turns of the loop
 
 
 class _Counter:
@@ -68,45 +69,105 @@ class _Memory:
         return str(address.data)
 
 
-class _Moved:
-    """The fabric, or a DSR, gives and takes an element by a move."""
+def _turns(frame: Frame, dsd: Value) -> Value:
+    extent = convert(frame, fields_of(dsd)["extent"], U32)
+    if dsd.type not in (FABIN, FABOUT):  # an endless walk of memory would leave it
+        return extent
+    return select(frame, binary(frame, extent, "==", whole(ENDLESS)), _FOR_EVER, extent)
 
-    def __init__(self, frame: Frame, vector: Value, element: Any) -> None:
-        self._frame, self._element, self._move = frame, element, BY_NAME[f"mov{element.bits}"]
-        self._is_dsr = vector.type in dsrs.FILES
-        self._vector = vector if self._is_dsr else changed(vector, extent=Value(U16, 1))
-        if not self._is_dsr:
-            refused = binary(frame, fields_of(vector)["options"], "&", whole(_WHOLE_VECTOR_OPTIONS))
-            if not refused.known:
-                frame.code.halt_unless(binary(frame, refused, "==", whole(0)).data)
-            elif refused.data:
-                raise unsupported(
-                    "@map on a DSD with .simd_mode, .advance_switch or .control_transform"
-                )
+
+def _take(frame: Frame, vector: Value, type_: Any) -> Value:
+    slot = memory.slot(frame, type_)
+    Operation(frame, BY_NAME[f"mov{type_.bits}"], Value(ADDRESS, slot, False), None, vector).run()
+    return memory.load(frame, type_, slot)
+
+
+def _give(frame: Frame, vector: Value, value: Value) -> None:
+    bits = bitcast(frame, value, types.integer(value.type.bits, False))
+    Operation(frame, BY_NAME[f"mov{value.type.bits}"], vector, None, bits).run()
+
+
+class _Dsr:
+    """It steps, so each move gives or takes one element, until it has none."""
+
+    def __init__(self, frame: Frame, dsr: Value, element: Any) -> None:
+        self._frame, self._dsr, self._element = frame, dsr, element
 
     def read(self, leave_unless: Leave) -> Value:
-        slot = memory.slot(self._frame, self._element)
-        self._transfer(Value(ADDRESS, slot, False), self._vector, leave_unless)
-        return memory.load(self._frame, self._element, slot)
+        value = _take(self._frame, self._dsr, self._element)
+        leave_unless(binary(self._frame, stopped(self._frame), "!=", TRUE))
+        return value
 
     def write(self, value: Value, leave_unless: Leave) -> None:
-        bits = bitcast(self._frame, value, types.integer(value.type.bits, False))
-        self._transfer(self._vector, bits, leave_unless)
+        _give(self._frame, self._dsr, value)
+        leave_unless(binary(self._frame, stopped(self._frame), "!=", TRUE))
 
-    def _transfer(self, dest: Value, source: Value, leave_unless: Leave) -> None:
-        Operation(self._frame, self._move, dest, None, source).run()
-        if self._is_dsr:
-            leave_unless(binary(self._frame, stopped(self._frame), "!=", TRUE))
+
+class _Fabric:
+    """A move for each wavelet. The core packs and unpacks those that hold two elements."""
+
+    def __init__(self, frame: Frame, dsd: Value, element: Any) -> None:
+        self._frame, self._element, self._options = frame, element, fields_of(dsd)["options"]
+        self._dsd = changed(dsd, extent=Value(U16, 1))
+        self._left = _Counter(frame, _turns(frame, dsd))
+        self._word, self._half_done = _Counter(frame, Value(U32, 0)), _Counter(frame, FALSE)
+        wavelets = binary(frame, self._options, "&", whole(OPTIONS.pack(wavelets=max(Wavelets))))
+        packed = binary(frame, wavelets, "==", whole(OPTIONS.pack(wavelets=Wavelets.PACKED)))
+        self._packs = packed if element.bits == 16 else FALSE
+
+    def _either(self, packed: Callable[[], None], plain: Callable[[], None]) -> None:
+        when(self._frame, self._packs, packed)
+        when(self._frame, binary(self._frame, self._packs, "==", FALSE), plain)
+
+    def read(self, _: Leave) -> Value:
+        frame, word, result = self._frame, self._word, _Counter(self._frame, zero(self._element))
+
+        def unpack() -> None:
+            is_first = binary(frame, self._half_done.get(), "==", FALSE)
+            when(frame, is_first, lambda: word.set(_take(frame, self._dsd, U32)))
+            result.set(bitcast(frame, convert(frame, word.get(), U16), self._element))
+            word.set(binary(frame, word.get(), ">>", whole(16)))
+            self._half_done.set(is_first)
+
+        self._either(unpack, lambda: result.set(_take(frame, self._dsd, self._element)))
+        return result.get()
+
+    def write(self, value: Value, _: Leave) -> None:
+        frame, word = self._frame, self._word
+        self._left.set(binary(frame, self._left.get(), "-", whole(1)))
+
+        def pack() -> None:
+            bits, is_second = convert(frame, bitcast(frame, value, U16), U32), self._half_done.get()
+            both = binary(frame, word.get(), "|", binary(frame, bits, "<<", whole(16)))
+            word.set(select(frame, is_second, both, bits))
+            when(frame, is_second, lambda: self._send(word.get()))
+            self._half_done.set(binary(frame, is_second, "==", FALSE))
+
+        self._either(pack, lambda: self._send(value))
+
+    def finish(self) -> None:
+        """An odd last element goes alone."""
+        if self._packs != FALSE:
+            when(self._frame, self._half_done.get(), lambda: self._send(self._word.get()))
+
+    def _send(self, value: Value) -> None:
+        frame, options = self._frame, self._options
+        early = binary(frame, options, "&", Value(U16, U16.wrap(~OPTIONS.pack(advance=1))))
+        if early != options:
+            options = select(frame, convert(frame, self._left.get(), BOOL), early, options)
+        _give(frame, changed(self._dsd, options=options), value)
 
 
 def _stream(
     call: Call, at: int, vector: Value, element: Any, *allowed: types.Type
-) -> _Memory | _Moved:
+) -> _Memory | _Dsr | _Fabric:
     if vector.type not in (MEM1D, MEM4D, *allowed):
         raise call.error(at, f"@map cannot use a {vector.type} here")
     if element.bits not in (16, 32) or isinstance(element, types.Pointer):
         raise call.error(at, f"a DSD's elements are 16-bit or 32-bit numbers, not {element}")
-    return (_Moved if vector.type in allowed else _Memory)(call.frame, vector, element)
+    if vector.type in FILES:
+        return _Dsr(call.frame, vector, element)
+    return (_Fabric if vector.type in allowed else _Memory)(call.frame, vector, element)
 
 
 @builtin("map", 2, MANY, only=RUN)
@@ -123,9 +184,7 @@ def _map(call: Call) -> None:
     if not any(map(is_vector, given)):
         raise InputError("@map needs a DSD or a DSR among its arguments")
     inputs = [
-        _stream(call, at, value, type_, FABIN, types.DSR_SRC0, types.DSR_SRC1)
-        if is_vector(value)
-        else value
+        _stream(call, at, value, type_, FABIN, types.DSR_SRC1) if is_vector(value) else value
         for at, (value, type_) in enumerate(zip(given, signature.parameters, strict=False), 1)
     ]
     last, output = len(call) - 1, None
@@ -133,10 +192,10 @@ def _map(call: Call) -> None:
         output = _stream(call, last, given[-1], result, FABOUT, types.DSR_DEST)
     elif result is not VOID and given[-1].type is not types.pointer(result):
         raise call.error(last, f"expected a DSD or *{result}, not {given[-1].type}")
-    extents = [
-        convert(frame, fields_of(each)["extent"], U32) for each in given if each.type in types.DSDS
-    ]
-    shortest = extents[0] if extents else Value(U32, int(U32.highest))
+    pairs = enumerate(zip(given, (*signature.parameters, result), strict=False), 1)
+    check_map(call, {at: each for at, each in pairs if is_vector(each[0])})
+    extents = [_turns(frame, each) for each in given if each.type in types.DSDS]
+    shortest = extents[0] if extents else _FOR_EVER
     for extent in extents[1:]:
         shortest = select(frame, binary(frame, extent, "<", shortest), extent, shortest)
     left = _Counter(frame, shortest)
@@ -154,3 +213,5 @@ def _map(call: Call) -> None:
             places.store(frame, places.pointed_to(given[-1]), value)
 
     repeat(frame, turn)
+    if isinstance(output, _Fabric):
+        output.finish()

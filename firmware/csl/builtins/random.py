@@ -1,12 +1,51 @@
-"""The random generator."""
+"""The random generators. The tile runs the active one, and the others' states wait in memory."""
 
+from waferlab.firmware.csl import types
 from waferlab.firmware.csl.builtins.registry import RUN, Call, builtin
-from waferlab.firmware.csl.language import tile
-from waferlab.firmware.csl.values import Value, whole
-from waferlab.firmware.wse import registers
+from waferlab.firmware.csl.language import places, tile
+from waferlab.firmware.csl.language.conversions import convert
+from waferlab.firmware.csl.language.frame import Frame
+from waferlab.firmware.csl.language.operators import binary, select
+from waferlab.firmware.csl.types import U16, U32
+from waferlab.firmware.csl.values import Value, hidden_global, whole
+from waferlab.firmware.wse.registers import PE_X, PE_Y, RANDOM, RANDOM_SEED
+
+GENERATORS = 4  # the manual does not say how many
+_APART = 0x9E37_79B9  # between their first states, so that they share no long run of bits
 
 
 @builtin("random16", 0, only=RUN)
 def _random16(call: Call) -> Value:
     tile.instruction(call.frame, "rand.next")
-    return tile.read_register(call.frame, whole(registers.RANDOM.at(1)))
+    return tile.read_register(call.frame, whole(RANDOM.at(1)))
+
+
+def _read_word(frame: Frame, low: int, high: int) -> Value:
+    halves = [convert(frame, tile.read_register(frame, whole(each)), U32) for each in (low, high)]
+    return binary(frame, halves[0], "|", binary(frame, halves[1], "<<", whole(16)))
+
+
+def _first_state(frame: Frame, number: Value) -> Value:
+    after_reset = binary(
+        frame, _read_word(frame, PE_X.address, PE_Y.address), "^", whole(RANDOM_SEED)
+    )
+    apart = binary(frame, convert(frame, number, U32), "*", whole(_APART))
+    return binary(frame, after_reset, "^", apart)
+
+
+@builtin("set_active_prng", 1, only=RUN)
+def _set_active_prng(call: Call) -> None:
+    frame, hidden = call.frame, call.unit.registers.generators
+    chosen = binary(frame, call.coerced(0, U16), "%", whole(GENERATORS))
+    if not hidden:
+        hidden += [hidden_global(U16), hidden_global(types.array((GENERATORS,), U32))]
+    active, states = map(places.place_of_variable, hidden)
+    current = _read_word(frame, RANDOM.at(0), RANDOM.at(1))
+    places.store(frame, places.element(frame, states, places.load(frame, active)), current)
+    places.store(frame, active, chosen)
+    # Xorshift never reaches 0, so that marks one that has yet to run.
+    kept = places.load(frame, places.element(frame, states, chosen))
+    state = select(frame, convert(frame, kept, types.BOOL), kept, _first_state(frame, chosen))
+    for half in range(2):
+        bits = convert(frame, binary(frame, state, ">>", whole(16 * half)), U16)
+        tile.write_register(frame, whole(RANDOM.at(half)), bits)

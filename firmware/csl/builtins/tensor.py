@@ -4,15 +4,19 @@ from functools import partial
 from typing import Any
 
 from waferlab.firmware.csl import syntax, types
+from waferlab.firmware.csl.builtins.dsds import field
+from waferlab.firmware.csl.builtins.operand_checks import check_operation
 from waferlab.firmware.csl.builtins.operation import Operation, is_vector
 from waferlab.firmware.csl.builtins.registry import RUN, Call, builtin
-from waferlab.firmware.csl.builtins.threads import FIELDS
+from waferlab.firmware.csl.builtins.rules import require_generation, warn
+from waferlab.firmware.csl.builtins.threads import FIELDS, check_settings
+from waferlab.firmware.csl.codegen.dsrs import DEST, FILES, SRC0, SRC1, dsr_of
 from waferlab.firmware.csl.language import memory, places
 from waferlab.firmware.csl.language.coercion import coerce
-from waferlab.firmware.csl.language.conversions import bitcast, convert
+from waferlab.firmware.csl.language.conversions import as_pointer, bitcast
 from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.source import unsupported
-from waferlab.firmware.csl.values import Value
+from waferlab.firmware.csl.values import Value, hidden_global
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.operations import TENSOR_OPERATIONS, Element, Function, TensorOperation
 
@@ -67,6 +71,24 @@ def _same_name(first: syntax.Node, second: syntax.Node) -> bool:
     return both and first.text == second.text  # type: ignore[attr-defined]
 
 
+def _configuration(call: Call, at: int, operands: list[Value], *allowed: str) -> Settings:
+    config = Settings(call.optional(at), "an operation's configuration", *allowed)
+    check_settings(call, config)
+    if "priority" in config:
+        require_generation(call.frame, 2, "an operation's .priority", "give it to the fabric DSD")
+    uses = [call.unit.registers.uses[dsr_of(each)] for each in operands if each.type in FILES]
+
+    def not_loaded_so() -> str | None:
+        if all(use.steps and use.possible_settings == {0} for use in uses):
+            return "a wafer runs an operation on DSRs as .async only if one is loaded with that"
+        return None
+
+    on_fabric = any(each.type in (types.FABIN, types.FABOUT, types.FIFO) for each in operands)
+    if config.flag("async") and not on_fabric:
+        warn(call.frame, call.node.span, not_loaded_so)
+    return config
+
+
 def _tensor_builtin(operation: TensorOperation, count: int, call: Call) -> Value:
     frame, function = call.frame, operation.function
     if operation.generation > call.unit.arch.generation:
@@ -85,7 +107,13 @@ def _tensor_builtin(operation: TensorOperation, count: int, call: Call) -> Value
     factor = sources.pop() if function.has_factor else None
     if factor and is_vector(factor):
         raise call.error(count - 1, f"expected a number, not {factor.type}")
-    config = Settings(call.optional(count), "an operation's configuration", *FIELDS, "index")
+    config = _configuration(call, count, [dest, *sources], *FIELDS, "index")
+    index = config.get("index")
+    index = index and field(call, index, types.U16, ".index")
+    files = [SRC0, SRC1] if function.has_src0 else [SRC1]
+    placed = zip(files, zip(order, sources, strict=False), strict=True)
+    vectors = {file: each for file, each in placed if is_vector(each[1])}
+    check_operation(call, operation, {DEST: (0, dest), **vectors}, index)
     frame.code.at(call.node.span)
     src0 = sources[0] if function.has_src0 else None
     in_place = dest.type in (types.MEM1D, types.MEM4D) and _same_name(*call.node.arguments[:2])
@@ -93,13 +121,25 @@ def _tensor_builtin(operation: TensorOperation, count: int, call: Call) -> Value
         memory.store(frame, src0, places.pointer_to(frame, dest.data))  # a reduction starts there
         in_place = True
     src0 = dest if src0 and in_place else src0
-    if index := config.get("index"):
-        if not isinstance(index.type, types.Integer):
-            raise InputError(f".index must be an integer, not {index.type}")
-        index = convert(frame, index, types.U16)
     return Operation(frame, operation, dest, src0, sources[-1], factor).run(config, index)
 
 
+@builtin("dfilt", 2, only=RUN)
+def _dfilt(call: Call) -> Value:
+    frame, source = call.frame, call.value(0, types.FABIN, types.DSR_SRC1)
+    config = _configuration(call, 1, [source], *(each for each in FIELDS if each != "on_control"))
+    if not config.flag("async"):
+        raise call.error(1, "@dfilt needs .async = true")
+    operation = BY_NAME["dfilt"]
+    check_operation(call, operation, {SRC1: (0, source)}, None)
+    frame.code.at(call.node.span)
+    # The control wavelets must go somewhere.
+    sink = places.address_of(frame, places.place_of_variable(hidden_global(types.U32)))
+    return Operation(frame, operation, as_pointer(sink, types.ADDRESS), None, source).run(config)
+
+
 for _name, _operation in (BY_NAME | _FLOAT_MOVES).items():
+    if _operation.discards_data:
+        continue
     _count = 2 + _operation.function.has_src0 + _operation.function.has_factor
     builtin(_name, _count, _count + 1, only=RUN)(partial(_tensor_builtin, _operation, _count))

@@ -1,7 +1,12 @@
 """The settings that make an operation a microthread."""
 
+from collections.abc import Sequence
+
 from waferlab.firmware.csl import types
-from waferlab.firmware.csl.builtins.tasks import task_id
+from waferlab.firmware.csl.builtins.queues import priority
+from waferlab.firmware.csl.builtins.registry import Call
+from waferlab.firmware.csl.builtins.rules import fields_of_generation
+from waferlab.firmware.csl.builtins.tasks import check_bound, task_id
 from waferlab.firmware.csl.language.frame import Unit
 from waferlab.firmware.csl.language.tile import Choice
 from waferlab.firmware.csl.settings import Settings
@@ -12,40 +17,47 @@ from waferlab.firmware.wse.instructions import OnControl, Priority
 from waferlab.firmware.wse.registers import NO_TASK, TASKS
 
 FIELDS = ("async", "activate", "unblock", "on_control", "priority", "ut_id")
+_VERBS = ("activate", "unblock")
 _NAMED = {"priority": Priority, "on_control": OnControl}
 
-
-def priority(settings: Settings) -> Priority:
-    return Priority[(settings.choice("priority", "high", "medium", "low") or "default").upper()]
+Carried = dict[str, Choice] | None  # the settings in a DSR
 
 
 def fixed(number: int) -> Choice:
     return Choice(Value(types.U16, int(number)), tuple)
 
 
+def check_settings(call: Call, settings: Settings) -> None:
+    """All that does not depend on which tasks are bound."""
+    fields_of_generation(call.frame, 3, settings, "ut_id")
+    needy = [each for each in (*_VERBS, "on_control") if each in settings]
+    if needy and not settings.flag("async"):
+        raise InputError(f".{needy[0]} needs .async = true")
+    if all(verb in settings for verb in _VERBS):
+        raise InputError("an operation may have .activate or .unblock, but not both")
+    actions = settings.within("on_control", "terminate", *_VERBS)
+    if len(actions.fields) > 1:
+        raise InputError(".on_control takes just one of terminate, activate and unblock")
+    for verb in _VERBS:
+        check_bound(call, settings.get(verb), verb)
+        check_bound(call, actions.get(verb), verb)
+
+
 def thread_settings(unit: Unit, settings: Settings) -> dict[str, Choice] | None:
     """The operands of `t.async`, or None if the operation is not asynchronous."""
     if not settings.flag("async"):
-        if needy := [each for each in ("activate", "unblock", "on_control") if each in settings]:
-            raise InputError(f".{needy[0]} needs .async = true")
         return None
-    choices = {
-        verb: _task(unit, settings, verb) for verb in ("activate", "unblock") if verb in settings
-    }
+    choices = {verb: _task(unit, settings, verb) for verb in _VERBS if verb in settings}
     if chosen := priority(settings):
         choices["priority"] = fixed(chosen)
-    if thread := settings.get("ut_id"):
-        if thread.type is not types.MICROTHREAD:
-            raise InputError(f".ut_id must be a ut_id, not {thread.type}")
-        choices["thread"] = Choice(thread, lambda: range(unit.arch.microthreads))
-    actions = settings.within("on_control", "terminate", "activate", "unblock")
-    if len(actions.fields) > 1:
-        raise InputError(".on_control takes just one of terminate, activate and unblock")
+    if "ut_id" in settings:
+        choices["thread"] = fixed(settings.known("ut_id", types.MICROTHREAD).data)
+    actions = settings.within("on_control", "terminate", *_VERBS)
     for verb in actions.fields:
         if verb != "terminate":
             choices["control_task"] = _task(unit, actions, verb)
         if verb != "terminate" or actions.flag(verb):
-            choices["on_control"] = fixed(OnControl[verb.upper()])
+            choices |= {"on_control": fixed(OnControl[verb.upper()]), "keep_control": fixed(1)}
     return choices
 
 
@@ -66,18 +78,26 @@ def spelled(operands: dict[str, int]) -> str:
     )
 
 
-def merged(own: dict[str, int], carried: dict[str, Choice] | None, *, on_fabric: bool) -> list[str]:
+def merged(
+    own: dict[str, int] | None, in_dsrs: Sequence[Carried], thread: int | None, *, on_fabric: bool
+) -> list[str]:
     """What precedes an operation whose DSRs may carry settings, which `t.async` would replace.
 
     What happens at the end is for the operation to say only if it has a fabric DSD.
     """
+    carried = next((each for each in in_dsrs if each is not None), None)
     if carried is None:
-        return [spelled(own)]
-    ours = own.keys() if on_fabric else own.keys() & {"thread", "priority"} - carried.keys()
-    if not ours:
+        return [] if own is None else [spelled(own)]
+    own = own or {}
+    operands = {
+        name: own[name] for name in own if on_fabric or (name == "priority" and name not in carried)
+    }
+    operands.pop("thread", None)
+    if thread not in (None, carried.get("thread", fixed(-1)).value.data):
+        operands["thread"] = thread
+    if not operands:
         return []
-    operands = {name: own[name] for name in sorted(ours)}
-    for name in sorted(carried.keys() - ours):
+    for name in sorted(carried.keys() - operands.keys()):
         value, candidates, _ = carried[name]
         operands[name], *others = [value.data] if value.known else set(candidates())
         if others:

@@ -5,7 +5,6 @@ from typing import Any
 
 from waferlab.firmware.csl import syntax, types
 from waferlab.firmware.csl.language import places
-from waferlab.firmware.csl.language.coercion import coerce
 from waferlab.firmware.csl.language.conversions import convert
 from waferlab.firmware.csl.language.frame import Frame, evaluates
 from waferlab.firmware.csl.language.operators import binary
@@ -40,14 +39,14 @@ def _tensor_access(frame: Frame, node: syntax.TensorAccess, _: Type | None) -> V
     strides, behind = [], _ZERO  # `behind` is how far the inner loops have come when they turn
     for name, extent in zip(reversed(names), reversed(extents), strict=True):
         coefficient = flat.get(name, _ZERO)
-        strides.append(narrowed(frame, binary(frame, coefficient, "-", behind), I16))
+        strides.append(narrowed(frame, binary(frame, coefficient, "-", behind), I16, "a stride"))
         last = binary(frame, extent, "-", whole(1))
         behind = binary(frame, behind, "+", binary(frame, coefficient, "*", last))
     return record(
         base_address=base,
-        offset=narrowed(frame, flat.get("", _ZERO), I16),
+        offset=narrowed(frame, flat.get("", _ZERO), I16, "an offset"),
         stride=tuple_of(strides),
-        extent=tuple_of([narrowed(frame, each, types.U16) for each in extents]),
+        extent=tuple_of([narrowed(frame, each, types.U16, "an extent") for each in extents]),
     )
 
 
@@ -60,16 +59,23 @@ def base_pointer(frame: Frame, place: places.Place) -> Value:
     return places.address_of(frame, place)
 
 
-def narrowed(frame: Frame, value: Value, to: Any) -> Value:
+def narrowed(frame: Frame, value: Value, to: Any, what: str = "this") -> Value:
     """Any integer, for a field of hardware. If it is known, it must fit."""
     if not isinstance(value.type, types.Integer):
-        raise InputError(f"expected an integer, not {value.type}")
-    return coerce(frame, value, to) if value.known else convert(frame, value, to)
+        raise InputError(f"{what} must be an integer, not {value.type}")
+    if value.known and not to.lowest <= value.data <= to.highest:
+        raise InputError(f"{what} must be {to.lowest} to {to.highest}, not {str(value.data)[:40]}")
+    return convert(frame, value, to)
 
 
 def _integer(frame: Frame, node: syntax.Node) -> Value:
     try:
-        return narrowed(frame, frame.evaluate(node), I32)
+        if not (value := narrowed(frame, frame.evaluate(node), I32)).known:
+            raise InputError(
+                "a tensor access must be known at comptime; "
+                "give the DSD an .extent, a .stride or an .offset instead"
+            )
+        return value
     except InputError as error:
         raise frame.error(node, error) from None
 

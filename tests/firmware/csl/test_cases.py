@@ -14,7 +14,7 @@ from waferlab.cosim import Faulted
 from waferlab.firmware.wse.arch import WSE2, WSE3
 
 CASES = Path(__file__).with_name("cases")
-OF_THE_TILE = ("descriptors", "fabric", "fifos", "map", "registers", "tasks")
+OF_THE_TILE = ("descriptors", "fabric", "fifos", "map", "queues", "registers", "tasks", "threads")
 
 
 def cases():

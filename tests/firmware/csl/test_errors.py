@@ -71,7 +71,6 @@ DECLARATIONS = {
     "comptime { @bind_local_task(t, id); @bind_local_task(t, id); }": "task ID 10 is already bound",
     "comptime { @export_symbol(n); }": "the layout has no @export_name for n",
     'comptime { @export_symbol(n, "main"); }': r"exports main as fn\(\) void, not u16",
-    "comptime { @set_local_color_config(@get_color(22), .{.routes = 0}); }": "belongs to the host",
     "export var big: [13000]f32;": r"its largest variables are big \(52,000\)",
     "const r = @get_dsr(dsr_src0, 0); fn main() void { "
     "@load_to_dsr(r, m, .{.save_address = true}); @fmovs(r, m); @fmovs(m, r); }": "one operand's",
@@ -81,10 +80,6 @@ UNSUPPORTED = {
     'asm("nop");': "inline assembly",
     "var x: u1025 = 1;": "u1025 at run time",
     "const x: u16777215 = 1;": "u16777215: an integer has at most 8,192 bits",
-    "@set_active_prng(1);": "@set_active_prng",
-    "@dfilt(input, .{.async = true});": "@dfilt",
-    "@block(@get_ut_id(1));": "blocking a microthread",
-    "@queue_flush(@get_input_queue(1));": "flushing an input queue",
     "@frcps(m, m);": "@frcps on wse2",
     "n = @get_config(0x7000);": "the register 0x7000",
     'const x = @import_module("<nothing>");': "the library <nothing>",
@@ -136,7 +131,10 @@ def test_generation_3s_rules():
         "_ = @get_data_task_id(@get_color(1));": "expected input_queue, not color",
         "_ = @get_local_task_id(7);": "wse3 has local task IDs 8 to",
     }.items():
-        source = f"{DSDS.replace('(10)', '(20)')}fn main() void {{ {statement} }}"
+        declared = DSDS.replace(
+            ".fabric_color = @get_color(1)", ".input_queue = @get_input_queue(1)"
+        )
+        source = f"{declared}fn main() void {{ {statement} }}"
         assert message in refusal(source, arch=WSE3)
 
 

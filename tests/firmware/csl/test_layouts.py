@@ -35,10 +35,14 @@ param link: color;
 param sends: bool;
 var got: i16;
 const queue = @get_input_queue(2);
+const output = @get_output_queue(2);
+comptime { if (@is_arch("wse3")) @initialize_queue(output, .{ .color = link }); }
 
 fn go(scale: f32, offset: i16) void {
   if (sends) {
-    const out = @get_dsd(fabout_dsd, .{ .fabric_color = link, .wavelet_index_offset = true });
+    const out = @get_dsd(fabout_dsd, .{
+      .fabric_color = link, .output_queue = output, .wavelet_index_offset = true,
+    });
     for (@range(i16, 1, @get_rectangle().width, 1)) |x| {
       @mov16(out, @as(i16, scale * @as(f32, x)) + offset, .{ .index = x });
     }

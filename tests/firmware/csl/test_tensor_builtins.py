@@ -79,7 +79,8 @@ def vector(name, kind, values):
 def test_every_operation(arch, bf16):
     dtypes = DTYPES | ({"h": ml_dtypes.bfloat16} if bf16 else {})
     declarations, statements, expected, results = [], [], {}, {}
-    for name in ["fmovh", "fmovs", *(each.name for each in tensor_operations(arch))]:
+    names = [each.name for each in tensor_operations(arch) if not each.discards_data]
+    for name in ["fmovh", "fmovs", *names]:
         kinds, compute = BUILTINS[name]
         for number, operands in enumerate(forms(name)):
             arguments = [dest := f"{name}_{number}"]
