@@ -67,8 +67,8 @@ def _first(members: Members) -> int:
 
 def _groups(tiles: Tiles) -> list[Members]:
     alike: dict[Hashable, list[int]] = defaultdict(list)
-    for number, (tile, span) in enumerate(tiles):
-        shape = tile._replace(params=tile.params._replace(data=None)), span
+    for number, (tile, _) in enumerate(tiles):
+        shape = tile._replace(params=tile.params._replace(data=None))
         alike[shape if len(tiles) > FEW_TILES else number].append(number)
     return [np.array(each) for each in alike.values()]
 

@@ -11,6 +11,7 @@ from waferlab.firmware.csl.late.number import Late
 from waferlab.firmware.riscv.image import Image, Symbol
 
 _GAP = 16  # bytes between two numbers, up to which one patch has both
+_LONGEST = 1024  # bytes of a patch for each PE, so that copying one takes little memory
 
 
 class Hole(NamedTuple):
@@ -30,7 +31,8 @@ def patches(
     placed = {labels[each.label].address + each.offset: each for each in holes}
     runs: list[list[int]] = []
     for address in sorted(placed):
-        if not runs or address > runs[-1][-1] + placed[runs[-1][-1]].size + _GAP:
+        is_near = runs and address <= runs[-1][-1] + placed[runs[-1][-1]].size + _GAP
+        if not (is_near and address < runs[-1][0] + _LONGEST):
             runs.append([])
         runs[-1].append(address)
     memory = image.data.ljust(image.size, b"\0")
