@@ -11,7 +11,7 @@ from tests.firmware.csl.scalar_programs import WORDS, random_words
 from tests.firmware.csl.support import DONE, compile_files
 from waferlab.cosim import Device
 from waferlab.firmware import InputError, Program
-from waferlab.firmware.csl import sharing
+from waferlab.firmware.csl import Options, compile_layout, sharing
 from waferlab.firmware.wse.registers import CODE_END, CONTROL_TASK, STACK_LIMIT, TASK
 
 LAYOUT = """
@@ -164,6 +164,22 @@ USES = {
         ),
         3,
     ),
+    "a range that starts late": (
+        main(
+            "inline for (@range(u32, id + 5, id, 1)) |i| out[1] += 1;"
+            "inline for (@range(i16, x + 4, x - 3, -3)) |i| out[0] = 16 * out[0] + @as(u32, i);"
+        ),
+        1,
+    ),
+    "a filter of its own": (
+        """const routes = .{ .rx = WEST, .tx = RAMP };
+        const filter = .{ .kind = .{ .range = true }, .min_idx = id, .max_idx = id + y };
+        comptime {
+          @set_local_color_config(@get_color(3), .{ .routes = routes, .filter = filter });
+        }"""
+        + main("out[0] = id + @get_filter_id(@get_color(3));"),
+        1,
+    ),
     "math": (
         """const math = @import_module("<math>"); const angle = @as(f32, id) * 0.7;
         var known = [3]f32{ math.sqrt(angle), math.sin(angle), math.exp(-angle) };"""
@@ -244,10 +260,28 @@ def test_random_functions_of_late_params(writer, seed):
     assert results(shared, ["known", "found"]) == {"known": expected, "found": expected}
 
 
-def test_a_large_layout_is_shared_saved_and_run(tmp_path):
+def test_a_generated_layout_in_several_processes(tmp_path):
+    lines = [f'@set_tile_code({x}, 0, "pe.csl", .{{ .id = {x} }});' for x in range(300)]
+    (tmp_path / "layout.csl").write_text(f"layout {{ @set_rectangle(300, 1); {' '.join(lines)} }}")
+    (tmp_path / "pe.csl").write_text(
+        "param id: u16; export var row = @constants([id % 10 + 1]u16, id);"
+    )
+    news = []
+    program = compile_layout(tmp_path / "layout.csl", Options(processes=2), news.append).program
+    assert len(program.images) == 10
+    with Device(program, backend="model") as device:
+        assert device.read("row", np.uint16, 1).ravel().tolist() == list(range(300))
+    assert "running the layout: 150 of 300 PEs placed" in news
+    assert news[-1] == "compiling: 300 of 300 distinct PEs"
+
+
+@pytest.mark.parametrize(
+    "size", [(17, 16), pytest.param((128, 128), marks=pytest.mark.slow)], ids=str
+)
+def test_a_large_layout_is_shared_saved_and_run(tmp_path, size):
     source = "var square = id * id;" + main("out[0] = square + id;")
-    compiled(source, sharing.FEW_TILES, size=(17, 16)).program.save(tmp_path / "saved")
-    program, ids = Program.load(tmp_path / "saved"), np.arange(17 * 16)
+    compiled(source, sharing.FEW_TILES, size=size).program.save(tmp_path / "saved")
+    program, ids = Program.load(tmp_path / "saved"), np.arange(size[0] * size[1])
     assert len(program.images) == 1
     with Device(program, backend="tiled") as device:
         device.launch("export.main")

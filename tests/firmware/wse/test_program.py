@@ -165,10 +165,10 @@ def test_foreign_and_newer_files(tmp_path):
 @pytest.mark.parametrize(
     ("action", "message"),
     [
-        (lambda p: p.route(24, WEST, EAST), "color 24 does not exist.* 0 to 20"),
+        (lambda p: p.route(27, WEST, EAST), "color 27 does not exist.* 0 to 23"),
         (lambda p: p.route(-1, WEST, EAST), "color -1 does not exist"),
-        (lambda p: p.route(21, WEST, EAST), "color 21 belongs to the host"),
-        (lambda p: p.stream_in(23), "belongs to the host"),
+        (lambda p: p.route(24, WEST, EAST), "color 24 belongs to the host"),
+        (lambda p: p.stream_in(26), "belongs to the host"),
         (lambda p: p.stream_out(40), "does not exist"),
         (lambda p: p.route(0, "west", EAST), "rx must be a Direction"),
         (lambda p: p.place(Image(b"", 49_160, 0)), "8 more than a PE's 49,152"),
