@@ -1,4 +1,4 @@
-"""The folder that `cslc` writes and a host script opens, laid out as docs/host.md says."""
+"""The folder that `cslc` writes and a host script opens, laid out as docs/cslc.md says."""
 
 import hashlib
 import json
@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from waferlab.firmware.csl import own_files
 from waferlab.firmware.csl.compiled import ExportedName
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.files import write_atomically
@@ -20,6 +21,17 @@ FORMAT = "waferlab cslc output"
 VERSION = 2
 MANIFEST = "out.json"
 _PROGRAM_NAME = re.compile(r"out-[0-9a-f]{16}\.program")
+
+
+class Port(NamedTuple):
+    """Where the host meets a stream of an SdkLayout. One made from a location has no size."""
+
+    name: str
+    is_input: bool
+    color: int
+    x: int
+    y: int
+    data_size: int | None
 
 
 @dataclass(frozen=True)
@@ -33,10 +45,19 @@ class Output:
     fabric_dims: tuple[int, int] | None = None
     fabric_offsets: tuple[int, int] = (0, 0)
     host_io: HostIo = HostIo()  # noqa: RUF009 (a tuple)
+    ports: tuple[Port, ...] = ()
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse now, rather than after a long compilation, what `save` would."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    own_files.check_ours(folder / MANIFEST, FORMAT)
 
 
 def save(output: Output, folder: Path) -> None:
     """Replace what an earlier `save` left in `folder`, all at once, and keep its other files."""
+    check_writable(folder)
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     before = {each for each in folder.iterdir() if _PROGRAM_NAME.fullmatch(each.name)}
@@ -44,10 +65,8 @@ def save(output: Output, folder: Path) -> None:
     try:
         output.program.save(written)
         # The old manifest and its program stay whole until the new manifest takes its place.
-        digest = hashlib.sha256(written.read_bytes()).hexdigest()
-        written = written.replace(folder / f"out-{digest[:16]}.program")
-        text = json.dumps(_manifest(output, written.name), indent=2)
-        write_atomically(folder / MANIFEST, f"{text}\n".encode())
+        written = written.replace(folder / _name_of(written))
+        write_atomically(folder / MANIFEST, own_files.as_json(_manifest(output, written.name)))
     except BaseException:
         with suppress(OSError):
             if written not in before:
@@ -56,7 +75,13 @@ def save(output: Output, folder: Path) -> None:
                 folder.rmdir()
         raise
     for stale in before - {written}:
-        stale.unlink(missing_ok=True)
+        with suppress(OSError):
+            if stale.name == _name_of(stale):
+                stale.unlink()
+
+
+def _name_of(program: Path) -> str:
+    return f"out-{hashlib.sha256(program.read_bytes()).hexdigest()[:16]}.program"
 
 
 def _manifest(output: Output, program_name: str) -> dict[str, Any]:
@@ -70,10 +95,16 @@ def _manifest(output: Output, program_name: str) -> dict[str, Any]:
         "fabric": {"dims": output.fabric_dims, "offsets": output.fabric_offsets},
         "host": output.host_io._asdict(),
         "exports": [each._asdict() for each in output.exports],
+        "ports": [each._asdict() for each in output.ports],
     }
 
 
 def load(folder: Path) -> Output:
+    return load_named(folder)[0]
+
+
+def load_named(folder: Path) -> tuple[Output, str]:
+    """With the name of its program file, which differs for each program."""
     path = folder / MANIFEST
     if not path.is_file():
         problem = f"has no {MANIFEST}" if folder.is_dir() else "is not a folder"
@@ -81,13 +112,9 @@ def load(folder: Path) -> Output:
     try:
         manifest = json.loads(path.read_bytes())
         if manifest.get("format") != FORMAT:
-            raise InputError(f"{path} was not written by waferlab's cslc: compile again")
-        if manifest["version"] > VERSION:
-            raise InputError(
-                f"{path} has format version {manifest['version']}, and this waferlab reads up to "
-                f"version {VERSION}: upgrade waferlab"
-            )
-        return _decode(folder, manifest)
+            raise InputError(f"{path} was not written by waferlab's cslc")
+        own_files.check_version(path, manifest["version"], VERSION)
+        return _decode(folder, manifest), manifest["program"]
     except InputError:
         raise
     except (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError):
@@ -108,7 +135,13 @@ def _decode(folder: Path, manifest: dict[str, Any]) -> Output:
         None if fabric["dims"] is None else _pair(fabric["dims"]),
         _pair(fabric["offsets"]),
         HostIo(**manifest["host"]) if manifest["version"] > 1 else HostIo(),
+        tuple(map(_port, manifest["ports"])) if manifest["version"] > 1 else (),
     )
+
+
+def _port(entry: dict[str, Any]) -> Port:
+    name, is_input, color, x, y, size = Port(**entry)
+    return Port(str(name), bool(is_input), int(color), int(x), int(y), size and int(size))
 
 
 def _export(entry: dict[str, Any]) -> ExportedName:

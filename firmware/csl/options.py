@@ -1,8 +1,10 @@
 """What a compilation is told, besides its source."""
 
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from waferlab.firmware.csl import limits
 from waferlab.firmware.errors import InputError
@@ -30,6 +32,11 @@ class Options:
     host_io: HostIo = HostIo()  # noqa: RUF009 (a tuple)
     packs: bool = False  # two 16-bit elements a wavelet, where a fabric DSD has no `.simd_mode`
     sections: Mapping[str, int] = field(default_factory=dict)  # the address of a `linksection`
+
+    def with_environment(self) -> Self:
+        """With the folders of CSL_IMPORT_PATH after its own."""
+        named = filter(None, os.environ.get("CSL_IMPORT_PATH", "").split(os.pathsep))
+        return replace(self, import_paths=(*self.import_paths, *map(Path, named)))
 
     def check_fabric(self, width: int, height: int) -> None:
         """Refuse a rectangle that does not fit. With no `fabric_dims` the fabric has any size."""

@@ -7,16 +7,17 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from waferlab.cosim.wse.sdk import platform, sdk_utils
+from waferlab.cosim.wse.sdk.artifacts import SdkCompileArtifacts
 from waferlab.cosim.wse.sdk.commands import Task
 from waferlab.cosim.wse.sdk.debug import debug_util
+from waferlab.cosim.wse.sdk.layout import SdkLayout
 from waferlab.cosim.wse.sdk.runtime import SdkRuntime
 from waferlab.cosim.wse.sdk.tensors import MemcpyDataType, MemcpyOrder
+from waferlab.firmware.csl.sdklayout import parts
+from waferlab.firmware.csl.sdklayout.region import CodeRegion, PortHandle
 from waferlab.firmware.errors import InputError
 
-_LAYOUT = (
-    "cannot be used, since the SdkLayout API is not supported yet: "
-    "write the layout in CSL, and compile it with cslc"
-)
+_ELF = "reads Cerebras's ELF files, which waferlab does not make: use debug_util or read_symbol"
 _APPLIANCE = (
     "talks to a Cerebras appliance, which waferlab cannot: compile with cslc, "
     "and use the SdkRuntime of cerebras.sdk.runtime.sdkruntimepybind"
@@ -50,15 +51,14 @@ _MODULES = {
         _named(SdkRuntime, Task, MemcpyDataType, MemcpyOrder)
         | _named(platform.SdkTarget, platform.SimfabConfig, platform.SdkExecutionPlatform)
         | _named(platform.get_platform, platform.get_simulator, platform.get_system)
-        | _lacking(
-            _LAYOUT,
-            "SdkLayout SdkCompileArtifacts CodeRegion Color Edge EdgeRouteInfo FP16TYPE PortHandle "
-            "Route RoutingPosition get_edge_routing",
-        )
+        | _named(SdkLayout, SdkCompileArtifacts, CodeRegion, PortHandle, parts.FP16TYPE)
+        | _named(parts.Color, parts.Edge, parts.Route, parts.RoutingPosition)
+        | _named(parts.EdgeRouteInfo, parts.get_edge_routing)
     ),
     "cerebras.sdk.sdk_utils": _UTILITIES,
     "cerebras.sdk.debug.debug_util": _named(debug_util),
-    "cerebras.geometry.geometry": _lacking(_LAYOUT, "IntRectangle IntVector"),
+    "cerebras.geometry.geometry": _named(parts.IntRectangle, parts.IntVector),
+    "cerebras.elf.cself": _lacking(_ELF, "ELFMemory"),
     "cerebras.sdk.client": _lacking(_APPLIANCE, "SdkCompiler SdkLauncher SdkRuntime"),
     "cerebras.sdk.client.sdk_utils": _UTILITIES,
     "cerebras.appliance.pb.sdk.sdk_common_pb2": _named(MemcpyDataType, MemcpyOrder),

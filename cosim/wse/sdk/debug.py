@@ -1,6 +1,7 @@
 """`debug_util`: reading any global, and <debug>'s traces, during a run or after it."""
 
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,11 @@ from numpy.typing import DTypeLike, NDArray
 
 from waferlab.cosim.wse import host_places
 from waferlab.cosim.wse.notices import warn
+from waferlab.cosim.wse.sdk.core import Core
 from waferlab.cosim.wse.sdk.platform import refuse_system
 from waferlab.cosim.wse.sdk.records import decode
 from waferlab.cosim.wse.sdk.runtime import SdkRuntime
+from waferlab.firmware.csl.folder import Output
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.regions import Rect
 
@@ -22,11 +25,21 @@ USED, OVERFLOWED, HEAD = 0, 1, 2
 
 
 class debug_util:
-    """Coordinates are the fabric's, so they include the offsets that `cslc` was given."""
+    """Coordinates are the fabric's, so they include the offsets that `cslc` was given.
 
-    def __init__(self, bindir: str | os.PathLike[str], cmaddr: str | None = None) -> None:
+    It reads `corefile`, or else this script's run of `bindir`, or else the core of the last run.
+    """
+
+    def __init__(
+        self,
+        bindir: str | os.PathLike[str],
+        cmaddr: str | None = None,
+        *,
+        corefile: str | os.PathLike[str] | None = None,
+    ) -> None:
         refuse_system(cmaddr)
         self._folder = Path(bindir).absolute()
+        self._corefile = None if corefile is None else Path(corefile).absolute()
         self._held = SdkRuntime.that_ran(self._folder)  # so that its mesh stays
 
     def get_symbol(self, col: int, row: int, symbol: str, dtype: DTypeLike) -> NDArray[Any]:
@@ -39,14 +52,17 @@ class debug_util:
         """As [column, row, element]."""
         (col, row), (width, height) = rectangle
         where, element = self._inside(col, row, width, height), np.dtype(dtype)
-        data = self._runtime.device.read(symbol, np.uint8, where=where, wait=False)
+        if runtime := self._runtime:
+            data = runtime.device.read(symbol, np.uint8, where=where, wait=False, timed=False)
+        else:
+            data = self._core.read(symbol, where)
         if data.shape[-1] % element.itemsize:
             raise InputError(f"{symbol} has {data.shape[-1]:,} bytes, so it is not of {element}")
         return data.view(element).transpose(1, 0, 2)
 
     def read_trace(self, px: int, py: int, name: str) -> list[Any]:
         where = self._inside(px, py, 1, 1)
-        if not host_places.having(self._runtime.device.program, TRACE + name)[where.y, where.x]:
+        if not host_places.having(self._output.program, TRACE + name)[where.y, where.x]:
             raise InputError(f"the PE at ({px}, {py}) imports no <debug> with the key {name}")
         halfwords = self.get_symbol(px, py, TRACE + name, np.uint16).tolist()
         if halfwords[OVERFLOWED]:
@@ -55,17 +71,20 @@ class debug_util:
         return [_plain(each.value) for each in records]
 
     @property
-    def _runtime(self) -> SdkRuntime:
+    def _runtime(self) -> SdkRuntime | None:
         self._held = self._held or SdkRuntime.that_ran(self._folder)
-        if not self._held:
-            raise InputError(
-                f"there is no run of {self._folder} to read: waferlab has no core files, so "
-                "debug_util needs an SdkRuntime that this script has loaded"
-            )
-        return self._held
+        return None if self._corefile else self._held
+
+    @cached_property
+    def _core(self) -> Core:
+        return Core(self._folder, self._corefile)
+
+    @property
+    def _output(self) -> Output:
+        return (self._runtime or self._core).output
 
     def _inside(self, col: int, row: int, width: int, height: int) -> Rect:
-        output = self._runtime.output
+        output = self._output
         (left, top), program = output.fabric_offsets, output.program
         x, y = col - left, row - top
         if not (0 <= x < x + width <= program.width and 0 <= y < y + height <= program.height):

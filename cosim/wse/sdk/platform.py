@@ -1,4 +1,4 @@
-"""What a program runs on. The environment chooses that; a script's own wishes have no effect."""
+"""What a program runs on. The environment chooses the back end, whatever a script wishes."""
 
 import os
 from collections.abc import Callable
@@ -7,7 +7,9 @@ from enum import Enum
 from typing import Any
 
 from waferlab.cosim.wse.ranges import parse_cycles, parse_pes
+from waferlab.firmware.csl.sdklayout.parts import expect
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.wse.arch import PRESETS, Arch
 
 _TRUTHS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
     ("0", "false", "no", "off"), False
@@ -50,10 +52,6 @@ def device_options() -> dict[str, Any]:
     return {"max_cycles": None} | {name: each for name, each in given.items() if each is not None}
 
 
-def copies_are_timed() -> bool:
-    return bool(_variable("timed_copies", _truth, "1 or 0"))
-
-
 def _variable(option: str, read: Callable[[str], object], wanted: str) -> Any:
     name = f"WAFERLAB_{_SPELLINGS.get(option, option).upper()}"
     if not (text := os.environ.get(name, "").strip()):
@@ -72,6 +70,10 @@ class SdkTarget(Enum):
     WSE2 = 2
     WSE3 = 3
 
+    @property
+    def arch(self) -> Arch:
+        return PRESETS[self.name.lower()]
+
 
 @dataclass
 class SimfabConfig:
@@ -81,7 +83,11 @@ class SimfabConfig:
     core_path: str | os.PathLike[str] | None = None
 
 
+@dataclass(frozen=True)
 class SdkExecutionPlatform:
+    config: SimfabConfig
+    target: SdkTarget  # what an SdkLayout compiles for. A run takes the program's own
+
     def is_simulation(self) -> bool:
         return True
 
@@ -93,7 +99,10 @@ def get_platform(
     cmaddr: str | None = None, config: SimfabConfig | None = None, target: SdkTarget | None = None
 ) -> SdkExecutionPlatform:
     refuse_system(cmaddr)
-    return SdkExecutionPlatform()
+    return SdkExecutionPlatform(
+        expect("config", config or SimfabConfig(), SimfabConfig),
+        expect("target", target or SdkTarget.WSE3, SdkTarget),
+    )
 
 
 def get_simulator(

@@ -12,17 +12,20 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from waferlab.cosim.mpi import world
+from waferlab.cosim.wse import host_places
 from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.notices import warn
-from waferlab.cosim.wse.sdk import exports
+from waferlab.cosim.wse.sdk import core, exports
+from waferlab.cosim.wse.sdk.artifacts import SdkCompileArtifacts
 from waferlab.cosim.wse.sdk.commands import Commands, Task
+from waferlab.cosim.wse.sdk.direct_link import DirectLink
 from waferlab.cosim.wse.sdk.platform import SdkExecutionPlatform, device_options, refuse_system
 from waferlab.cosim.wse.sdk.tensors import Mode, check_tensor, whole
 from waferlab.firmware.csl import folder
 from waferlab.firmware.csl.compiled import ExportedName
-from waferlab.firmware.errors import InputError
+from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.files import write_atomically
-from waferlab.firmware.wse.labels import EXPORT
+from waferlab.firmware.wse.labels import BARRIER, EXPORT
 from waferlab.firmware.wse.regions import Mask, Rect, Where, describe
 
 LOG, STATISTICS = Path("sim.log"), Path("sim_stats.json")
@@ -32,7 +35,7 @@ Tensor = NDArray[Any]
 
 
 class SdkRuntime:
-    """Runs what `cslc` wrote to `bindir`. docs/host.md describes the calls.
+    """Runs what `cslc` or an `SdkLayout` wrote. docs/host.md describes the calls.
 
     The mesh outlives `stop`, for `debug_util`: as long as this object, or until another is loaded.
     """
@@ -44,7 +47,7 @@ class SdkRuntime:
 
     def __init__(
         self,
-        bindir: str | os.PathLike[str],
+        bindir: str | os.PathLike[str] | SdkCompileArtifacts,
         platform: SdkExecutionPlatform | None = None,
         *,
         cmaddr: str | None = None,
@@ -54,11 +57,14 @@ class SdkRuntime:
         memcpy_required: bool = True,
     ) -> None:
         refuse_system(cmaddr)
-        self._folder = Path(bindir).resolve()
-        self.output = folder.load(Path(bindir))
+        path = bindir.folder if isinstance(bindir, SdkCompileArtifacts) else Path(bindir)
+        self._folder = path.resolve()
+        self.output, name = folder.load_named(path)
         self._program = self.output.program
         self._exports = exports.Exports(self._program, self.output.exports)
         self.device = Device(self._program, host_io=self.output.host_io, **device_options())
+        self._cores = core.Dumper(self.device, self._folder, name, platform and platform.config)
+        self._link = DirectLink(self.output.ports)
         self._commands: Commands | None = None
         self._next = "load"  # of load, run and stop
         self._start = 0.0
@@ -71,7 +77,11 @@ class SdkRuntime:
     def close_all(cls) -> None:
         """Give up every mesh, and so save what recorded it."""
         for runtime in list(cls._loaded.values()):
-            runtime.device.close()
+            try:
+                if runtime._next == "stop":  # the script ended first, perhaps since the run failed
+                    runtime._cores.leave()
+            finally:
+                runtime.device.close()
 
     def load(self) -> None:
         self._expect("load", "load")
@@ -81,6 +91,7 @@ class SdkRuntime:
         self._commands = Commands(self.device, LOG)
         if world.first:
             STATISTICS.unlink(missing_ok=True)  # so that a failed run leaves no figures of another
+        self._cores.forget()
         SdkRuntime._latest = SdkRuntime._loaded[self._folder] = self
         self._next = "run"
 
@@ -91,13 +102,21 @@ class SdkRuntime:
     def stop(self) -> None:
         commands = self._running("stop")
         self._next = ""
-        commands.stop()
+        try:
+            self._link.finish(commands)
+            if not host_places.having(self._program, BARRIER).any():
+                commands.run_to_sleep()  # without memcpy, nothing else says that the work is done
+            commands.stop()
+        except RunError:
+            self._cores.leave()
+            raise
         files = {STATISTICS: self._statistics()}
         if wanted := os.environ.get(STATISTICS_VARIABLE):
             events = {name: int(each.sum()) for name, each in self.device.events().items()}
             files[Path(wanted)] = files[STATISTICS] | {"events": events}
         for path, figures in files.items() if world.first else ():
             write_atomically(path, f"{json.dumps(figures, indent=2)}\n".encode())
+        self._cores.leave()
 
     def get_id(self, symbol: str) -> int | None:
         if symbol not in self._exports.ids:
@@ -117,10 +136,37 @@ class SdkRuntime:
         return self._launch(export, exports.raw_arguments(export, params), nonblock)
 
     def task_wait(self, task_handle: Task) -> None:
-        self._issuer("task_wait", task_handle).wait(task_handle)
+        commands = self._issuer("task_wait", task_handle)
+        self._link.finish(commands, task_handle)
+        commands.wait(task_handle)
 
     def is_task_done(self, task_handle: Task) -> bool:
-        return self._issuer("is_task_done", task_handle).poll(task_handle)
+        commands = self._issuer("is_task_done", task_handle)
+        self._link.finish(commands, task_handle)
+        return commands.poll(task_handle)
+
+    def get_port_id(self, port_name: str) -> int:
+        return self._link.number(port_name)
+
+    def report_port_infos(self) -> None:
+        print("\n".join(self._link.describe()))
+
+    def send(
+        self, port: int | str, src: Tensor, n_wavelets: int | None = None, *, nonblock: bool = False
+    ) -> Task:
+        return self._given(self._link.send(self._running("send"), port, src, n_wavelets), nonblock)
+
+    def receive(
+        self, port: int | str, dest: Tensor, n_wavelets: int, *, nonblock: bool = False
+    ) -> Task:
+        task = self._link.receive(self._running("receive"), port, dest, n_wavelets)
+        return self._given(task, nonblock)
+
+    def receive_tofile(
+        self, port: int | str, outfile: str | os.PathLike[str], *, nonblock: bool = False
+    ) -> Task:
+        task = self._link.receive_to_file(self._running("receive_tofile"), port, Path(outfile))
+        return self._given(task, nonblock)
 
     def memcpy_h2d(
         self,
@@ -225,8 +271,12 @@ class SdkRuntime:
         values: Tensor = found[0, 0]
         return values
 
-    def dump_core(self, corefile: str) -> None:
-        warn(f"{corefile} is not written: waferlab has no core files, so use debug_util")
+    def dump_core(self, corefile: str | os.PathLike[str]) -> None:
+        if not self._commands:
+            self._expect("run", "dump_core")
+        self._cores.dump(Path(corefile))
+
+    dump_elf_core = dump_core
 
     def _launch(self, export: ExportedName, words: list[int], nonblock: bool) -> Task:
         commands, where = self._running("launch"), self._exports.holders(export)

@@ -12,7 +12,9 @@ EXPORTS = ExportedName("A", "[*]f32"), ExportedName("go", "fn(i16) void", (("n",
 
 
 def output(width=2):
-    return folder.Output(Program(width, 1), EXPORTS, {"M": "4"}, {"red": "1"}, (9, 3), (4, 1))
+    told = {"M": "4"}, {"red": "1"}, (9, 3), (4, 1)
+    ports = (folder.Port("p", True, 3, 1, 0, None),)
+    return folder.Output(Program(width, 1), EXPORTS, *told, ports=ports)
 
 
 def names(out):
@@ -40,6 +42,7 @@ def test_version_2(out):
             {"name": "A", "type": "[*]f32", "parameters": None},
             {"name": "go", "type": "fn(i16) void", "parameters": [["n", "i16"]]},
         ],
+        "ports": [{"name": "p", "is_input": True, "color": 3, "x": 1, "y": 0, "data_size": None}],
     }
     loaded = folder.load(out)
     assert vars(loaded) | {"program": None} == vars(output()) | {"program": None}

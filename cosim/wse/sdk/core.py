@@ -1,0 +1,134 @@
+"""Core files: every PE's variables, for `debug_util` in another process. See docs/cslc.md."""
+
+import json
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waferlab.cosim.mpi import world
+from waferlab.cosim.wse import host_places
+from waferlab.cosim.wse.device import Device
+from waferlab.cosim.wse.sdk.platform import SimfabConfig
+from waferlab.firmware.csl import folder, own_files
+from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.files import write_atomically
+from waferlab.firmware.wse.program import NO_IMAGE, Program
+from waferlab.firmware.wse.regions import Rect
+
+FORMAT, VERSION = "waferlab core", 1
+NAME = "out.core"
+USUAL_NAMES = NAME, "corefile.cs1"  # where scripts dump theirs, in the current folder
+
+# The largest core that a run leaves unasked. Reading a PE that is awake takes simulated time.
+MOST_BYTES, MOST_BYTES_AWAKE = 32 << 20, 32 << 10
+
+
+def _span(program: Program) -> range:
+    """The addresses that hold variables on some PE."""
+    used = [program.images[at] for at in np.unique(program.image_index) if at != NO_IMAGE]
+    start = min((each.code_end for each in used), default=0)
+    return range(start, max((each.size for each in used), default=0))
+
+
+class Dumper:
+    """Writes the cores of one run of the program `name`, which lies in `output`."""
+
+    def __init__(
+        self, device: Device, output: Path, name: str, config: SimfabConfig | None
+    ) -> None:
+        self._device, self._name, self._own = device, name, output / NAME
+        self._asked = None
+        if config and config.dump_core:
+            self._asked = Path(config.core_path or NAME).absolute()
+            own_files.check_ours(self._asked, FORMAT)
+
+    def forget(self) -> None:
+        """So that an earlier run's core is never taken for this one's."""
+        for path in filter(None, [self._own, self._asked]):
+            if world.first and not own_files.is_foreign(path, FORMAT):
+                with suppress(OSError):
+                    path.unlink()
+
+    def dump(self, path: Path) -> None:
+        own_files.check_ours(path, FORMAT)
+        self._write(self._contents(), path)
+
+    def leave(self) -> None:
+        """At the end of a run, write the core that was asked for, and one in the output folder."""
+        try:
+            contents = self._contents() if self._asked or self._is_cheap() else b""
+        except RunError:  # a mesh that cannot be read has already said why
+            return
+        if self._asked:
+            self._write(contents, self._asked)
+        if contents and not own_files.is_foreign(self._own, FORMAT):
+            with suppress(OSError):  # a run needs only to read its folder
+                self._write(contents, self._own)
+
+    def _is_cheap(self) -> bool:
+        device = self._device
+        size = device.program.image_index.size * len(_span(device.program))
+        is_simulated = device.backend != "serial"
+        return is_simulated and size <= (MOST_BYTES if device.asleep else MOST_BYTES_AWAKE)
+
+    def _contents(self) -> bytes:
+        span = _span(self._device.program)
+        memory = self._device.read(span.start, np.uint8, len(span), wait=False, timed=False)
+        header = own_files.header(FORMAT, VERSION, program=self._name, start=span.start)
+        return f"{json.dumps(header)}\n".encode() + zlib.compress(memory.tobytes(), 1)
+
+    def _write(self, contents: bytes, path: Path) -> None:
+        if world.first:
+            write_atomically(path, contents)
+
+
+class Core:
+    """The file at `path`, or else the core that a run of that output folder left."""
+
+    def __init__(self, output: Path, path: Path | None) -> None:
+        usual = [output / NAME, *map(Path, USUAL_NAMES)]
+        found = [
+            each for each in usual if each.is_file() and not own_files.is_foreign(each, FORMAT)
+        ]
+        if not (paths := [path] if path else found):
+            raise InputError(
+                f"there is no run of {output} to read: this script has loaded none, and there is "
+                "no core file. A large mesh leaves one only with SimfabConfig(dump_core=True)"
+            )
+        self.output, name = folder.load_named(output)
+        if not any(self._open(each, name) for each in paths):
+            raise InputError(f"{paths[0]} is not of the program now in {output}: run that again")
+
+    def read(self, symbol: str, where: Rect) -> NDArray[np.uint8]:
+        """As [y, x, byte]."""
+        places = host_places.find(self.output.program, symbol, where)
+        if len({place.size for place, _ in places}) > 1:
+            raise InputError(f"the size of {symbol} differs between those PEs")
+        data = np.zeros((where.height, where.width, places[0][0].size), np.uint8)
+        for place, mask in places:
+            start, inside = place.address - self._start, mask[where.slices]
+            if not 0 <= start <= self._memory.shape[-1] - place.size:
+                raise InputError(f"{symbol} is not a variable, so a core does not hold it")
+            data[inside] = self._memory[(*where.slices, slice(start, start + place.size))][inside]
+        return data
+
+    def _open(self, path: Path, name: str) -> bool:
+        if own_files.is_foreign(path, FORMAT):
+            raise InputError(f"{path} is not a core file of waferlab's")
+        program, span = self.output.program, _span(self.output.program)
+        first_line, _, rest = path.read_bytes().partition(b"\n")
+        try:
+            header = json.loads(first_line)
+            own_files.check_version(path, header["version"], VERSION)
+            if header["program"] != name:
+                return False
+            self._start, shape = int(header["start"]), (program.height, program.width, len(span))
+            self._memory = np.frombuffer(zlib.decompress(rest), np.uint8).reshape(shape)
+        except InputError:
+            raise
+        except (KeyError, RecursionError, TypeError, ValueError, zlib.error):
+            raise InputError(f"{path} is cut off or damaged: run again") from None
+        return True

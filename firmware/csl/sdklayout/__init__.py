@@ -1,0 +1,1 @@
+"""Layouts that are stated in Python, as regions of code with ports. See docs/sdklayout.md."""
