@@ -56,7 +56,8 @@ def build(plan: Plan, options: Options) -> Built:
 
     compiled = compile_placement(session, placement)
     for region, file in files.items():
-        set_symbols(compiled.program, region, file)
+        for cause in set_symbols(compiled.program, region, file):
+            compiled.warnings.append(region.span.report(f"warning: {cause}"))
     ports = tuple(port._replace(color=values[net]) for net, port in streams.values())
     for port in ports:
         if not port.is_input:

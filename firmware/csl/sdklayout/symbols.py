@@ -1,6 +1,6 @@
-"""Puts the data of `set_symbol_all` in the images of a region's PEs."""
+"""Gives each PE of a region its part of the data of `set_symbol_all`."""
 
-from dataclasses import replace
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,39 +8,28 @@ from waferlab.firmware.csl import syntax
 from waferlab.firmware.csl.sdklayout.region import CodeRegion
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.diagnostics import suggestion
-from waferlab.firmware.riscv.image import Image
-from waferlab.firmware.wse.program import NO_IMAGE, Program
+from waferlab.firmware.wse.program import Program
+from waferlab.firmware.wse.regions import describe
 
 
-def set_symbols(program: Program, region: CodeRegion, file: syntax.File) -> None:
-    if not region.symbols:
-        return
-    for name in region.symbols:
+def set_symbols(program: Program, region: CodeRegion, file: syntax.File) -> Iterator[str]:
+    """Yields warnings."""
+    for name, blocks in region.symbols.items():
         declaration = file.declarations.get(name)
         # The compiler may have built the value of anything else into the code.
         if declaration and getattr(declaration, "kind", "fn") != "var":
             raise InputError(f"set_symbol_all needs a var, and {name} of {file.name} is not one")
-    old = program.image_index[region.rect.slices]
-    images = [
-        _with_data(program.images[old[y, x]], region, x, y) for y, x in np.ndindex(*old.shape)
-    ]
-    index = np.full(program.image_index.shape, NO_IMAGE, np.int32)
-    index[region.rect.slices] = np.arange(len(images)).reshape(old.shape)
-    program.place_each(images, index)
-
-
-def _with_data(image: Image, region: CodeRegion, x: int, y: int) -> Image:
-    memory = bytearray(image.data)
-    for name, blocks in region.symbols.items():
-        symbol, data = image.symbols.get(name), blocks[y, x].tobytes()
-        if not symbol or symbol.address < image.code_end:
-            hint = suggestion(name, image.symbols) or ": declare it with `export var`"
-            raise InputError(f"PE ({x}, {y}) of {region.name} has no variable {name}{hint}")
-        if len(data) > symbol.size:
-            raise InputError(
-                f"{name} holds {symbol.size:,} bytes on PE ({x}, {y}) of {region.name}, "
-                f"and set_symbol_all gives it {len(data):,}"
-            )
-        memory = memory.ljust(symbol.address, b"\0")
-        memory[symbol.address : symbol.address + len(data)] = data
-    return replace(image, data=bytes(memory))
+        index, length = program.image_index[region.rect.slices], blocks.shape[-1]
+        for number in np.unique(index).tolist():
+            image, here = program.images[number], index == number
+            where = f"on {describe(here)} of {region.name}"
+            if not (symbol := image.symbols.get(name)) or symbol.address < image.code_end:
+                hint = suggestion(name, image.symbols) or ": declare it with `export var`"
+                raise InputError(f"there is no variable {name} {where}{hint}")
+            sizes = f"{name} holds {symbol.size:,} bytes {where}, and is given {length:,}"
+            if length > symbol.size:
+                raise InputError(sizes)
+            if length < symbol.size:
+                yield sizes
+            mask = program.select(region.rect) & (program.image_index == number)
+            program.patch(symbol.address, blocks[here], mask)
