@@ -1,22 +1,22 @@
 """`cslc`: compile a CSL layout, with the flags that Cerebras's compiler takes."""
 
-import math
-import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from waferlab.firmware.csl import Options, compile_layout, folder, limits
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.arch import MAX_MESH_SIDE, Arch
+from waferlab.firmware.wse.fabric import ROUTE, directions_in
 from waferlab.firmware.wse.host_io import MAX_CHANNELS, HostIo
 from waferlab.firmware.wse.program import Program
-from waferlab.tools import failures
+from waferlab.firmware.wse.regions import rectangles
+from waferlab.tools import cslc_values, failures
+from waferlab.tools.cslc_values import Number, Pair
 from waferlab.tools.options import arch_option
-
-Number = int | float
-Pair = tuple[int, int]
 
 
 class _Cslc(click.Command):
@@ -38,63 +38,6 @@ class _Cslc(click.Command):
             ctx.exit(status)
 
 
-def _number(text: str) -> Number | None:
-    for read in (int, lambda text: int(text, 0), float):
-        try:
-            number: Number = read(text)
-        except ValueError:
-            continue
-        return number if isinstance(number, int) or math.isfinite(number) else None
-    return None
-
-
-def _mappings(
-    _context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
-) -> dict[str, Number]:
-    found: dict[str, Number] = {}
-    for item in filter(str.strip, ",".join(texts).split(",")):
-        name, colon, text = (each.strip() for each in item.partition(":"))
-        if not (colon and name.isidentifier()):
-            raise click.BadParameter(f"write each as NAME:VALUE, not {item!r}")
-        if (value := _number(text)) is None:
-            raise click.BadParameter(f"{name} must be a number, not {text!r}")
-        if parameter.name == "colors" and not (isinstance(value, int) and value >= 0):
-            raise click.BadParameter(f"{name} must be a color's number, not {text}")
-        if found.setdefault(name, value) != value:
-            raise click.BadParameter(f"{name} is given as both {found[name]} and {value}")
-    return found
-
-
-def _pair(_context: click.Context, parameter: click.Parameter, text: str | None) -> Pair | None:
-    if text is None:
-        return None
-    if not (match := re.fullmatch(r"\s*(\d{1,9})\s*,\s*(\d{1,9})\s*", text)):
-        raise click.BadParameter(f"write it as {parameter.metavar}, not {text!r}")
-    return int(match[1]), int(match[2])
-
-
-def _output(_context: click.Context, _parameter: click.Parameter, text: str) -> Path:
-    # Scripts also write -o=out, which click takes for a name that starts with the sign.
-    if not (name := text.removeprefix("=")):
-        raise click.BadParameter("it needs the name of a folder")
-    if Path(name).exists() and not Path(name).is_dir():
-        raise click.BadParameter(f"{name} is not a folder")
-    return Path(name)
-
-
-def _half(_context: click.Context, _parameter: click.Parameter, name: str) -> bool:
-    if name == "cb16":
-        raise click.BadParameter("cb16 is not supported, since its bias was never published")
-    return name == "bf16"
-
-
-def _refuse_sections(context: click.Context, parameter: click.Parameter, text: str | None) -> None:
-    if text is not None:
-        raise click.UsageError(
-            f"{parameter.opts[0]} is not supported: a section cannot be given an address", context
-        )
-
-
 @click.command(cls=_Cslc, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="waferlab", prog_name="waferlab's cslc")
 @click.argument("layout", metavar="LAYOUT.csl", type=click.Path(path_type=Path))
@@ -104,7 +47,7 @@ def _refuse_sections(context: click.Context, parameter: click.Parameter, text: s
     metavar="FOLDER",
     default="out",
     show_default=True,
-    callback=_output,
+    callback=cslc_values.output,
     help="Where to put out.json and the program.",
 )
 @arch_option
@@ -112,24 +55,27 @@ def _refuse_sections(context: click.Context, parameter: click.Parameter, text: s
     "--params",
     metavar="NAME:VALUE,...",
     multiple=True,
-    callback=_mappings,
+    callback=cslc_values.mappings,
     help="Numbers for the layout file's params.",
 )
 @click.option(
     "--colors",
     metavar="NAME:COLOR,...",
     multiple=True,
-    callback=_mappings,
+    callback=cslc_values.mappings,
     help="Colors for its params.",
 )
 @click.option(
-    "--fabric-dims", metavar="WIDTH,HEIGHT", callback=_pair, help="The fabric round the rectangle."
+    "--fabric-dims",
+    metavar="WIDTH,HEIGHT",
+    callback=cslc_values.pair,
+    help="The fabric round the rectangle.",
 )
 @click.option(
     "--fabric-offsets",
     metavar="X,Y",
     default="0,0",
-    callback=_pair,
+    callback=cslc_values.pair,
     help="Where the rectangle lies in the fabric.",
 )
 @click.option(
@@ -138,7 +84,7 @@ def _refuse_sections(context: click.Context, parameter: click.Parameter, text: s
     type=click.Choice(["f16", "bf16", "cb16"], case_sensitive=False),
     metavar="f16|bf16",
     default="f16",
-    callback=_half,
+    callback=cslc_values.half,
     help="The 16-bit float of tensor operations.",
 )
 @click.option(
@@ -166,27 +112,40 @@ def _refuse_sections(context: click.Context, parameter: click.Parameter, text: s
 @click.option("--memcpy", is_flag=True, help="Leave room in the fabric for the host's copies.")
 @click.option(
     "--channels",
-    type=click.IntRange(0, MAX_CHANNELS),
+    type=click.IntRange(1, MAX_CHANNELS),
     metavar="N",
     default=1,
     help="How many words the host can move in a cycle, each way.",
 )
 @click.option(
     "--width-west-buf",
-    type=click.IntRange(min=0),
+    type=click.IntRange(0, MAX_MESH_SIDE),
     metavar="N",
     default=0,
     help="Columns of PEs that buffer what the host sends.",
 )
 @click.option(
     "--width-east-buf",
-    type=click.IntRange(min=0),
+    type=click.IntRange(0, MAX_MESH_SIDE),
     metavar="N",
     default=0,
     help="Columns of PEs that buffer what the host receives.",
 )
 @click.option(
-    "--link-section-start-address-bytes", hidden=True, expose_value=False, callback=_refuse_sections
+    "--link-section-start-address-bytes",
+    "sections",
+    metavar="SECTION:ADDRESS,...",
+    multiple=True,
+    callback=cslc_values.sections,
+    help="Where the variables of each linksection start.",
+)
+@click.option("--warnings-as-errors", is_flag=True, help="Fail if there is a warning.")
+@click.option("--out-routes", is_flag=True, help="Print each color's routes.")
+@click.option(
+    "--dump-dsr-alloc-graph",
+    is_flag=True,
+    expose_value=False,
+    help="Has no effect, since DSRs are not allocated by coloring a graph.",
 )
 def main(
     layout: Path,
@@ -205,8 +164,13 @@ def main(
     channels: int,
     width_west_buf: int,
     width_east_buf: int,
+    sections: dict[str, int],
+    warnings_as_errors: bool,
+    out_routes: bool,
 ) -> None:
     """Compile a CSL layout and its PEs' programs, for cs_python to run on waferlab's RTL."""
+    if both := params.keys() & colors.keys():
+        raise InputError(f"{min(both)} is given in both --params and --colors")
     options = Options(
         arch=arch,
         params=params,
@@ -218,21 +182,47 @@ def main(
         steps=max(limits.STEPS, max_inlined_iterations * limits.STEPS_OF_A_FUNCTION),
         processes=max_parallelism,
         memcpy=memcpy,
-        host_io=HostIo(max(channels, 1), width_west_buf, width_east_buf),
-    )
+        host_io=HostIo(channels, width_west_buf, width_east_buf),
+        sections=sections,
+    ).with_environment()
     compiled = compile_layout(layout, options)
     for line in compiled.printed:
         click.echo(line)
     for warning in compiled.warnings:
         click.echo(warning if "warning: " in warning else f"warning: {warning}", err=True)
+    if warnings_as_errors and compiled.warnings:
+        raise InputError("there are warnings, and --warnings-as-errors was given")
     program = compiled.program
     texts = [{name: str(value) for name, value in each.items()} for each in (params, colors)]
     saved = folder.Output(
         program, compiled.exports, texts[0], texts[1], fabric_dims, fabric_offsets, options.host_io
     )
     folder.save(saved, output)
+    for line in _routes(program) if out_routes else ():
+        click.echo(line)
     if verbose:
         click.echo(_summary(program, output))
+
+
+def _routes(program: Program) -> Iterator[str]:
+    """A line for each rectangle of PEs on which a color has the same routes."""
+
+    def shown(word: int) -> str:
+        route = ROUTE.unpack(word)
+        sides = (
+            "+".join(each.name for each in directions_in(side)) for side in (route.rx, route.tx)
+        )
+        return " -> ".join(side or "none" for side in sides)
+
+    routing = program.routing()
+    for color in routing.colors:
+        choices = routing.choices(color)
+        kinds, index = np.unique(choices.reshape(len(choices), -1).T, axis=0, return_inverse=True)
+        for number, words in enumerate(kinds.tolist()):
+            routes = ", then ".join(dict.fromkeys(map(shown, words)))
+            here = index.reshape(choices.shape[1:]) == number
+            for x, y, width, height in rectangles(here).tolist() if any(words) else ():
+                yield f"color {color}, {width} x {height} PEs from ({x}, {y}): {routes}"
 
 
 def _summary(program: Program, output: Path) -> str:

@@ -40,15 +40,16 @@ class Options:
 
     def check_fabric(self, width: int, height: int) -> None:
         """Refuse a rectangle that does not fit. With no `fabric_dims` the fabric has any size."""
-        if not self.fabric_dims:
+        if not (self.fabric_dims or any(self.fabric_offsets)):
             return
-        (x, y), (columns, rows) = self.fabric_offsets, self.fabric_dims
+        x, y = self.fabric_offsets
         left, right, above = 0, 0, 0
         if self.memcpy:
             left, above = WEST_MARGIN + self.host_io.width_west_buf, ROW_MARGIN
             right = EAST_MARGIN + self.host_io.width_east_buf
         least_x, least_y = max(x, left), max(y, above)
         needed = least_x + width + right, least_y + height + above
+        columns, rows = self.fabric_dims or needed
         if (x, y) != (least_x, least_y) or needed[0] > columns or needed[1] > rows:
             why = ", with the PEs that --memcpy puts round it" if self.memcpy else ""
             raise InputError(

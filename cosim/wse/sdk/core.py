@@ -1,4 +1,4 @@
-"""Core files: every PE's variables, for `debug_util` in another process. See docs/cslc.md."""
+"""Core files: every PE's variables, for `debug_util` in another process. See docs/cores.md."""
 
 import json
 import zlib
@@ -21,9 +21,7 @@ from waferlab.firmware.wse.regions import Rect
 FORMAT, VERSION = "waferlab core", 1
 NAME = "out.core"
 USUAL_NAMES = NAME, "corefile.cs1"  # where scripts dump theirs, in the current folder
-
-# The largest core that a run leaves unasked. Reading a PE that is awake takes simulated time.
-MOST_BYTES, MOST_BYTES_AWAKE = 32 << 20, 32 << 10
+MOST_BYTES = 32 << 20  # of a core that a run leaves unasked
 
 
 def _span(program: Program) -> range:
@@ -69,10 +67,10 @@ class Dumper:
                 self._write(contents, self._own)
 
     def _is_cheap(self) -> bool:
+        """Whether the back door can read it all. Through the fabric that takes simulated time."""
         device = self._device
         size = device.program.image_index.size * len(_span(device.program))
-        is_simulated = device.backend != "serial"
-        return is_simulated and size <= (MOST_BYTES if device.asleep else MOST_BYTES_AWAKE)
+        return device.backend != "serial" and device.asleep and size <= MOST_BYTES
 
     def _contents(self) -> bytes:
         span = _span(self._device.program)
@@ -96,7 +94,7 @@ class Core:
         if not (paths := [path] if path else found):
             raise InputError(
                 f"there is no run of {output} to read: this script has loaded none, and there is "
-                "no core file. A large mesh leaves one only with SimfabConfig(dump_core=True)"
+                "no core file. A large or busy mesh needs SimfabConfig(dump_core=True) for one"
             )
         self.output, name = folder.load_named(output)
         if not any(self._open(each, name) for each in paths):
