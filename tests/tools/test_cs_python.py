@@ -83,12 +83,13 @@ runner.launch("go")
         (["absent.py"], "absent.py: No such file"),
         (["-c", "import waferlab.firmware as w; w.Program.load('gone')"], "gone: No such file"),
         (["-X"], "-X is not understood"),
-        (["-m", "layouts"], "the SdkLayout API is not supported yet"),
+        (["-m", "layouts"], "the layout has no code region"),
         (["-c", "from cerebras.sdk.client import SdkCompiler; SdkCompiler()"], "appliance"),
     ],
 )
 def test_bad_input_has_status_2(run, arguments, message):
-    layouts = "from cerebras.sdk.runtime.sdkruntimepybind import *\nSdkLayout(get_platform(None))"
+    layouts = "from cerebras.sdk.runtime.sdkruntimepybind import *\n"
+    layouts += "SdkLayout(get_platform(None)).compile('out')"
     result = run(*arguments, layouts_py=layouts)
     assert result.returncode == 2
     assert message in result.stderr

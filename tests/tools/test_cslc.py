@@ -1,10 +1,11 @@
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
-from waferlab.firmware import SMALL, WSE3, Program
+from waferlab.firmware import SMALL, WSE3, InputError, Program
 from waferlab.firmware.csl import Compiled, Options, folder, limits
 from waferlab.firmware.wse.host_io import HostIo
 from waferlab.tools import cslc
@@ -85,7 +86,13 @@ def test_the_limit_on_comptime_only_rises(told):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--link-section-start-address-bytes=.a:8", "--link-section-start-address-bytes is not"),
+        ("--link-section-start-address-bytes=.a", "SECTION:ADDRESS, not '.a'"),
+        ("--link-section-start-address-bytes=.a:8,.b:8", "cannot start at one address"),
+        ("--channels=0", "0 is not in the range 1<=x<=16"),
+        ("--channels=17", "17 is not in the range"),
+        ("--width-west-buf=-1", "-1 is not in the range"),
+        ("--params=width:1 --colors=width:1", "width is given in both --params and --colors"),
+        ("--params=width:1 --warnings-as-errors", "there are warnings"),
         ("--fp16-format=cb16", "cb16 is not supported"),
         ("--made-up", "--made-up"),
         ("--arch=wse1", "no preset is named 'wse1'"),
@@ -107,6 +114,59 @@ def test_bad_input_has_status_2_and_writes_nothing(flags, message):
     assert result.exit_code == 2
     assert message in result.stderr
     assert sorted(map(str, Path().iterdir())) == ["layout.csl", "pe.csl"]
+
+
+@pytest.mark.parametrize(
+    ("dims", "offsets", "buffers", "fits"),
+    [
+        ((9, 3), (4, 1), (0, 0), True),
+        ((8, 3), (4, 1), (0, 0), False),
+        ((9, 2), (4, 1), (0, 0), False),
+        ((20, 9), (3, 1), (0, 0), False),
+        ((20, 9), (4, 0), (0, 0), False),
+        ((20, 9), (0, 0), (0, 0), False),
+        ((9, 3), (5, 1), (0, 0), False),
+        ((14, 3), (6, 1), (2, 3), True),
+        ((13, 3), (6, 1), (2, 3), False),
+        ((14, 3), (5, 1), (2, 3), False),
+        (None, (0, 0), (2, 3), True),
+        (None, (3, 1), (0, 0), False),
+    ],
+)
+def test_memcpy_needs_room_round_the_rectangle(dims, offsets, buffers, fits):
+    given = {"fabric_dims": dims, "fabric_offsets": offsets, "host_io": HostIo(1, *buffers)}
+    Options(**given).check_fabric(2, 1)
+    with nullcontext() if fits else pytest.raises(InputError, match="needs at least --fabric-dims"):
+        Options(**given, memcpy=True).check_fabric(2, 1)
+
+
+def test_the_environment_adds_to_the_import_path(told, monkeypatch):
+    monkeypatch.setenv("CSL_IMPORT_PATH", "a::b")
+    run("layout.csl --import-path . --dump-dsr-alloc-graph")
+    assert told[0].import_paths == (Path(), Path("a"), Path("b"))
+
+
+def test_it_prints_the_routes():
+    Path("routes.csl").write_text("""
+layout {
+  @set_rectangle(3, 1);
+  for (@range(u16, 3)) |x| @set_tile_code(x, 0);
+  const c = @get_color(2);
+  @set_color_config(0, 0, c, .{ .routes = .{ .rx = RAMP, .tx = EAST },
+                                .switches = .{ .pos1 = .{ .tx = RAMP } } });
+  @set_color_config(1, 0, c, .{ .routes = .{ .rx = WEST, .tx = .{ EAST, RAMP } } });
+}""")
+    assert sorted(run("routes.csl --out-routes").stdout.splitlines()) == [
+        "color 2, 1 x 1 PEs from (0, 0): RAMP -> EAST, then RAMP -> RAMP",
+        "color 2, 1 x 1 PEs from (1, 0): WEST -> EAST+RAMP",
+    ]
+
+
+def test_another_programs_out_json_stays():
+    Path("out.json").write_text('{"params": {}}')
+    result = run("layout.csl --params=width:1 -o .")
+    assert (result.exit_code, "out.json is in the way" in result.stderr) == (2, True)
+    assert Path("out.json").read_text() == '{"params": {}}'
 
 
 def test_a_missing_layout():

@@ -71,6 +71,19 @@ def test_a_failed_save_leaves_what_was_there(out, monkeypatch, width):
     assert folder.load(out).program.width == 2
 
 
+def test_only_its_own_files_are_replaced_even_when_they_are_cut_off(out):
+    manifest, alike = out / "out.json", out / "out-0123456789abcdef.program"
+    alike.write_text("mine")
+    for length in (0, 9, 60):
+        manifest.write_bytes(manifest.read_bytes()[:length])
+        folder.save(output(), out)
+    manifest.write_text('{"format": "mine"}')
+    with pytest.raises(InputError, match=r"out\.json is in the way"):
+        folder.save(output(3), out)
+    assert (manifest.read_text(), alike.read_text()) == ('{"format": "mine"}', "mine")
+    assert len(names(out)) == 3
+
+
 def test_a_byte_order_mark_and_crlf_change_nothing(out):
     path = out / "out.json"
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
