@@ -1,6 +1,7 @@
 """Where an SdkLayout's connections go, and which colors they get. Nothing here is compiled."""
 
 import random
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -109,7 +110,7 @@ def test_a_port_that_its_own_color_walls_in_is_refused():
 def test_colors_are_used_again_but_never_on_one_pe():
     plan = Plan(SMALL)
     stages = [region(plan, 2 * x, x % 3) for x in range(30)]
-    for pair in [*zip(stages, stages[1:], strict=False), (stages[-1], stages[0])]:
+    for pair in [*pairwise(stages), (stages[-1], stages[0])]:
         connect(plan, *pair)
     floor = wired(plan)
     values = allocate(SMALL, floor)
