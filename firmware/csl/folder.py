@@ -1,6 +1,5 @@
 """The folder that `cslc` writes and a host script opens, laid out as docs/cslc.md says."""
 
-import hashlib
 import json
 import re
 import secrets
@@ -10,10 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from waferlab.firmware.csl import own_files
+from waferlab.firmware.csl import formats
 from waferlab.firmware.csl.compiled import ExportedName
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.files import write_atomically
+from waferlab.firmware.files import digest, write_atomically
+from waferlab.firmware.outputs import check_outputs
 from waferlab.firmware.wse.host_io import HostIo
 from waferlab.firmware.wse.program import Program
 
@@ -52,7 +52,8 @@ def check_writable(folder: Path) -> None:
     """Refuse now, rather than after a long compilation, what `save` would."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
-    own_files.check_ours(folder / MANIFEST, FORMAT)
+    if (folder / MANIFEST).exists():
+        check_outputs([folder / MANIFEST], recognised=formats.recogniser(FORMAT))
 
 
 def save(output: Output, folder: Path) -> None:
@@ -66,7 +67,7 @@ def save(output: Output, folder: Path) -> None:
         output.program.save(written)
         # The old manifest and its program stay whole until the new manifest takes its place.
         written = written.replace(folder / _name_of(written))
-        write_atomically(folder / MANIFEST, own_files.as_json(_manifest(output, written.name)))
+        write_atomically(folder / MANIFEST, formats.as_json(_manifest(output, written.name)))
     except BaseException:
         with suppress(OSError):
             if written not in before:
@@ -81,7 +82,7 @@ def save(output: Output, folder: Path) -> None:
 
 
 def _name_of(program: Path) -> str:
-    return f"out-{hashlib.sha256(program.read_bytes()).hexdigest()[:16]}.program"
+    return f"out-{digest(program)[:16]}.program"
 
 
 def _manifest(output: Output, program_name: str) -> dict[str, Any]:
@@ -113,7 +114,7 @@ def load_named(folder: Path) -> tuple[Output, str]:
         manifest = json.loads(path.read_bytes())
         if manifest.get("format") != FORMAT:
             raise InputError(f"{path} was not written by waferlab's cslc")
-        own_files.check_version(path, manifest["version"], VERSION)
+        formats.check_version(path, manifest["version"], VERSION)
         return _decode(folder, manifest), manifest["program"]
     except InputError:
         raise

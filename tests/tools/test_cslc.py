@@ -165,7 +165,7 @@ layout {
 def test_another_programs_out_json_stays():
     Path("out.json").write_text('{"params": {}}')
     result = run("layout.csl --params=width:1 -o .")
-    assert (result.exit_code, "out.json is in the way" in result.stderr) == (2, True)
+    assert (result.exit_code, "would replace out.json" in result.stderr) == (2, True)
     assert Path("out.json").read_text() == '{"params": {}}'
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Self
 
 from waferlab.cosim.wse.notices import warn
-from waferlab.firmware.csl import folder, own_files
+from waferlab.firmware.csl import folder, formats
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.files import write_atomically
+from waferlab.firmware.outputs import may_replace, save_output
 
 PORT_MAP, COLORS = "waferlab port map", "waferlab colors"
 VERSION = 1  # of each
@@ -48,13 +48,13 @@ def save_port_map(output: Path, ports: Iterable[folder.Port]) -> None:
     buses = [{"port_name": each.name, **each._asdict()} for each in ports]
     for bus in buses:
         del bus["name"]
-    document = own_files.header(PORT_MAP, VERSION, buses=buses)
-    write_atomically(port_map_path(output), own_files.as_json(document))
+    document = formats.header(PORT_MAP, VERSION, buses=buses)
+    save_output(port_map_path(output), formats.as_json(document))
 
 
 def save_colors(output: Path, colors: Mapping[str, int]) -> None:
     """Nobody asked for this file, so another of its name is no reason to fail."""
-    if own_files.is_foreign(path := output.parent / "colors.json", COLORS):
+    if not may_replace(path := output.parent / "colors.json"):
         warn(f"{path} was not written by waferlab, so it is left as it is")
         return
-    write_atomically(path, own_files.as_json(own_files.header(COLORS, VERSION, colors=colors)))
+    save_output(path, formats.as_json(formats.header(COLORS, VERSION, colors=colors)))

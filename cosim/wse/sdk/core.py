@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from waferlab.cosim.mpi import world
 from waferlab.cosim.wse import host_places
 from waferlab.cosim.wse.device import Device
-from waferlab.cosim.wse.sdk.platform import SimfabConfig
-from waferlab.firmware.csl import folder, own_files
+from waferlab.cosim.wse.sdk.platform import SdkExecutionPlatform
+from waferlab.firmware.csl import folder, formats
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.files import write_atomically
+from waferlab.firmware.outputs import check_outputs, may_replace
 from waferlab.firmware.wse.program import NO_IMAGE, Program
 from waferlab.firmware.wse.regions import Rect
 
@@ -22,6 +23,8 @@ FORMAT, VERSION = "waferlab core", 1
 NAME = "out.core"
 USUAL_NAMES = NAME, "corefile.cs1"  # where scripts dump theirs, in the current folder
 MOST_BYTES = 32 << 20  # of a core that a run leaves unasked
+
+_IS_CORE = formats.recogniser(FORMAT)
 
 
 def _span(program: Program) -> range:
@@ -35,23 +38,23 @@ class Dumper:
     """Writes the cores of one run of the program `name`, which lies in `output`."""
 
     def __init__(
-        self, device: Device, output: Path, name: str, config: SimfabConfig | None
+        self, device: Device, output: Path, name: str, platform: SdkExecutionPlatform | None
     ) -> None:
         self._device, self._name, self._own = device, name, output / NAME
         self._asked = None
-        if config and config.dump_core:
+        if platform and (config := platform.config).dump_core:
             self._asked = Path(config.core_path or NAME).absolute()
-            own_files.check_ours(self._asked, FORMAT)
+            check_outputs([self._asked], recognised=_IS_CORE)
 
     def forget(self) -> None:
         """So that an earlier run's core is never taken for this one's."""
         for path in filter(None, [self._own, self._asked]):
-            if world.first and not own_files.is_foreign(path, FORMAT):
+            if world.first and path.is_file() and may_replace(path, _IS_CORE):
                 with suppress(OSError):
                     path.unlink()
 
     def dump(self, path: Path) -> None:
-        own_files.check_ours(path, FORMAT)
+        check_outputs([path], recognised=_IS_CORE)
         self._write(self._contents(), path)
 
     def leave(self) -> None:
@@ -61,8 +64,9 @@ class Dumper:
         except RunError:  # a mesh that cannot be read has already said why
             return
         if self._asked:
+            check_outputs([self._asked], recognised=_IS_CORE)  # again, since a run can be long
             self._write(contents, self._asked)
-        if contents and not own_files.is_foreign(self._own, FORMAT):
+        if contents and may_replace(self._own, _IS_CORE):
             with suppress(OSError):  # a run needs only to read its folder
                 self._write(contents, self._own)
 
@@ -75,7 +79,7 @@ class Dumper:
     def _contents(self) -> bytes:
         span = _span(self._device.program)
         memory = self._device.read(span.start, np.uint8, len(span), wait=False, timed=False)
-        header = own_files.header(FORMAT, VERSION, program=self._name, start=span.start)
+        header = formats.header(FORMAT, VERSION, program=self._name, start=span.start)
         return f"{json.dumps(header)}\n".encode() + zlib.compress(memory.tobytes(), 1)
 
     def _write(self, contents: bytes, path: Path) -> None:
@@ -88,9 +92,7 @@ class Core:
 
     def __init__(self, output: Path, path: Path | None) -> None:
         usual = [output / NAME, *map(Path, USUAL_NAMES)]
-        found = [
-            each for each in usual if each.is_file() and not own_files.is_foreign(each, FORMAT)
-        ]
+        found = [each for each in usual if each.is_file() and may_replace(each, _IS_CORE)]
         if not (paths := [path] if path else found):
             raise InputError(
                 f"there is no run of {output} to read: this script has loaded none, and there is "
@@ -114,13 +116,13 @@ class Core:
         return data
 
     def _open(self, path: Path, name: str) -> bool:
-        if own_files.is_foreign(path, FORMAT):
+        if not _IS_CORE(contents := path.read_bytes()):
             raise InputError(f"{path} is not a core file of waferlab's")
         program, span = self.output.program, _span(self.output.program)
-        first_line, _, rest = path.read_bytes().partition(b"\n")
+        first_line, _, rest = contents.partition(b"\n")
         try:
             header = json.loads(first_line)
-            own_files.check_version(path, header["version"], VERSION)
+            formats.check_version(path, header["version"], VERSION)
             if header["program"] != name:
                 return False
             self._start, shape = int(header["start"]), (program.height, program.width, len(span))

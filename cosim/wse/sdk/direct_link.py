@@ -12,7 +12,7 @@ from waferlab.cosim.wse.sdk.commands import Commands, Task
 from waferlab.cosim.wse.sdk.tensors import whole
 from waferlab.firmware.csl.folder import Port
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.files import check_writable, write_atomically
+from waferlab.firmware.outputs import check_outputs, save_output
 from waferlab.firmware.wse.regions import Rect
 
 WAVELET_BYTES = 4
@@ -71,7 +71,7 @@ class DirectLink:
 
     def receive_to_file(self, commands: Commands, given: object, path: Path) -> Task:
         port = self._port(given, is_input=False)
-        check_writable(path)
+        check_outputs([path])
         path = path.absolute()
         if port.data_size is None:
             self._unsized[task := Task()] = port, path
@@ -118,4 +118,4 @@ def _length(what: str, array: object, count: int | None) -> int:
 
 def _write(path: Path, pieces: list[NDArray[Any]]) -> None:
     if world.first:
-        write_atomically(path, b"".join(each.astype("<u4").tobytes() for each in pieces))
+        save_output(path, b"".join(each.astype("<u4").tobytes() for each in pieces))

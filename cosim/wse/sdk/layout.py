@@ -10,7 +10,7 @@ from pathlib import Path
 from waferlab.cosim.mpi import world
 from waferlab.cosim.wse.sdk import artifacts
 from waferlab.cosim.wse.sdk.platform import SdkExecutionPlatform, SdkTarget
-from waferlab.firmware.csl import Options, folder, own_files
+from waferlab.firmware.csl import Options, folder
 from waferlab.firmware.csl.sdklayout.build import build
 from waferlab.firmware.csl.sdklayout.parts import (
     FP16TYPE,
@@ -25,6 +25,7 @@ from waferlab.firmware.csl.sdklayout.plan import Plan
 from waferlab.firmware.csl.sdklayout.region import CodeRegion, PortHandle
 from waferlab.firmware.csl.source import Source, Span
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.outputs import check_outputs
 
 _LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR")
 
@@ -96,8 +97,8 @@ class SdkLayout:
         if absent := [each for each in folders if not each.is_dir()]:
             raise InputError(f"{absent[0]}, which is in libs, is not a folder")
         folder.check_writable(output)
-        if save_port_map:
-            own_files.check_ours(artifacts.port_map_path(output), artifacts.PORT_MAP)
+        if save_port_map and (port_map := artifacts.port_map_path(output)).exists():
+            check_outputs([port_map])
 
         options = Options(self._plan.arch, bf16=f16_type is FP16TYPE.BF16, import_paths=folders)
         compiled, ports, colors = build(self._plan, options.with_environment())

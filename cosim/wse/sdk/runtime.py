@@ -63,7 +63,7 @@ class SdkRuntime:
         self._program = self.output.program
         self._exports = exports.Exports(self._program, self.output.exports)
         self.device = Device(self._program, host_io=self.output.host_io, **device_options())
-        self._cores = core.Dumper(self.device, self._folder, name, platform and platform.config)
+        self._cores = core.Dumper(self.device, self._folder, name, platform)
         self._link = DirectLink(self.output.ports)
         self._commands: Commands | None = None
         self._next = "load"  # of load, run and stop

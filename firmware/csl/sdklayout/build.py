@@ -45,8 +45,8 @@ def build(plan: Plan, options: Options) -> Built:
     files = {each: session.parsed(each.source, str(each.source)) for each in floor.regions}
     session.rectangle = floor.size()
     session.options = replace(options, packs=not any(map(_is_1x, files.items())))
-    for port in wiring.unconnected(plan):
-        session.warn(port.region.span, f"{port} is not connected, so it has no route")
+    for loose in wiring.unconnected(plan):
+        session.warn(loose.region.span, f"{loose} is not connected, so it has no route")
     for region, file in files.items():
         _check_params(session, region, file)
         for x, y, tile in _tiles(region, file, colors):

@@ -76,7 +76,7 @@ def wire(plan: Plan, floor: Floor) -> dict[str, tuple[Net, Port]]:
             links[floor.nets[stream.port.color]].append(_of_port(floor, name, stream))
         else:
             links[floor.nets[stream.color]].append(_of_place(floor, name, stream))
-    ports = {}
+    ports: dict[str, tuple[Net, Port]] = {}
     for net, each in links.items():
         ports |= {port.name: (net, port) for port in _wire_net(floor, net, each)}
     return {name: ports[name] for name in plan.streams}
@@ -94,8 +94,8 @@ def _of_port(floor: Floor, name: str, stream: PortStream) -> _Link:
     if via and (region := floor.region_at(via)):
         raise InputError(f"the io_loc of the stream {name}, {via}, lies in {region}")
     end = _End(port.pes[0], port.positions)
-    ends = (None, end) if port.is_input else (end, None)
-    return _Link(f"the stream {name}", *ends, via, (name, port.data_size))
+    source, sink = (None, end) if port.is_input else (end, None)
+    return _Link(f"the stream {name}", source, sink, via, (name, port.data_size))
 
 
 def _of_place(floor: Floor, name: str, stream: PlaceStream) -> _Link:
@@ -118,7 +118,8 @@ def _of_place(floor: Floor, name: str, stream: PlaceStream) -> _Link:
         end = _End(pe, painted, next(iter(loose or sides), None))
     else:
         end = _End(pe, (Position(_NONE, _RAMP_ONLY) if is_input else Position(_RAMP_ONLY, _NONE),))
-    return _Link(what, *((None, end) if is_input else (end, None)), stream=(name, None))
+    source, sink = (None, end) if is_input else (end, None)
+    return _Link(what, source, sink, stream=(name, None))
 
 
 def _wire_net(floor: Floor, net: Net, links: list[_Link]) -> list[Port]:

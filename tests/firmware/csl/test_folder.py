@@ -78,7 +78,7 @@ def test_only_its_own_files_are_replaced_even_when_they_are_cut_off(out):
         manifest.write_bytes(manifest.read_bytes()[:length])
         folder.save(output(), out)
     manifest.write_text('{"format": "mine"}')
-    with pytest.raises(InputError, match=r"out\.json is in the way"):
+    with pytest.raises(InputError, match=r"would replace .*out\.json"):
         folder.save(output(3), out)
     assert (manifest.read_text(), alike.read_text()) == ('{"format": "mine"}', "mine")
     assert len(names(out)) == 3

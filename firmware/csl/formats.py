@@ -1,4 +1,4 @@
-"""Files that name their format, so that one is replaced only by another of its kind."""
+"""Files that start as JSON with their format and its version."""
 
 import codecs
 import json
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.outputs import Recogniser
 
 _HEAD_BYTES = 1 << 16
 
@@ -18,21 +19,15 @@ def as_json(document: dict[str, Any]) -> bytes:
     return f"{json.dumps(document, indent=2)}\n".encode()
 
 
-def is_foreign(path: Path, format_: str) -> bool:
-    """Whether there is a file that did not start as JSON of that format. Ours may be cut off."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        head = b"".join(file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8).split())
+def recogniser(format_: str) -> Recogniser:
+    """It also knows a file that an editor has saved again, or that is cut off."""
     mark = f'"format":"{"".join(format_.split())}"'.encode()
-    return mark not in head and not (b"{" + mark).startswith(head)
 
+    def is_ours(contents: bytes) -> bool:
+        head = b"".join(contents[:_HEAD_BYTES].removeprefix(codecs.BOM_UTF8).split())
+        return mark in head or (b"{" + mark).startswith(head)
 
-def check_ours(path: Path, format_: str) -> None:
-    if is_foreign(path, format_):
-        raise InputError(
-            f"{path} is in the way, and waferlab did not write it: move it, or choose another name"
-        )
+    return is_ours
 
 
 def check_version(path: Path, found: int, newest: int) -> None:
