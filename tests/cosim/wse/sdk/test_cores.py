@@ -110,7 +110,7 @@ def test_no_other_file_is_replaced():
         lambda: runtime.dump_core("mine"),
         lambda: started(dump_core=True, core_path="mine"),
     ):
-        with pytest.raises(InputError, match="would replace .*mine"):
+        with pytest.raises(InputError, match=r"would replace .*mine"):
             attempt()
     assert Path("out/out.core").read_text() == Path("mine").read_text() == "notes"
 
