@@ -1,6 +1,5 @@
 """`SdkRuntime`: a host script's calls, checked and turned into commands."""
 
-import json
 import os
 import time
 import weakref
@@ -11,7 +10,6 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from waferlab.cosim.mpi import world
 from waferlab.cosim.wse import host_places
 from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.notices import warn
@@ -20,16 +18,13 @@ from waferlab.cosim.wse.sdk.artifacts import SdkCompileArtifacts
 from waferlab.cosim.wse.sdk.commands import Commands, Task
 from waferlab.cosim.wse.sdk.direct_link import DirectLink
 from waferlab.cosim.wse.sdk.platform import SdkExecutionPlatform, device_options, refuse_system
+from waferlab.cosim.wse.sdk.run_files import RunFiles
 from waferlab.cosim.wse.sdk.tensors import Mode, check_tensor, whole
 from waferlab.firmware.csl import folder
 from waferlab.firmware.csl.compiled import ExportedName
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.files import write_atomically
 from waferlab.firmware.wse.labels import BARRIER, EXPORT
 from waferlab.firmware.wse.regions import Mask, Rect, Where, describe
-
-LOG, STATISTICS = Path("sim.log"), Path("sim_stats.json")
-STATISTICS_VARIABLE = "WAFERLAB_STATISTICS"  # a file for those, with the event counts too
 
 Tensor = NDArray[Any]
 
@@ -85,12 +80,11 @@ class SdkRuntime:
 
     def load(self) -> None:
         self._expect("load", "load")
+        self._files = RunFiles()
         SdkRuntime._latest, self._start = None, time.monotonic()
         self.device.__enter__()
         weakref.finalize(self, self.device.close)
-        self._commands = Commands(self.device, LOG)
-        if world.first:
-            STATISTICS.unlink(missing_ok=True)  # so that a failed run leaves no figures of another
+        self._commands = Commands(self.device, self._files.log)
         self._cores.forget()
         SdkRuntime._latest = SdkRuntime._loaded[self._folder] = self
         self._next = "run"
@@ -110,12 +104,7 @@ class SdkRuntime:
         except RunError:
             self._cores.leave()
             raise
-        files = {STATISTICS: self._statistics()}
-        if wanted := os.environ.get(STATISTICS_VARIABLE):
-            events = {name: int(each.sum()) for name, each in self.device.events().items()}
-            files[Path(wanted)] = files[STATISTICS] | {"events": events}
-        for path, figures in files.items() if world.first else ():
-            write_atomically(path, f"{json.dumps(figures, indent=2)}\n".encode())
+        self._files.save(self._statistics(), self._events)
         self._cores.leave()
 
     def get_id(self, symbol: str) -> int | None:
@@ -342,6 +331,9 @@ class SdkRuntime:
         if not (isinstance(task, Task) and self._commands):
             raise InputError(f"{call}() takes what a memcpy or a launch returned, not {task!r}")
         return self._commands
+
+    def _events(self) -> dict[str, int]:
+        return {name: int(each.sum()) for name, each in self.device.events().items()}
 
     def _statistics(self) -> dict[str, object]:
         device = self.device

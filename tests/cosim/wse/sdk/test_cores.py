@@ -130,3 +130,17 @@ def test_a_wrong_core_is_refused(later):
     folder.save(folder.Output(Program(2, 1), fabric_offsets=(4, 1)), Path("out"))
     with pytest.raises(InputError, match="is not of the program now in"):
         data(later())
+
+
+def test_a_users_log_and_statistics_stay(capsys, monkeypatch):
+    for name in ("sim.log", "sim_stats.json"):
+        Path(name).write_text("notes")
+    for _ in range(2):
+        started().stop()
+    assert "sim.log is not waferlab's, so this run writes sim.1.log" in capsys.readouterr().err
+    made = ["sim.1.log", "sim.log", "sim_stats.1.json", "sim_stats.json"]
+    assert sorted(map(str, Path().glob("sim*"))) == made
+    monkeypatch.setenv("WAFERLAB_STATISTICS", "sim.log")
+    with pytest.raises(InputError, match="would replace"):
+        started()
+    assert Path("sim.log").read_text() == Path("sim_stats.json").read_text() == "notes"

@@ -1,0 +1,49 @@
+"""The log and the statistics that a run leaves in the current folder."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from waferlab.cosim.mpi import world
+from waferlab.cosim.wse.notices import warn
+from waferlab.firmware.files import write_atomically
+from waferlab.firmware.outputs import Recogniser, check_outputs, free_name
+
+STATISTICS_VARIABLE = "WAFERLAB_STATISTICS"  # a file for the statistics, with the event counts too
+
+
+def _is_log(data: bytes) -> bool:
+    starts = (line.partition(b" ")[0] for line in data.removesuffix(b"\n").split(b"\n"))
+    return all(each[:1] == b"@" and each[1:].isdigit() for each in starts)
+
+
+def _is_statistics(data: bytes) -> bool:
+    return b'"cycle_count"' in data and b'"launch_cycles"' in data
+
+
+def _free(name: str, recognised: Recogniser) -> Path:
+    if (path := free_name(Path(name), recognised)).name != name:
+        warn(f"{name} is not waferlab's, so this run writes {path}")
+    return path.absolute()
+
+
+class RunFiles:
+    """Making one removes the last run's statistics, so that a failed run leaves none of another."""
+
+    def __init__(self) -> None:
+        wanted = os.environ.get(STATISTICS_VARIABLE)
+        self._wanted = Path(wanted).absolute() if wanted else None
+        check_outputs([self._wanted], recognised=_is_statistics)
+        self.log = _free("sim.log", _is_log)
+        self._statistics = _free("sim_stats.json", _is_statistics)
+        if world.first:
+            self._statistics.unlink(missing_ok=True)
+
+    def save(self, figures: dict[str, object], events: Callable[[], dict[str, int]]) -> None:
+        files = {self._statistics: figures}
+        if self._wanted:
+            files[self._wanted] = figures | {"events": events()}
+        for path, contents in files.items() if world.first else ():
+            check_outputs([path], recognised=_is_statistics)  # again, since a run can be long
+            write_atomically(path, f"{json.dumps(contents, indent=2)}\n".encode())
