@@ -1,7 +1,6 @@
 """The log and the statistics that a run leaves in the current folder."""
 
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,8 +8,6 @@ from waferlab.cosim.mpi import world
 from waferlab.cosim.wse.notices import warn
 from waferlab.firmware.files import write_atomically
 from waferlab.firmware.outputs import Recogniser, check_outputs, free_name
-
-STATISTICS_VARIABLE = "WAFERLAB_STATISTICS"  # a file for the statistics, with the event counts too
 
 
 def _is_log(data: bytes) -> bool:
@@ -31,8 +28,7 @@ def _free(name: str, recognised: Recogniser) -> Path:
 class RunFiles:
     """Making one removes the last run's statistics, so that a failed run leaves none of another."""
 
-    def __init__(self) -> None:
-        wanted = os.environ.get(STATISTICS_VARIABLE)
+    def __init__(self, wanted: str | None) -> None:
         self._wanted = Path(wanted).absolute() if wanted else None
         check_outputs([self._wanted], recognised=_is_statistics)
         self.log = _free("sim.log", _is_log)

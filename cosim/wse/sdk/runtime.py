@@ -26,6 +26,8 @@ from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.wse.labels import BARRIER, EXPORT
 from waferlab.firmware.wse.regions import Mask, Rect, Where, describe
 
+STATISTICS_VARIABLE = "WAFERLAB_STATISTICS"  # a file for the statistics, with the event counts too
+
 Tensor = NDArray[Any]
 
 
@@ -80,7 +82,7 @@ class SdkRuntime:
 
     def load(self) -> None:
         self._expect("load", "load")
-        self._files = RunFiles()
+        self._files = RunFiles(os.environ.get(STATISTICS_VARIABLE))
         SdkRuntime._latest, self._start = None, time.monotonic()
         self.device.__enter__()
         weakref.finalize(self, self.device.close)

@@ -141,7 +141,7 @@ def logged():
 
 
 def test_simprint_formats(printing):
-    Path("sim.log").write_text("an earlier run\n")
+    Path("sim.log").write_text("@7 an earlier run\n")
     runner = started(printing)
     runner.launch("formats")
     runner.stop()
