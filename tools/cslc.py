@@ -7,6 +7,7 @@ from typing import Any
 import click
 import numpy as np
 
+from waferlab.cosim.wse.host_progress import ProgressLines
 from waferlab.firmware.csl import Options, compile_layout, folder, limits
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import MAX_MESH_SIDE, Arch
@@ -185,7 +186,7 @@ def main(
         host_io=HostIo(channels, width_west_buf, width_east_buf),
         sections=sections,
     ).with_environment()
-    compiled = compile_layout(layout, options)
+    compiled = compile_layout(layout, options, ProgressLines())
     for line in compiled.printed:
         click.echo(line)
     for warning in compiled.warnings:

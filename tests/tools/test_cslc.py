@@ -32,7 +32,9 @@ def told(monkeypatch):
     """The options that reach the compiler."""
     options = []
     monkeypatch.setattr(
-        cslc, "compile_layout", lambda _, given: options.append(given) or Compiled(Program(1, 1))
+        cslc,
+        "compile_layout",
+        lambda _, given, __: options.append(given) or Compiled(Program(1, 1)),
     )
     return options
 
@@ -104,6 +106,7 @@ def test_the_limit_on_comptime_only_rises(told):
         ("--colors=red:1.5", "red must be a color's number"),
         ("--fabric-dims=9x3", "WIDTH,HEIGHT, not '9x3'"),
         ("--params=width:2 --fabric-dims=5,3 --fabric-offsets=4,1", "does not fit"),
+        ("--params=width:2 --fabric-dims=8,3 --fabric-offsets=4,1 --memcpy", "dims=9,3"),
         ("--params=width:1 -o pe.csl/out", "pe.csl/out: Not a directory"),
         ("-o pe.csl", "pe.csl is not a folder"),
         ("", "error: the param width has no value"),
@@ -160,6 +163,21 @@ layout {
         "color 2, 1 x 1 PEs from (0, 0): RAMP -> EAST, then RAMP -> RAMP",
         "color 2, 1 x 1 PEs from (1, 0): WEST -> EAST+RAMP",
     ]
+
+
+def test_a_section_gets_its_address():
+    Path("pe.csl").write_text("""
+export var exact: [10]f32 linksection(".first");
+export var next: u16 linksection(".second") = 0xabcd;
+export var free: u16 linksection(".other");
+""")
+    flag = "layout.csl --params=width:1 --link-section-start-address-bytes="
+    assert run(f"{flag}.first:40960,.second:41000").exit_code == 0
+    (image,) = folder.load(Path("out")).program.images
+    addresses = [image.symbols[name].address for name in ("exact", "next", "free")]
+    assert (addresses[:2], addresses[2] < 100) == ([40960, 41000], True)
+    assert image.data[41000:] == b"\xcd\xab"
+    assert "ends at 41,000" in run(f"{flag}.first:40960,.second:40998").stderr
 
 
 def test_another_programs_out_json_stays():

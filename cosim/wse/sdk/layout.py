@@ -5,9 +5,11 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from waferlab.cosim.mpi import world
+from waferlab.cosim.wse.host_progress import ProgressLines
 from waferlab.cosim.wse.sdk import artifacts
 from waferlab.cosim.wse.sdk.platform import SdkExecutionPlatform, SdkTarget
 from waferlab.firmware.csl import Options, folder
@@ -101,7 +103,8 @@ class SdkLayout:
             check_outputs([port_map])
 
         options = Options(self._plan.arch, bf16=f16_type is FP16TYPE.BF16, import_paths=folders)
-        compiled, ports, colors = build(self._plan, options.with_environment())
+        progress = ProgressLines() if world.first else None
+        compiled, ports, colors = build(self._plan, options.with_environment(), progress)
         folder.save(folder.Output(compiled.program, compiled.exports, ports=ports), output)
         if save_port_map:
             artifacts.save_port_map(output, ports)
@@ -140,6 +143,10 @@ def _caller() -> Span:
     """The script's line, which the compiler's messages give as where a PE was placed."""
     frame = traceback.extract_stack(limit=3)[0]
     number = frame.lineno or 1
-    text = linecache.getline(frame.filename, number).rstrip()
-    source = Source(frame.filename, Path(frame.filename), [*[""] * (number - 1), text])
+    return _span(frame.filename, number, linecache.getline(frame.filename, number).rstrip())
+
+
+@cache  # regions that have the same span share the work of compiling
+def _span(file: str, number: int, text: str) -> Span:
+    source = Source(file, Path(file), [*[""] * (number - 1), text])
     return Span(source, number, len(text) - len(text.lstrip()) + 1)

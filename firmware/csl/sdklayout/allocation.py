@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from waferlab.firmware.csl.colors import check_switch
 from waferlab.firmware.csl.sdklayout.floor import Floor, Net
 from waferlab.firmware.csl.sdklayout.region import CodeRegion
 from waferlab.firmware.errors import InputError
@@ -22,19 +23,36 @@ def allocate(arch: Arch, floor: Floor) -> dict[Net, int]:
     high = range(arch.program_colors - 1, len(low) - 1, -1)
     values: dict[Net, int] = {}
     used: set[int] = set()
-    # The nets that the user has chosen for come first, and then the largest.
-    for net in sorted(footprints, key=lambda net: (net.value is None, -footprints[net].size)):
+    switched = {net for net in footprints if net.has_switch()}
+
+    def rank(net: Net) -> tuple[bool, bool, int]:
+        """Those with the least choice come first."""
+        return net.value is None, net not in switched, -footprints[net].size
+
+    for net in sorted(footprints, key=rank):
         ys, xs = footprints[net] + 1
         preferred = [*sorted(low, key=lambda value: value in used), *high]
+        if net in switched:
+            preferred = [value for value in preferred if _can_switch(arch, value)]
+            if net.value is not None:
+                check_switch(arch, net.value)
         free = (value for value in preferred if not taken[value, ys, xs].any())
         if (value := next(free, None) if net.value is None else net.value) is None:
             raise InputError(
-                f"no color is left for {net}: {arch.name} has {arch.program_colors}, and each "
-                "is in use on one of its PEs"
+                f"no color is left for {net}: {arch.name} has {len(preferred)}"
+                f"{' with a switch' * (net in switched)}, and each is in use on one of its PEs"
             )
         taken[value, ys, xs], values[net] = True, value
         used.add(value)
     return values
+
+
+def _can_switch(arch: Arch, color: int) -> bool:
+    try:
+        check_switch(arch, color)
+    except InputError:
+        return False
+    return True
 
 
 def _footprints(floor: Floor) -> dict[Net, Indices]:

@@ -20,7 +20,7 @@ from waferlab.firmware.csl.sdklayout.plan import Plan
 from waferlab.firmware.csl.sdklayout.region import UNSET, CodeRegion
 from waferlab.firmware.csl.sdklayout.switching import configuration
 from waferlab.firmware.csl.sdklayout.symbols import set_symbols
-from waferlab.firmware.csl.session import Session
+from waferlab.firmware.csl.session import Progress, Session
 from waferlab.firmware.csl.source import CslError
 from waferlab.firmware.csl.values import Value, record, whole
 from waferlab.firmware.errors import InputError
@@ -35,13 +35,13 @@ class Built(NamedTuple):
     colors: dict[str, int]  # by global name
 
 
-def build(plan: Plan, options: Options) -> Built:
+def build(plan: Plan, options: Options, progress: Progress | None = None) -> Built:
     floor = Floor(plan)
     streams = wiring.wire(plan, floor)
     values = allocate(plan.arch, floor)
     colors = {name: values[net] for name, net in floor.nets.items()}
 
-    session, placement = Session(options), Placement(*floor.size())
+    session, placement = Session(options, progress), Placement(*floor.size())
     files = {each: session.parsed(each.source, str(each.source)) for each in floor.regions}
     session.rectangle = floor.size()
     session.options = replace(options, packs=not any(map(_is_1x, files.items())))

@@ -22,6 +22,11 @@ class Net:
     painted: dict[CodeRegion, list[Layer[Positions]]] = field(default_factory=dict)
     wired: dict[PE, Positions] = field(default_factory=dict)  # ports and paths, over the paint
 
+    def has_switch(self) -> bool:
+        layers = (layer for each in self.painted.values() for layer in each)
+        routes = [*self.wired.values(), *(value for layer in layers for value in layer.values)]
+        return any(len(each) > 1 for each in routes)
+
     def __str__(self) -> str:
         return " and ".join(self.colors)
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from waferlab.firmware import SMALL, WSE2, InputError
+from waferlab.firmware import SMALL, WSE2, WSE3, InputError
+from waferlab.firmware.csl.colors import check_switch
 from waferlab.firmware.csl.sdklayout.allocation import allocate
 from waferlab.firmware.csl.sdklayout.floor import Floor
 from waferlab.firmware.csl.sdklayout.parts import Color, Edge, Route, RoutingPosition
@@ -143,3 +144,15 @@ def test_a_route_that_leads_nowhere_cannot_reach_another_color():
         neighbour.paint_all(Color(f"c{number}"), LOOPS)
     with pytest.raises(InputError, match=r"no color is left for c\d: small has"):
         allocate(SMALL, wired(plan))
+
+
+def test_a_switch_gets_a_color_that_has_one():
+    plan = Plan(WSE3)
+    only = region(plan, 0, 0)
+    for number in range(WSE3.program_colors):
+        only.paint_all(Color(f"c{number}"), LOOPS * (1 + (number >= 12)))
+    floor = wired(plan)
+    values = allocate(WSE3, floor)
+    assert sorted(values.values()) == list(range(WSE3.program_colors))
+    for number in range(12, WSE3.program_colors):
+        check_switch(WSE3, values[floor.nets[f"c{number}"]])
