@@ -24,6 +24,7 @@ class DirectLink:
 
     def __init__(self, ports: Sequence[Port]) -> None:
         self._ports = ports
+        self.has_received = False
         self._unsized: dict[
             Task, tuple[Port, Path]
         ] = {}  # files that get all that their port gives
@@ -67,6 +68,7 @@ class DirectLink:
                 data += dest.tobytes()[length : length + spare]
             dest.flat[: len(data) // dest.itemsize] = np.frombuffer(data, dest.dtype)
 
+        self.has_received = True
         return commands.receive(port.color, length // WAVELET_BYTES, _pe(port), deliver)
 
     def receive_to_file(self, commands: Commands, given: object, path: Path) -> Task:
@@ -76,6 +78,7 @@ class DirectLink:
         if port.data_size is None:
             self._unsized[task := Task()] = port, path
             return task
+        self.has_received = True
         return commands.receive(
             port.color, port.data_size, _pe(port), lambda words: _write(path, [words])
         )

@@ -100,8 +100,8 @@ class SdkRuntime:
         self._next = ""
         try:
             self._link.finish(commands)
-            if not host_places.having(self._program, BARRIER).any():
-                commands.run_to_sleep()  # without memcpy, nothing else says that the work is done
+            if not (self._link.has_received or host_places.having(self._program, BARRIER).any()):
+                commands.run_to_sleep()  # since nothing else has said that the work is done
             commands.stop()
         except RunError:
             self._cores.leave()
