@@ -51,6 +51,10 @@ def data(debug):
     return debug.get_symbol_rect(((4, 1), (2, 1)), "data", np.float32).ravel().tolist()
 
 
+# Its tile is that release's, so its engine is one that no other test needs.
+@pytest.mark.parametrize(
+    "backend", ["model", pytest.param("tiled", marks=pytest.mark.slow)], indirect=True
+)
 def test_the_released_folder_runs_and_another_process_reads_its_end(backend):
     assert json.loads(Path("out/out.json").read_text())["version"] == 1
     runtime, sums = started(), np.zeros(3, np.float32)
