@@ -3,10 +3,10 @@
 from typing import TypeVar
 
 from waferlab.firmware.csl import types
-from waferlab.firmware.csl.builtins.handles import usable_color
+from waferlab.firmware.csl.builtins.handles import usable_color, uses_memcpy
 from waferlab.firmware.csl.builtins.queues import needs_color
 from waferlab.firmware.csl.builtins.registry import SETUP, Call, builtin
-from waferlab.firmware.csl.builtins.rules import require_generation
+from waferlab.firmware.csl.builtins.rules import require_generation, warn
 from waferlab.firmware.csl.pe_setup import Binding, ControlTable, Setup
 from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.values import Value
@@ -17,6 +17,7 @@ from waferlab.firmware.wse.registers import NO_TASK, ROTATIONS, TEARDOWN_TASK
 Key = TypeVar("Key")
 _PAYLOADS = ([16], [32], [16, 16])  # the widths of a task's parameters
 _ENTRY_SIZES, _STRIDES = (2, 4, 8), range(1, 8)
+_OF_MEMCPY = {types.LOCAL_TASK: (27, 28, 30), types.CONTROL_TASK: range(33, 38)}
 
 
 def _bind(table: dict[Key, Binding], key: Key, what: str, binding: Binding) -> None:
@@ -42,6 +43,8 @@ def _task(call: Call, at: int, kind: types.Type) -> Binding:
 def _usable_id(call: Call, type_: types.Type) -> int:
     if (number := int(call.data(1, type_))) == NO_TASK:
         raise call.error(1, f"ID {NO_TASK} means no task, so none can be bound to it")
+    if number in _OF_MEMCPY[type_] and uses_memcpy(call.frame):
+        warn(call.frame, call.node.span, lambda: f"on a wafer, memcpy takes task ID {number}")
     return number
 
 

@@ -79,9 +79,8 @@ def _get_dsd(call: Call) -> Value:
     # @map sends all but the last element without `advance`.
     call.unit.registers.options[type_] |= {options, options & ~OPTIONS.pack(advance=1)}
     dsd = changed(zero(type_), options=Value(U16, options))
-    if type_ in (FABIN, FABOUT):
-        return _fabric(call, given, dsd)
-    return check_made(call, (_circular if type_ is CIRCBUF else _memory)(call, given, dsd))
+    build = {MEM1D: _memory, MEM4D: _memory, CIRCBUF: _circular}.get(type_, _fabric)
+    return check_made(call, build(call, given, dsd))
 
 
 def simd_mode(frame: Frame, given: Settings) -> str | None:

@@ -202,7 +202,7 @@ def _load_to(call: Call, at: int, dsd: Value) -> None:
         extent = convert(frame, fields_of(dsd)["extent"], U32)
         places.store(frame, places.place_of_variable(use.extent), extent)
         number = 0
-        if (choices := threads.thread_settings(frame.unit, config)) is not None:
+        if (choices := threads.thread_settings(frame, config)) is not None:
             if dsd.type in (FABIN, FABOUT) and (level := dsd_priority(frame, dsd)).value.data:
                 choices.setdefault("priority", level)
             tile.with_immediates(frame, choices, template)

@@ -73,11 +73,13 @@ def _imports_memcpy(file: syntax.File) -> bool:
     return any(isinstance(each, bytes) and each.startswith(b"<memcpy/") for each in texts)
 
 
+def uses_memcpy(frame: Frame) -> bool:
+    return frame.unit.session.options.memcpy or any(map(_imports_memcpy, files_in_reach(frame)))
+
+
 def usable_color(call: Call, number: int) -> int:
     """The tile's host has colors of its own, but on a wafer memcpy takes three of a program's."""
-    if number in MEMCPY_COLORS and (
-        call.unit.session.options.memcpy or any(map(_imports_memcpy, files_in_reach(call.frame)))
-    ):
+    if number in MEMCPY_COLORS and uses_memcpy(call.frame):
         first = MEMCPY_COLORS[0]
         raise InputError(
             f"color {number} belongs to memcpy; a program that uses it has 0 to {first - 1}"

@@ -47,6 +47,7 @@ def check_made(call: Call, dsd: Value) -> Value:
     An operation that can see the DSD judges it instead, since that knows the length and the size.
     """
     made, registers = outline(dsd), call.unit.registers
+    registers.made[call.node.span] = made
     size = made.element and made.element.size
     if size and (cause := _overrun("this DSD", made, made.extent, size)):
         registers.strays.append(made)

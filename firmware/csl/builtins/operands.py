@@ -45,14 +45,31 @@ def _changes(file: syntax.File) -> dict[str | None, set[str]]:
     return dict(found)
 
 
+@cache
+def _declarations(file: syntax.File) -> list[syntax.VariableDeclaration]:
+    nodes = (node for top in file.declarations.values() for node in top.walk())
+    found = [each for each in nodes if isinstance(each, syntax.VariableDeclaration)]
+    return sorted(found, key=lambda each: each.span[1:])
+
+
+def _first_value(call: Call, node: syntax.Name) -> Outline | None:
+    variable, file = places.variable_named(call.frame, node), call.frame.module.file
+    if variable.storage is Storage.GLOBAL:
+        return None if file.declarations[node.text].storage else outline(variable.value)
+    if variable.storage is Storage.STACK:
+        for each in reversed(_declarations(file)):
+            if each.name == node.text and each.span[1:] < node.span[1:]:
+                return each.value and call.unit.registers.made.get(each.value.span)
+    return None
+
+
 def _of_variable(call: Call, node: syntax.Name) -> Outline | None:
-    """What a global var keeps of its first value, whatever the program assigns to it."""
-    variable, module = places.variable_named(call.frame, node), call.frame.module
-    if variable.storage is not Storage.GLOBAL or module.file.declarations[node.text].storage:
+    """What a var keeps of its first value, whatever the program assigns to it."""
+    if not (first := _first_value(call, node)):
         return None
     files = files_in_reach(call.frame)
     changed = {part for file in files for part in _changes(file).get(node.text, ())}
-    return outline(variable.value)._replace(**dict.fromkeys(changed))
+    return first._replace(**dict.fromkeys(changed))
 
 
 def seen(call: Call, at: int, value: Value) -> Callable[[], Outline]:

@@ -95,7 +95,7 @@ class Operation:
     def run(self, config: Settings | None = None, index: Value | None = None) -> Value:
         """Returns false if a FIFO ended it early."""
         frame = self._frame
-        choices = threads.thread_settings(frame.unit, config) if config else None
+        choices = threads.thread_settings(frame, config) if config else None
         names = {SRC0: self._register(SRC0)} if self._in_place else {}
         for file in self._operands:
             if file not in names:

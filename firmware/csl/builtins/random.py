@@ -8,29 +8,35 @@ from waferlab.firmware.csl.language.frame import Frame
 from waferlab.firmware.csl.language.operators import binary, select
 from waferlab.firmware.csl.types import U16, U32
 from waferlab.firmware.csl.values import Value, hidden_global, whole
-from waferlab.firmware.wse.registers import PE_X, PE_Y, RANDOM, RANDOM_SEED
+from waferlab.firmware.wse.registers import RANDOM, RANDOM_SEED
 
 GENERATORS = 4  # the manual does not say how many
 _APART = 0x9E37_79B9  # between their first states, so that they share no long run of bits
 
 
+def _seed(call: Call) -> None:
+    """The tile seeds by position, but on a wafer every PE starts alike."""
+    for half in range(2):
+        call.unit.setup.registers.setdefault(RANDOM.at(half), RANDOM_SEED >> 16 * half & 0xFFFF)
+
+
 @builtin("random16", 0, only=RUN)
 def _random16(call: Call) -> Value:
+    _seed(call)
     tile.instruction(call.frame, "rand.next")
     return tile.read_register(call.frame, whole(RANDOM.at(1)))
 
 
-def _read_word(frame: Frame, low: int, high: int) -> Value:
-    halves = [convert(frame, tile.read_register(frame, whole(each)), U32) for each in (low, high)]
-    return binary(frame, halves[0], "|", binary(frame, halves[1], "<<", whole(16)))
+def _state(frame: Frame) -> Value:
+    low, high = (
+        convert(frame, tile.read_register(frame, whole(RANDOM.at(n))), U32) for n in (0, 1)
+    )
+    return binary(frame, low, "|", binary(frame, high, "<<", whole(16)))
 
 
 def _first_state(frame: Frame, number: Value) -> Value:
-    after_reset = binary(
-        frame, _read_word(frame, PE_X.address, PE_Y.address), "^", whole(RANDOM_SEED)
-    )
     apart = binary(frame, convert(frame, number, U32), "*", whole(_APART))
-    return binary(frame, after_reset, "^", apart)
+    return binary(frame, apart, "^", whole(RANDOM_SEED))
 
 
 @builtin("set_active_prng", 1, only=RUN)
@@ -40,7 +46,7 @@ def _set_active_prng(call: Call) -> None:
     if not hidden:
         hidden += [hidden_global(U16), hidden_global(types.array((GENERATORS,), U32))]
     active, states = map(places.place_of_variable, hidden)
-    current = _read_word(frame, RANDOM.at(0), RANDOM.at(1))
+    current = _state(frame)
     places.store(frame, places.element(frame, states, places.load(frame, active)), current)
     places.store(frame, active, chosen)
     # Xorshift never reaches 0, so that marks one that has yet to run.

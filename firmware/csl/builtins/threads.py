@@ -7,7 +7,9 @@ from waferlab.firmware.csl.builtins.queues import priority
 from waferlab.firmware.csl.builtins.registry import Call
 from waferlab.firmware.csl.builtins.rules import fields_of_generation
 from waferlab.firmware.csl.builtins.tasks import check_bound, task_id
-from waferlab.firmware.csl.language.frame import Unit
+from waferlab.firmware.csl.language.coercion import coerce
+from waferlab.firmware.csl.language.conversions import convert
+from waferlab.firmware.csl.language.frame import Frame, Unit
 from waferlab.firmware.csl.language.tile import Choice
 from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.source import unsupported
@@ -43,10 +45,11 @@ def check_settings(call: Call, settings: Settings) -> None:
         check_bound(call, actions.get(verb), verb)
 
 
-def thread_settings(unit: Unit, settings: Settings) -> dict[str, Choice] | None:
+def thread_settings(frame: Frame, settings: Settings) -> dict[str, Choice] | None:
     """The operands of `t.async`, or None if the operation is not asynchronous."""
     if not settings.flag("async"):
         return None
+    unit = frame.unit
     choices = {verb: _task(unit, settings, verb) for verb in _VERBS if verb in settings}
     if chosen := priority(settings):
         choices["priority"] = fixed(chosen)
@@ -54,10 +57,13 @@ def thread_settings(unit: Unit, settings: Settings) -> dict[str, Choice] | None:
         choices["thread"] = fixed(settings.known("ut_id", types.MICROTHREAD).data)
     actions = settings.within("on_control", "terminate", *_VERBS)
     for verb in actions.fields:
-        if verb != "terminate":
+        action = fixed(OnControl[verb.upper()])
+        if verb == "terminate":
+            wanted = convert(frame, coerce(frame, actions.required(verb), types.BOOL), types.U16)
+            action = Choice(wanted, lambda: (OnControl.READ, OnControl.TERMINATE), checked=False)
+        else:
             choices["control_task"] = _task(unit, actions, verb)
-        if verb != "terminate" or actions.flag(verb):
-            choices |= {"on_control": fixed(OnControl[verb.upper()]), "keep_control": fixed(1)}
+        choices |= {"on_control": action, "keep_control": fixed(1)}
     return choices
 
 

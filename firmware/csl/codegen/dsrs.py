@@ -78,6 +78,7 @@ class Registers:
         self.fifo_in: dict[Dsr, Fifo] = {}
         self.fifo_with: dict[int, Fifo] = {}  # by XDSR
         self.generators: list[Variable] = []  # which is active and each one's state, if needed
+        self.made: dict[Span, Outline] = {}  # the latest DSD that each builtin has given
         self.strays: list[Outline] = []  # DSDs that leave their arrays, and have not been used
         self.reworks_dsds = False  # whether it changes any that the compiler cannot see
         # Each options word that a DSD of a type can have. Instructions take them as immediates.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.firmware.csl.support import run
+from tests.firmware.csl.support import ONE_PE, loaded, run
 from waferlab.cosim import Faulted
 from waferlab.firmware.wse.arch import WSE2, WSE3
 
@@ -37,3 +37,11 @@ def test_case(path, name, arch):
 def test_a_case_can_fail():
     with pytest.raises(Faulted, match=r"pe\.csl:3: @assert\(x == 2\);"):
         run("var x: u16 = 1;\nfn main() void {\n@assert(x == 2);\ndone(); }", {}, backend="tiled")
+
+
+def test_every_pe_draws_the_same_numbers_until_it_is_seeded():
+    layout = ONE_PE.replace("(1, 1);", '(2, 1); @set_tile_code(1, 0, "pe.csl");')
+    source = "export var drawn: u16; fn main() void { drawn = @random16(); done(); }"
+    with loaded(source, backend="tiled", layout=layout) as device:
+        device.launch("export.main")
+        assert device.read("drawn", "u2").ravel().tolist() == [0x477D] * 2
