@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.firmware.csl.support import check, compile_files, compile_pe, refusal
+from tests.firmware.csl.support import check, compile_files, compile_pe, refusal, run
 from waferlab.cosim import Device
 from waferlab.firmware import InputError
 from waferlab.firmware.wse import registers, settings
@@ -228,6 +228,38 @@ def test_injection_ranks_the_ramp_against_the_link(mode, first):
     with Device(program, backend="tiled", lockstep=True) as device:
         device.launch("export.main")
         assert device.read("words", np.uint32)[0, 2].tolist() == [first] * 12 + [3 - first] * 12
+
+
+@pytest.mark.parametrize(
+    ("swapping", "axes", "wanted"),
+    [
+        ((4, 5), ".color_swap_x = true, .color_swap_y = true", [20, 10]),
+        ((5,), ".color_swap_x = true, .color_swap_y = true", [10, 10]),
+        ((4, 5), ".color_swap_y = true", [10, 20]),
+    ],
+    ids=["each other", "both hear one", "one axis"],
+)
+def test_colors_swap_on_the_ramp(swapping, axes, wanted):
+    # SOUTH is an edge here, which a wavelet with somewhere else to go ignores.
+    configs = "".join(
+        f"@set_local_color_config(@get_color({each}), .{{ .routes = .{{"
+        f".rx = RAMP, .tx = .{{ RAMP, SOUTH }}, {axes * (each in swapping)} }} }});"
+        for each in (4, 5)
+    )
+    source = f"""export var got: [2]u32;
+    comptime {{ {configs} }}
+    fn main() void {{
+      inline for ([2]u16{{ 4, 5 }}) |number, at| {{
+        const port = .{{ .fabric_color = @get_color(number), .extent = 1 }};
+        @mov32(@get_dsd(fabout_dsd, port), 10 * @as(u32, at + 1));
+      }}
+      inline for ([2]u16{{ 4, 5 }}) |number, at| {{
+        const port = .{{ .fabric_color = @get_color(number), .extent = 1 }};
+        @mov32(&got[at], @get_dsd(fabin_dsd, port));
+      }}
+      done();
+    }}"""
+    assert run(source, {"got": np.uint32}, backend="tiled")["got"].tolist() == wanted
 
 
 def test_a_sparse_filter_with_no_limit_filters_nothing():

@@ -128,6 +128,26 @@ def test_queues_and_teardown(arch):
     check(body, PRELUDE, arch=arch)
 
 
+@both
+@pytest.mark.parametrize(
+    "change",
+    [
+        "routes.reset_routes(red, .{ .rx = WEST, .tx = EAST })",
+        "routes.toggle_io_direction(red, io.RX_RAMP)",
+        "switches.set_current_switch_position(red, 1)",
+    ],
+)
+def test_what_was_just_sent_leaves_by_the_old_route(arch, change):
+    body = f"""
+        loop_back();
+        switches.set_tx_switch_pos1(red, EAST);
+        @mov32(output, 7);
+        {change};
+        @mov32(one, input);
+        @assert(word == 7);"""
+    check(body, PRELUDE, arch=arch, backend="tiled")
+
+
 FILTERED = f"""{PRELUDE} comptime {{
   const filter = .{{ .kind = .{{ .counter = true }}, .count_data = true }};
   @set_local_color_config(red, .{{ .routes = .{{}}, .filter = filter }});
