@@ -1,5 +1,6 @@
 """Binding tasks and handlers to their IDs, and the tables that hold them."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 from waferlab.firmware.csl import types
@@ -17,7 +18,10 @@ from waferlab.firmware.wse.registers import NO_TASK, ROTATIONS, TEARDOWN_TASK
 Key = TypeVar("Key")
 _PAYLOADS = ([16], [32], [16, 16])  # the widths of a task's parameters
 _ENTRY_SIZES, _STRIDES = (2, 4, 8), range(1, 8)
-_OF_MEMCPY = {types.LOCAL_TASK: (27, 28, 30), types.CONTROL_TASK: range(33, 38)}
+_OF_MEMCPY: dict[types.Type, Sequence[int]] = {
+    types.LOCAL_TASK: (27, 28, 30),
+    types.CONTROL_TASK: range(33, 38),
+}
 
 
 def _bind(table: dict[Key, Binding], key: Key, what: str, binding: Binding) -> None:

@@ -9,7 +9,9 @@ from waferlab.firmware.csl.builtins.registry import Call
 from waferlab.firmware.csl.builtins.rules import Cause, warn
 from waferlab.firmware.csl.codegen.dsrs import DEST, FILES, OPTIONS, SRC0, SRC1, dsr_of
 from waferlab.firmware.csl.outlines import Outline, outline
+from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.values import Value
+from waferlab.firmware.wse.instructions import ENDLESS
 from waferlab.firmware.wse.operations import Element, Function, TensorOperation
 
 _F = Function
@@ -32,6 +34,8 @@ class _Operand(NamedTuple):
 
 def _overrun(what: object, dsd: Outline, length: int | None, size: int) -> Cause | None:
     array = dsd.array
+    if length == ENDLESS and not dsd.loops:  # how far it goes depends on what is sent
+        return None
     if not (array and array.size and length and (reach := dsd.reach(length, size))):
         return None
     low, high = reach
@@ -162,12 +166,21 @@ def _report(call: Call, *finders: Callable[[], Cause | None]) -> None:
         warn(call.frame, call.node.span, each)
 
 
+def _may_end_early(call: Call, config: Settings, values: Sequence[Value]) -> bool:
+    """Then its length is only a limit, which programs set past the end of their data."""
+    registers = call.unit.registers
+    uses = [registers.uses[dsr_of(each)] for each in values if each.type in FILES]
+    carried = [registers.settings[number] or () for use in uses for number in use.possible_settings]
+    return any("on_control" in each for each in (config, *carried))
+
+
 def check_operation(
-    call: Call, operation: TensorOperation, given: dict[int, tuple[int, Value]], index: Value | None
+    call: Call, operation: TensorOperation, given: dict[int, tuple[int, Value]], config: Settings
 ) -> None:
     """`given` has the position and the value of each operand that is no scalar, by its file."""
     elements = {DEST: operation.dest, SRC0: operation.src0, SRC1: operation.src1}
     files = [each for each in (SRC0, SRC1, DEST) if each in given]
+    index, values = config.get("index"), [value for _, value in given.values()]
     outlines = {file: seen(call, *given[file]) for file in files}
     vectors = [each for each in files if not isinstance(given[each][1].type, types.Pointer)]
 
@@ -176,7 +189,8 @@ def check_operation(
 
     def overruns() -> Cause | None:
         found = operands(vectors)
-        if (length := _length(found)) is None:
+        length = _length(found)
+        if length is None or _may_end_early(call, config, values):
             return None
         for file, operand in zip(vectors, found, strict=True):
             dsd = operand.outline
@@ -185,6 +199,9 @@ def check_operation(
             if cause := _overrun(operand, dsd, length, elements[file].size):
                 return cause
         return None
+
+    def lengths() -> Cause | None:
+        return None if _may_end_early(call, config, values) else _lengths_differ(operands(vectors))
 
     def kinds() -> str | None:
         found = operands(files)
@@ -199,11 +216,10 @@ def check_operation(
                 return f"{operand} has .wavelet_index_offset, but the operation has no .index"
         return None
 
-    values = [value for _, value in given.values()]
     if _length(operands(vectors)) is not None:
         for each in operands(vectors):
             _excuse(call, each.outline)
-    _report(call, overruns, lambda: _lengths_differ(operands(vectors)), kinds, no_index)
+    _report(call, overruns, lengths, kinds, no_index)
     _report(call, lambda: _unloaded(call, values, stepping=False))
 
 

@@ -31,7 +31,7 @@ def _last_name(node: syntax.Node) -> str | None:
 @cache
 def _changes(file: syntax.File) -> dict[str | None, set[str]]:
     """The parts of an outline that the file may change, for each name of a variable or field."""
-    found = defaultdict(set[str])
+    found: dict[str | None, set[str]] = defaultdict(set)
     for top in (*file.declarations.values(), *file.comptime_blocks):
         for node in top.walk():
             match node:
@@ -59,7 +59,7 @@ def _first_value(call: Call, node: syntax.Name) -> Outline | None:
     if variable.storage is Storage.STACK:
         for each in reversed(_declarations(file)):
             if each.name == node.text and each.span[1:] < node.span[1:]:
-                return each.value and call.unit.registers.made.get(each.value.span)
+                return call.unit.registers.made.get((each.value or each).span)
     return None
 
 

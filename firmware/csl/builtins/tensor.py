@@ -113,7 +113,7 @@ def _tensor_builtin(operation: TensorOperation, count: int, call: Call) -> Value
     files = [SRC0, SRC1] if function.has_src0 else [SRC1]
     placed = zip(files, zip(order, sources, strict=False), strict=True)
     vectors = {file: each for file, each in placed if is_vector(each[1])}
-    check_operation(call, operation, {DEST: (0, dest), **vectors}, index)
+    check_operation(call, operation, {DEST: (0, dest), **vectors}, config)
     frame.code.at(call.node.span)
     src0 = sources[0] if function.has_src0 else None
     in_place = dest.type in (types.MEM1D, types.MEM4D) and _same_name(*call.node.arguments[:2])
@@ -131,7 +131,7 @@ def _dfilt(call: Call) -> Value:
     if not config.flag("async"):
         raise call.error(1, "@dfilt needs .async = true")
     operation = BY_NAME["dfilt"]
-    check_operation(call, operation, {SRC1: (0, source)}, None)
+    check_operation(call, operation, {SRC1: (0, source)}, config)
     frame.code.at(call.node.span)
     # The control wavelets must go somewhere.
     sink = places.address_of(frame, places.place_of_variable(hidden_global(types.U32)))
