@@ -25,7 +25,7 @@ from waferlab.firmware.wse.arch_file import load_arch, save_arch
 from waferlab.firmware.wse.instructions import instruction_set
 from waferlab.firmware.wse.random_programs import RandomProgram, random_arch, random_program
 from waferlab.firmware.wse.random_programs.archs import PREFIX
-from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
+from waferlab.firmware.wse.random_programs.mechanisms import mechanisms_of
 from waferlab.firmware.wse.random_programs.scalar import HALTING
 from waferlab.firmware.wse.regions import Rect
 from waferlab.firmware.wse.registers import Fault
@@ -194,7 +194,7 @@ def _totals(arch: Arch, outcomes: list[Outcome]) -> Report:
             for ending in ("finished", "faulted", "stalled")
         },
         "instructions": {name: reached[name] for name in instructions},
-        "mechanisms": {each.name.lower(): reached[each] for each in Mechanism},
+        "mechanisms": {each.name.lower(): reached[each] for each in mechanisms_of(arch)},
         "faults": {each.name: reached[each] for each in Fault if each},
     }
 
