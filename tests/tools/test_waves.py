@@ -58,7 +58,7 @@ def test_transactions():
     first = arrivals[0]["cycle"]
     assert {each["cycle"] for each in listed("a.vcd", f"--cycles={first}")} == {first}
     assert {each["color"] for each in listed("a.vcd")} == {None, 1}
-    assert listed("a.vcd", "--color=21")
+    assert listed("a.vcd", "--color=24")
 
 
 def test_following_the_second_of_two_equal_wavelets():

@@ -82,7 +82,7 @@ def test_functions_and_symbols(expression, value):
         (WSE2, ".switch 1, tx1=»EAST|RAMP", "on generation 2 a switch position has one direction"),
         (WSE2, ".switch 1, rx1=WEST, tx1=»EAST", "has rx1 or tx1, not both"),
         (WSE3, ".switch 1, rx2=»WEST|EAST", "rx2 must be one direction"),
-        (WSE2, ".switch »21", "color 21 belongs to the host"),
+        (WSE2, ".switch »24", "color 24 belongs to the host"),
         (WSE2, ".filter »6, 1", "filter 6 does not exist: wse2 has filters 0 to 5"),
         (WSE2, ".filter 0, 1, kind=»odd", "kind must be counter or sparse or range"),
         (WSE2, ".filter 0, 1, min=»1", "a counter filter has no min"),

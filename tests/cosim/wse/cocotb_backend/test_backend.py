@@ -105,8 +105,8 @@ def test_bad_calls_are_refused_and_the_mesh_carries_on():
     async def host(backend):
         with pytest.raises(InputError, match=r"PE \(0, 0\) has no edge to the east"):
             await backend.send(Edge(0, 0, EAST), 0, np.zeros(1, np.uint32))
-        with pytest.raises(InputError, match="color must be 0 to 23"):
-            await backend.send(Edge(0, 0, NORTH), 24, np.zeros(1, np.uint32))
+        with pytest.raises(InputError, match="color must be 0 to 26"):
+            await backend.send(Edge(0, 0, NORTH), 27, np.zeros(1, np.uint32))
         with pytest.raises(InputError, match="do not fit a 3x2 mesh"):
             await backend.peek(2, 0, 0, (1, 2, 4))
         with pytest.raises(InputError, match="within the SRAM"):
