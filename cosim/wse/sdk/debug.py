@@ -53,7 +53,9 @@ class debug_util:
         (col, row), (width, height) = rectangle
         where, element = self._inside(col, row, width, height), np.dtype(dtype)
         if runtime := self._runtime:
-            data = runtime.device.read(symbol, np.uint8, where=where, wait=False, timed=False)
+            data = runtime.device.read(
+                symbol, np.uint8, where=where, wait=False, timed=False, warn=True
+            )
         else:
             data = self._core.read(symbol, where)
         if data.shape[-1] % element.itemsize:

@@ -250,6 +250,30 @@ def test_stop_lets_a_long_program_finish(layout, backend):
     assert runtime.read_symbol(0, 0, "turned", np.uint32) == [5000]
 
 
+@pytest.mark.parametrize("backend", ["tiled"], indirect=True)
+def test_a_stream_of_halves_that_never_ends(layout, backend):
+    Path("pe.csl").write_text("""
+param tx: u16;
+var pair = [2]u16{ 1, 2 };
+const to = .{ .extent = 2, .fabric_color = @get_color(tx), .output_queue = @get_output_queue(2) };
+task next() void {
+  @mov16(@get_dsd(fabout_dsd, to), @get_dsd(mem1d_dsd, .{ .base_address = &pair, .extent = 2 }));
+  for (@range(u16, 2)) |i| pair[i] += 2;
+  @activate(next);
+}
+comptime {
+  @bind_local_task(next, @get_local_task_id(8));
+  @activate(next);
+}""")
+    region = layout.create_code_region("pe.csl", "pe", 1, 1)
+    region.set_param_all(Color("tx"))
+    sink = layout.create_output_stream(region.create_output_port(Color("tx"), Edge.TOP, SENDS, 3))
+    runtime, halves = started(layout.compile("out")), np.zeros(6, np.uint16)
+    runtime.receive(sink, halves, 3, nonblock=True)
+    runtime.stop()
+    assert halves.tolist() == [1, 2, 3, 4, 5, 6]
+
+
 def test_one_color_at_two_ports_does_not_order_their_streams(layout):
     streams = []
     for y in range(2):
