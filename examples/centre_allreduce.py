@@ -2,6 +2,8 @@
 
 Routers carry every number of a half row to the PE at its middle, which adds one in each cycle.
 The two middle columns then do the same, the four middle PEs add up theirs, and all get the total.
+This is the method for which silicon's time is published. The built-in allreduce first sums small
+blocks, which fixes the order of its additions and saves most of the hops.
 """
 
 import numpy as np
@@ -108,7 +110,7 @@ def run(job, device):
         np.full(x.shape, SENDS),
     ]
     device.write("counts", np.dstack(counts).astype(np.int32))
-    device.write("sums", job.inputs["x"].astype(np.float32))
+    device.write("sums", job.converted("x", np.float32))
     device.launch("main")
     return {"y": device.read("sums", np.float32, 1)}
 

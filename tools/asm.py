@@ -99,7 +99,7 @@ def _print_program(program: Program) -> None:
             pes = f"{len(rows):,} of {program.width}x{program.height} PEs"
             click.echo(f"# image {index}: on {pes}, first ({columns[0]}, {rows[0]})")
             click.echo(disassemble(image, arch=program.arch), nl=False)
-    for pes, address, data in program.patches:
-        row, column = divmod(int(pes[0]), program.width)
+    for where, address, data in program.patches:
+        row, column = divmod(int(where[0]), program.width)
         own = f"{data.shape[1]:,} bytes of their own at {address:#06x}"
-        click.echo(f"# patch: {len(pes):,} PEs have {own}, first ({column}, {row})")
+        click.echo(f"# patch: {len(where):,} PEs have {own}, first ({column}, {row})")

@@ -3,9 +3,9 @@
 import inspect
 import math
 import time
-import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.kernel import Expected, Job, Kernel, Work
 from waferlab.firmware.wse.operations import TENSOR_OPERATIONS
 from waferlab.tools.arrays import load_array
+from waferlab.tools.own_arrays import watched
 
 
 class Comparison(NamedTuple):
@@ -26,7 +27,6 @@ class Comparison(NamedTuple):
 
     error: float  # the largest, over the elements that are finite in both
     bound: float  # what that element was allowed
-    unbounded: int  # elements of which the formula promises nothing
     problem: str | None
 
 
@@ -35,6 +35,18 @@ def check_names(kind: str, given: Iterable[str], known: Collection[str]) -> None
         if name not in known:
             choices = f"it has {', '.join(known)}" if known else "it has none"
             raise InputError(f"the kernel has no {kind} named {name}: {choices}")
+
+
+def bare_job(kernel: Kernel, mesh: tuple[int, int], arch: Arch, settings: Mapping[str, str]) -> Job:
+    """A job with its settings, and no inputs."""
+    check_names("setting", settings, kernel.settings)
+    values = {name: setting.default for name, setting in kernel.settings.items()}
+    for name, text in settings.items():
+        try:
+            values[name] = kernel.settings[name].parse(text)
+        except ValueError as error:
+            raise InputError(f"{name} cannot be {text!r}: {error}") from None
+    return Job(*mesh, arch, values)
 
 
 def make_job(
@@ -46,15 +58,8 @@ def make_job(
     seed: int,
 ) -> Job:
     """A job on the user's files or, if there are none, on the kernel's example. Never a mix."""
-    check_names("setting", settings, kernel.settings)
+    job = bare_job(kernel, mesh, arch, settings)
     check_names("input", files, kernel.inputs)
-    values = {name: setting.default for name, setting in kernel.settings.items()}
-    for name, text in settings.items():
-        try:
-            values[name] = kernel.settings[name].parse(text)
-        except ValueError as error:
-            raise InputError(f"{name} cannot be {text!r}: {error}") from None
-    job = Job(*mesh, arch, values)
     if not files:
         example = call(kernel, "example", Mapping, job, np.random.default_rng(seed))
         return replace(job, inputs=example)
@@ -96,24 +101,33 @@ def compare(name: str, actual: NDArray[Any], expected: Expected) -> Comparison:
             "an Expected(value, bound) whose bound fits the value"
         ) from None
     if got.shape != wanted.shape:
-        return Comparison(0, 0, 0, f"{name} has shape {got.shape}, but numpy gives {wanted.shape}")
+        return Comparison(0, 0, f"{name} has shape {got.shape}, but numpy gives {wanted.shape}")
     if not got.size:
-        return Comparison(0, 0, 0, None)
+        return Comparison(0, 0, None)
     finite = np.isfinite(got) & np.isfinite(wanted)
     errors = np.abs(np.where(finite, got, 0) - np.where(finite, wanted, 0))
     same = (got == wanted) | np.isnan(got) & np.isnan(wanted)
-    wrong = ~(same | finite & (errors <= bound) | np.isposinf(bound))
+    wrong = ~(same | finite & (errors <= bound) | np.isposinf(bound) & np.isfinite(got))
     problem = None
     if wrong.any():
         first = tuple(np.argwhere(wrong)[0].tolist())
         problem = (
             f"{name} is wrong in {wrong.sum():,} of {wrong.size:,} elements: {name}{list(first)} "
             f"is {got[first]:.9g}, and numpy gives {wanted[first]:.9g} within {bound[first]:.3g}"
+            f"{_out_of_range(np.asarray(actual)[first], wanted[first])}"
         )
     worst = errors.argmax()
-    return Comparison(
-        float(errors.flat[worst]), float(bound.flat[worst]), int(np.isposinf(bound).sum()), problem
-    )
+    return Comparison(float(errors.flat[worst]), float(bound.flat[worst]), problem)
+
+
+def _out_of_range(got: Any, wanted: float) -> str:
+    """The likely cause, if that is the range of the output's type."""
+    if not isinstance(got, np.floating) or not math.isfinite(wanted):
+        return ""
+    if np.isfinite(got) and abs(got) >= np.finfo(got.dtype).smallest_normal:
+        return ""
+    cause = "underflowed" if np.isfinite(got) else "overflowed"
+    return f". If a value {cause} {got.dtype.name}, scale the inputs or choose a wider type"
 
 
 def least_cycles(job: Job, work: Work) -> float:
@@ -140,7 +154,8 @@ def execute(kernel: Kernel, job: Job, device: Device, report: dict[str, Any]) ->
     report["cycles"] = device.cycles
     if least is not None and device.cycles:
         report["utilisation"] = least / device.cycles
-    expected = call(kernel, "expect", Mapping, job)
+    expect = partial(call, kernel, "expect", Mapping)
+    expected = watched(expect, job, results) if report.get("inputs") else expect(job)
     problems = []
     for name in kernel.outputs:
         if name not in results or name not in expected:
@@ -149,9 +164,6 @@ def execute(kernel: Kernel, job: Job, device: Device, report: dict[str, Any]) ->
         error, bound = (each if math.isfinite(each) else None for each in found[:2])
         report["outputs"][name] = {"error": error, "bound": bound}
         problems += [found.problem] if found.problem else []
-        if found.unbounded:
-            message = f"{found.unbounded:,} elements of {name} may overflow, and were not checked"
-            warnings.warn(message, stacklevel=1)
     report.update(ok=not problems, failure="\n".join(problems) or None)
     return results
 

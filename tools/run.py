@@ -214,7 +214,7 @@ def _versions() -> dict[str, str]:
 
 @contextmanager
 def _plain_warnings() -> Iterator[None]:
-    """Show each warning, such as numpy's of an overflow in a cast, as one line."""
+    """Show each warning as one line."""
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: click.echo(f"warning: {message}", err=True)
         yield

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import WSE2, Arch
+from waferlab.firmware.wse.conversions import converted
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Where
 
@@ -42,11 +43,15 @@ class Job:
     settings: Mapping[str, Any] = field(default_factory=dict)
     inputs: Arrays = field(default_factory=dict)
 
+    def converted(self, name: str, dtype: DTypeLike) -> NDArray[Any]:
+        """That input in another type. A conversion that would lose it is an InputError."""
+        return converted(name, self.inputs[name], dtype)
+
 
 class Expected(NamedTuple):
     """An output by its numpy formula, and how far from that each element may be.
 
-    An infinity or NaN must be matched, unless its `bound` is infinite, which allows anything.
+    An infinity or NaN must be matched. An infinite `bound` allows any finite number.
     """
 
     value: ArrayLike
@@ -58,6 +63,13 @@ class Work(NamedTuple):
 
     elements: int
     operation: str
+
+
+class StandIn(NamedTuple):
+    """How small meshes can behave as a large one does: the settings, and the shortest side."""
+
+    settings: Mapping[str, str]
+    side: int = 1
 
 
 class Runner(Protocol):
@@ -92,6 +104,7 @@ class Kernel:
     run: Callable[[Job, Runner], Arrays]
     expect: Callable[[Job], Mapping[str, Expected]]
     work: Callable[[Job], Work] | None = None
+    stand_in: Callable[[Job], StandIn] | None = None  # for extrapolation. The job has no inputs
 
 
 def positive(text: str) -> int:

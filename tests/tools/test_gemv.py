@@ -108,14 +108,14 @@ def test_a_matrix_may_fill_memory_and_no_more(dtype):
         gemv.build(make((3, 1), (1, columns + 1), dtype, TINY))
 
 
-def test_infinities_nans_overflow_and_underflow_are_not_errors():
+def test_the_users_own_infinities_and_nans_are_not_errors():
     inf, nan, big, tiny = np.inf, np.nan, 6e4, 6e-8
-    a = [[inf, 1, 1, 0], [inf, 1, -inf, 0], [nan, 1, 1, 0], [big, big, -big, 0], [0, 0, 0, tiny]]
+    a = [[inf, 1, 1, 0], [inf, 1, -inf, 0], [nan, 1, 1, 0], [big, -big, big, 0], [0, 0, 0, tiny]]
     job = Job(2, 2, inputs={"A": np.float16(a), "x": np.float16([1, 1, 1, 0.25])})
     y = solve(job)
-    np.testing.assert_equal(y, [inf, nan, nan, inf, 0])
+    np.testing.assert_equal(y, [inf, nan, nan, big, 0])
     assert problem(job, y) is None
-    for row, wrong in ((0, -inf), (0, 1), (1, inf), (2, 0), (4, nan), (4, 1e-6)):
+    for row, wrong in ((0, -inf), (0, 1), (1, inf), (2, 0), (3, inf), (4, nan), (4, 1e-6)):
         assert f"y[{row}]" in problem(job, np.where(np.arange(5) == row, wrong, y))
 
 

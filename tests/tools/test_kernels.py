@@ -14,8 +14,8 @@ from waferlab.tools import jobs
 MESHES = [(1, 1), (1, 4), (3, 1), (2, 2), (2, 3), (5, 4)]
 
 
-def make(module, mesh, words, arch=WSE2):
-    return jobs.make_job(module.KERNEL, mesh, arch, {"words": str(words)}, {}, seed=0)
+def make(module, mesh, words, arch=WSE2, **settings):
+    return jobs.make_job(module.KERNEL, mesh, arch, {"words": str(words), **settings}, {}, seed=0)
 
 
 @pytest.mark.parametrize("mesh", MESHES, ids=str)
@@ -44,8 +44,8 @@ def test_the_collectives_against_plain_formulas(mesh):
         (chain_reduce, (8, 1), 1, 61),
         (chain_reduce, (8, 1), 101, 161),
         (chain_reduce, (4, 4), 1, 54),
-        (allreduce, (4, 4), 1, 71),
-        (allreduce, (8, 6), 1, 119),
+        (allreduce, (4, 4), 1, 64),
+        (allreduce, (8, 6), 1, 88),
         (allreduce, (4, 4), 101, 376),
         (traffic, (4, 4), 1000, 1059),
         (traffic, (8, 6), 1000, 1064),
@@ -62,9 +62,47 @@ def test_cycles_on_the_small_preset(module, cycles):
     assert solve(module, make(module, (5, 4), 1000, SMALL), threads=1)[1] == cycles
 
 
+@pytest.mark.parametrize("mesh", [(1, 1), (2, 3), (17, 1), (3, 16)], ids=str)
+@pytest.mark.parametrize("arch", [WSE2, WSE3, SMALL], ids=name)
+def test_sums_to_the_centre_keep_their_order_in_a_second_launch(arch, mesh):
+    job = make(allreduce, mesh, 2, arch, method="centre")
+    solve(allreduce, job, launches=2, backend="model", seed=sum(mesh))
+
+
+@pytest.mark.parametrize("mesh", [(14, 14), (15, 26), (33, 17), (150, 14), (14, 151)], ids=str)
+def test_an_allreduce_takes_a_cycle_for_each_hop_of_the_diameter(mesh):
+    x = np.random.default_rng(0).integers(-999, 999, (*mesh[::-1], 1))
+    y, cycles, _ = solve(allreduce, Job(*mesh, inputs={"x": x}), threads=1)
+    assert (y == x.sum()).all()
+    assert cycles == 93 + sum(mesh)
+
+
+@pytest.mark.parametrize("mesh", [(3, 3), (6, 1), (6, 5), (14, 14)], ids=str)
+def test_the_longest_vector_that_goes_to_the_centre_gains_by_it(mesh):
+    lengths = [make(allreduce, mesh, words) for words in range(1, 40)]
+    job = [each for each in lengths if allreduce.method(each) == "centre"][-1]
+    chain = replace(job, settings={"method": "chain"})
+    assert solve(allreduce, job, threads=1)[1] < solve(allreduce, chain, threads=1)[1]
+
+
+@pytest.mark.parametrize(
+    ("arch", "words", "method"),
+    [
+        (replace(WSE2, sram_bytes=1024), 192, "centre"),
+        (replace(WSE2, sram_bytes=1024), 193, "chain"),
+        (replace(WSE3, input_queues=(4, 4, 4)), 1, "chain"),
+        (replace(WSE2, dsrs=(1, 1, 1)), 1, "chain"),
+    ],
+)
+def test_a_tile_too_small_for_the_centre_uses_chains(arch, words, method):
+    job = Job(420, 420, arch, inputs={"x": np.broadcast_to(0.0, (420, 420, words))})
+    assert allreduce.method(job) == method
+    assert allreduce.build(job).check() == []
+
+
 def test_pes_sleep_while_they_wait_for_an_allreduce():
     _, cycles, events = solve(allreduce, make(allreduce, (30, 20), 1))
-    assert cycles == 407
+    assert cycles == 143
     assert np.median(events["awake_cycles"]) == 23
 
 

@@ -199,10 +199,9 @@ def test_arrays_are_converted_as_numpy_would(dtype):
     np.testing.assert_allclose(given, a.astype(float) @ x, rtol=1e-6)
 
 
-def test_a_value_too_big_for_the_format_is_warned_of():
+def test_a_value_too_big_for_the_format_is_refused():
     np.save("b", np.full(37, 1e300))
-    result = run(*INPUTS)
-    assert (result.exit_code, result.stderr) == (0, "warning: overflow encountered in cast\n")
+    assert "b does not fit float32: b[0] is 1e+300, and would become inf" in refusal(*INPUTS)
 
 
 @pytest.mark.parametrize(

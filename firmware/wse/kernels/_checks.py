@@ -1,10 +1,5 @@
 """What several kernels ask of the tile and of their inputs."""
 
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
-
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.kernel import Job
 
@@ -20,7 +15,3 @@ def require(job: Job, what: str, *, has: int, needs: int) -> None:
 def check_shape(job: Job, name: str, shape: tuple[int, ...]) -> None:
     if job.inputs[name].shape != shape:
         raise InputError(f"{name} must have shape {shape}, not {job.inputs[name].shape}")
-
-
-def singles(job: Job, name: str) -> NDArray[Any]:
-    return np.asarray(job.inputs[name], np.float32)

@@ -1,28 +1,28 @@
-"""What broadcast, chain-reduce and allreduce share. PE (0, 0) is their root. See collective.s."""
+"""What broadcast, chain-reduce and allreduce share. See collective.s."""
 
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WEST, InputError, Program, Rect
+from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WEST, Direction, InputError, Program, Rect
 from waferlab.firmware.wse.assembly import assemble_file
+from waferlab.firmware.wse.fabric import directions_in
 from waferlab.firmware.wse.kernel import Arrays, Input, Job, Runner, Setting, positive
-from waferlab.firmware.wse.kernels._checks import check_shape, require, singles
-from waferlab.firmware.wse.regions import Indices
+from waferlab.firmware.wse.kernels import _sums
+from waferlab.firmware.wse.kernels._checks import check_shape, require
+from waferlab.firmware.wse.regions import PE, Indices, Mask, edge_of
 
 SOURCE = Path(__file__).with_name("collective.s")
 SETTINGS = {"words": Setting("the vector's length: by default 1, or that of x", positive)}
 ON_EACH_PE = {"x": Input("a vector for each PE, as [height, width, words]")}
-ROOT = Rect(0, 0)
+CORNER = (0, 0)
 
-# A color has one route in a PE, so along a chain the sums alternate between two.
-_ROW_COLORS, _COLUMN_COLORS, _COPY_COLOR = (0, 1), (2, 3), 4
-_PARTS = ("ROW_IN", "COLUMN_IN", "SUM_OUT", "COPY_IN", "COPY_OUT")
+_COPY_COLOR, _COPY_QUEUE = 4, 1  # the sums have the colors below
 _NONE = -1
-_CODE_BYTES = 128  # at most
+_CODE_BYTES = 128  # at most, in a chain
 
-Parts = dict[str, Indices]  # each PE's color for each of _PARTS, or _NONE
+Parts = dict[str, Indices]  # for each PE, what collective.s is told; _NONE if it has no such part
 
 
 def words(job: Job) -> int:
@@ -37,63 +37,83 @@ def example_on_each_pe(job: Job, random: np.random.Generator) -> Arrays:
     return {"x": random.standard_normal((job.height, job.width, words(job)), np.float32)}
 
 
-def build(job: Job, *, reduces: bool, broadcasts: bool) -> Program:
-    check_shape(job, "x", (job.height, job.width, words(job)) if reduces else (words(job),))
+def build(job: Job, stages: list[_sums.Stage], copy_from: PE | None) -> Program:
+    """The stages of a sum, if there are any; and then a broadcast, if it has a root."""
+    check_shape(job, "x", (job.height, job.width, words(job)) if stages else (words(job),))
     arch, program = job.arch, Program(job.width, job.height, job.arch)
-    require(job, "program colors", has=arch.program_colors, needs=_COPY_COLOR + broadcasts)
+    require(job, "program colors", has=arch.program_colors, needs=_COPY_COLOR + bool(copy_from))
     if not arch.unbound_depth:
-        require(job, "input queues", has=len(arch.input_queues), needs=3)
-    parts = {name: np.full((job.height, job.width), _NONE) for name in _PARTS}
-    if reduces:
-        _route_sums(program, parts)
-    if broadcasts and job.width * job.height > 1:
-        _route_copies(program, parts)
+        needs = 1 + max((stage.queue for stage in stages), default=_COPY_QUEUE)
+        require(job, "input queues", has=len(arch.input_queues), needs=needs)
+    parts: Parts = defaultdict(lambda: np.full((job.height, job.width), _NONE))
+    for number, stage in enumerate(stages):
+        _route_sums(program, parts, number, stage)
+    if copy_from and job.width * job.height > 1:
+        _route_copies(program, parts, copy_from)
 
-    roles = np.ravel_multi_index(
-        tuple(each - _NONE for each in parts.values()), (_COPY_COLOR + 2,) * len(parts)
-    )
+    common = dict.fromkeys(("SUM_OUT", "ADVANCES", "LAST", "COPY_IN", "COPY_OUT"), _NONE)
+    common |= {f"IN_{number}": _NONE for number in range(_sums.MOST_STAGES)}
+    common |= {f"QUEUE_{number}": stage.queue for number, stage in enumerate(stages)}
+    common |= {"WORDS": words(job), "INPUT_QUEUES": len(arch.input_queues)}
+    common |= {"COPY_QUEUE": _COPY_QUEUE}
+    roles = np.zeros((job.height, job.width), np.int64)
+    for each in parts.values():
+        roles = roles * (each.max() - _NONE + 1) + (each - _NONE)
     for role, example in zip(*np.unique(roles, return_index=True), strict=True):
-        defines = {name: int(colors.flat[example]) for name, colors in parts.items()}
-        defines |= {"WORDS": words(job), "INPUT_QUEUES": len(arch.input_queues)}
+        defines = common | {name: int(each.flat[example]) for name, each in parts.items()}
         program.place(assemble_file(SOURCE, arch=arch, defines=defines), roles == role)
     return program
 
 
-def _route_sums(program: Program, parts: Parts) -> None:
-    """Westwards along every row, and then northwards along the first column."""
+def _route_sums(program: Program, parts: Parts, number: int, stage: _sums.Stage) -> None:
+    def pes(positions: list[int]) -> Mask:
+        mask = np.zeros((program.height, program.width), bool)
+        stage.along(mask)[np.ix_(stage.lines, positions)] = True
+        return mask
+
+    rising = EAST if stage.in_rows else SOUTH
+    ways: dict[tuple[int, Direction], list[_sums.Link]] = defaultdict(list)
+    for link in stage.links:
+        ways[link.color, rising if link.to > link.sender else rising.opposite].append(link)
+    for (color, heading), links in ways.items():
+        senders, counts = pes([link.sender for link in links]), Counter(link.to for link in links)
+        passed = pes([*{at for link in links for at in link.passes}])
+        program.route(color, heading.opposite, heading, passed)
+        program.route(color, RAMP, heading, senders)
+        program.route(color, heading.opposite, RAMP, pes([*counts]))
+        parts["SUM_OUT"][senders] = color
+        if (on_the_way := senders & passed).any():
+            program.switch(color, on_the_way, rx1=heading.opposite)
+            parts["ADVANCES"][on_the_way] = 1
+        for count in set(counts.values()):
+            receivers = pes([at for at in counts if counts[at] == count])
+            for name, value in ((f"IN_{number}", color), (f"COUNT_{number}", count)):
+                parts[name][receivers] = value
+            parts["LAST"][receivers] = number
+
+
+def _route_copies(program: Program, parts: Parts, root: PE) -> None:
+    """Both ways along the root's row, and from there both ways along every column."""
     y, x = np.indices((program.height, program.width))
-    for part, colors, heading, chain, position, length in (
-        ("ROW_IN", _ROW_COLORS, WEST, x >= 0, x, program.width),
-        ("COLUMN_IN", _COLUMN_COLORS, NORTH, x == 0, y, program.height),
-    ):
-        for parity, color in enumerate(colors):
-            senders = chain & (position % 2 == parity) & (position > 0)
-            receivers = chain & (position % 2 != parity) & (position < length - 1)
-            program.route(color, RAMP, heading, senders)
-            program.route(color, heading.opposite, RAMP, receivers)
-            parts["SUM_OUT"][senders] = parts[part][receivers] = color
-
-
-def _route_copies(program: Program, parts: Parts) -> None:
-    """Eastwards along the first row, and from there down every column."""
-    width, height, color = program.width, program.height, _COPY_COLOR
-    down = (SOUTH,) * (height > 1)
-    program.route(color, NORTH, (RAMP, SOUTH))
-    program.route(color, NORTH, RAMP, Rect(0, height - 1, width))
-    program.route(color, WEST, (RAMP, EAST, *down), Rect(0, 0, width))
-    program.route(color, WEST, (RAMP, *down), Rect(width - 1, 0))
-    program.route(color, RAMP, (EAST,) * (width > 1) + down, ROOT)
-    parts["COPY_IN"].flat[1:] = parts["COPY_OUT"].flat[0] = color
+    east, south = x - root[0], y - root[1]
+    goes = {WEST: (east <= 0) & (south == 0), EAST: (east >= 0) & (south == 0)}
+    goes |= {NORTH: south <= 0, SOUTH: south >= 0}
+    is_root = (east == 0) & (south == 0)
+    targets = ~is_root << RAMP
+    for side, mask in goes.items():
+        targets |= (mask & ~edge_of(side, program.width, program.height)) << side
+    sources = np.select(
+        [south < 0, south > 0, east < 0, east > 0], [SOUTH, NORTH, EAST, WEST], RAMP
+    )
+    for source in Direction:
+        for mask in np.unique(targets[sources == source]).tolist():
+            where = (sources == source) & (targets == mask)
+            program.route(_COPY_COLOR, source, directions_in(mask), where)
+    parts["COPY_IN"][~is_root] = parts["COPY_OUT"][is_root] = _COPY_COLOR
 
 
 def run(job: Job, device: Runner) -> Arrays:
-    x = singles(job, "x")
-    device.write("x", x, ROOT if x.ndim == 1 else None)
+    x = job.converted("x", np.float32)
+    device.write("x", x, Rect(*CORNER) if x.ndim == 1 else None)
     device.launch("main")
     return {"y": device.read("x", np.float32)}
-
-
-def chained_sum(terms: NDArray[np.float32], axis: int) -> NDArray[np.float32]:
-    """In the order of the chain, so to the bit. A bound on rounding could hide a missing PE."""
-    with np.errstate(all="ignore"):
-        return np.asarray(np.flip(terms, axis).cumsum(axis).take(-1, axis))

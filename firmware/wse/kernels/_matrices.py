@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
@@ -45,9 +45,9 @@ def round_up(value: int, multiple: int) -> int:
     return value + -value % multiple
 
 
-def padded(array: NDArray[Any], dtype: DTypeLike, *shape: int) -> NDArray[Any]:
-    """Converted, with zeros after it on each axis."""
-    whole = np.zeros(shape, dtype)
+def padded(array: NDArray[Any], *shape: int) -> NDArray[Any]:
+    """With zeros after it on each axis."""
+    whole = np.zeros(shape, array.dtype)
     whole[tuple(map(slice, array.shape))] = array
     return whole
 
@@ -95,8 +95,7 @@ class RunningSum:
             before = self.bound + np.where(where, bound, 0)
             size = np.where(np.isfinite(self.value), np.abs(self.value), 0) + before
             step = float(info.eps) / 2 * np.maximum(size, float(info.smallest_normal))
-        # Where a partial sum may overflow, even a right run can give any infinity, or NaN.
-        self.bound = np.where(size > float(info.max), np.inf, before + np.where(where, step, 0))
+        self.bound = before + np.where(where, step, 0)
 
     def expected(self) -> Expected:
         return Expected(self.value, self.bound)

@@ -5,7 +5,7 @@ import numpy as np
 from waferlab.firmware import Program
 from waferlab.firmware.wse.kernel import Arrays, Expected, Input, Job, Kernel
 from waferlab.firmware.wse.kernels import _collective
-from waferlab.firmware.wse.kernels._checks import singles
+from waferlab.firmware.wse.kernels._reference import to_the_bit
 
 
 def example(job: Job, random: np.random.Generator) -> Arrays:
@@ -13,12 +13,11 @@ def example(job: Job, random: np.random.Generator) -> Arrays:
 
 
 def build(job: Job) -> Program:
-    return _collective.build(job, reduces=False, broadcasts=True)
+    return _collective.build(job, [], copy_from=_collective.CORNER)
 
 
 def expect(job: Job) -> dict[str, Expected]:
-    x = singles(job, "x")
-    return {"y": Expected(np.broadcast_to(x, (job.height, job.width, len(x))))}
+    return {"y": to_the_bit(job, lambda x: np.broadcast_to(x, (job.height, job.width, len(x))))}
 
 
 KERNEL = Kernel(

@@ -1,22 +1,30 @@
 """PE (0, 0) gets the sum of every PE's vector x, by a chain along each row and one up a column."""
 
+from typing import Any
+
+from numpy.typing import NDArray
+
 from waferlab.firmware import Program
 from waferlab.firmware.wse.kernel import Expected, Job, Kernel
-from waferlab.firmware.wse.kernels import _collective
-from waferlab.firmware.wse.kernels._checks import singles
+from waferlab.firmware.wse.kernels import _collective, _sums
+from waferlab.firmware.wse.kernels._reference import to_the_bit
 
 
 def build(job: Job) -> Program:
-    return _collective.build(job, reduces=True, broadcasts=False)
+    return _collective.build(job, _sums.chains(job.width, job.height), copy_from=None)
 
 
 def expect(job: Job) -> dict[str, Expected]:
-    x = singles(job, "x")
-    y, rows = x.copy(), _collective.chained_sum(x, axis=1)
-    # A row's sum waits in its first PE for the sum of the rows below, if there are any.
-    y[:-1, 0] = rows[:-1]
-    y[0, 0] = _collective.chained_sum(rows, axis=0)
-    return {"y": Expected(y)}
+    along_rows, up_the_column = _sums.chains(job.width, job.height)
+
+    def formula(x: NDArray[Any]) -> NDArray[Any]:
+        y, rows = x.copy(), _sums.summed([along_rows], x)
+        # A row's sum waits in its first PE for the sum of the rows below, if there are any.
+        y[:-1, 0] = rows[:-1, 0]
+        y[0, 0] = _sums.summed([up_the_column], rows)[0, 0]
+        return y
+
+    return {"y": to_the_bit(job, formula)}
 
 
 KERNEL = Kernel(

@@ -1,8 +1,7 @@
 # One PE's part in a sum, a broadcast, or both. _collective.py routes them and defines the capitals.
 #
-#       root <- o <- o          root -> o -> o          A sum is passed on as soon as it is made,
-#        ^                       |      |    |          so a whole row works at once. The routers
-#        o  <-  o <- o           o      o    o          copy a broadcast by themselves.
+# In stage n, the PE adds COUNT_n vectors from the color IN_n to its own. It passes the last sum on
+# as that is made, so a whole chain of PEs works at once. The routers copy a broadcast by themselves.
 #
 # A color of -1 is a part that this PE does not play. It sleeps whenever it waits.
 
@@ -20,9 +19,17 @@
         .endif
         .endm
 
-        # x + the sums that arrive: kept in x, or if these are the last, sent on.
-        .macro  add_from color, queue, is_last
+        # x + the vectors that arrive: kept in x, or if it is the last sum, sent on.
+        .macro  add_from color, queue, count, is_last
         take    \color, \queue
+        .if     \count > 1
+        li      t1, (\count - 1) * WORDS
+        dsr.in  vb1, t0, t1
+        dsr.mem va1, s0, t1
+        li      t1, x + 4 * WORDS
+        dsr.ring va1, s0, t1
+        t.fadds va1, va1, vb1
+        .endif
         .if     \is_last && SUM_OUT >= 0
         t.fadds vd0, va0, vb0
         .else
@@ -40,26 +47,37 @@ main:   li      s0, x
         li      s1, WORDS
         dsr.mem va0, s0, s1
 
+sum:
         .if     SUM_OUT >= 0
         channel dsr.out, vd0, SUM_OUT, 0
         .endif
-        .if     ROW_IN >= 0
-        add_from ROW_IN, 0, (COLUMN_IN < 0)
+        .if     ADVANCES > 0            # the sums from farther out follow this one
+        dsr.options vd0, advance=1
         .endif
-        .if     COLUMN_IN >= 0
-        add_from COLUMN_IN, 2, 1
+        .irp    n, 0, 1, 2, 3, 4, 5
+        .if     IN_\n >= 0
+        add_from IN_\n, QUEUE_\n, COUNT_\n, (LAST == \n)
         .endif
-        .if     SUM_OUT >= 0 && ROW_IN < 0 && COLUMN_IN < 0
+        .endr
+        .if     SUM_OUT >= 0 && LAST < 0
         send_x
         .endif
 
+copy:
         .if     COPY_OUT >= 0
         channel dsr.out, vd0, COPY_OUT, 0
         send_x
         .endif
         .if     COPY_IN >= 0
-        take    COPY_IN, 1
+        take    COPY_IN, COPY_QUEUE
         t.mov32 va0, vb0
+        .endif
+        .if     ADVANCES > 0            # every sum has passed: back to position 0, for the next launch
+        li      t1, SWITCHES + 2 * SUM_OUT
+        lhu     t0, 0(t1)
+        slli    t0, t0, 19              # the position is in bits 14:13
+        srli    t0, t0, 19
+        sh      t0, 0(t1)
         .endif
         host.done
         task.end

@@ -31,6 +31,7 @@ from waferlab.firmware.wse.kernels._matrices import (
     round_up,
     share,
 )
+from waferlab.firmware.wse.kernels._reference import rounded
 from waferlab.firmware.wse.regions import Indices
 
 SOURCE = Path(__file__).with_suffix(".s")
@@ -108,8 +109,8 @@ def _route_line(program: Program, colors: tuple[int, int], onward: Direction, at
 def run(job: Job, device: Runner) -> Arrays:
     plan, width, height = _plan(job), job.width, job.height
     rows, depth, columns = product_shape(job, "A", "B")
-    a = padded(job.inputs["A"], plan.dtype, height * plan.rows, width * plan.a_depth)
-    b = padded(job.inputs["B"], plan.dtype, height * plan.b_depth, width * plan.columns)
+    a = padded(job.converted("A", plan.dtype), height * plan.rows, width * plan.a_depth)
+    b = padded(job.converted("B", plan.dtype), height * plan.b_depth, width * plan.columns)
     a = a.reshape(height, plan.rows, width, -1).transpose(0, 2, 3, 1)
     b = b.reshape(height, plan.b_depth, width, -1).transpose(0, 2, 1, 3)
     y, x = np.indices((height, width))
@@ -128,12 +129,14 @@ def run(job: Job, device: Runner) -> Arrays:
 
 def expect(job: Job) -> dict[str, Expected]:
     dtype = dtype_of(job, "A")
-    a, b = (job.inputs[name].astype(dtype).astype(np.float64) for name in "AB")
-    total = RunningSum(dtype)
-    for column, row in zip(a.T, b, strict=True):
-        with np.errstate(all="ignore"):
+
+    def formula(inputs: Arrays) -> Expected:
+        total = RunningSum(dtype)
+        for column, row in zip(inputs["A"].T, inputs["B"], strict=True):
             total.add(np.outer(column, row))
-    return {"C": total.expected()}
+        return total.expected()
+
+    return {"C": rounded(job, dtype, formula)}
 
 
 def work(job: Job) -> Work:

@@ -29,6 +29,7 @@ from waferlab.firmware.wse.kernels._matrices import (
     round_up,
     share,
 )
+from waferlab.firmware.wse.kernels._reference import rounded
 
 SOURCE = Path(__file__).with_suffix(".s")
 X_COLOR = 0
@@ -93,7 +94,9 @@ def build(job: Job) -> Program:
 
 def run(job: Job, device: Runner) -> Arrays:
     block = _block(job)
-    blocks, x, b = _tiled(job, block)
+    blocks, x, b = _tiled(
+        job, block, {each: job.converted(each, block.dtype) for each in job.inputs}
+    )
     padding = block.pitch // block.dtype.itemsize - block.rows
     by_column = np.pad(blocks.transpose(0, 2, 3, 1), [(0, 0), (0, 0), (0, 0), (0, padding)])
     device.write("A", by_column.reshape(job.height, job.width, -1))
@@ -105,16 +108,17 @@ def run(job: Job, device: Runner) -> Arrays:
 
 
 def expect(job: Job) -> dict[str, Expected]:
-    block = _block(job)
-    blocks, x, b = (array.astype(np.float64) for array in _tiled(job, block))
-    with np.errstate(all="ignore"):
+    block, rows = _block(job), len(job.inputs["A"])
+
+    def formula(inputs: Arrays) -> Expected:
+        blocks, x, b = _tiled(job, block, inputs)
         # Not `@`, since BLAS may skip a zero that meets an infinity.
         terms = (blocks * x).reshape(-1, job.width, block.columns)
         y = terms.sum(axis=(1, 2)) + b.ravel()
         terms[:, 0, 0] += b.ravel()
-        bound = _rounding_bound(terms, block.dtype)
-    rows = len(job.inputs["A"])
-    return {"y": Expected(y[:rows], bound[:rows])}
+        return Expected(y[:rows], _rounding_bound(terms, block.dtype)[:rows])
+
+    return {"y": rounded(job, block.dtype, formula)}
 
 
 def work(job: Job) -> Work:
@@ -134,9 +138,7 @@ def _rounding_bound(terms: NDArray[np.float64], dtype: np.dtype[Any]) -> NDArray
     sums = np.abs(np.hstack([within.reshape(len(terms), -1), across]))
     longest_chain = terms.shape[1] + terms.shape[2]
     steps = np.maximum(sums, float(info.smallest_normal))
-    bound = roundoff * steps.sum(axis=1) * (1 + roundoff) ** longest_chain
-    # Where a partial sum may overflow, even a right run can give any infinity, or NaN.
-    return np.where(sums.max(axis=1) + bound > float(info.max), np.inf, bound)
+    return np.asarray(roundoff * steps.sum(axis=1) * (1 + roundoff) ** longest_chain)
 
 
 def _block(job: Job) -> Block:
@@ -208,17 +210,16 @@ def _assemble(job: Job, block: Block, role: Role) -> Image:
     return assemble_file(SOURCE, arch=job.arch, defines=defines)
 
 
-def _tiled(job: Job, block: Block) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-    """A as [PE y, row, PE x, column], x as [PE x, column] and b as [PE y, row], converted."""
+def _tiled(
+    job: Job, block: Block, inputs: Arrays
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """A as [PE y, row, PE x, column], x as [PE x, column] and b as [PE y, row]."""
     rows, columns = job.height * block.rows, job.width * block.columns
-
-    a, x, b = job.inputs["A"], job.inputs["x"], job.inputs.get("b", np.zeros(0))
+    a, x, b = inputs["A"], inputs["x"], inputs.get("b", np.zeros(0, inputs["A"].dtype))
     return (
-        padded(a, block.dtype, rows, columns).reshape(
-            job.height, block.rows, job.width, block.columns
-        ),
-        padded(x.ravel(), block.dtype, columns).reshape(job.width, block.columns),
-        padded(b.ravel(), block.dtype, rows).reshape(job.height, block.rows),
+        padded(a, rows, columns).reshape(job.height, block.rows, job.width, block.columns),
+        padded(x.ravel(), columns).reshape(job.width, block.columns),
+        padded(b.ravel(), rows).reshape(job.height, block.rows),
     )
 
 

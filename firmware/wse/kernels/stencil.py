@@ -20,8 +20,9 @@ from waferlab.firmware.wse.kernel import (
     Work,
     positive,
 )
-from waferlab.firmware.wse.kernels._checks import check_shape, require, singles
+from waferlab.firmware.wse.kernels._checks import check_shape, require
 from waferlab.firmware.wse.kernels._matrices import RunningSum, best_placing, padded, share
+from waferlab.firmware.wse.kernels._reference import rounded
 from waferlab.firmware.wse.regions import Indices
 
 SOURCE = Path(__file__).with_suffix(".s")
@@ -63,7 +64,7 @@ def _weights(job: Job) -> NDArray[Any]:
     if "weights" not in job.inputs:
         return DIFFUSION
     check_shape(job, "weights", (7,))
-    return singles(job, "weights")
+    return job.converted("weights", np.float32)
 
 
 def build(job: Job) -> Program:
@@ -94,10 +95,10 @@ def run(job: Job, device: Runner) -> Arrays:
 
     # A block at the far edges is smaller, and its cells close up.
     cells = rows * columns * block[2]
-    numbers = by_pe(padded(np.arange(1, u.size + 1).reshape(u.shape), np.int64, *whole))
+    numbers = by_pe(padded(np.arange(1, u.size + 1).reshape(u.shape), *whole))
     order, held = numbers[numbers > 0] - 1, np.arange(numbers.shape[2]) < cells[..., None]
     blocks = np.zeros(held.shape, np.float32)
-    blocks[held] = singles(job, "u").ravel()[order]
+    blocks[held] = job.converted("u", np.float32).ravel()[order]
     shape = np.broadcast_arrays(block[2], columns * block[2], cells, sides)
     device.write("blocks", blocks)
     device.write("shape", np.dstack(shape).astype(np.uint32))
@@ -110,11 +111,13 @@ def run(job: Job, device: Runner) -> Arrays:
 
 
 def expect(job: Job) -> dict[str, Expected]:
-    weights, value = _weights(job).astype(np.float64), singles(job, "u").astype(np.float64)
-    bound = np.zeros_like(value)
-    for _ in range(job.settings["steps"]):
-        total = RunningSum(np.float32)
-        with np.errstate(all="ignore"):
+    steps = job.settings["steps"]
+
+    def formula(inputs: Arrays) -> Expected:
+        weights, value = inputs.get("weights", DIFFUSION.astype(np.float64)), inputs["u"]
+        bound = np.zeros_like(value)
+        for _ in range(steps):
+            total = RunningSum(np.float32)
             total.add(weights[0] * value, abs(weights[0]) * bound)
             for at, weight in enumerate(weights[1:]):
                 axis, shift = at // 2, 1 - 2 * (at % 2)
@@ -122,8 +125,10 @@ def expect(job: Job) -> dict[str, Expected]:
                 inside.swapaxes(0, axis)[0 if shift > 0 else -1] = False
                 moved, error = (np.roll(each, shift, axis) for each in (value, bound))
                 total.add(weight * moved, abs(weight) * error, inside)
-        value, bound = total.value, total.bound
-    return {"v": Expected(value, bound)}
+            value, bound = total.value, total.bound
+        return Expected(value, bound)
+
+    return {"v": rounded(job, np.float32, formula, factors=steps + 1)}
 
 
 def work(job: Job) -> Work:

@@ -30,6 +30,7 @@ from waferlab.firmware.wse.kernels._matrices import (
     round_up,
     share,
 )
+from waferlab.firmware.wse.kernels._reference import rounded
 
 SOURCE = Path(__file__).with_suffix(".s")
 WEIGHT_COLOR, RETURN_COLOR = 0, 3
@@ -109,9 +110,9 @@ def build(job: Job) -> Program:
 def run(job: Job, device: Runner) -> Arrays:
     """Row m of Y ends up on column m mod width. When those are full, the host empties them."""
     plan, width, height = _plan(job), job.width, job.height
-    weights, x = _tiled(job, plan)
+    weights, x = _tiled(job, plan, {name: job.converted(name, np.float16) for name in "WX"})
     blocks = x.reshape(width, plan.hidden, height, plan.tokens).transpose(2, 0, 1, 3)
-    spaced = padded(blocks, np.float16, height, width, plan.hidden, plan.pitch)
+    spaced = padded(blocks, height, width, plan.hidden, plan.pitch)
     device.write("X", spaced.reshape(height, width, -1))
     parts = []
     for first in range(0, len(weights), plan.slots * width):
@@ -152,26 +153,25 @@ def _wavelets(weights: NDArray[Any], plan: Plan) -> tuple[NDArray[np.uint32], ND
 
 
 def expect(job: Job) -> dict[str, Expected]:
-    plan = _plan(job)
-    weights, x = (each.astype(np.float64) for each in _tiled(job, plan))
-    x, rows = x.reshape(job.width, plan.hidden, -1), np.arange(len(weights))
-    total = RunningSum(np.float16)
-    for step in range(1, job.width + 1):  # round the ring
-        columns, partial = (rows + step) % job.width, RunningSum(np.float16)
-        for at in range(plan.hidden):
-            weight = weights[rows, columns, at, None]
-            with np.errstate(all="ignore"):
+    plan, tokens = _plan(job), job.inputs["X"].shape[1]
+
+    def formula(inputs: Arrays) -> Expected:
+        weights, x = _tiled(job, plan, inputs)
+        x, rows = x.reshape(job.width, plan.hidden, -1), np.arange(len(weights))
+        total = RunningSum(np.float16)
+        for step in range(1, job.width + 1):  # round the ring
+            columns, partial = (rows + step) % job.width, RunningSum(np.float16)
+            for at in range(plan.hidden):
+                weight = weights[rows, columns, at, None]
                 partial.add(weight * x[columns, at], where=weight != 0)
-        total.add(partial.value, partial.bound)
-    return {
-        "Y": Expected(
-            *(np.asarray(each)[:, : job.inputs["X"].shape[1]] for each in total.expected())
-        )
-    }
+            total.add(partial.value, partial.bound)
+        return Expected(total.value[:, :tokens], total.bound[:, :tokens])
+
+    return {"Y": rounded(job, np.float16, formula)}
 
 
 def work(job: Job) -> Work:
-    weights = int(np.count_nonzero(job.inputs["W"].astype(np.float16)))
+    weights = int(np.count_nonzero(job.converted("W", np.float16)))
     return Work(weights * job.inputs["X"].shape[1], "fmach")
 
 
@@ -187,12 +187,12 @@ def _fit(job: Job, rows: int, depth: int, columns: int) -> Plan:
     return least._replace(slots=min(1 + spare, share(rows, job.width)))
 
 
-def _tiled(job: Job, plan: Plan) -> tuple[NDArray[Any], NDArray[Any]]:
-    """W as [row, PE x, hidden], and X, converted and padded."""
-    weights, depth = job.inputs["W"], job.width * plan.hidden
+def _tiled(job: Job, plan: Plan, inputs: Arrays) -> tuple[NDArray[Any], NDArray[Any]]:
+    """W as [row, PE x, hidden], and X, padded."""
+    weights, depth = inputs["W"], job.width * plan.hidden
     return (
-        padded(weights, np.float16, len(weights), depth).reshape(-1, job.width, plan.hidden),
-        padded(job.inputs["X"], np.float16, depth, job.height * plan.tokens),
+        padded(weights, len(weights), depth).reshape(-1, job.width, plan.hidden),
+        padded(inputs["X"], depth, job.height * plan.tokens),
     )
 
 

@@ -26,7 +26,8 @@ from waferlab.firmware.wse.kernel import (
     Work,
     positive,
 )
-from waferlab.firmware.wse.kernels._checks import check_shape, require, singles
+from waferlab.firmware.wse.kernels._checks import check_shape, require
+from waferlab.firmware.wse.kernels._reference import to_the_bit
 from waferlab.firmware.wse.regions import Indices, Mask
 
 SOURCE = Path(__file__).with_suffix(".s")
@@ -86,7 +87,7 @@ def build(job: Job) -> Program:
 
 
 def run(job: Job, device: Runner) -> Arrays:
-    device.write("values", singles(job, "values"))
+    device.write("values", job.converted("values", np.float32))
     device.write("sums", np.zeros(RING, np.float32))
     device.launch("traffic")
     return {"sums": device.read("sums", np.float32)}
@@ -94,9 +95,9 @@ def run(job: Job, device: Runner) -> Arrays:
 
 def expect(job: Job) -> dict[str, Expected]:
     plan, words, slots = _plan(job), _words(job), np.arange(RING)
-    values = singles(job, "values").reshape(-1, RING)
-    sums = np.zeros((job.height, job.width, RING), np.float32)
-    with np.errstate(all="ignore"):
+
+    def formula(given: NDArray[Any]) -> NDArray[Any]:
+        values, sums = given.reshape(-1, RING), np.zeros_like(given)
         sent = _add_half(values, np.roll(values, -SKEW, axis=1))
         for pes, step in ((plan.sends == NONE, 1), (plan.sends != NONE, SAMPLE)):
             kept = range((words - 1) % step, words, step)
@@ -106,7 +107,9 @@ def expect(job: Job) -> dict[str, Expected]:
                 part = np.s_[:, : len(kept) - done]
                 totals[part] = _add_half(totals[part], terms[part])
             sums[pes] = totals
-    return {"sums": Expected(sums)}
+        return sums
+
+    return {"sums": to_the_bit(job, formula)}
 
 
 def work(job: Job) -> Work:
@@ -114,9 +117,9 @@ def work(job: Job) -> Work:
     return Work(job.width * job.height * words + senders * -(-words // SAMPLE), "fmacs")
 
 
-def _add_half(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float32]:
+def _add_half(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
     """a + b / 2 with the bits of a fused multiply-add: float64 is wide enough to round twice."""
-    return np.asarray(a + b.astype(np.float64) / 2, np.float32)
+    return np.asarray(a + b.astype(np.float64) / 2, a.dtype)
 
 
 def _words(job: Job) -> int:
