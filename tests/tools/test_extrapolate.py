@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from waferlab.firmware import WSE2
+from waferlab.firmware.wse.kernels import allreduce
 from waferlab.tools.cli import main
+from waferlab.tools.extrapolate.subjects import stand_in
 from waferlab.tools.tables import scaled
 
 FEW = ("--sizes", "2,3,4x2,5,6,8")
@@ -63,8 +66,9 @@ def report(*arguments, status=0):
 
 
 def test_a_prediction_against_a_run_of_sixteen_times_the_pes():
-    found = report("extrapolate", "allreduce", "--mesh", "72x60")
-    real = report("run", "allreduce", "--mesh", "72x60")
+    asked = "allreduce", "--mesh", "72x60", "--set", "method=chain"
+    found, real = report("extrapolate", *asked), report("run", *asked)
+    assert not found["simulated"]
     assert 16 * found["largest_run"] <= 72 * 60
     assert found["low"] == found["cycles"] == found["high"] == real["cycles"]
     assert found["law"] == "7 + 8 (W + H)"
@@ -137,8 +141,20 @@ def test_a_law_that_fails_gives_no_number(tmp_path):
     assert "No number is given" in (tmp_path / "r.html").read_text()
 
 
-def test_a_small_mesh_is_just_run():
-    assert report("extrapolate", "broadcast", "--mesh", "4x4")["cycles"] == 24
+def test_a_small_mesh_is_simulated_and_labelled_so():
+    found = report("extrapolate", "broadcast", "--mesh", "64x64")
+    assert (found["cycles"], found["simulated"], len(found["runs"])) == (144, True, 1)
+    assert "simulated" in invoke("extrapolate", "broadcast", "--mesh", "4x4").stdout
+
+
+def test_a_mesh_is_simulated_if_its_law_fails_and_it_may_be(tmp_path):
+    (tmp_path / "spin.py").write_text(
+        SPINNER.replace("10 + 100 * (job.width > 6)", "job.width % 7 + 1")
+    )
+    asked = "extrapolate", "spin.py", "--mesh", "70x60"
+    found, real = report(*asked), report("run", *asked[1:])
+    assert (found["simulated"], found["cycles"]) == (True, real["cycles"])
+    assert report(*asked, "--largest-run", "256", status=1)["cycles"] is None
 
 
 def test_the_work_on_each_pe_must_stay_the_same():
@@ -166,6 +182,7 @@ def test_a_csl_project(tmp_path):
         (("--system", "cs2"), 2, "either a kernel or --command"),
         (("gemm", "--system", "cs2", "--sizes", "2,3,3"), 2, "at least 4 different sizes"),
         (("gemm", "--system", "cs2", "--set", "block=900"), 2, "at 8x8 on wse2: a float32 product"),
+        (("allreduce", "--system", "cs2", *FEW), 2, "a side under 14 PEs"),
         (("--system", "cs2", "--command", "true"), 2, "no command has {width}"),
         (("--system", "cs2", "--command", "echo {width}"), 2, "ran no cycles"),
         (("--system", "cs2", "--command", "echo no {width}; exit 3"), 1, "ended with 3"),
@@ -194,6 +211,18 @@ def test_the_published_allreduce_takes_a_cycle_for_each_hop_of_the_diameter():
     assert report("extrapolate", kernel, "--system", "cs1", "--sizes", sizes)["law"].endswith(
         "+ (W + H)"
     )
+
+
+def test_a_wafers_allreduce_is_predicted_from_meshes_that_behave_as_it_does():
+    found = report("extrapolate", "allreduce", "--system", "cs2", "--largest-run", "400")
+    assert (found["law"], found["cycles"]) == ("93 + (W + H)", 1846)
+    assert min(min(each["width"], each["height"]) for each in found["runs"]) == 14
+
+
+def test_the_small_runs_use_the_method_that_the_target_would():
+    job = {"words": "1000"}, WSE2
+    assert stand_in(allreduce.KERNEL, *job, (757, 996)) == ({"method": "centre", **job[0]}, 1)
+    assert stand_in(allreduce.KERNEL, *job, (99, 99)).settings["method"] == "chain"
 
 
 def test_si_prefixes():

@@ -9,13 +9,13 @@ import click
 
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.outputs import check_outputs, save_output
-from waferlab.firmware.wse.arch import WSE2
+from waferlab.firmware.wse.arch import WSE2, Arch
 from waferlab.firmware.wse.arch_file import load_arch
 from waferlab.firmware.wse.systems import SYSTEMS
 from waferlab.tools import kernel_file, options
 from waferlab.tools.extrapolate import report, sizes, subjects
 from waferlab.tools.extrapolate.laws import Size
-from waferlab.tools.extrapolate.study import Goal, Subject, spelled, study
+from waferlab.tools.extrapolate.study import Goal, Study, Subject, spelled, study, study_or_run
 from waferlab.tools.tables import table
 
 _POSITIVE = click.FloatRange(0, 1000, min_open=True)
@@ -104,14 +104,22 @@ def extrapolate(
     # Tiles are compared at one clock: by default that of the first one's system.
     like = SYSTEMS[system or f"cs{next(iter(archs)).generation}"]
     goal = Goal(target, clock or like.clock_ghz, like.wafers, tolerance / 100)
-    budget = largest_run or (sizes.SMALLEST_BUDGET if commands else sizes.default_budget(target))
-    plan = sizes.given(given_sizes) if given_sizes else sizes.automatic(target, budget)
     with ExitStack() as stack:
-        subject: Subject = partial(subjects.run_commands, commands, figure, archs)
-        if name:
-            kernel = stack.enter_context(kernel_file.opened(kernel_file.find(name)))
-            subject = partial(subjects.run_kernel, kernel, settings, seed)
-        studies = [study(subject, arch, plan, goal) for arch in archs]
+        kernel = stack.enter_context(kernel_file.opened(kernel_file.find(name))) if name else None
+
+        def studied(arch: Arch) -> Study:
+            subject: Subject = partial(subjects.run_commands, commands, figure, archs)
+            least, budget = 1, sizes.SMALLEST_BUDGET
+            if kernel:
+                pinned, least = subjects.stand_in(kernel, settings, arch, target)
+                subject = partial(subjects.run_kernel, kernel, pinned, seed)
+                budget = sizes.default_budget(target, least)
+            if given_sizes:
+                return study(subject, arch, sizes.given(given_sizes, target, least), goal)
+            plan = sizes.automatic(target, largest_run or budget, least)
+            return (study if largest_run else study_or_run)(subject, arch, plan, goal)
+
+        studies = [studied(arch) for arch in archs]
     results = [each.result for each in studies]
     failure = "\n".join(
         f"on {each['arch']}, {each['failure']}" for each in results if each["failure"]

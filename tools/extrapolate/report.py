@@ -35,8 +35,9 @@ def _column(result: Result, goal: Goal) -> dict[str, str | None]:
         "tile": result["arch"],
         "mesh": spelled(goal.mesh) + f", on each of {goal.wafers} wafers" * (goal.wafers > 1),
         "cycles": f"{result['cycles']:,}" if result["ok"] else "unknown",
-        "low, high": f"{result['low']:,}, {result['high']:,}" if result["ok"] else None,
-        "law": result["law"] if fits else "none: that mesh was run",
+        "source": "predicted by the law" if fits else "simulated: the RTL ran on that mesh",
+        "low, high": f"{result['low']:,}, {result['high']:,}" if fits and result["ok"] else None,
+        "law": result["law"] if fits else None,
         "test": f"{verdict}, with {fits} sizes fitted and {tests} held out" if fits else None,
         "largest run": f"{result['largest_run']:,} PEs",
         "clock": f"{goal.clock_ghz:g} GHz" if goal.clock_ghz else "unknown: give --clock",
@@ -50,14 +51,14 @@ def _column(result: Result, goal: Goal) -> dict[str, str | None]:
 
 def page(title: str, studies: Sequence[Study], goal: Goal) -> str:
     template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
-    plots = (
-        base64.b64encode(pictures.rendered(_plots(each, goal), "svg")).decode() for each in studies
-    )
+    sections = [
+        (each.result, base64.b64encode(pictures.rendered(_plots(each, goal), "svg")).decode())
+        for each in studies
+        if not each.result["simulated"]
+    ]
     results = [each.result for each in studies]
     parsed: jinja2.Template = jinja2.Template(template, autoescape=True)
-    return parsed.render(
-        title=title, summary=summary(results, goal), sections=zip(results, plots, strict=True)
-    )
+    return parsed.render(title=title, summary=summary(results, goal), sections=sections)
 
 
 def _plots(study: Study, goal: Goal) -> Any:

@@ -9,7 +9,7 @@ import click
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.tools.extrapolate.laws import Law, Prediction, Size, predict
-from waferlab.tools.extrapolate.sizes import Plan
+from waferlab.tools.extrapolate.sizes import LARGEST_LAST_RESORT, Plan, just
 from waferlab.tools.extrapolate.subjects import Measurement
 
 Subject = Callable[[Arch, Size], Measurement]
@@ -36,6 +36,15 @@ def spelled(size: Size) -> str:
     return f"{size[0]}x{size[1]}"
 
 
+def study_or_run(subject: Subject, arch: Arch, plan: Plan, goal: Goal) -> Study:
+    """If the law fails, a target that is small enough is simulated instead."""
+    found = study(subject, arch, plan, goal)
+    if found.result["ok"] or not plan.fit or math.prod(goal.mesh) > LARGEST_LAST_RESORT:
+        return found
+    click.echo(f"no law passes its test, so {spelled(goal.mesh)} is simulated", err=True)
+    return study(subject, arch, just(goal.mesh), goal)
+
+
 def study(subject: Subject, arch: Arch, plan: Plan, goal: Goal) -> Study:
     runs = _measured(subject, arch, plan)
 
@@ -60,6 +69,7 @@ def study(subject: Subject, arch: Arch, plan: Plan, goal: Goal) -> Study:
         "failure": failure,
         "arch": arch.name,
         **dict.fromkeys(("cycles", "low", "high", *FIGURES)),
+        "simulated": not plan.fit,
         "law": str(found.law),
         "test_error": found.error,
         "largest_run": max(map(math.prod, runs)),

@@ -17,7 +17,7 @@ from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.sdk.runtime import STATISTICS_VARIABLE
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.kernel import Kernel
+from waferlab.firmware.wse.kernel import Kernel, StandIn
 from waferlab.firmware.wse.program import Program
 from waferlab.tools import jobs
 from waferlab.tools.extrapolate.laws import Size
@@ -41,6 +41,15 @@ def _setting(text: str, size: Size) -> str:
     filled = _with_size(text, size)
     is_product = filled != text and re.fullmatch(r"\d{1,9}(\*\d{1,9}){0,9}", filled)
     return str(math.prod(map(int, filled.split("*")))) if is_product else filled
+
+
+def stand_in(kernel: Kernel, settings: Mapping[str, str], arch: Arch, target: Size) -> StandIn:
+    """The user's settings, with those that make small meshes behave as the target does."""
+    if not kernel.stand_in:
+        return StandIn(settings)
+    texts = {name: _setting(each, target) for name, each in settings.items()}
+    found = jobs.call(kernel, "stand_in", StandIn, jobs.bare_job(kernel, target, arch, texts))
+    return StandIn({**found.settings, **settings}, found.side)
 
 
 def run_kernel(
