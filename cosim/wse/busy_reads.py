@@ -74,7 +74,7 @@ class BusyReads:
         before = [await link.read_register(mask, reg.EVENTS, each) for each in _COUNTS]
         await link.settle(_LOOK_CYCLES, grace=False)
         after = [await link.read_register(mask, reg.EVENTS, each) for each in _COUNTS]
-        changed: Mask = np.not_equal(before, after).any(axis=(0, -1))
+        changed: Mask = np.not_equal(before, after).sum(axis=(0, -1)) > 0
         return changed
 
     def _warning(self, name: str, mask: Mask, reason: str, site: str) -> str:

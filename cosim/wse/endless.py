@@ -66,7 +66,8 @@ def _trapped(program: Program, positions: NDArray[Any]) -> Mask:
         image = program.images[key >> 16]
         if not _has_way_out(image.data[: image.code_end], key & 0xFFFF, instructions):
             trapped.append(key)
-    return np.isin(keys, trapped) & running
+    found: Mask = np.isin(keys, trapped) & running
+    return found
 
 
 def _has_way_out(code: bytes, pc: int, instructions: InstructionSet) -> bool:

@@ -2,6 +2,7 @@
 
 import sys
 import traceback
+from functools import cache
 
 from waferlab.cosim.mpi import world
 
@@ -24,3 +25,6 @@ def warn(message: str) -> None:
     """Not through `warnings`, whose line would be ours, and which scripts often silence."""
     if world.first:
         print(f"warning: {message}", file=sys.stderr)
+
+
+warn_once = cache(warn)  # for a message with its `site`, which a loop would repeat

@@ -47,7 +47,7 @@ class Profile:
 
     @property
     def cycles(self) -> int:
-        """As the PEs count them, so without loading and copies."""
+        """From the program's first work to its last, so without the copies before and after."""
         return len(self._clocks)
 
     def take(self, batch: Batch) -> None:
@@ -55,8 +55,7 @@ class Profile:
         batch = batch.only(batch.cycles < self._window.stop)
         inside, pes = batch.cycles >= self._window.start, batch.y * self._program.width + batch.x
         self._halted[pes[batch.field(layout, "fault", "valid") > 0]] = True
-        if (clocks := batch.field(layout, "clock")[inside]).size:
-            self._clocks = range(self._clocks.start if self._clocks else clocks[0], clocks[-1] + 1)
+        active = (batch.field(layout, "working") | batch.field(layout, "busy")) > 0
         for side in COMPASS:
             valid, colors = (
                 batch.field(layout, f"out_{side.name.lower()}", n) for n in ("valid", "color")
@@ -64,6 +63,10 @@ class Profile:
             leaves = inside & (valid > 0) & (colors < len(self.colors))
             np.add.at(self.links[side], pes[leaves], 1)
             np.add.at(self.colors, colors[leaves], 1)
+            active |= leaves
+        active &= inside & (batch.field(layout, "hold") == 0)
+        if (clocks := batch.field(layout, "clock")[active]).size:
+            self._clocks = range(self._clocks.start if self._clocks else clocks[0], clocks[-1] + 1)
         working = np.flatnonzero(batch.field(layout, "working"))
         if working.size:
             working = working[np.argsort(pes[working], kind="stable")]

@@ -100,7 +100,7 @@ class Snapshot:
             queue_colors=np.where(bound, color, np.uint16(NO_COLOR)),
             task_words=await link.read_register(everywhere, reg.TASK),
             launched=launched,
-            has_messages=messages.any(axis=-1),
+            has_messages=messages.sum(axis=-1) > 0,
         )
 
     def operations(self, pe: PE) -> list[Operation]:

@@ -16,13 +16,14 @@ from numpy.typing import NDArray
 
 from waferlab.cosim.wse import host_places
 from waferlab.cosim.wse.device import Device
-from waferlab.cosim.wse.notices import warn
+from waferlab.cosim.wse.notices import site, warn
 from waferlab.cosim.wse.reports import CycleLimit, Faulted, Stalled
 from waferlab.cosim.wse.sdk.simprint import Log
 from waferlab.firmware.wse.labels import ARGUMENTS, BARRIER
 from waferlab.firmware.wse.regions import Mask, Rect, Where
 
 POLLS = 100  # of a task that cannot finish, with no command between them, before that is a stall
+_CLAIMS_KEPT = 64
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,24 @@ class Commands:
         self.device, self._log = device, Log(device, log)
         self._unfinished: list[Task] = []  # in the order in which they were given
         self._polls = 0
+        self._claimed: list[NDArray[Any]] = []  # by nonblocking copies, since the host last waited
+        self._warned_of_claims = False
         self._has_barrier = bool(host_places.having(device.program, BARRIER).any())
         if self._log.rings:
             device.watch(self._log.drain, lambda other: Log(other, Path(os.devnull)).drain)
             device.reruns.ignored += self._log.rings
+
+    def claim(self, tensor: NDArray[Any], nonblock: bool) -> None:
+        """A copy is to fill a host's tensor. Cerebras's host may make two at once."""
+        if not nonblock or self._warned_of_claims:
+            return
+        if any(np.shares_memory(tensor, each) for each in self._claimed):
+            self._warned_of_claims = True
+            warn(
+                "a race: two nonblocking copies fill one host tensor, which on a wafer may then "
+                f"hold either{site()}"
+            )
+        self._claimed = [*self._claimed[-_CLAIMS_KEPT:], tensor]
 
     def copy(self, action: Callable[[Device], object]) -> Task:
         """The mesh is then at rest, so `action` should copy without `wait`."""
@@ -86,7 +101,7 @@ class Commands:
     def wait(self, task: Task) -> None:
         with self._running():
             self._finish(task)
-            self.device.fall_back()
+            self._fall_back()
 
     def catch_up(self) -> None:
         """Run until the mesh has taken what was sent, or can take no more."""
@@ -108,7 +123,7 @@ class Commands:
                 self._catch_up()
                 if polls >= POLLS:
                     self._finish(task)
-            self.device.fall_back()
+            self._fall_back()
         self._polls = polls * (task in self._unfinished)
         return task not in self._unfinished
 
@@ -119,8 +134,13 @@ class Commands:
                 self._finish(self._unfinished[0])
             if not self.device.catch_up():
                 warn("the program stopped without reading all that was streamed to it")
-            self.device.fall_back()
+            self._fall_back()
         self.device.conclude()
+
+    def _fall_back(self) -> None:
+        """The host has waited, so it gives its next command only now."""
+        self.device.fall_back()
+        self._claimed.clear()
 
     def _begun(self, task: Task) -> Task:
         self._unfinished.append(task)

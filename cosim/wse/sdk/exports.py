@@ -150,9 +150,13 @@ def _word(value: object, type_: str) -> int | None:
     if not isinstance(value, int | float):
         return None
     if isinstance(format_ := types.NAMED.get(type_), types.Float):
-        return numbers.to_bits(format_, value)
+        bits = numbers.to_bits(format_, value)
+        overflows = (
+            abs(value) != math.inf and bits & ~format_.format.sign == format_.format.infinity
+        )
+        return None if overflows else bits
     if type_ == "bool":
         return int(value) if value in (0, 1) else None
-    bits = int(match[1]) if (match := re.fullmatch(r"[iu](\d+)", type_)) else 32
-    fits = isinstance(value, int) and -(1 << bits - 1) <= value < 1 << bits
-    return int(value) % (1 << bits) if fits else None
+    width = int(match[1]) if (match := re.fullmatch(r"[iu](\d+)", type_)) else 32
+    fits = isinstance(value, int) and -(1 << width - 1) <= value < 1 << width
+    return int(value) % (1 << width) if fits else None

@@ -114,6 +114,8 @@ class SdkRuntime:
             warn(self._exports.lacks(symbol))
         return self._exports.ids.get(symbol)
 
+    get_symbol = get_id  # as the manual's example of a launch has it
+
     def coord_logical_to_physical(self, logical_coords: tuple[int, int]) -> tuple[int, int]:
         (x, y), (left, top) = logical_coords, self.output.fabric_offsets
         return left + x, top + y
@@ -242,6 +244,7 @@ class SdkRuntime:
         commands, how, where = self._running("memcpy_d2h"), Mode(**mode), self._region(px, py, w, h)
         count = whole("elem_per_pe", elem_per_pe)
         check_tensor(dest, (where.height, where.width, count), written=True)
+        commands.claim(dest, how.nonblock)
         if how.streaming:
             color = self._stream(src, where, self._program.streams_out, "MEMCPYD2H")
             task = commands.receive(color, count, where, lambda words: how.pack(words, dest))
@@ -255,10 +258,13 @@ class SdkRuntime:
         return self._given(commands.copy(read), how.nonblock)
 
     def read_symbol(self, x: int, y: int, symbol_name: str, dtype: DTypeLike = np.uint8) -> Tensor:
-        """Any global of one PE, by the rectangle's coordinates, as it is now."""
+        """Any global of one PE, by the rectangle's coordinates. It waits for no command."""
         if not self._commands:
             self._expect("run", "read_symbol")
-        found = self.device.read(symbol_name, dtype, where=Rect(x, y), wait=False, timed=False)
+        self.device.settle()
+        found = self.device.read(
+            symbol_name, dtype, where=Rect(x, y), wait=False, timed=False, warn=True
+        )
         values: Tensor = found[0, 0]
         return values
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from waferlab.cosim.wse.notices import site, warn_once
 from waferlab.firmware.errors import InputError
 
 Words = NDArray[np.uint32]
@@ -56,11 +57,22 @@ class Mode:
         """The [h, w, l] elements that a host tensor holds."""
         check_tensor(tensor, shape)
         words = np.ravel(tensor).view(np.uint32).reshape(shape, order=self._numpy_order)
-        return words.astype(self.element)
+        elements = words.astype(self.element)
+        if elements.itemsize == 2 and _have_high_halves(words):
+            warn_once(
+                "a copy of MEMCPY_16BIT drops the high half of each word, and this tensor has data "
+                f"there: put 16-bit values in the low halves, as sdk_utils.memcpy_view does{site()}"
+            )
+        return elements
 
     def pack(self, elements: NDArray[Any], tensor: NDArray[Any]) -> None:
         """The reverse of `unpack`."""
         tensor.view(np.uint32)[...] = elements.ravel(self._numpy_order).reshape(tensor.shape)
+
+
+def _have_high_halves(words: Words) -> bool:
+    """Other than zeros, or the sign of a 16-bit integer."""
+    return bool(((words > 0xFFFF) & (words < 0xFFFF_8000)).any())
 
 
 def check_tensor(tensor: object, shape: tuple[int, int, int], written: bool = False) -> None:

@@ -54,7 +54,7 @@ def test_a_checkerboard_is_loaded_and_copied_in_few_calls(checkerboard, calls):
         device.write("value", values[..., None])
         device.launch("main")
         assert (device.read("value", np.int32)[..., 0] == values + 1 + (X + Y) % 2).all()
-    assert (calls["poke"], calls["peek"]) == (4, 6)
+    assert (calls["poke"], calls["peek"]) == (4, 6 + 5)  # five are for timing copies
 
 
 def test_long_transfers_go_in_pieces_and_show_progress(checkerboard, calls, monkeypatch, capsys):

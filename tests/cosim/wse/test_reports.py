@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from waferlab.cosim import CycleLimit, Device, Faulted, Stalled
+from waferlab.cosim import CycleLimit, Device, Endless, Faulted, Stalled
 from waferlab.firmware import EAST, RAMP, WEST, WSE2, WSE3, Program, Rect, RunError, assemble
 from waferlab.firmware.wse.kernels import allreduce
 from waferlab.firmware.wse.registers import Fault
@@ -33,6 +33,8 @@ POP = """main: li t0, 4096; li t1, 4; fifo.init fifo2, t0, t1; dsr.mem vd0, t0, 
         li t0, 2; dsr.fifo vb0, t0, t1"""
 SEND_ONE = ".route 3, RAMP, RAMP; main: li t0, 3; li t1, 1; dsr.out vd0, t0, t1"
 
+ASYNC_RECEIVE = """li t0, %channel(color=3, queue=2); li t1, {extent}; dsr.in vb0, t0, t1
+li t0, 0x4000; dsr.mem vd0, t0, t1; t.async; t.mov32 vd0, vb0; task.end"""
 on_both = pytest.mark.parametrize("backend", ["model", "tiled"])
 
 
@@ -250,3 +252,49 @@ def test_a_loop_of_several_lines_is_shown_whole():
     message = str(failure(everywhere(source), CycleLimit, "tiled", max_cycles=100))
     assert re.search(r"PEs \(0..2, 0..1\): still running\n +at test.s:2: .* of 32 samples", message)
     assert "test.s:1" not in message
+
+
+@on_both
+def test_a_blocked_microthread_is_the_cause(backend):
+    source = "main: li t0, THREADS_BLOCKED; li t1, 4; sh t1, 0(t0)\n" + ASYNC_RECEIVE.format(
+        extent=4
+    )
+    message = str(failure(everywhere(source), Stalled, backend))
+    assert (
+        "PEs (0..2, 0..1): a blocked microthread: nothing unblocks 2\n      at test.s:3" in message
+    )
+
+
+@on_both
+def test_an_endless_thread_has_no_count(backend):
+    source = "main: li t0, LENGTH_MODE; li t1, 1; sh t1, 0(t0)\n" + ASYNC_RECEIVE.format(
+        extent=32767
+    )
+    message = str(failure(everywhere(source), Stalled, backend))
+    assert "microthread 2 waits to receive color 3: its extent is endless" in message
+
+
+def test_a_wait_is_followed_through_a_swap_on_the_ramp():
+    program = Program(2, 1)
+    program.place(assemble(SEND), Rect(0, 0))
+    program.route(2, RAMP, EAST, Rect(0, 0), swap_ew=True, swap_ns=True)
+    message = str(failure(program, Stalled))
+    assert "cause:\n  PE (1, 0): no route: color 2 arrives from the west" in message
+
+
+@on_both
+def test_pes_of_one_program_are_shown_in_their_own_loops(backend):
+    source = "main: li t0, PE_X; lhu t0, 0(t0); bnez t0, 2f\n1: j 1b\n2: j 2b"
+    message = str(failure(everywhere(source), Endless, backend))
+    assert "PEs (0, 0..1): still running\n      at test.s:2" in message
+    assert "PEs (1..2, 0..1): still running\n      at test.s:3" in message
+
+
+@pytest.mark.slow
+def test_an_endless_loop_on_a_large_mesh_takes_one_screen():
+    program = Program(40, 40)
+    program.place(assemble("main: host.done\ntask.end"))
+    program.place(assemble("main: nop\nspin: j spin", name="spin.s"), Rect(5, 7, 2, 3))
+    _, spinning, at, idle, _ = str(failure(program, Endless, "tiled")).splitlines()
+    assert (spinning, at) == ("  PEs (5..6, 7..9): runs in spin", "      at spin.s:2: spin: j spin")
+    assert idle.endswith("is idle; it was last in main")

@@ -109,8 +109,11 @@ def test_a_copy_lays_the_tensor_over_its_region(runner, order, expected):
     assert back.view(np.uint32).tolist() == counting(8).tolist()
 
 
-def test_16_bits_are_the_low_halves_of_the_words(runner):
+def test_16_bits_are_the_low_halves_of_the_words(runner, capsys):
+    runner.memcpy_h2d(DATA, np.int32([-5, 65535]), 0, 0, 1, 1, 2, data_type=NARROW)
+    assert not capsys.readouterr().err
     runner.memcpy_h2d(DATA, counting(3) | 0xABCD0000, 0, 0, 1, 1, 3, data_type=NARROW)
+    assert "drops the high half of each word" in capsys.readouterr().err
     assert memory(runner, dtype=np.uint16)[0, 0, :4].tolist() == [1, 2, 3, 0]
     back = np.full(2, -1, np.int32)
     runner.memcpy_d2h(back, DATA, 0, 0, 1, 1, 2, data_type=NARROW)
@@ -193,6 +196,7 @@ ONE = counting(1)
         ("launch", ("swap", 1), "number of its arguments is 0, not 1"),
         ("launch", ("keep", 1 << 16, 0, 0, 0, 0), "of type i16, so it cannot be 65536"),
         ("launch", ("keep", 0.5, 0, 0, 0, 0), "of type i16, so it cannot be 0.5"),
+        ("launch", ("keep", 0, 0, 70000.0, 0, 0), "of type f16, so it cannot be 70000.0"),
         ("launch", ("keep", 0, 0, 0, 2, 0), "of type bool, so it cannot be 2"),
         ("call", ("keep", [0, 0, 0, 0, 1 << 32]), "4294967296 does not fit a 32-bit word"),
         ("memcpy_h2d", (None, ONE, 0, 0, 1, 1, 1), "None is not the ID of an export"),
