@@ -238,7 +238,7 @@ def test_a_receiver_is_starved_by_another_branch_of_its_multicast():
 
 
 def test_ten_thousand_stuck_pes_take_one_screen():
-    job = jobs.make_job(allreduce.KERNEL, (100, 100), WSE2, {}, {}, seed=0)
+    job = jobs.make_job(allreduce.KERNEL, (100, 100), WSE2, {"method": "chain"}, {}, seed=0)
     program = allreduce.build(job)
     program.place(assemble("main: host.done; task.end"), Rect(99, 70))
     message = str(failure(program, Stalled, "tiled"))
