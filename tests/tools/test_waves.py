@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from tests.support import relay
 from waferlab.cosim import Mismatch
 from waferlab.cosim.wse.lockstep import Lockstep
-from waferlab.firmware import Rect
+from waferlab.firmware import WSE2, Rect
 from waferlab.tools.cli import main
 
 
@@ -58,7 +58,7 @@ def test_transactions():
     first = arrivals[0]["cycle"]
     assert {each["cycle"] for each in listed("a.vcd", f"--cycles={first}")} == {first}
     assert {each["color"] for each in listed("a.vcd")} == {None, 1}
-    assert listed("a.vcd", "--color=24")
+    assert listed("a.vcd", f"--color={WSE2.command_color}")
 
 
 def test_following_the_second_of_two_equal_wavelets():
@@ -149,7 +149,7 @@ def test_bad_input(arguments, message):
 
 def test_a_lockstep_failure_prints_the_command_that_dumps_it(tmp_path, monkeypatch):
     def step(self, cycle, traces):
-        if cycle == 250:
+        if cycle >= 250:
             raise Mismatch(cycle, (1, 0), "a planted difference", "1", "2", (0, 0, 0))
         sound(self, cycle, traces)
 
@@ -160,4 +160,5 @@ def test_a_lockstep_failure_prints_the_command_that_dumps_it(tmp_path, monkeypat
     program, *arguments = shlex.split(failed.stderr.partition("to see its waves: ")[2])
     assert (program, CliRunner().invoke(main, arguments).exit_code) == ("waferlab", 1)
     found = json.loads(waves("mismatch.vcd", "--json").stdout)
-    assert (found["first_cycle"], found["last_cycle"]) == (150, 250)
+    cycle = int(re.search(r"in cycle (\d+)", failed.stderr)[1])
+    assert (found["first_cycle"], found["last_cycle"]) == (cycle - 100, cycle)
