@@ -213,7 +213,8 @@ def _table(report: Report) -> str:
         missed = [name for name, times in report[kind].items() if not times]
         text = f"{len(report[kind]) - len(missed)} of {len(report[kind])} reached"
         rows.append((kind, text + f"; not {', '.join(missed)}" * (0 < len(missed) <= _MOST_NAMES)))
-    rows.append(("result", f"{'right' if report['ok'] else 'WRONG'}, in {report['seconds']:.1f} s"))
+    passed = "right" if report["checked"] else "ran, with nothing compared"
+    rows.append(("result", f"{passed if report['ok'] else 'WRONG'}, in {report['seconds']:.1f} s"))
     return "\n".join(
         textwrap.fill(text, 100, initial_indent=f"{label:<16}", subsequent_indent=" " * 16)
         for label, text in rows

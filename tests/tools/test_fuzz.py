@@ -28,6 +28,10 @@ def test_a_few_seeds_pass_in_lockstep(preset):
     assert report["checked"] > 10 * report["cycles"] > 10_000
 
 
+def test_the_model_alone_is_not_called_right():
+    assert "result          ran, with nothing compared" in on_model("--count", 1).stdout
+
+
 def test_some_seeds_run_back_to_back():
     report = json.loads(fuzz("--arch", "small", "--count", 4, "--back-to-back", "--json").stdout)
     assert (report["passed"], report["without_reset"]) == (4, 1)
