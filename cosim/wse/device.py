@@ -174,6 +174,7 @@ class Device:
         if not (resources and self._host):
             return
         try:
+            self._host.tell_races()
             self._say_where(error if isinstance(error, KeyboardInterrupt) else sys.exception())
             if self._warns and isinstance(error, Stalled | Faulted | CycleLimit):
                 self._warn(_complete(hazards.found(self._host)))

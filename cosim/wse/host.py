@@ -135,7 +135,7 @@ class Host:
         self._link.code_changed |= host_places.in_code(self.program, places)
         with self._link.doing(f"writing {host_places.label(symbol)}"):
             if timed and not self._waits.failed:
-                self._tell(await self._busy_reads.resolve())
+                await self._judge_reads()
                 await self._copier.write(frame, places, data, halves=elements.itemsize == 2)
             else:
                 await self._copier.put(frame, places, data)
@@ -164,7 +164,10 @@ class Host:
         if wait:
             await self._before_copy()
         data, link = np.zeros((*frame.shape, length), np.uint8), self._link
-        may_race = (wait if warn is None else warn) and not (link.still or self._waits.failed)
+        may_race, was_asleep = (
+            (wait if warn is None else warn) and not self._waits.failed,
+            link.still,
+        )
         with link.doing(f"reading {host_places.label(symbol)}"):
             if timed and not self._waits.failed:
                 await self._copier.read(frame, places, data)
@@ -172,7 +175,7 @@ class Host:
             else:
                 await self._copier.get(frame, places, data)
             if may_race and self._warn and places and length:
-                self._tell(await self._busy_reads.check(frame, places, data))
+                await self._busy_reads.check(frame, places, data, was_asleep=was_asleep)
         return data.view(element)
 
     async def launch(
@@ -189,7 +192,7 @@ class Host:
             entries[place.address] |= mask  # whatever the sizes, so that neighbours share a packet
         await self.wait()
         if function != BARRIER:
-            self._tell(await self._busy_reads.resolve())
+            await self._judge_reads()
         await self._link.hold(together)
         before = self._link.status.busy_cycles
         with self._link.doing(f"launching {function}"):
@@ -236,7 +239,7 @@ class Host:
         if not self._waits.failed:
             await self._waits.raise_fault()
         if asleep:
-            self._tell(await self._busy_reads.resolve())
+            await self._busy_reads.resolve()
         return asleep
 
     async def run_ahead(self) -> None:
@@ -276,7 +279,7 @@ class Host:
                 f"color {color} cannot be sent to {describe(deaf)}: declare it with "
                 "Program.stream_in, or route it from an edge of the mesh"
             )
-        self._tell(await self._busy_reads.resolve())
+        await self._judge_reads()
         for side, listening in by_edge.items():
             for y, x in np.argwhere(mask & listening).tolist():
                 await link.send(Edge(x, y, side), color, frame.part(words, Rect(x, y))[0, 0])
@@ -348,7 +351,11 @@ class Host:
         for _ in range(_LAST_CHANCES):
             if self._busy_reads.doubts and not self._waits.failed:
                 await self.settle()
-        self._tell(await self._busy_reads.resolve())
+        await self._judge_reads()
+
+    def tell_races(self) -> None:
+        """Give the warnings that were held back in case the host was polling."""
+        self._tell(self._busy_reads.warnings())
 
     async def whereabouts(self) -> list[str]:
         """Where each PE is now, if the back end can show that without being run."""
@@ -378,6 +385,11 @@ class Host:
         if not self._waits.failed:
             await self.wait()
         await self.settle()
+
+    async def _judge_reads(self) -> None:
+        """Before the host does something that may change what it has read."""
+        await self._busy_reads.resolve()
+        self.tell_races()
 
     async def _check_overruns(self) -> None:
         self._tell(await self._overruns.warnings())

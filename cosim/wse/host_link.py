@@ -123,8 +123,8 @@ class HostLink:
         self._still, self.unsent = False, True
         await self.channels.send(edge, color, words)
 
-    async def run(self, cycles: int, until: Until) -> Status:
-        """Run one slice, of at most `cycles`, and file whatever left the mesh."""
+    async def run(self, cycles: int, until: Until, news: str = "") -> Status:
+        """Run a slice of at most `cycles`, and file whatever left the mesh. `news` is progress."""
         try:
             self.status, taken = await self.channels.run(min(cycles, self._slice or cycles), until)
         except Mismatch as mismatch:
@@ -137,7 +137,7 @@ class HostLink:
             elif not self._is_a_copy(edge, color):
                 self.inbox.add_words(edge.x, edge.y, color, words)
         checked = f", {self.status.checked:,} values checked" if self.status.checked else ""
-        self._show(f"cycle {self.status.cycle:,}{checked}")
+        self._show(f"cycle {self.status.cycle:,}{checked}{news}")
         return self.status
 
     def _is_a_copy(self, edge: Edge, color: int) -> bool:

@@ -55,6 +55,7 @@ class Waits:
         """
         link, limit, start = self._link, self._max_cycles, self._link.status.cycle
         prover, watch_at = Prover(link, self._witness, for_launch=for_launch), start + WATCH_CYCLES
+        news = f", waiting for {awaited()}" if for_launch else ""
         report: Report | None = None
         while until := pending():
             if report:
@@ -63,8 +64,7 @@ class Waits:
                 raise await self._failure(report, awaited())
             # A watcher's copies take time, so its turns must not depend on the back end's slices.
             end = min(watch_at if self.watcher else prover.due, start + limit if limit else 1 << 62)
-            with link.doing(f"waiting for {awaited()}" if for_launch else "running"):
-                status = await link.run(min(end - link.status.cycle, _LONGEST_RUN), until)
+            status = await link.run(min(end - link.status.cycle, _LONGEST_RUN), until, news)
             may_look, undisturbed = not self.watcher, True
             if self.watcher and not status.asleep and status.cycle >= watch_at:
                 may_look, undisturbed = True, self.watcher() is Watched.NOTHING_TO_DO

@@ -29,7 +29,7 @@ def build(root, code, layout="", *, size=(1, 1), streams="", arch=WSE2, bf16=Fal
     (root / "layout.csl").write_text(text)
     (root / "pe.csl").write_text(PRELUDE + code)
     compiled = compile_layout(root / "layout.csl", Options(arch=arch, bf16=bf16))
-    assert not compiled.warnings
+    assert not compiled.warnings, compiled.warnings
     folder.save(
         folder.Output(compiled.program, compiled.exports, fabric_offsets=OFFSETS), root / "out"
     )

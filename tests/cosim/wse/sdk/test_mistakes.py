@@ -130,6 +130,11 @@ def at(comment):
     return rf"\n      at \S+pe\.csl:{number}: "
 
 
+def warnings(capsys):
+    """Without the lines of progress, which come when the machine is slow."""
+    return re.sub(r"(?m)^.* \(\d+ s\)\n", "", capsys.readouterr().err)
+
+
 def read(runner, name, x):
     runner.memcpy_d2h(value := np.zeros(1, np.uint32), runner.get_id(name), x, 0, 1, 1, 1)
     return value.item()
@@ -149,11 +154,11 @@ def test_a_write_past_an_array(
 ):
     if fits:
         runner.launch(function, fits)
-        assert not capsys.readouterr().err
+        assert not warnings(capsys)
     for _ in range(2):
         runner.launch(function, overruns)
     runner.stop()
-    assert re.fullmatch(f"warning: {expected}{at(comment)}.*\n", capsys.readouterr().err)
+    assert re.fullmatch(f"warning: {expected}{at(comment)}.*\n", warnings(capsys))
 
 
 def test_a_folder_that_does_not_say_where_its_arrays_end_still_runs(out, tmp_path, capsys):
@@ -165,16 +170,17 @@ def test_a_folder_that_does_not_say_where_its_arrays_end_still_runs(out, tmp_pat
     folder.save(output, tmp_path / "old")
     runner = started(tmp_path / "old")
     runner.launch("fill", 5)
-    assert (read(runner, "words", 2), capsys.readouterr().err) == (1, "")
+    assert (read(runner, "words", 2), warnings(capsys)) == (1, "")
 
 
 def test_a_copy_from_a_pe_at_work_is_a_race(backend, runner, capsys):
     runner.launch("work_on", 10_000)
     assert [read(runner, "count", 0) for _ in range(2)] == [0, 0]
+    runner.device.close()
     assert re.fullmatch(
         r"warning: a race: the host read count from PE \(0, 0\), which was still at work\n"
         r"      at \S+pe\.csl:\d+: .*\n  the host script was at \S+test_mistakes.py:\d+\n.*\n",
-        capsys.readouterr().err,
+        warnings(capsys),
     )
 
 
@@ -182,19 +188,31 @@ def test_a_copy_from_a_pe_at_work_is_a_race(backend, runner, capsys):
 def test_a_copy_from_a_pe_at_rest_is_a_race_only_if_its_data_then_changes(backend, runner, capsys):
     runner.launch("work_on", 5_000)
     assert [read(runner, "words", 1), read(runner, "count", 1), read(runner, "words", 2)] == [0] * 3
-    assert not capsys.readouterr().err
+    assert not warnings(capsys)
     runner.stop()
-    warnings = re.findall("warning: (.*)", capsys.readouterr().err)
-    assert [each.partition(", which")[0] for each in warnings] == [
+    found = re.findall("warning: (.*)", warnings(capsys))
+    assert [each.partition(", which")[0] for each in found] == [
         "a race: the host read words from PE (1, 0)"
     ]
+
+
+@on_the_rtl
+@pytest.mark.parametrize(("name", "x"), [("count", 0), ("words", 1)])
+def test_polling_until_the_work_is_done_is_no_race(backend, runner, capsys, name, x):
+    runner.launch("work_on", 5_000)
+    polls = 1
+    while not read(runner, name, x):
+        polls += 1
+    runner.stop()
+    assert polls > 2
+    assert "race" not in warnings(capsys)
 
 
 def test_work_that_ends_before_the_copy_is_no_race(backend, runner, capsys):
     runner.launch("work_on", 50)
     assert (read(runner, "count", 0), read(runner, "words", 1)) == (1, 5)
     runner.stop()
-    assert not capsys.readouterr().err
+    assert not warnings(capsys)
 
 
 def test_a_loop_with_no_way_out(backend, runner):
