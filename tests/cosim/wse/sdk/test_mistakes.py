@@ -45,11 +45,11 @@ fn fill(length: u16) void {
   host.unblock_cmd_stream();
 }
 task done() void { host.unblock_cmd_stream(); }
-fn receive(length: u16) void {
+fn receive(n: u16) void {
   const queue = @get_input_queue(2);
-  const in = @get_dsd(fabin_dsd, .{ .fabric_color = echoed, .extent = 5, .input_queue = queue });
-  @mov32(@set_dsd_length(first, length), in, .{ .async = true, .activate = done }); // a microthread
-  @mov32(output(echoed, 5), 9);
+  const in = @get_dsd(fabin_dsd, .{ .fabric_color = echoed, .extent = n, .input_queue = queue });
+  @mov32(@set_dsd_length(first, n), in, .{ .async = true, .activate = done }); // a microthread
+  @mov32(output(echoed, n), 9);
 }
 
 task step() void {
@@ -146,15 +146,14 @@ def read(runner, name, x):
         ("store", 3, 5, r"PEs \(0..2, 0\): .* words, which holds 16 bytes: .* byte 20", "a store"),
         ("store_byte", 4, 5, r"PEs \(1..2, 0\): .* bytes, which holds 5 .* byte 5", "a byte"),
         ("fill", 4, 6, r"PEs \(0..2, 0\): .* words, .* byte 16", "a fill"),
-        ("receive", None, 5, r"PEs \(0..2, 0\): .* words, .* byte 16", "a microthread"),
+        ("receive", 4, 5, r"PEs \(0..2, 0\): .* words, .* byte 16", "a microthread"),
     ],
 )
 def test_a_write_past_an_array(
     backend, runner, capsys, function, fits, overruns, expected, comment
 ):
-    if fits:
-        runner.launch(function, fits)
-        assert not warnings(capsys)
+    runner.launch(function, fits)
+    assert not warnings(capsys)
     for _ in range(2):
         runner.launch(function, overruns)
     runner.stop()
