@@ -191,7 +191,7 @@ class Program:
         for register, word in words.items():
             self.set_register(register.at(index), word, mask)
 
-    def set_register(self, address: int, words: int | NDArray[np.uint16], mask: Mask) -> None:
+    def set_register(self, address: int, words: int | NDArray[np.integer[Any]], mask: Mask) -> None:
         """Load a register of those PEs with one word, or with one each in reading order."""
         if address not in self._settings:
             self._settings[address] = np.full(mask.shape, UNSET, np.int32)

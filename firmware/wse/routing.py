@@ -72,7 +72,8 @@ class Routing:
         )
         on_axis = east_west if side in (EAST, WEST) else north_south
         has_partner = color | 1 < self.arch.program_colors
-        return (east_west & north_south if side is RAMP else on_axis) & has_partner
+        swapping: Mask = east_west & north_south if side is RAMP else on_axis
+        return swapping & has_partner
 
     def hears(self, color: int, side: Direction) -> Mask:
         """The PEs that can accept `color` from that side: as itself, as its partner, or as both."""

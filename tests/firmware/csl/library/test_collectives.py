@@ -6,6 +6,7 @@ import pytest
 from tests.firmware.csl.support import DONE, compile_files
 from tests.support.marks import slow
 from waferlab.cosim import Device, Faulted
+from waferlab.firmware import InputError
 from waferlab.firmware.wse.arch import WSE2, WSE3
 
 LAYOUT = """
@@ -128,3 +129,17 @@ def test_a_collective_before_the_last_has_ended_halts():
     with Device(program(WSE2, 2, 1, hasty), backend="model") as device:
         with pytest.raises(Faulted, match="must have called back"):
             device.launch("export.main")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("color(7)", "color(0)", "two different colors"),
+        ("task_id(9)", "task_id(8)", "two different entry points"),
+        ("color(17)", "color(7)", "color 7 is already configured"),
+    ],
+)
+def test_what_an_axis_takes_must_be_distinct(old, new, message):
+    files = {"layout.csl": LAYOUT.replace(old, new), "pe.csl": PE + DONE, "axis.csl": AXIS}
+    with pytest.raises(InputError, match=message):
+        compile_files(files, params={"width": 2, "height": 2})

@@ -56,8 +56,9 @@ comptime { @bind_local_task(send, send_id); @bind_local_task(receive, receive_id
 
 
 def mesh(source):
-    program = compile_pe(PRELUDE + source, layout=MESH, arch=WSE3).program
-    return Device(program, backend="tiled", lockstep=True)
+    compiled = compile_pe(PRELUDE + source, layout=MESH, arch=WSE3)
+    assert compiled.warnings == []
+    return Device(compiled.program, backend="tiled", lockstep=True)
 
 
 @pytest.mark.parametrize(("name", "dtype"), [("u32", np.uint32), ("u16", np.uint16)])
