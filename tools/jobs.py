@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from waferlab.cosim.wse import host_events
 from waferlab.cosim.wse.device import Device
@@ -93,7 +93,8 @@ def call(kernel: Kernel, name: str, returns: type, *arguments: Any) -> Any:
 
 def compare(name: str, actual: NDArray[Any], expected: Expected) -> Comparison:
     try:
-        got, wanted = np.asarray(actual, np.float64), np.asarray(expected.value, np.float64)
+        common = _wide_enough(np.asarray(actual).dtype, np.asarray(expected.value).dtype)
+        got, wanted = np.asarray(actual, common), np.asarray(expected.value, common)
         bound = np.broadcast_to(np.asarray(expected.bound, np.float64), wanted.shape)
     except (AttributeError, TypeError, ValueError):
         raise InputError(
@@ -120,9 +121,17 @@ def compare(name: str, actual: NDArray[Any], expected: Expected) -> Comparison:
     return Comparison(float(errors.flat[worst]), float(bound.flat[worst]), problem)
 
 
-def _out_of_range(got: Any, wanted: float) -> str:
+def _wide_enough(*types: np.dtype[Any]) -> DTypeLike:
+    """float64 would drop an imaginary part, or the low bits of a 64-bit integer."""
+    if any(each.kind == "c" for each in types):
+        return np.complex128
+    is_long = any(each.kind in "iu" and each.itemsize == 8 for each in types)
+    return np.longdouble if is_long else np.float64
+
+
+def _out_of_range(got: Any, wanted: Any) -> str:
     """The likely cause, if that is the range of the output's type."""
-    if not isinstance(got, np.floating) or not math.isfinite(wanted):
+    if not isinstance(got, np.floating) or not np.isfinite(wanted):
         return ""
     if np.isfinite(got) and abs(got) >= np.finfo(got.dtype).smallest_normal:
         return ""

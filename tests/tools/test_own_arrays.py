@@ -9,7 +9,9 @@ from click.testing import CliRunner
 
 from waferlab.firmware import InputError
 from waferlab.firmware.wse.conversions import converted
+from waferlab.firmware.wse.kernel import Expected
 from waferlab.tools.cli import main
+from waferlab.tools.jobs import compare
 
 RANDOM = np.random.default_rng(0)
 SHAPES = {
@@ -161,3 +163,15 @@ def test_what_a_conversion_would_lose(array, dtype):
 @pytest.mark.parametrize("source", ["?", "u1", ">i8", "f2", ">f2", "f4", "g"])
 def test_any_real_type_converts(source):
     assert converted("v", np.array([0, 1], source), np.float16).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "wrong"), [(1 + 2j, 1 + 3j), (1 + 2j, 1.0), (2**60, 2**60 + 1), (1.0, np.nan)]
+)
+def test_a_comparison_drops_nothing(wanted, wrong):
+    assert compare("y", np.array([wanted]), Expected([wanted])).problem is None
+    assert "y is wrong" in compare("y", np.array([wrong]), Expected([wanted], 0.5)).problem
+
+
+def test_no_bound_excuses_a_nan():
+    assert compare("y", np.array([9.0, np.nan]), Expected([1, 1], np.inf)).problem.count("y[1]")

@@ -17,7 +17,7 @@ from waferlab.cosim.wse.host_link import LARGE_MESH
 from waferlab.cosim.wse.lockstep import Lockstep
 from waferlab.cosim.wse.model.mesh import Mesh
 from waferlab.cosim.wse.tap import Batch, Tap
-from waferlab.cosim.wse.tiled import ranks
+from waferlab.cosim.wse.tiled import counts, ranks
 from waferlab.cosim.wse.tiled.library import Grid, Library, Progress, Sleep
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
@@ -247,7 +247,9 @@ class TiledBackend:
 
     async def ask(self, mask: Mask, commands: Words, count: int) -> NDArray[np.uint16]:
         with ranks.together("ask"):
-            own = self.grid.ask(self._time, self._own_pes(mask), commands, count)
+            own = counts.ask(
+                self.library, self.grid, self._time, self._own_pes(mask), commands, count
+            )
         ranks.show_borders(self.grid)
         return world.gather(own)
 
