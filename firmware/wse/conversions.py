@@ -16,7 +16,8 @@ def converted(
     A float may underflow if that is no more than a rounding of the largest element of the `whole`
     input, so that a Gaussian keeps working though its tails become zeros.
     """
-    array, target = np.asarray(array), np.dtype(dtype)
+    array = np.asarray(array)
+    target: np.dtype[Any] = np.dtype(dtype)
     if np.can_cast(array.dtype, target, "equiv"):
         return np.asarray(array, target)
     if array.dtype.kind not in "biuf":

@@ -118,6 +118,7 @@ class TiledBackend:
         if not 0 <= color < self.library.arch.colors:
             raise InputError(f"color must be 0 to {self.library.arch.colors - 1}, not {color}")
         self._last = self._last._replace(unsent=self._last.unsent + len(words))
+        ranks.must_agree(words)
         if y in self.grid.rows:
             self.grid.send(edge, color, words)
 
@@ -221,6 +222,7 @@ class TiledBackend:
 
     async def poke(self, x: int, y: int, address: int, data: Bytes) -> None:
         rows = self._own_rows(x, y, address, data.shape)
+        ranks.must_agree(data)
         with ranks.together(f"poke {x} {y} {address} {data.shape}"):
             if rows and data.size:
                 self.grid.poke(x, rows.start, address, data[rows.start - y : rows.stop - y])
@@ -238,6 +240,9 @@ class TiledBackend:
     async def boot(self, kinds: NDArray[np.intp], commands: list[Words]) -> None:
         pes = self._own_pes(np.ones(kinds.shape, bool))
         own = kinds[pes[:, 1], pes[:, 0]]
+        ranks.must_agree(kinds)
+        for each in commands:
+            ranks.must_agree(each)
         order = np.argsort(own, kind="stable")
         present, starts = np.unique(own[order], return_index=True)
         with ranks.together("boot"):

@@ -49,4 +49,4 @@ def _from_registers(
     words = np.ascontiguousarray(found).view("<u4") >> starts % 8 & (1 << widths) - 1
     counts, running, stalled = words[:, :-1], words[:, -1], events.index(_STOPWATCH)
     counts[:, stalled] = np.where(running, time - counts[:, stalled], counts[:, stalled])
-    return counts.astype("<u4").view("<u2")
+    return np.ascontiguousarray(counts, "<u4").view("<u2")

@@ -1,14 +1,32 @@
 """A mesh shared among processes. Each runs the same host program, and holds a band of rows."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from waferlab.cosim.mpi import Trade, world
 from waferlab.cosim.wse.tiled.library import Grid, Progress
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.wse.fabric import NORTH, SOUTH
+
+_GIVEN: list[int] = []  # a checksum of each array since the last meeting
+
+
+def must_agree(array: NDArray[Any]) -> None:
+    """Have the next meeting fail if the ranks were given different values, as each keeps a part."""
+    if world.size > 1:
+        unrepeated = array[tuple(slice(None if step else 1) for step in array.strides)]
+        _GIVEN.append(zlib.crc32(unrepeated.tobytes()))
+
+
+def _with_given(topic: str) -> str:
+    topic = f"{topic} {_GIVEN}"
+    _GIVEN.clear()
+    return topic
 
 
 def own_rows(height: int) -> range:
@@ -30,7 +48,8 @@ def together(topic: str) -> Iterator[None]:
         yield
     except RunError as error:
         trouble = error
-    _raise_first(trouble, [failed for (failed,) in world.meet(topic, [trouble is not None])])
+    met = world.meet(_with_given(topic), [trouble is not None])
+    _raise_first(trouble, [failed for (failed,) in met])
 
 
 def advance(grid: Grid, time: int, hold: bool, cycles: int, work: int, wavelets: int) -> Progress:
@@ -59,7 +78,7 @@ def _swap_borders(grid: Grid, topic: str, figures: list[int]) -> list[list[int]]
         if 0 <= rank < world.size:
             faces = grid.border(side)
             trades[side] = Trade(rank, faces, np.empty_like(faces))
-    table = world.meet(topic, figures, list(trades.values()))
+    table = world.meet(_with_given(topic), figures, list(trades.values()))
     for side, trade in trades.items():
         grid.set_border(side, trade.taken)
     return table

@@ -81,7 +81,8 @@ def ended(ranks, command, status, **options):
 
 
 def complaints(job):
-    return [line for line in job.stderr.splitlines() if not line.startswith("running: ")]
+    """All but the lines of progress, which a busy machine prints."""
+    return [line for line in job.stderr.splitlines() if not line.endswith(" s)")]
 
 
 def test_one_report_is_printed_and_one_output_saved(tmp_path):
@@ -219,10 +220,13 @@ def test_a_rank_that_never_starts_is_not_awaited_for_ever():
     assert "wait_for_every_rank_to_start" in job.stderr
 
 
-def test_ranks_that_make_different_calls_are_told_so():
-    text = """
+@pytest.mark.parametrize(
+    "call", ['read("data", np.uint8, 1 + RANK)', 'write("data", np.uint8([RANK]))']
+)
+def test_ranks_that_make_different_calls_are_told_so(call):
+    text = f"""
         with Device(everywhere()) as device:
-            device.read("data", np.uint8, 1 + RANK)
+            device.{call}
     """
     assert ended(2, script(text), 1).stderr.count("the ranks are out of step") == 1
 
