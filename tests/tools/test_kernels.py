@@ -103,7 +103,7 @@ def test_a_tile_too_small_for_the_centre_uses_chains(arch, words, method):
 def test_pes_sleep_while_they_wait_for_an_allreduce():
     _, cycles, events = solve(allreduce, make(allreduce, (30, 20), 1))
     assert cycles == 143
-    assert np.median(events["awake_cycles"]) == 23
+    assert np.median(events["awake_cycles"]) == 22
 
 
 @pytest.mark.parametrize(("width", "height"), MESHES)

@@ -10,7 +10,6 @@ from waferlab.firmware.wse.regions import PE
 MOST_STAGES = 6
 _ADDING = 6  # the cycles that a PE adds to a sum's journey, beyond the hop
 _INTO_ONE_ELEMENT = 4  # the cycles between two additions to the same number
-_MARGIN = 6  # cycles, for the switches and the instructions between additions
 
 
 class Link(NamedTuple):
@@ -120,10 +119,10 @@ def _groups(positions: range, words: int) -> list[range]:
 
     Few groups make few hops, and it is the hops that take the time in a simulation.
     """
-    first = outermost_group(words)
+    first, margin = outermost_group(words), words + 1  # a switch turns after the last word
     groups: list[range] = []
     while len(positions) > (start := sum(map(len, groups))):
-        spare = max(start - max(words, _INTO_ONE_ELEMENT) * len(groups) - _MARGIN, 0)
+        spare = max(start - max(words, _INTO_ONE_ELEMENT) * len(groups) - margin, 0)
         groups.append(positions[start : start + first + spare // _ADDING])
     return groups
 

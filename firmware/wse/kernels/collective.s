@@ -6,8 +6,12 @@
 # A color of -1 is a part that this PE does not play. It sleeps whenever it waits.
 
         .macro  channel op, dsr, color, queue
+        .if     \color || \queue || LAST < 0   # every chain must take as long to start
         li      t0, %channel(color=\color, queue=\queue)
         \op     \dsr, t0, s1
+        .else
+        \op     \dsr, zero, s1
+        .endif
         .endm
 
         .macro  take color, queue
@@ -24,6 +28,7 @@
         take    \color, \queue
         .if     \count > 1
         li      t1, (\count - 1) * WORDS
+        li      t0, %channel(color=\color, queue=\queue & (\queue < INPUT_QUEUES))
         dsr.in  vb1, t0, t1
         dsr.mem va1, s0, t1
         li      t1, x + 4 * WORDS
