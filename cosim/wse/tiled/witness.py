@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Signal
+from amaranth import Mux, Signal
 from amaranth.hdl import Fragment
 from amaranth.lib.wiring import Out
 
@@ -35,7 +35,7 @@ class Witnessed(Component):
             "address": access.address,
             "size": access.size,
             "starts": trace.started.valid,
-            "started": trace.started.thread,
+            "started": Mux(trace.started.valid, trace.started.thread, 0),  # costly, unless gated
             "beats": trace.beat.valid,
             "thread": trace.beat.thread,
             "ends": trace.ended.valid,
