@@ -37,8 +37,11 @@ def example_on_each_pe(job: Job, random: np.random.Generator) -> Arrays:
     return {"x": random.standard_normal((job.height, job.width, words(job)), np.float32)}
 
 
-def build(job: Job, stages: list[_sums.Stage], copy_from: PE | None) -> Program:
-    """The stages of a sum, if there are any; and then a broadcast, if it has a root."""
+def build(job: Job, stages: list[_sums.Stage], copy_from: PE | None, alignment: int = 4) -> Program:
+    """The stages of a sum, if there are any; and then a broadcast, if it has a root.
+
+    An `alignment` past all the code gives x one address, so that the host can copy it all at once.
+    """
     check_shape(job, "x", (job.height, job.width, words(job)) if stages else (words(job),))
     arch, program = job.arch, Program(job.width, job.height, job.arch)
     require(job, "program colors", has=arch.program_colors, needs=_COPY_COLOR + bool(copy_from))
@@ -55,7 +58,7 @@ def build(job: Job, stages: list[_sums.Stage], copy_from: PE | None) -> Program:
     common |= {f"IN_{number}": _NONE for number in range(_sums.MOST_STAGES)}
     common |= {f"QUEUE_{number}": stage.queue for number, stage in enumerate(stages)}
     common |= {"WORDS": words(job), "INPUT_QUEUES": len(arch.input_queues)}
-    common |= {"COPY_QUEUE": _COPY_QUEUE}
+    common |= {"COPY_QUEUE": _COPY_QUEUE, "ALIGNMENT": alignment}
     roles = np.zeros((job.height, job.width), np.int64)
     for each in parts.values():
         roles = roles * (each.max() - _NONE + 1) + (each - _NONE)

@@ -35,7 +35,8 @@ def _plan(job: Job) -> tuple[list[_sums.Stage], PE]:
 
 
 def build(job: Job) -> Program:
-    return _collective.build(job, *_plan(job))
+    alignment = _CENTRE_CODE_BYTES if method(job) == "centre" else 4
+    return _collective.build(job, *_plan(job), alignment)
 
 
 def expect(job: Job) -> dict[str, Expected]:

@@ -88,4 +88,5 @@ copy:
         task.end
 
         .bss
+        .balign ALIGNMENT
 x:      .zero   4 * WORDS
