@@ -31,10 +31,13 @@ def test_the_pages_are_those_that_the_engine_comes_to_own():
     program, pages = Program(3, 2), SimpleNamespace(bytes_per_tile=0)
     program.place(assemble(FILL))
     with Device(program) as device:
+        backend = device._host.backend
+        # Loading times a copy, which takes a page on each of two PEs, however large the mesh.
+        assert (at_first := backend.grid.owned_bytes()) == 2 * backend.library.bytes_per_page
         device.launch("main")
         assert np.all(device.read("data", np.int32) == 2000)
-        backend = device._host.backend
-        pages.bytes_per_page, owned = backend.library.bytes_per_page, backend.grid.owned_bytes()
+        owned = backend.grid.owned_bytes() - at_first
+        pages.bytes_per_page = backend.library.bytes_per_page
     host = 6 * footprint.HOST_BYTES_PER_PE
     assert footprint.tiled_bytes(program, range(2), pages, False) == host + owned
 
