@@ -33,7 +33,8 @@ def test_the_pages_are_those_that_the_engine_comes_to_own():
     with Device(program) as device:
         backend = device._host.backend
         # Loading times a copy, which takes a page on each of two PEs, however large the mesh.
-        assert (at_first := backend.grid.owned_bytes()) == 2 * backend.library.bytes_per_page
+        at_first = backend.grid.owned_bytes()
+        assert at_first == 2 * backend.library.bytes_per_page
         device.launch("main")
         assert np.all(device.read("data", np.int32) == 2000)
         owned = backend.grid.owned_bytes() - at_first
