@@ -337,4 +337,5 @@ def test_a_long_run_shows_progress_and_stops_on_ctrl_c():
         assert any(line.startswith("running: cycle ") for line in process.stderr)
         process.send_signal(signal.SIGINT)
         rest = [line for line in process.stderr if not line.startswith("running: ")]
-    assert (process.returncode, rest) == (130, ["error: interrupted\n"])
+    assert (process.returncode, rest[:2]) == (130, ["error: interrupted\n", "where each PE is:\n"])
+    assert "traffic.s:" in "".join(rest)
