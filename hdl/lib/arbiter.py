@@ -68,7 +68,7 @@ class TwoClasses(Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.first, m.submodules.second = first, second = self._arbiters
+        m.submodules.high, m.submodules.low = first, second = self._arbiters
         m.d.comb += [
             first.requests.eq(self.requests & self.urgent),
             second.requests.eq(self.requests & ~self.urgent),

@@ -26,7 +26,7 @@ class ColorSwap(Component):
     `doubled` says that the wavelet on `inner` enters as its partner too.
 
     A link's wavelet enters by the swaps of the last cycle, in which it was offered room. A pair
-    whose places change is offered none for a cycle, since its sender cannot allow for that wavelet.
+    whose swaps change is offered none for a cycle, since its sender cannot allow for that wavelet.
     """
 
     def __init__(self, arch: Arch, port: Link | Ramp) -> None:
@@ -48,43 +48,45 @@ class ColorSwap(Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        outer, inner = self.outer, self.inner
         paired = Const((1 << (self.arch.program_colors & ~1)) - 1, self.arch.colors)
         swapping = named(m, "swapping", self.asked & paired)
-        # These three have a bit for each color as it arrives.
-        crossed = named(m, "crossed", partners(swapping & self.rx))
-        straight = named(m, "straight", ~swapping & self.rx)
-        both = named(m, "both", crossed & straight)
+        swapped = Signal.like(swapping)  # as this cycle's wavelet was offered room
+        wiring.connect(m, wiring.flipped(self.outer), wiring.flipped(self.inner))
+        m.d.comb += self.settled.eq(1)
+        with m.If((swapping | swapped if self.is_link else swapping).any()):  # spares a simulator
+            self._rename(m, swapping, swapped)
+        return m
 
-        unsure = self.stale & (swapping | partners(swapping))
-        was_crossed, was_both = crossed, both
-        if self.is_link:
-            was_crossed, was_both = (
-                Signal.like(crossed, name="was_crossed"),
-                Signal.like(both, name="was_both"),
-            )
-            m.d.sync += [was_crossed.eq(crossed), was_both.eq(both)]
-        changing = named(m, "changing", crossed ^ was_crossed | both ^ was_both)
-        admitted = named(
-            m, "admitted", (crossed | straight) & ~(closed := changing | unsure) & ~partners(closed)
-        )
-
-        # An arrival that needs two turns asks for the even color's first. Otherwise two ports
-        # could each hold one of them for ever.
-        doubling = both | partners(both)
-        queueing = doubling & Const(_EVEN << 1, len(both)) & ~partners(self.selected)
+    def _rename(self, m: Module, swapping: Signal, swapped: Signal) -> None:
+        outer, inner = self.outer, self.inner
+        # Where one color of a pair swaps, both listen to the other, and `rx` says which hear it.
+        lopsided = named(m, "lopsided", swapping ^ partners(swapping))
+        deaf = named(m, "deaf", lopsided & ~self.rx)
+        was_deaf = Signal.like(deaf)
+        domain = m.d.sync if self.is_link else m.d.comb
+        domain += [swapped.eq(swapping), was_deaf.eq(deaf)]
         color = outer.wavelet.color
-        wiring.connect(m, wiring.flipped(outer), wiring.flipped(inner))
+        as_itself = named(m, "as_itself", (~swapped & ~was_deaf).bit_select(color, 1))
+        as_partner = named(m, "as_partner", partners(swapped & ~was_deaf).bit_select(color, 1))
         m.d.comb += [
-            inner.wavelet.color[0].eq(color[0] ^ (was_crossed & ~was_both).bit_select(color, 1)),
-            inner.pending.eq(
-                (outer.pending & straight | partners(outer.pending & crossed)) & ~queueing
-            ),
-            self.doubled.eq(was_both.bit_select(color, 1)),
-            self.settled.eq(~changing.any()),
+            inner.wavelet.color[0].eq(color[0] ^ (as_partner & ~as_itself)),
+            self.doubled.eq(as_partner & as_itself),
+            self.settled.eq((swapped == swapping) & (was_deaf == deaf)),
         ]
+
+        # These have a bit for each color as it arrives.
+        crossed = named(m, "crossed", partners(swapping & ~deaf))
+        straight = named(m, "straight", ~swapping & ~deaf)
+        unsure = named(m, "unsure", swapping ^ swapped | self.stale & lopsided)
+        admitted = named(m, "admitted", (crossed | straight) & ~(unsure | partners(unsure)))
         for name in ("room1", "room2") if self.is_link else ("ready",):
             room = getattr(inner, name)
             lacking = straight & ~room | crossed & ~partners(room)
             m.d.comb += getattr(outer, name).eq(admitted & ~lacking)
-        return m
+
+        # An arrival that needs two turns asks for the even color's first. Otherwise two ports
+        # could each hold one of them for ever.
+        both, odd = crossed & straight, Const(_EVEN << 1, self.arch.colors)
+        queueing = (both | partners(both)) & odd & ~partners(self.selected)
+        pending = outer.pending & straight | partners(outer.pending & crossed)
+        m.d.comb += inner.pending.eq(pending & ~queueing)

@@ -95,15 +95,16 @@ class Launcher(Component):
         return m
 
     def _length(self, m: Module) -> None:
+        length = Signal.like(self.launch.progress.left)
+        endless = Signal()
         for name in reversed(OPERANDS):  # the last wins
             dsr = getattr(self, name)
             special = self.length_mode & ~dsr.options.step
             looped = self._is(name, Place.MEMORY) & dsr.count1.any() & ~dsr.ring
             with m.If(self._decoders[name].is_dsr & (dsr.extent.any() | ~special)):
-                m.d.comb += [
-                    self.launch.progress.left.eq(dsr.extent),
-                    self.launch.plan.endless.eq(special & (dsr.extent == ENDLESS) & ~looped),
-                ]
+                m.d.comb += length.eq(dsr.extent)
+                m.d.comb += endless.eq(special & (dsr.extent == ENDLESS) & ~looped)
+        m.d.comb += [self.launch.progress.left.eq(length), self.launch.plan.endless.eq(endless)]
 
     def _traits(self, m: Module) -> Any:
         """What the table says of the operation. Each operand's flag is for 32-bit elements."""

@@ -65,8 +65,8 @@ def _arrivals(proof, block, color):
     for way, name in zip(Direction, WAYS, strict=True):
         port = getattr(block, f"{name}_in")
         is_open = own("accepting") & proof.part("selection").selected[way].bit_select(color, 1)
-        is_open &= own(f"{name}_swap.admitted") & own(f"{name}_swap.straight")
-        is_open &= ~own(f"{name}_swap.crossed")
+        for plane in ("swapping", "swapped"):
+            is_open &= proof.signal(f"{name}_swap.{plane}").word_select(color[1:], 2) == 0
         room = (port.ready if way is RAMP else port.room1).bit_select(color, 1)
         has_room = is_open & (queue.count < block.arch.router_depth)
         proof.claim(f"{name}_room_whatever_the_others_hold", room, has_room)
