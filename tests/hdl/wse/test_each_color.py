@@ -53,12 +53,25 @@ def test_it_runs_at_full_rate_once_a_jam_has_cleared(color, way):
     assert [after - before for before, after in pairwise(beats)] == [1] * (COUNT - 1)
 
 
-@pytest.mark.parametrize("tx", ["0", "WEST", "EAST", "SOUTH", "NORTH|RAMP"])
+@pytest.mark.parametrize("tx", ["0", "WEST", "EAST", "SOUTH", "NORTH|EAST"])
 def test_with_nowhere_to_go_it_is_lost(color, tx):
     source = f"main: poke ROUTES + {2 * color}, %route(rx=RAMP, tx={tx}); emit {color}, 1; task.end"
     with checked_device(one_pe(MACROS + LOG + source)) as device, pytest.raises(Faulted) as caught:
         device.launch("main")
     assert (caught.value.cause, caught.value.detail) == (Fault.WAVELET_LOST, color)
+
+
+def test_a_multicast_passes_over_an_edge(color):
+    source = f"""
+    .route {color}, RAMP, NORTH|RAMP
+    main:
+        emit {color}, 7
+        fabric in, vb0, {color}, 0, 1
+        vector vd0, buffer, 1
+        t.mov32 vd0, vb0
+        finish
+    """
+    assert findings(source, "tiled").words == [7]
 
 
 def test_it_shows_as_unread_or_held(color):

@@ -30,7 +30,7 @@ CASES = {
     "empty dsr": ("vector vd0, 4096, 4; t.mov16 vd0, vb3", Fault.BAD_DESCRIPTOR, 32 + 3),
     "odd address": ("vector va2, 4097, 4; t.mov16 va2, a0", Fault.BAD_DESCRIPTOR, 16 + 2),
     "input as dest": ("fabric in, vd1, 0, 0, 1; t.mov16 vd1, a0", Fault.BAD_DESCRIPTOR, 1),
-    "host's color": ("fabric out, vd1, 21, 0, 1; t.mov16 vd1, a0", Fault.BAD_DESCRIPTOR, 1),
+    "host's color": ("fabric out, vd1, 24, 0, 1; t.mov16 vd1, a0", Fault.BAD_DESCRIPTOR, 1),
     "no such queue": ("fabric out, vd1, 0, 6, 1; t.mov16 vd1, a0", Fault.BAD_DESCRIPTOR, 1),
     "async in memory": ("vector vd0, 4096, 4; t.async; t.mov16 vd0, a0", Fault.BAD_THREAD, 0),
     "thread": (f"{WAITING}; t.async; t.mov32 vd0, vb0", Fault.THREAD_IN_USE, 3),

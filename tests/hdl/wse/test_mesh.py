@@ -16,7 +16,7 @@ def test_the_manifest_names_the_ports_and_each_block_is_exported_once():
     assert len(mesh.manifest.edges) == 10
     for edge in mesh.manifest.edges:
         assert design.ports[mesh.manifest.link(*edge, "in", "valid")] == Port("input", 1)
-        assert design.ports[mesh.manifest.link(*edge, "in", "room1")] == Port("output", 24)
+        assert design.ports[mesh.manifest.link(*edge, "in", "room1")] == Port("output", 27)
         assert design.ports[mesh.manifest.link(*edge, "out", "wavelet")] == Port("output", 38)
     assert design.ports[mesh.manifest.trace(2, 1)].direction == "output"
 

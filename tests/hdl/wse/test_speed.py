@@ -16,7 +16,7 @@ from waferlab.firmware.wse.operations import tensor_operations
 # Elements a cycle on WSE-2 and WSE-3, as published, and then the operations that we named.
 _WIDTHS = {
     (4, 8): "add16 sub16 and16 or16 xor16 mov16 faddh fsubh fmulh fmach fnegh fabsh fnormh fscaleh",
-    (2, 4): "mov32 fadds fsubs fnegs fabss fnorms fscales faddhs fmachs",
+    (2, 4): "mov32 fadds fsubs fnegs fabss fnorms fscales faddhs fmachs dfilt",
     (1, 8): "addc16 fmaxh fh2xp16 xp162fh",
     (1, 4): "fmaxs fh2s fs2h fs2xp16 xp162fs sar16 sll16 slr16",
     (1, 1): "fmacs fmuls clz ctz popcnt",

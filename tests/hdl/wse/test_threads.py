@@ -126,7 +126,8 @@ def test_a_queue_takes_a_new_color_in_the_cycle_in_which_it_is_empty():
     """
     with TracedDevice(one_pe(source)) as device:
         device.launch("main")
-        emptied, second_beat = device.traced("in_ramp")[0], device.traced("beat")[1]
+        emptied = next(each for each in device.traced("in_ramp") if each.fields.color == 0)
+        second_beat = device.traced("beat")[1]
     assert second_beat.cycle == emptied.cycle + 1
 
 
