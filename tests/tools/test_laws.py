@@ -58,7 +58,7 @@ def test_a_change_beyond_the_fitted_sizes_fails_the_test():
 
 
 def test_squares_alone_cannot_tell_width_from_height():
-    plan = sizes.given([(n, n) for n in (2, 3, 4, 6, 8, 12)])
+    plan = sizes.given([(n, n) for n in (2, 3, 4, 6, 8, 12)], WAFER)
     assert plan.test == [(8, 8), (12, 12)]
     square, oblong = (
         predicted(lambda w, h: 50 + 6 * w, plan, each) for each in ((900, 900), WAFER)
@@ -67,9 +67,18 @@ def test_squares_alone_cannot_tell_width_from_height():
     assert (oblong.low, oblong.high) == pytest.approx((50 + 6 * 757, 50 + 6 * 996))
 
 
-@pytest.mark.parametrize("target", [WAFER, (2048, 1), (3, 2048), (17, 17), (64, 65)], ids=str)
-def test_the_sizes_keep_within_the_budget_and_the_target(target):
-    plan = sizes.automatic(target, budget := sizes.default_budget(target))
+@pytest.mark.parametrize("target", [(2048, 1), (17, 17), (64, 64)], ids=str)
+def test_a_small_target_is_simply_run(target):
+    assert sizes.automatic(target, sizes.default_budget(target)) == ([], [target])
+
+
+@pytest.mark.parametrize(
+    ("target", "budget"),
+    [(WAFER, None), ((2048, 1), 256), ((3, 2048), None), ((17, 17), 256), ((64, 65), None)],
+    ids=str,
+)
+def test_the_sizes_keep_within_the_budget_and_the_target(target, budget):
+    plan = sizes.automatic(target, budget := budget or sizes.default_budget(target))
     assert len(plan.fit) >= 3
     assert plan.test
     for size in plan.fit + plan.test:

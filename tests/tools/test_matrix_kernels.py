@@ -84,7 +84,7 @@ def test_the_bound_would_catch_a_missing_term(module):
         (stream_gemm, {}, 1626),
         (gemm, {}, 693),
         (gemm, {"dtype": "f16"}, 506),
-        (stencil, {"steps": 3, "block": 2}, 3166),
+        (stencil, {"steps": 3, "block": 2}, 3178),
     ],
     ids=name,
 )

@@ -21,7 +21,7 @@ def just(target: Size) -> Plan:
     return Plan([], [target])
 
 
-def default_budget(target: Size, least: int) -> int:
+def default_budget(target: Size, least: int = 1) -> int:
     if math.prod(target) <= LARGEST_RUN:
         return LARGEST_RUN
     return max(min(max(math.prod(target) // 16, SMALLEST_BUDGET), LARGEST_RUN), (2 * least) ** 2)

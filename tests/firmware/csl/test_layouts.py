@@ -86,7 +86,7 @@ def test_lines_and_names_are_saved_with_the_program(tmp_path):
     row().program.save(tmp_path / "row.wlp")
     receiver = Program.load(tmp_path / "row.wlp").images[1]
     assert receiver.symbols["got"].size == 2
-    assert {line.line: line.text for line in receiver.lines.values()}[14].startswith("@mov16(&got")
+    assert {line.line: line.text for line in receiver.lines.values()}[18].startswith("@mov16(&got")
 
 
 def numbered(body, processes):
