@@ -20,7 +20,11 @@ def must_agree(array: NDArray[Any]) -> None:
     """Have the next meeting fail if the ranks were given different values, as each keeps a part."""
     if world.size > 1:
         unrepeated = array[tuple(slice(None if step else 1) for step in array.strides)]
-        _GIVEN.append(zlib.crc32(unrepeated.tobytes()))
+        checksum = 0
+        # In pieces, since a rank may have no memory for a copy of it all.
+        for piece in np.nditer(unrepeated, ["external_loop", "buffered", "zerosize_ok"], order="C"):
+            checksum = zlib.crc32(np.ascontiguousarray(piece).data, checksum)
+        _GIVEN.append(checksum)
 
 
 def _with_given(topic: str) -> str:
