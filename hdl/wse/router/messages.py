@@ -65,8 +65,8 @@ class Messages(Component):
         for inner, outer in zip(self.inner, self.outer, strict=True):
             wiring.connect(m, wiring.flipped(inner), wiring.flipped(outer))
 
+        m.d.comb += self.colors.eq(Mux(on, sum(1 << color for color in MESSAGE_COLORS), 0))
         with m.If(on):
-            m.d.comb += self.colors[_OURS].eq(-1)
             for way, owner in zip(Direction, owners, strict=True):
                 m.d.sync += owner.eq((owner | self.pushes[way][_OURS]) & ~self.ended[_OURS])
                 m.d.comb += [
