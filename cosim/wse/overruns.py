@@ -34,7 +34,7 @@ class Overruns:
             numbers.get(each.notes.get(SPARE_NOTE, b""), 0) for each in images
         )
         for number, image in enumerate(alike.values(), 1):
-            addresses = _ends(image)[:, np.newaxis] + np.arange(SPARE_BYTES)
+            addresses = array_ends(image)[:, np.newaxis] + np.arange(SPARE_BYTES)
             await self._witness.forbid(kinds == number, addresses.ravel())
 
     async def warnings(self) -> list[str]:
@@ -62,7 +62,7 @@ class Overruns:
         ]
 
 
-def _ends(image: Image) -> Indices:
+def array_ends(image: Image) -> Indices:
     return _unpacked(image.notes.get(SPARE_NOTE, b""))
 
 
@@ -73,7 +73,7 @@ def _unpacked(note: bytes) -> Indices:
 
 def _array(names: Names, address: int) -> tuple[str, str]:
     """The name of the array that a spare byte follows, and how to tell of that byte."""
-    ends = _ends(names.image)
+    ends = array_ends(names.image)
     found = names.variable(int(ends[ends <= address].max()) - 1)
     if not found:
         return "", "an array"

@@ -12,12 +12,13 @@ from waferlab.cosim.wse import host_places
 from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.naming import Names
 from waferlab.cosim.wse.notices import site, warn
+from waferlab.cosim.wse.overruns import array_ends
 from waferlab.firmware.csl import numbers, types
 from waferlab.firmware.csl.compiled import ExportedName
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.diagnostics import suggestion
 from waferlab.firmware.riscv.image import Image
-from waferlab.firmware.wse.labels import EXPORT, SPARE_BYTES, SPARE_NOTE
+from waferlab.firmware.wse.labels import EXPORT, SPARE_BYTES
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.regions import Mask, Where, describe
 
@@ -99,7 +100,7 @@ class Exports:
 
 def _array_at(image: Image, address: int) -> tuple[str, float]:
     """The variable at an address, and how many of its bytes lie from there on."""
-    ends = np.frombuffer(image.notes.get(SPARE_NOTE, b""), "<u2").tolist()
+    ends = array_ends(image).tolist()
     inside = next((end - 1 for end in ends if 0 <= address - end < SPARE_BYTES), address)
     if not (found := Names(image).variable(inside)):
         return "", math.inf

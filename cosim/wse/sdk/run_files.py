@@ -1,11 +1,11 @@
 """The log and the statistics that a run leaves in the current folder."""
 
-import json
 from collections.abc import Callable
 from pathlib import Path
 
 from waferlab.cosim.mpi import world
 from waferlab.cosim.wse.notices import warn
+from waferlab.firmware.csl.formats import as_json
 from waferlab.firmware.files import write_atomically
 from waferlab.firmware.outputs import Recogniser, check_outputs, free_name
 
@@ -42,4 +42,4 @@ class RunFiles:
             files[self._wanted] = figures | {"events": events()}
         for path, contents in files.items() if world.first else ():
             check_outputs([path], recognised=_is_statistics)  # again, since a run can be long
-            write_atomically(path, f"{json.dumps(contents, indent=2)}\n".encode())
+            write_atomically(path, as_json(contents))

@@ -10,8 +10,7 @@ from waferlab.firmware.csl.late.values import has_late, key
 from waferlab.firmware.csl.values import Address, Reference, Storage, Value, Variable
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.placement import PINNED
-
-_PADDING = 8  # bytes after an array. Working programs write a little past theirs
+from waferlab.firmware.wse.labels import SPARE_BYTES
 
 
 def operand(unit: Unit, value: Value) -> str:
@@ -55,7 +54,8 @@ def symbol(unit: Unit, variable: Variable) -> str:
         alignment, padding = max(variable.alignment, type_.alignment), 0
         section = "" if variable.section is None else f', section "{PINNED}{variable.section}"'
         if isinstance(type_, types.Array) and not section:
-            alignment, padding = max(alignment, unit.arch.word_bytes), _PADDING
+            # Working programs write a little past the end of an array.
+            alignment, padding = max(alignment, unit.arch.word_bytes), SPARE_BYTES
         known_as = variable.name if variable.is_global else None
         unit.symbols[variable] = name = unit.listing.symbol(known_as, type_.size)
         # The host can see a var, but not a DSD, so that LLVM sees through one that never changes.
