@@ -87,7 +87,7 @@ def signoff(session):
 def equivalence(session):
     """Compare cocotb with the tiled engine, run in every way, on 10 random programs."""
     install(session, "test")
-    tests = "tests/cosim/wse/tiled/test_equivalence.py"
+    tests = "tests/cosim/wse/backends/tiled/test_equivalence.py"
     session.run("pytest", tests, *session.posargs, env={"WAFERLAB_SEEDS": "10"})
 
 

@@ -1,36 +1,6 @@
 """What runs on a tile, and what builds it."""
 
-from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.wse.arch import SMALL, WSE2, WSE3, Arch
-from waferlab.firmware.wse.arch_file import load_arch, save_arch
-from waferlab.firmware.wse.assembly import assemble, assemble_file
-from waferlab.firmware.wse.fabric import EAST, NORTH, RAMP, SOUTH, WEST, Direction, Pop, route_word
-from waferlab.firmware.wse.program import Program
-from waferlab.firmware.wse.regions import Rect
-from waferlab.firmware.wse.repair import Repair, Unrepairable, find_repair
+import lazy_loader
 
-__all__ = [
-    "EAST",
-    "NORTH",
-    "RAMP",
-    "SMALL",
-    "SOUTH",
-    "WEST",
-    "WSE2",
-    "WSE3",
-    "Arch",
-    "Direction",
-    "InputError",
-    "Pop",
-    "Program",
-    "Rect",
-    "Repair",
-    "RunError",
-    "Unrepairable",
-    "assemble",
-    "assemble_file",
-    "find_repair",
-    "load_arch",
-    "route_word",
-    "save_arch",
-]
+# The names in __init__.pyi are imported on first use, so that shared code loads no machine.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,4 +1,4 @@
-"""Writing the user's files without ever leaving half of one."""
+"""Reading the user's files, and writing them without ever leaving half of one."""
 
 import errno
 import hashlib
@@ -8,6 +8,29 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from waferlab.firmware.errors import InputError
+
+MAX_SOURCE_BYTES = 4 << 20
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_SOURCE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_SOURCE_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB")
+    return data
+
+
+def read_source(path: Path) -> str:
+    try:
+        return read_bytes(path).decode()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:

@@ -1,8 +1,6 @@
 """The hardware, in Amaranth."""
 
-from waferlab.hdl.wse.mesh import Mesh
-from waferlab.hdl.wse.router import Router
-from waferlab.hdl.wse.spared_mesh import SparedMesh
-from waferlab.hdl.wse.tile import Tile
+import lazy_loader
 
-__all__ = ["Mesh", "Router", "SparedMesh", "Tile"]
+# The names in __init__.pyi are imported on first use, so that shared code loads no machine.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

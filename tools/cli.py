@@ -4,19 +4,20 @@ from typing import Any
 
 import click
 
-from waferlab.cosim.mpi import world
-from waferlab.cosim.wse.backend import Mismatch
+from waferlab.cosim.run.failures import Mismatch
+from waferlab.cosim.run.mpi import world
 from waferlab.tools import failures
-from waferlab.tools.asm import asm, disasm
-from waferlab.tools.bench import bench
 from waferlab.tools.doctor import doctor
 from waferlab.tools.extrapolate import extrapolate
-from waferlab.tools.fpga import area, board, export, fpga
+from waferlab.tools.fpga import area, export, fpga
 from waferlab.tools.fuzz import fuzz
-from waferlab.tools.repair import repair
 from waferlab.tools.run import run
-from waferlab.tools.systems import systems
 from waferlab.tools.waves import waves
+from waferlab.tools.wse.asm import asm, disasm
+from waferlab.tools.wse.bench import bench
+from waferlab.tools.wse.board import board
+from waferlab.tools.wse.repair import repair
+from waferlab.tools.wse.systems import systems
 
 
 class _Waferlab(click.Group):

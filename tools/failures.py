@@ -2,7 +2,7 @@
 
 import shlex
 
-from waferlab.cosim.wse.backend import Mismatch
+from waferlab.cosim.run.failures import Mismatch
 from waferlab.firmware.errors import InputError, RunError
 
 RUN_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130

@@ -14,11 +14,12 @@ from typing import Any
 
 import click
 
-from waferlab.cosim.mpi import world
-from waferlab.cosim.wse.backend import Mismatch
-from waferlab.cosim.wse.backends import SIMULATORS, Choice
+from waferlab.cosim.run.failures import Mismatch
+from waferlab.cosim.run.mpi import world
+from waferlab.cosim.wse.backends.opening import SIMULATORS, Choice
 from waferlab.cosim.wse.fuzzing import MAX_CYCLES, BackToBack, Outcome, run_random
 from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.grid import Rect
 from waferlab.firmware.outputs import save_outputs
 from waferlab.firmware.wse.arch import PRESETS, WSE2, Arch
 from waferlab.firmware.wse.arch_file import load_arch, save_arch
@@ -27,7 +28,6 @@ from waferlab.firmware.wse.random_programs import RandomProgram, random_arch, ra
 from waferlab.firmware.wse.random_programs.archs import PREFIX
 from waferlab.firmware.wse.random_programs.mechanisms import mechanisms_of
 from waferlab.firmware.wse.random_programs.scalar import HALTING
-from waferlab.firmware.wse.regions import Rect
 from waferlab.firmware.wse.registers import Fault
 from waferlab.tools.failures import with_waves
 from waferlab.tools.options import mesh_option, waves_options

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from waferlab.cosim.wse import host_events
 from waferlab.cosim.wse.device import Device
+from waferlab.cosim.wse.link import counters
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.kernel import Expected, Job, Kernel, Work
@@ -180,6 +180,6 @@ def execute(kernel: Kernel, job: Job, device: Device, report: dict[str, Any]) ->
 def _event_totals(device: Device) -> dict[str, int | None]:
     counts, timed = device.events(), device.cycles is not None
     return {
-        name: int(each.sum()) if timed or name in host_events.UNTIMED else None
+        name: int(each.sum()) if timed or name in counters.UNTIMED else None
         for name, each in counts.items()
     }

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from waferlab.cosim.wse.ranges import parse_cycles, parse_pes
+from waferlab.cosim.run.ranges import parse_cycles, parse_pes
 from waferlab.firmware.wse.arch import MAX_MESH_SIDE, PRESETS, WSE2, Arch
 from waferlab.firmware.wse.arch_file import load_arch
 from waferlab.firmware.wse.systems import SYSTEMS

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from waferlab.firmware.conversions import converted
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.conversions import converted
 from waferlab.firmware.wse.kernel import Expected, Job
 
 

@@ -14,11 +14,11 @@ from typing import Any
 import click
 import numpy as np
 
-from waferlab.cosim.mpi import world
-from waferlab.cosim.wse.backends import BACKENDS, MAX_THREADS
+from waferlab.cosim.run.mpi import world
+from waferlab.cosim.wse.backends.opening import BACKENDS, MAX_THREADS
 from waferlab.cosim.wse.device import Device
-from waferlab.cosim.wse.host import MAX_CYCLES
-from waferlab.cosim.wse.races import MAX_SCHEDULES
+from waferlab.cosim.wse.host.host import MAX_CYCLES
+from waferlab.cosim.wse.host.races import MAX_SCHEDULES
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.outputs import check_outputs
 from waferlab.firmware.wse.arch import Arch

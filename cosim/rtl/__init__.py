@@ -1,6 +1,6 @@
 """Simulators, Verilog export, the build cache and the cocotb runner.
 
-`run_cocotb` is all that most tests need. See docs/simulators.md.
+`run_cocotb` is all that most tests need. See docs/reference/simulators.md.
 """
 
 from waferlab.cosim.rtl.cache import cache_folder, cached

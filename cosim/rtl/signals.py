@@ -16,8 +16,8 @@ from cocotb.handle import (
     _GPISetAction,
 )
 
+from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.diagnostics import suggestion
 
 _AT_ONCE = _GPISetAction.NO_DELAY.value
 

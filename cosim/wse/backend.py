@@ -7,11 +7,10 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.riscv.image import SourceLine
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.grid import Mask
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import Direction
-from waferlab.firmware.wse.regions import Mask
 
 Words = NDArray[np.uint32]
 Bytes = NDArray[np.uint8]
@@ -61,39 +60,6 @@ class Status:
     unsent: int  # wavelets that wait at the edges
     busy_cycles: int  # cycles so far with `hold` low and a PE busy
     checked: int  # values so far compared in lockstep
-
-
-class Mismatch(RunError):
-    """The RTL did something that the model does not allow.
-
-    `origin` is the (x, y, pc) of the instruction to look at, which for a wavelet is its sender's.
-    Whoever has the Program fills in `source`.
-    """
-
-    def __init__(
-        self,
-        cycle: int,
-        pe: tuple[int, int],
-        what: str,
-        expected: str,
-        actual: str,
-        origin: tuple[int, int, int] | None,
-    ) -> None:
-        super().__init__(cycle, pe, what, expected, actual, origin)
-        self.cycle, self.pe, self.origin = cycle, pe, origin
-        self.what, self.expected, self.actual = what, expected, actual
-        self.source: SourceLine | None = None
-
-    def __str__(self) -> str:
-        lines = [
-            f"lockstep mismatch in cycle {self.cycle} at PE {self.pe}: {self.what}",
-            f"  expected {self.expected}",
-            f"  actual   {self.actual}",
-        ]
-        if self.origin:
-            x, y, pc = self.origin
-            lines.append(f"  from PE {(x, y)} at {self.source or f'pc {pc:#06x}'}")
-        return "\n".join(lines)
 
 
 class Backend(Protocol):

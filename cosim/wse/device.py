@@ -12,19 +12,20 @@ from typing import Any, Self, TypeVar, TypeVarTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from waferlab.cosim.mpi import world
-from waferlab.cosim.wse import hazards, notices
+from waferlab.cosim.run import messages
+from waferlab.cosim.run.failures import CycleLimit, Faulted, Stalled
+from waferlab.cosim.run.mpi import world
+from waferlab.cosim.run.progress import ProgressLines
 from waferlab.cosim.wse.backend import HasSignals, Observer
-from waferlab.cosim.wse.backends import Choice
-from waferlab.cosim.wse.host import MAX_CYCLES, Host
-from waferlab.cosim.wse.host_places import Target
-from waferlab.cosim.wse.host_progress import ProgressLines
-from waferlab.cosim.wse.races import Reruns
-from waferlab.cosim.wse.reports import CycleLimit, Faulted, Stalled
+from waferlab.cosim.wse.backends.opening import Choice
+from waferlab.cosim.wse.diagnose import hazards
+from waferlab.cosim.wse.host.addresses import Target
+from waferlab.cosim.wse.host.host import MAX_CYCLES, Host
+from waferlab.cosim.wse.host.races import Reruns
 from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.grid import Rect, Where
 from waferlab.firmware.wse.host_io import HostIo
 from waferlab.firmware.wse.program import Program
-from waferlab.firmware.wse.regions import Rect, Where
 from waferlab.firmware.wse.repair import Repair
 
 Result = TypeVar("Result")
@@ -58,7 +59,7 @@ class Device:
 
     `waves`, `report` and `trace` are files that record the RTL's run, for those `pes` and that
     `window` of cycles. `warn` looks for mistakes that silicon hides, and `races` repeats the run
-    under so many schedules of the model. See docs/debugging.md.
+    under so many schedules of the model. See docs/how-to/debugging.md.
     """
 
     def __init__(
@@ -195,7 +196,7 @@ class Device:
         for line in lines:
             if (warning := line.strip()) not in self.warnings:
                 self.warnings.append(warning)
-                notices.warn(warning)
+                messages.warn(warning)
 
     def _call(
         self,

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from waferlab.cosim.run.failures import CycleLimit
 from waferlab.cosim.wse.backend import Backend, Edge, Until
-from waferlab.cosim.wse.backends import Choice
-from waferlab.cosim.wse.host import Host
-from waferlab.cosim.wse.host_events import read_events
-from waferlab.cosim.wse.host_link import HostLink
-from waferlab.cosim.wse.host_packets import register_packets
-from waferlab.cosim.wse.reports import CycleLimit
+from waferlab.cosim.wse.backends.opening import Choice
+from waferlab.cosim.wse.host.host import Host
+from waferlab.cosim.wse.link.counters import read_events
+from waferlab.cosim.wse.link.link import HostLink
+from waferlab.cosim.wse.link.packets import register_packets
 from waferlab.firmware.wse import registers as reg
 from waferlab.firmware.wse.arch import CACHE_BASE
 from waferlab.firmware.wse.program import Program

@@ -9,9 +9,9 @@ from waferlab.firmware.csl.pe_program import PeProgram
 from waferlab.firmware.csl.placement import UNSET, Placement
 from waferlab.firmware.csl.sharing import Outcome
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.grid import Mask, describe
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.program import NO_IMAGE, Program
-from waferlab.firmware.wse.regions import Mask, describe
 
 
 def assembled(

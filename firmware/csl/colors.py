@@ -9,6 +9,7 @@ from waferlab.firmware.csl import types
 from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.values import Value, record
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.grid import Mask
 from waferlab.firmware.wse import settings
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import (
@@ -20,7 +21,6 @@ from waferlab.firmware.wse.fabric import (
     directions_in,
 )
 from waferlab.firmware.wse.program import Program
-from waferlab.firmware.wse.regions import Mask
 
 _POPS = ("no_pop", "always_pop", "pop_on_advance", "pop_on_advance_nop")
 _SWITCH_FIELDS = ("pos1", "pos2", "pos3", "current_switch_pos", "ring_mode", "pop_mode")

@@ -24,7 +24,7 @@ from waferlab.firmware.csl.sharing import Outcome, Tiles, compile_tiles
 from waferlab.firmware.csl.source import CslError
 from waferlab.firmware.csl.values import Value, record, whole
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.regions import describe
+from waferlab.firmware.grid import describe
 
 _PYTHON_FRAMES = 20_000  # room for the limits on calls and on nesting
 

@@ -1,4 +1,4 @@
-"""The folder that `cslc` writes and a host script opens, laid out as docs/cslc.md says."""
+"""The folder that `cslc` writes and a host script opens. See docs/reference/cslc.md."""
 
 import json
 import re

@@ -1,4 +1,7 @@
-"""What the compiler refuses, so that no source can hang it. docs/csl.md states the same figures."""
+"""What the compiler refuses, so that no source can hang it.
+
+docs/reference/csl.md states the same figures.
+"""
 
 NESTING = 400  # of expressions and statements, and of types
 CALL_DEPTH = 256  # calls, imports and globals that are being evaluated, inside one another

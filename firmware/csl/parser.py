@@ -11,7 +11,7 @@ from waferlab.firmware.csl import limits, syntax
 from waferlab.firmware.csl.literals import read_character, read_number, read_string
 from waferlab.firmware.csl.source import CslError, Source, Span, located, unsupported
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.lexer import read_bytes
+from waferlab.firmware.files import read_bytes
 
 # What is most likely missing, if several tokens could come next.
 _CLOSERS = {"SEMICOLON": ";", "RPAR": ")", "RSQB": "]", "RBRACE": "}"}

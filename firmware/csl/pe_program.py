@@ -22,7 +22,7 @@ from waferlab.firmware.csl.session import Session
 from waferlab.firmware.csl.source import CslError, Span, located
 from waferlab.firmware.csl.values import Reference, Storage, Value, Variable, zero
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.image import Image
+from waferlab.firmware.image import Image
 from waferlab.firmware.wse.labels import ARGUMENTS, EXPORT, START, TASK
 from waferlab.firmware.wse.registers import FLOAT_MODE, TASKS, TEARDOWN_TASK
 

@@ -10,7 +10,7 @@ from waferlab.firmware.csl.colors import ColorConfig
 from waferlab.firmware.csl.source import Span
 from waferlab.firmware.csl.values import Value
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.regions import Mask
+from waferlab.firmware.grid import Mask
 
 UNSET = -1
 

@@ -11,7 +11,7 @@ from waferlab.firmware.csl.options import Options
 from waferlab.firmware.csl.parser import parse_file
 from waferlab.firmware.csl.search import find_path
 from waferlab.firmware.csl.source import LIBRARY, Source, Span, unsupported
-from waferlab.firmware.riscv.diagnostics import suggestion
+from waferlab.firmware.diagnostics import suggestion
 
 Progress = Callable[[str], None]  # is told often what the compiler is doing, and how far it is
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from waferlab.firmware.csl import types
 from waferlab.firmware.csl.values import Value, fields_of, record
+from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.diagnostics import suggestion
 
 
 class Settings:

@@ -19,7 +19,7 @@ from waferlab.firmware.csl.session import Session
 from waferlab.firmware.csl.source import Span
 from waferlab.firmware.errors import InputError
 
-# Up to so many tiles each is compiled alone, which gives the best code. docs/csl.md says so too.
+# Up to so many tiles each is compiled alone, which gives the best code.
 FEW_TILES = 256
 _WORTH_A_PROCESS = 4  # groups
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv import diagnostics
-from waferlab.firmware.riscv.image import SourceLine
+from waferlab.firmware.image import SourceLine
+from waferlab.firmware.riscv import spans
 
 LIBRARY = Path(__file__).with_name("library")
 _LONGEST_LINE = 200  # as kept in a Program
@@ -38,17 +38,17 @@ class Span(NamedTuple):
         return self.source.lines[self.line - 1]
 
     def source_line(self) -> SourceLine:
-        text = diagnostics.printable(self.text.strip()[:_LONGEST_LINE])
+        text = spans.printable(self.text.strip()[:_LONGEST_LINE])
         return SourceLine(self.source.name, self.line, text)
 
     def report(self, headline: str, chain: Chain = ()) -> str:
         """The headline, this line with a caret, and the steps that led here."""
-        first = line = diagnostics.Line(self.source.name, self.line, self.text)
+        first = line = spans.Line(self.source.name, self.line, self.text)
         for relation, span in chain:
             line.relation = relation
-            line.caller = diagnostics.Line(span.source.name, span.line, span.text)
+            line.caller = spans.Line(span.source.name, span.line, span.text)
             line = line.caller
-        return diagnostics.Span("", self.column - 1, first).report(headline)
+        return spans.Span("", self.column - 1, first).report(headline)
 
     def __str__(self) -> str:
         return f"{self.source.name}:{self.line}"

@@ -1,4 +1,4 @@
-"""An assembler for GNU syntax, driven by an instruction table. See docs/assembly.md."""
+"""An assembler for GNU syntax, driven by an instruction table. See docs/reference/assembly.md."""
 
 import os
 import re
@@ -7,17 +7,19 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from waferlab.firmware.riscv.diagnostics import PRELUDE, AssemblyError, suggestion
+from waferlab.firmware.diagnostics import suggestion
+from waferlab.firmware.files import MAX_SOURCE_BYTES
+from waferlab.firmware.image import Image
 from waferlab.firmware.riscv.directives import DIRECTIVES, standard_section
 from waferlab.firmware.riscv.encoder import encode, forms_by_mnemonic
 from waferlab.firmware.riscv.expressions import Function
-from waferlab.firmware.riscv.image import Image
 from waferlab.firmware.riscv.isa import InstructionSet
-from waferlab.firmware.riscv.lexer import MAX_SOURCE_BYTES, NAME
+from waferlab.firmware.riscv.lexer import NAME
 from waferlab.firmware.riscv.placement import build_image
 from waferlab.firmware.riscv.preprocessor import Preprocessor
 from waferlab.firmware.riscv.pseudo import SEQUENCES
 from waferlab.firmware.riscv.rv32 import REGISTERS
+from waferlab.firmware.riscv.spans import PRELUDE, AssemblyError
 from waferlab.firmware.riscv.symbols import Shadowed
 from waferlab.firmware.riscv.unit import Extension, Unit
 

@@ -5,11 +5,12 @@ import re
 import struct
 from functools import partial
 
-from waferlab.firmware.riscv.diagnostics import Span
+from waferlab.firmware.files import read_bytes
 from waferlab.firmware.riscv.expressions import Expression, NotYetKnown
-from waferlab.firmware.riscv.lexer import Statement, read_bytes, string_bytes
+from waferlab.firmware.riscv.lexer import Statement, string_bytes
 from waferlab.firmware.riscv.rv32 import RV32
 from waferlab.firmware.riscv.sections import Position, Region, Section
+from waferlab.firmware.riscv.spans import Span
 from waferlab.firmware.riscv.unit import Directive, Unit
 
 MAX_ALIGNMENT = 1 << 16

@@ -4,9 +4,9 @@ import re
 from functools import partial
 
 from waferlab.firmware.riscv.data import DATA_DIRECTIVES, align, power_of_two
-from waferlab.firmware.riscv.diagnostics import Span
 from waferlab.firmware.riscv.lexer import STRING, Statement, string_text, symbol_name
 from waferlab.firmware.riscv.sections import Region, is_variant
+from waferlab.firmware.riscv.spans import Span
 from waferlab.firmware.riscv.unit import Directive, Unit
 
 # There is no linker and no debugger for these to speak to. Nor is there for any `.cfi_` one.

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from waferlab.firmware.riscv.image import Image
+from waferlab.firmware.image import Image
 from waferlab.firmware.riscv.isa import InstructionSet, Kind, Operand
 from waferlab.firmware.riscv.lexer import NAME
 from waferlab.firmware.riscv.sections import Scratchpad

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.diagnostics import AssemblyError, Span
 from waferlab.firmware.riscv.lexer import CHARACTER, SYMBOL, unescape
 from waferlab.firmware.riscv.sections import Position
+from waferlab.firmware.riscv.spans import AssemblyError, Span
 
 MAX_NESTING = 50
 _ALL_ONES = (1 << 64) - 1

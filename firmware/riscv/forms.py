@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from waferlab.firmware.riscv.diagnostics import Span
 from waferlab.firmware.riscv.isa import Instruction, Kind, Operand
 from waferlab.firmware.riscv.lexer import Statement, split_keyword
 from waferlab.firmware.riscv.rv32 import REGISTERS
+from waferlab.firmware.riscv.spans import Span
 
 # A NAME operand comes back as its value; any other as text still to be parsed.
 Arguments = dict[str, int | Span]

@@ -3,12 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
-from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.diagnostics import Line, Span
-
-MAX_SOURCE_BYTES = 4 << 20
+from waferlab.firmware.riscv.spans import Line, Span
 
 NAME = r"[A-Za-z_.$][A-Za-z0-9_.$]*"
 STRING = r'"(?:[^"\\\n]|\\.)*+"'
@@ -44,25 +40,6 @@ class Statement:
             where = self.head if len(found) < least else found[most or 0]
             raise where.error(f"{self.name} takes {wanted} operand{plural}, not {len(found)}")
         return found
-
-
-def read_bytes(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_SOURCE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_SOURCE_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB")
-    return data
-
-
-def read_source(path: Path) -> str:
-    try:
-        return read_bytes(path).decode()
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
 
 
 def split_source(

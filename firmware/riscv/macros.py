@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from waferlab.firmware.riscv.diagnostics import Line, Span
 from waferlab.firmware.riscv.lexer import (
     CHARACTER,
     NAME,
@@ -14,6 +13,7 @@ from waferlab.firmware.riscv.lexer import (
     split_operands,
     split_statements,
 )
+from waferlab.firmware.riscv.spans import Line, Span
 
 MAX_EXPANDED_LINE = 1 << 16
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.image import Image, SourceLine, Symbol
+from waferlab.firmware.image import Image, SourceLine, Symbol
 from waferlab.firmware.riscv.sections import Piece, Region, Scratchpad, Section, is_variant
 from waferlab.firmware.riscv.symbols import SymbolTable
 

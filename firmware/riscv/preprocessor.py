@@ -7,13 +7,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, repeat
 
-from waferlab.firmware.riscv.diagnostics import PRELUDE, Span
+from waferlab.firmware.files import MAX_SOURCE_BYTES, read_source
 from waferlab.firmware.riscv.lexer import (
-    MAX_SOURCE_BYTES,
     NAME,
     Statement,
     parse_statement,
-    read_source,
     split_labels,
     split_source,
     string_bytes,
@@ -27,6 +25,7 @@ from waferlab.firmware.riscv.macros import (
     substitute,
     unquoted,
 )
+from waferlab.firmware.riscv.spans import PRELUDE, Span
 from waferlab.firmware.riscv.unit import Unit
 
 MAX_DEPTH = 100

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from waferlab.firmware.riscv.diagnostics import Span
 from waferlab.firmware.riscv.expressions import Expression, signed
 from waferlab.firmware.riscv.forms import Form, split_address
 from waferlab.firmware.riscv.lexer import Statement
 from waferlab.firmware.riscv.rv32 import REGISTERS, RV32
+from waferlab.firmware.riscv.spans import Span
 from waferlab.firmware.riscv.symbols import high_part, low_part
 from waferlab.firmware.riscv.unit import Directive, Unit
 

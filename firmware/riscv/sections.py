@@ -6,7 +6,7 @@ import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from waferlab.firmware.riscv.diagnostics import Span
+from waferlab.firmware.riscv.spans import Span
 
 MAX_PIECES = 100_000  # in a section; memory is full long before
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.diagnostics import Span, suggestion
 from waferlab.firmware.riscv.expressions import (
     Expression,
     Function,
@@ -19,6 +19,7 @@ from waferlab.firmware.riscv.expressions import (
 )
 from waferlab.firmware.riscv.lexer import symbol_name
 from waferlab.firmware.riscv.sections import Position
+from waferlab.firmware.riscv.spans import Span
 
 MAX_CHAIN = 100  # symbols, each defined by the next
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.diagnostics import Span
+from waferlab.firmware.files import MAX_SOURCE_BYTES
 from waferlab.firmware.riscv.expressions import Function
-from waferlab.firmware.riscv.lexer import MAX_SOURCE_BYTES, Statement, string_text
+from waferlab.firmware.riscv.lexer import Statement, string_text
 from waferlab.firmware.riscv.sections import STANDARD_SECTIONS, Region, Scratchpad, Section
+from waferlab.firmware.riscv.spans import Span
 from waferlab.firmware.riscv.symbols import SymbolTable
 
 MAX_INCLUDES = 1000

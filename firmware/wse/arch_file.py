@@ -1,4 +1,7 @@
-"""Presets by name, and the TOML files that derive others. docs/presets.md gives the format."""
+"""Presets by name, and the TOML files that derive others.
+
+docs/reference/presets.md gives the format.
+"""
 
 import dataclasses
 import json
@@ -7,10 +10,9 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.files import write_atomically
-from waferlab.firmware.riscv.diagnostics import suggestion
-from waferlab.firmware.riscv.lexer import read_source
+from waferlab.firmware.files import read_source, write_atomically
 from waferlab.firmware.wse.arch import PRESETS, WSE2, Arch
 
 VERSION = 1

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.files import read_source
+from waferlab.firmware.image import Image
 from waferlab.firmware.riscv import assembler
 from waferlab.firmware.riscv.assembler import AssemblyError, Extension
 from waferlab.firmware.riscv.disassembler import disassemble_image
-from waferlab.firmware.riscv.image import Image
-from waferlab.firmware.riscv.lexer import read_source
 from waferlab.firmware.riscv.sections import Scratchpad
 from waferlab.firmware.wse import vocabulary
 from waferlab.firmware.wse.arch import CACHE_BASE, WSE2, Arch
@@ -34,7 +34,7 @@ def assemble(
     defines: Mapping[str, int] = {},
     include_dirs: Iterable[str | os.PathLike[str]] = (),
 ) -> Image:
-    """Assemble one PE's program, or raise AssemblyError. docs/assembly.md gives the language.
+    """Assemble one PE's program, or raise AssemblyError. See docs/reference/assembly.md.
 
     `name` is the file that messages name; `.include` looks beside it, then in `include_dirs`.
     Each of `defines` acts as a `.set` before the first line.

@@ -4,12 +4,13 @@ import struct
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.diagnostics import Span, suggestion
+from waferlab.firmware.image import Image
 from waferlab.firmware.riscv.expressions import Expression
-from waferlab.firmware.riscv.image import Image
 from waferlab.firmware.riscv.lexer import Statement, split_keyword
 from waferlab.firmware.riscv.sections import Region
+from waferlab.firmware.riscv.spans import Span
 from waferlab.firmware.riscv.unit import Directive, Unit
 from waferlab.firmware.wse import settings
 from waferlab.firmware.wse.arch import Arch

@@ -1,4 +1,7 @@
-"""The tables behind exp2, log2 and the reciprocals. docs/tensors.md says how they are used."""
+"""The tables behind exp2, log2 and the reciprocals.
+
+docs/how-it-works/tensors.md says how they are used.
+"""
 
 import math
 from collections.abc import Callable

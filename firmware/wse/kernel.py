@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from waferlab.firmware.conversions import converted
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.grid import Where
 from waferlab.firmware.wse.arch import WSE2, Arch
-from waferlab.firmware.wse.conversions import converted
 from waferlab.firmware.wse.program import Program
-from waferlab.firmware.wse.regions import Where
 
 Arrays = Mapping[str, NDArray[Any]]
 

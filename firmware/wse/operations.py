@@ -21,7 +21,10 @@ class Element(enum.Enum):
 
 
 class Function(enum.Enum):
-    """What an operation computes from src0 (a) and src1 (b). docs/tensors.md has the details."""
+    """What an operation computes from src0 (a) and src1 (b).
+
+    docs/how-it-works/tensors.md has the details.
+    """
 
     MOVE = "{b}"
     ADD = "{a} + {b}"

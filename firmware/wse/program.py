@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.files import write_atomically
-from waferlab.firmware.riscv.image import Image, SourceLine
+from waferlab.firmware.grid import Mask, Rect, Where, describe, select
+from waferlab.firmware.image import Image, SourceLine
 from waferlab.firmware.wse import program_file, settings
 from waferlab.firmware.wse.arch import MAX_MESH_SIDE, WSE2, Arch
 from waferlab.firmware.wse.assembly import register_writes
@@ -24,7 +25,6 @@ from waferlab.firmware.wse.fabric import (
     route_word,
 )
 from waferlab.firmware.wse.program_file import UNSET, Patch
-from waferlab.firmware.wse.regions import Mask, Rect, Where, describe, select
 from waferlab.firmware.wse.registers import (
     CODE_END,
     INJECT_HIGH,

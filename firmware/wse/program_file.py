@@ -1,4 +1,4 @@
-"""The file that holds a Program: a ZIP archive, laid out as docs/programming.md says."""
+"""The file that holds a Program: a ZIP archive, laid out as docs/how-to/programs.md says."""
 
 import dataclasses
 import io
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.image import Image, SourceLine, Symbol
+from waferlab.firmware.image import Image, SourceLine, Symbol
 from waferlab.firmware.wse.arch import MAX_MESH_SIDE, Arch
 from waferlab.firmware.wse.registers import ROUTES, register_map
 

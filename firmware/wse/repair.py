@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.grid import Indices, Mask
 from waferlab.firmware.wse.arch import MAX_MESH_SIDE
-from waferlab.firmware.wse.regions import Indices, Mask
 
 MAX_SPARES, MAX_REACH = 256, 8
 

@@ -5,8 +5,9 @@ from functools import cache
 
 import numpy as np
 
+from waferlab.firmware.grid import Indices, Mask, describe
 from waferlab.firmware.wse.fabric import COMPASS, EAST, RAMP, ROUTE, WEST
-from waferlab.firmware.wse.regions import Indices, Mask, describe, edge_of, neighbours
+from waferlab.firmware.wse.regions import edge_of, neighbours
 from waferlab.firmware.wse.routing import Routing, field, receives, transmits
 
 _NOWHERE = -1

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from waferlab.firmware.grid import Mask
 from waferlab.firmware.layout import Layout
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import (
@@ -19,7 +20,6 @@ from waferlab.firmware.wse.fabric import (
     WEST,
     Direction,
 )
-from waferlab.firmware.wse.regions import Mask
 from waferlab.firmware.wse.registers import ROUTES, SWITCH_TX, SWITCHES
 
 Halfwords = NDArray[np.uint16]  # the last two indices are [y, x]

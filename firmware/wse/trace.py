@@ -1,4 +1,7 @@
-"""The trace port: all that a tile does in one cycle, as one word. See docs/verification.md."""
+"""The trace port: all that a tile does in one cycle, as one word.
+
+See docs/how-it-works/verification.md.
+"""
 
 import enum
 

@@ -1,4 +1,4 @@
-"""The boards of amaranth-boards that we know, and a `Board` on their pins."""
+"""The boards of amaranth-boards that we know, and a design with a UART on their pins."""
 
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -7,8 +7,9 @@ from amaranth import ClockDomain, Elaboratable, Module, Signal
 from amaranth.lib import io
 from amaranth.lib.cdc import ResetSynchronizer
 
-from waferlab.hdl.boards.board import CLOCK_HZ, Board
+from waferlab.hdl.lib.component import Component
 
+CLOCK_HZ = 25_000_000
 _POWER_ON_CYCLES = 255
 
 
@@ -45,7 +46,7 @@ TARGETS = {
 class Pins(Elaboratable):
     """The board's oscillator must run at `CLOCK_HZ` times a power of two."""
 
-    def __init__(self, board: Board, target: Target) -> None:
+    def __init__(self, board: Component, target: Target) -> None:
         self._board, self._target = board, target
 
     def elaborate(self, platform: Any) -> Module:

@@ -1,4 +1,4 @@
-"""One processing element. docs/architecture.md has the block diagram."""
+"""One processing element. docs/how-it-works/tile.md has the block diagram."""
 
 from typing import Any
 

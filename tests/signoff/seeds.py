@@ -2,7 +2,7 @@
 
 import pytest
 
-from waferlab.cosim.wse.backends import Choice
+from waferlab.cosim.wse.backends.opening import Choice
 from waferlab.cosim.wse.fuzzing import run_random
 from waferlab.firmware import WSE2
 from waferlab.firmware.wse.random_programs import random_program

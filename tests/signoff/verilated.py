@@ -18,7 +18,7 @@ from waferlab.cosim.rtl import announced, cached, find_simulator, run_tool, tile
 from waferlab.cosim.rtl.procedural import member
 from waferlab.cosim.rtl.tiled import ports
 from waferlab.cosim.rtl.tiled.build import Engine
-from waferlab.cosim.wse.tiled import library
+from waferlab.cosim.wse.backends.tiled import library
 from waferlab.hdl.lib.block import flat_ports
 from waferlab.hdl.wse.tile import Tile
 

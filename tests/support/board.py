@@ -14,7 +14,8 @@ from cocotb_tools import config
 
 from waferlab.cosim.rtl import export_verilog, find_simulator
 from waferlab.cosim.rtl.verilator import build_with_verilator
-from waferlab.hdl.boards.board import CLOCK_HZ, Board
+from waferlab.hdl.boards.platforms import CLOCK_HZ
+from waferlab.hdl.wse.board.board import Board
 from waferlab.hdl.wse.mesh import Mesh
 
 DIVISOR = 4

@@ -13,8 +13,7 @@ from waferlab.cosim.rtl import announced, run_tool
 from waferlab.cosim.rtl.commands import last_lines, progress
 from waferlab.firmware.outputs import save_outputs
 from waferlab.firmware.wse.arch import Arch
-from waferlab.hdl.boards.board import CLOCK_HZ
-from waferlab.hdl.boards.platforms import Target
+from waferlab.hdl.boards.platforms import CLOCK_HZ, Target
 from waferlab.tools.fpga.project import synthesise
 from waferlab.tools.fpga.yosys import tool
 

@@ -9,8 +9,8 @@ from waferlab.cosim.rtl import announced
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.bridge import MOST_EDGES
-from waferlab.hdl.boards.board import Board
 from waferlab.hdl.boards.platforms import Pins, Resources, Target
+from waferlab.hdl.wse.board.board import Board
 from waferlab.hdl.wse.mesh import Mesh
 from waferlab.tools.fpga import yosys
 

@@ -6,20 +6,11 @@ from pathlib import Path
 
 import click
 
-from waferlab.cosim.wse.notices import warn
-from waferlab.firmware.errors import InputError
-from waferlab.firmware.outputs import check_outputs
-from waferlab.firmware.wse.fabric import NO_COLOR
-from waferlab.firmware.wse.regions import PE, Rect
-from waferlab.tools import options, pictures
-from waferlab.tools.failures import RUN_FAILED
-from waferlab.tools.tables import table
-from waferlab.tools.waves import transactions as found_in
-from waferlab.tools.waves.diagram import diagram
-from waferlab.tools.waves.difference import first_difference, in_words
-from waferlab.tools.waves.dump import Dump, pe_of
-from waferlab.tools.waves.follow import follow
-from waferlab.tools.waves.transactions import (
+from waferlab.cosim.record.dump import Dump, pe_of
+from waferlab.cosim.run.messages import warn
+from waferlab.cosim.wse.record import transactions as found_in
+from waferlab.cosim.wse.record.follow import follow
+from waferlab.cosim.wse.record.transactions import (
     INSTRUCTIONS,
     KINDS,
     TASKS,
@@ -27,6 +18,15 @@ from waferlab.tools.waves.transactions import (
     Move,
     Transaction,
 )
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.grid import PE, Rect
+from waferlab.firmware.outputs import check_outputs
+from waferlab.firmware.wse.fabric import NO_COLOR
+from waferlab.tools import options, pictures
+from waferlab.tools.failures import RUN_FAILED
+from waferlab.tools.tables import table
+from waferlab.tools.waves.diagram import diagram
+from waferlab.tools.waves.difference import first_difference, in_words
 
 _FILE = click.Path(path_type=Path)
 

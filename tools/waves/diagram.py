@@ -3,10 +3,10 @@
 from collections import defaultdict
 from typing import Any
 
+from waferlab.cosim.wse.record.transactions import INSTRUCTIONS, KINDS, TASKS, Transaction
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.regions import PE
+from waferlab.firmware.grid import PE
 from waferlab.tools import pictures
-from waferlab.tools.waves.transactions import INSTRUCTIONS, KINDS, TASKS, Transaction
 
 MOST_LANES, MOST_BOXES = 120, 100_000
 _INCHES, _LETTERS = 12, 190  # across the cycles

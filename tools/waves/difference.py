@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from waferlab.cosim.rtl.recording import Value
-from waferlab.cosim.wse import wave_names as scopes
+from waferlab.cosim.record import scopes
+from waferlab.cosim.record.dump import Dump, Wave, pe_of
+from waferlab.cosim.record.recording import Value
 from waferlab.firmware.errors import InputError
-from waferlab.tools.waves.dump import Dump, Wave, pe_of
 
 _SIGNALS_SHOWN = 8
 

@@ -1,4 +1,7 @@
-"""The lockstep check: the model follows the trace of the RTL. See docs/verification.md."""
+"""The lockstep check: the model follows the trace of the RTL.
+
+See docs/how-it-works/verification.md.
+"""
 
 from waferlab.cosim.wse.lockstep.lockstep import Lockstep
 

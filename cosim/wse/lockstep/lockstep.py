@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from waferlab.cosim.wse.backend import Bytes, Mismatch
+from waferlab.cosim.run.failures import Mismatch
+from waferlab.cosim.wse.backend import Bytes
 from waferlab.cosim.wse.lockstep.fabric import Links
 from waferlab.cosim.wse.lockstep.subject import Subject
 from waferlab.cosim.wse.lockstep.tile import TileCheck

@@ -1,6 +1,6 @@
 """The PE under check: what the checks of its parts have in common."""
 
-from waferlab.cosim.wse.backend import Mismatch
+from waferlab.cosim.run.failures import Mismatch
 from waferlab.cosim.wse.lockstep import show
 from waferlab.cosim.wse.lockstep.events import events_of
 from waferlab.cosim.wse.model.bits import members

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Self
 
-from waferlab.cosim.wse.notices import warn
+from waferlab.cosim.run.messages import warn
 from waferlab.firmware.csl import folder, formats
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.outputs import may_replace, save_output

@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from waferlab.cosim.wse import host_places
+from waferlab.cosim.run.failures import CycleLimit, Faulted, Stalled
+from waferlab.cosim.run.messages import site, warn
 from waferlab.cosim.wse.device import Device
-from waferlab.cosim.wse.notices import site, warn
-from waferlab.cosim.wse.reports import CycleLimit, Faulted, Stalled
+from waferlab.cosim.wse.host import addresses
 from waferlab.cosim.wse.sdk.simprint import Log
+from waferlab.firmware.grid import Mask, Rect, Where
 from waferlab.firmware.wse.labels import ARGUMENTS, BARRIER
-from waferlab.firmware.wse.regions import Mask, Rect, Where
 
 POLLS = 100  # of a task that cannot finish, with no command between them, before that is a stall
 _CLAIMS_KEPT = 64
@@ -54,7 +54,7 @@ class Commands:
         self._polls = 0
         self._claimed: list[NDArray[Any]] = []  # by nonblocking copies, since the host last waited
         self._warned_of_claims = False
-        self._has_barrier = bool(host_places.having(device.program, BARRIER).any())
+        self._has_barrier = bool(addresses.having(device.program, BARRIER).any())
         if self._log.rings:
             device.watch(self._log.drain, lambda other: Log(other, Path(os.devnull)).drain)
             device.reruns.ignored += self._log.rings

@@ -1,4 +1,7 @@
-"""Core files: every PE's variables, for `debug_util` in another process. See docs/cores.md."""
+"""Core files: every PE's variables, for `debug_util` in another process.
+
+See docs/reference/core-files.md.
+"""
 
 import json
 import zlib
@@ -8,16 +11,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from waferlab.cosim.mpi import world
-from waferlab.cosim.wse import host_places
+from waferlab.cosim.run.mpi import world
 from waferlab.cosim.wse.device import Device
+from waferlab.cosim.wse.host import addresses
 from waferlab.cosim.wse.sdk.platform import SdkExecutionPlatform
 from waferlab.firmware.csl import folder, formats
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.files import write_atomically
+from waferlab.firmware.grid import Rect
 from waferlab.firmware.outputs import check_outputs, may_replace
 from waferlab.firmware.wse.program import NO_IMAGE, Program
-from waferlab.firmware.wse.regions import Rect
 
 FORMAT, VERSION = "waferlab core", 1
 NAME = "out.core"
@@ -104,7 +107,7 @@ class Core:
 
     def read(self, symbol: str, where: Rect) -> NDArray[np.uint8]:
         """As [y, x, byte]."""
-        places = host_places.find(self.output.program, symbol, where)
+        places = addresses.find(self.output.program, symbol, where)
         if len({place.size for place, _ in places}) > 1:
             raise InputError(f"the size of {symbol} differs between those PEs")
         data = np.zeros((where.height, where.width, places[0][0].size), np.uint8)

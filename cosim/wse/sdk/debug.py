@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from waferlab.cosim.wse import host_places
-from waferlab.cosim.wse.notices import warn
+from waferlab.cosim.run.messages import warn
+from waferlab.cosim.wse.host import addresses
 from waferlab.cosim.wse.sdk.core import Core
 from waferlab.cosim.wse.sdk.platform import refuse_system
 from waferlab.cosim.wse.sdk.records import decode
 from waferlab.cosim.wse.sdk.runtime import SdkRuntime
 from waferlab.firmware.csl.folder import Output
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.regions import Rect
+from waferlab.firmware.grid import Rect
 
 # As library/debug.csl has them: a trace is a global of this name and its key, and its first two
 # halfwords are how many follow, and whether any were dropped.
@@ -64,7 +64,7 @@ class debug_util:
 
     def read_trace(self, px: int, py: int, name: str) -> list[Any]:
         where = self._inside(px, py, 1, 1)
-        if not host_places.having(self._output.program, TRACE + name)[where.y, where.x]:
+        if not addresses.having(self._output.program, TRACE + name)[where.y, where.x]:
             raise InputError(f"the PE at ({px}, {py}) imports no <debug> with the key {name}")
         halfwords = self.get_symbol(px, py, TRACE + name, np.uint16).tolist()
         if halfwords[OVERFLOWED]:

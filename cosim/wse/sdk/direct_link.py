@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from waferlab.cosim.mpi import world
+from waferlab.cosim.run.mpi import world
 from waferlab.cosim.wse.sdk.commands import Commands, Task
 from waferlab.cosim.wse.sdk.tensors import whole
 from waferlab.firmware.csl.folder import Port
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.grid import Rect
 from waferlab.firmware.outputs import check_outputs, save_output
-from waferlab.firmware.wse.regions import Rect
 
 WAVELET_BYTES = 4
 _LARGEST_PIECE = 1 << 20  # wavelets, of a stream of unknown size

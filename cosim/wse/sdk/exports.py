@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from waferlab.cosim.wse import host_places
+from waferlab.cosim.run.messages import site, warn
 from waferlab.cosim.wse.device import Device
-from waferlab.cosim.wse.naming import Names
-from waferlab.cosim.wse.notices import site, warn
-from waferlab.cosim.wse.overruns import array_ends
+from waferlab.cosim.wse.diagnose.overruns import array_ends
+from waferlab.cosim.wse.host.addresses import having
 from waferlab.firmware.csl import numbers, types
 from waferlab.firmware.csl.compiled import ExportedName
+from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.diagnostics import suggestion
-from waferlab.firmware.riscv.image import Image
+from waferlab.firmware.grid import Mask, Where, describe
+from waferlab.firmware.image import Image
 from waferlab.firmware.wse.labels import EXPORT, SPARE_BYTES
+from waferlab.firmware.wse.naming import Names
 from waferlab.firmware.wse.program import Program
-from waferlab.firmware.wse.regions import Mask, Where, describe
 
 
 class Exports:
@@ -50,7 +50,7 @@ class Exports:
 
     def holders(self, export: ExportedName, where: Where = None) -> Mask:
         """The PEs that export it, which must include all of `where`."""
-        present = host_places.having(self._program, EXPORT + export.name)
+        present = having(self._program, EXPORT + export.name)
         if where is None and not present.any():
             raise InputError(f"no PE has an @export_symbol for {export.name}")
         if where is not None and (absent := self._program.select(where) & ~present).any():

@@ -1,4 +1,7 @@
-"""`SdkLayout`: a host script's calls, which build a plan and compile it. See docs/sdklayout.md."""
+"""`SdkLayout`: a host script's calls, which build a plan and compile it.
+
+See docs/reference/sdklayout.md.
+"""
 
 import linecache
 import os
@@ -8,8 +11,8 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from waferlab.cosim.mpi import world
-from waferlab.cosim.wse.host_progress import ProgressLines
+from waferlab.cosim.run.mpi import world
+from waferlab.cosim.run.progress import ProgressLines
 from waferlab.cosim.wse.sdk import artifacts
 from waferlab.cosim.wse.sdk.platform import SdkExecutionPlatform, SdkTarget
 from waferlab.firmware.csl import Options, folder

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from waferlab.cosim.wse.ranges import parse_cycles, parse_pes
+from waferlab.cosim.run.ranges import parse_cycles, parse_pes
 from waferlab.firmware.csl.sdklayout.parts import expect
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import PRESETS, Arch

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from waferlab.cosim.mpi import world
-from waferlab.cosim.wse.notices import warn
+from waferlab.cosim.run.messages import warn
+from waferlab.cosim.run.mpi import world
 from waferlab.firmware.csl.formats import as_json
 from waferlab.firmware.files import write_atomically
 from waferlab.firmware.outputs import Recogniser, check_outputs, free_name

@@ -10,9 +10,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from waferlab.cosim.wse import host_places
+from waferlab.cosim.run.messages import warn
 from waferlab.cosim.wse.device import Device
-from waferlab.cosim.wse.notices import warn
+from waferlab.cosim.wse.host import addresses
 from waferlab.cosim.wse.sdk import core, exports
 from waferlab.cosim.wse.sdk.artifacts import SdkCompileArtifacts
 from waferlab.cosim.wse.sdk.commands import Commands, Task
@@ -23,8 +23,8 @@ from waferlab.cosim.wse.sdk.tensors import Mode, check_tensor, whole
 from waferlab.firmware.csl import folder
 from waferlab.firmware.csl.compiled import ExportedName
 from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.grid import Mask, Rect, Where, describe
 from waferlab.firmware.wse.labels import BARRIER, EXPORT
-from waferlab.firmware.wse.regions import Mask, Rect, Where, describe
 
 STATISTICS_VARIABLE = "WAFERLAB_STATISTICS"  # a file for the statistics, with the event counts too
 
@@ -32,7 +32,7 @@ Tensor = NDArray[Any]
 
 
 class SdkRuntime:
-    """Runs what `cslc` or an `SdkLayout` wrote. docs/host.md describes the calls.
+    """Runs what `cslc` or an `SdkLayout` wrote. docs/reference/host.md describes the calls.
 
     The mesh outlives `stop`, for `debug_util`: as long as this object, or until another is loaded.
     """
@@ -100,7 +100,7 @@ class SdkRuntime:
         self._next = ""
         try:
             self._link.finish(commands)
-            if not (self._link.has_received or host_places.having(self._program, BARRIER).any()):
+            if not (self._link.has_received or addresses.having(self._program, BARRIER).any()):
                 commands.run_to_sleep()  # since nothing else has said that the work is done
             commands.stop()
         except RunError:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from waferlab.cosim.mpi import world
-from waferlab.cosim.wse import host_places
+from waferlab.cosim.run.mpi import world
 from waferlab.cosim.wse.device import Device
-from waferlab.cosim.wse.host_waits import Watched
+from waferlab.cosim.wse.host import addresses
+from waferlab.cosim.wse.host.waits import Watched
 from waferlab.cosim.wse.sdk.records import Record, Tag, decode
 
 # As library/simprint.csl has them: each import's ring is a global of this name, and its first two
@@ -91,7 +91,7 @@ class Log:
             positions = int(taken[y, x]) + np.arange(unread[y, x])
             halfwords = cells[y, x].take(positions, mode="wrap").tolist()
             lines += [(at, y, x, text) for at, text in self._printers[ring, x, y].take(halfwords)]
-        for place, mask in host_places.find(device.program, ring, unread > 0):
+        for place, mask in addresses.find(device.program, ring, unread > 0):
             device.write(
                 place.address + 2 * TAKEN, written[..., None], mask, wait=False, timed=False
             )

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from waferlab.cosim.wse.notices import site, warn_once
+from waferlab.cosim.run.messages import site, warn_once
 from waferlab.firmware.errors import InputError
 
 Words = NDArray[np.uint32]

@@ -8,8 +8,8 @@ from waferlab.firmware.csl.language.flow import when
 from waferlab.firmware.csl.language.operators import binary
 from waferlab.firmware.csl.pe_setup import Export
 from waferlab.firmware.csl.values import Reference, Storage, Value, Variable, boolean, whole, zero
+from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.diagnostics import suggestion
 
 _WORDS = types.pointer(types.U16, many=True)
 _MOST_ARGUMENTS = 15

@@ -15,7 +15,7 @@ from waferlab.firmware.csl.search import find_path
 from waferlab.firmware.csl.source import Source
 from waferlab.firmware.csl.values import Value, boolean, record, whole
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.lexer import read_bytes
+from waferlab.firmware.files import read_bytes
 
 _LABEL = re.compile(r"(\w+)\s*:\s*(?:\[(\d{1,9})\])?\s*(\w+)")
 

@@ -10,7 +10,7 @@ from waferlab.firmware.csl.language.operators import binary
 from waferlab.firmware.csl.source import unsupported
 from waferlab.firmware.csl.types import U16
 from waferlab.firmware.csl.values import Value, whole
-from waferlab.firmware.riscv.diagnostics import suggestion
+from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.wse import registers
 from waferlab.firmware.wse.fabric import COLOR_BITS
 from waferlab.firmware.wse.instructions import extension

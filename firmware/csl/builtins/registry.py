@@ -9,8 +9,8 @@ from waferlab.firmware.csl.language.frame import Frame, Phase, evaluates
 from waferlab.firmware.csl.late.group import before_effect
 from waferlab.firmware.csl.types import Type
 from waferlab.firmware.csl.values import NOTHING, Value, record
+from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.diagnostics import suggestion
 
 MANY = 1 << 16  # arguments
 

@@ -9,8 +9,8 @@ from waferlab.firmware.csl.late.number import each
 from waferlab.firmware.csl.late.values import from_each
 from waferlab.firmware.csl.types import BOOL, STRING, U8
 from waferlab.firmware.csl.values import FALSE, Value, show, whole
+from waferlab.firmware.diagnostics import printable
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.diagnostics import printable
 
 _PRINTED_IN_A_STEP = 64  # characters
 _BYTES = [Value(U8, each) for each in range(256)]

@@ -13,7 +13,7 @@ import llvmlite.binding as llvm
 from waferlab.firmware.csl.codegen.ir import ENTRY, MARKER, Listing
 from waferlab.firmware.csl.codegen.spare import spare_note
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.image import Image, SourceLine, Symbol
+from waferlab.firmware.image import Image, SourceLine, Symbol
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.assembly import AssemblyError, assemble
 

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Mapping
 
 from waferlab.firmware.csl.codegen.ir import Listing
-from waferlab.firmware.riscv.image import Symbol
+from waferlab.firmware.image import Symbol
 from waferlab.firmware.wse.labels import SPARE_BYTES, SPARE_NOTE
 
 _SIZE = re.compile(r"^\t\.size\t(\S+), (\d+)$", re.MULTILINE)

@@ -24,8 +24,8 @@ from waferlab.firmware.csl.values import (
     of_type,
     zero,
 )
+from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.diagnostics import suggestion
 from waferlab.firmware.wse.fabric import Direction
 from waferlab.firmware.wse.labels import EXPORT, START, TASK
 

@@ -13,8 +13,8 @@ from waferlab.firmware.csl.language.operators import binary
 from waferlab.firmware.csl.language.type_expressions import pointer_type
 from waferlab.firmware.csl.types import I32, Type
 from waferlab.firmware.csl.values import Address, Reference, Storage, Value, Variable, whole
+from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.diagnostics import suggestion
 
 _HELD = (Storage.CONSTANT, Storage.COMPTIME)  # the compiler has their values
 

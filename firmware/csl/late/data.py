@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from waferlab.firmware.csl.late.group import Members
 from waferlab.firmware.csl.late.number import Late
-from waferlab.firmware.riscv.image import Image, Symbol
+from waferlab.firmware.image import Image, Symbol
 
 _GAP = 16  # bytes between two numbers, up to which one patch has both
 _LONGEST = 1024  # bytes of a patch for each PE, so that copying one takes little memory

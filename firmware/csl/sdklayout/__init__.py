@@ -1,1 +1,4 @@
-"""Layouts that are stated in Python, as regions of code with ports. See docs/sdklayout.md."""
+"""Layouts that are stated in Python, as regions of code with ports.
+
+See docs/reference/sdklayout.md.
+"""

@@ -8,9 +8,9 @@ from waferlab.firmware.csl.colors import check_switch
 from waferlab.firmware.csl.sdklayout.floor import Floor, Net
 from waferlab.firmware.csl.sdklayout.region import CodeRegion
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.grid import Indices, Mask
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import RAMP
-from waferlab.firmware.wse.regions import Indices, Mask
 
 # On WSE-2 a color is also the ID of its data task, and local tasks mostly count up from this one.
 FIRST_LOCAL_TASK = 8

@@ -23,10 +23,10 @@ from waferlab.firmware.csl.sdklayout.symbols import set_symbols
 from waferlab.firmware.csl.session import Progress, Session
 from waferlab.firmware.csl.source import CslError
 from waferlab.firmware.csl.values import Value, record, whole
+from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.diagnostics import suggestion
+from waferlab.firmware.grid import Rect
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.regions import Rect
 
 
 class Built(NamedTuple):

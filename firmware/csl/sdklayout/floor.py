@@ -12,7 +12,7 @@ from waferlab.firmware.csl.sdklayout.parts import Positions
 from waferlab.firmware.csl.sdklayout.plan import Plan
 from waferlab.firmware.csl.sdklayout.region import UNSET, CodeRegion, Layer
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.regions import PE, describe
+from waferlab.firmware.grid import PE, describe
 
 
 @dataclass(eq=False)

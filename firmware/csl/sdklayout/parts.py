@@ -7,8 +7,8 @@ from enum import Enum
 from typing import Any, NamedTuple, Self, TypeVar
 
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.grid import PE
 from waferlab.firmware.wse.fabric import POSITIONS, Direction
-from waferlab.firmware.wse.regions import PE
 
 Kind = TypeVar("Kind")
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from waferlab.firmware.wse.regions import PE
+from waferlab.firmware.grid import PE
 
 ROUNDS = 40  # of negotiation, before giving up
 

@@ -7,8 +7,8 @@ from waferlab.firmware.csl.sdklayout.parts import Color, expect
 from waferlab.firmware.csl.sdklayout.region import CodeRegion, Colors, PortHandle, port_name
 from waferlab.firmware.csl.source import Span
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.grid import PE
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.regions import PE
 
 
 class PortStream(NamedTuple):

@@ -6,10 +6,10 @@ import numpy as np
 
 from waferlab.firmware.csl import syntax
 from waferlab.firmware.csl.sdklayout.region import CodeRegion
+from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.riscv.diagnostics import suggestion
+from waferlab.firmware.grid import describe
 from waferlab.firmware.wse.program import Program
-from waferlab.firmware.wse.regions import describe
 
 
 def set_symbols(program: Program, region: CodeRegion, file: syntax.File) -> Iterator[str]:

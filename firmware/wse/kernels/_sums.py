@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from waferlab.firmware.wse.regions import PE
+from waferlab.firmware.grid import PE
 
 MOST_STAGES = 6
 _ADDING = 6  # the cycles that a PE adds to a sum's journey, beyond the hop

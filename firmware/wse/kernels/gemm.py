@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from waferlab.firmware import EAST, RAMP, SOUTH, Direction, Program
+from waferlab.firmware.grid import Indices
 from waferlab.firmware.wse.assembly import assemble_file
 from waferlab.firmware.wse.kernel import (
     Arrays,
@@ -32,7 +33,6 @@ from waferlab.firmware.wse.kernels._matrices import (
     share,
 )
 from waferlab.firmware.wse.kernels._reference import rounded
-from waferlab.firmware.wse.regions import Indices
 
 SOURCE = Path(__file__).with_suffix(".s")
 # Each pair are partners: one gathers to the head of a line, and the other broadcasts from there.

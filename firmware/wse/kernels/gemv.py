@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WEST, InputError, Program, Rect
-from waferlab.firmware.riscv.image import Image
+from waferlab.firmware.image import Image
 from waferlab.firmware.wse.assembly import assemble_file
 from waferlab.firmware.wse.kernel import (
     Arrays,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WEST, InputError, Program
+from waferlab.firmware.grid import Indices
 from waferlab.firmware.wse.assembly import assemble_file
 from waferlab.firmware.wse.fabric import directions_in
 from waferlab.firmware.wse.kernel import (
@@ -23,7 +24,6 @@ from waferlab.firmware.wse.kernel import (
 from waferlab.firmware.wse.kernels._checks import check_shape, require
 from waferlab.firmware.wse.kernels._matrices import RunningSum, best_placing, padded, share
 from waferlab.firmware.wse.kernels._reference import rounded
-from waferlab.firmware.wse.regions import Indices
 
 SOURCE = Path(__file__).with_suffix(".s")
 OUT_COLOR, IN_COLOR = 0, 1  # partners

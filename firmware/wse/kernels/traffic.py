@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WEST, InputError, Program, Rect
+from waferlab.firmware.grid import Indices, Mask
 from waferlab.firmware.wse.assembly import assemble_file
 from waferlab.firmware.wse.fabric import Direction
 from waferlab.firmware.wse.kernel import (
@@ -28,7 +29,6 @@ from waferlab.firmware.wse.kernel import (
 )
 from waferlab.firmware.wse.kernels._checks import check_shape, require
 from waferlab.firmware.wse.kernels._reference import to_the_bit
-from waferlab.firmware.wse.regions import Indices, Mask
 
 SOURCE = Path(__file__).with_suffix(".s")
 DEFAULT_WORDS = 1000

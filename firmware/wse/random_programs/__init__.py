@@ -1,4 +1,7 @@
-"""Seeded random programs for a mesh, and random tiles to run them on. See docs/verification.md."""
+"""Seeded random programs for a mesh, and random tiles to run them on.
+
+See docs/how-it-works/verification.md.
+"""
 
 from waferlab.firmware.wse.random_programs.archs import random_arch
 from waferlab.firmware.wse.random_programs.generator import RandomProgram, random_program

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from waferlab.cosim import Device, Host, Mismatch
-from waferlab.cosim.wse import host_link
-from waferlab.cosim.wse.model import ModelBackend
+from waferlab.cosim.wse.backends.model import ModelBackend
+from waferlab.cosim.wse.link import link
 from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WSE2, InputError, Program, Rect, assemble
 
 SOURCE = """
@@ -106,7 +106,7 @@ def test_without_the_back_door_it_is_never_used(program, monkeypatch):
 
 
 def test_a_mesh_that_never_sleeps_is_reached_through_the_fabric(program, backend, monkeypatch):
-    monkeypatch.setattr(host_link, "SETTLE_CYCLES", 0)
+    monkeypatch.setattr(link, "SETTLE_CYCLES", 0)
     with Device(program, backend=backend) as device:
         device.launch("restless")
         device.write("vector", VECTORS)
@@ -115,7 +115,7 @@ def test_a_mesh_that_never_sleeps_is_reached_through_the_fabric(program, backend
 
 
 def test_a_launch_lands_behind_a_task_that_never_ends(monkeypatch):
-    monkeypatch.setattr(host_link, "SETTLE_CYCLES", 0)
+    monkeypatch.setattr(link, "SETTLE_CYCLES", 0)
     program = Program(3, 1)
     program.place(assemble("main: host.done\nforever: j forever"), Rect(0, 0))
     program.place(assemble(SOURCE), Rect(2, 0))

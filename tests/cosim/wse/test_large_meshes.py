@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from waferlab.cosim import Device, Faulted, Stalled
-from waferlab.cosim.wse import host_door, host_link, host_progress
-from waferlab.cosim.wse.tiled.backend import TiledBackend
+from waferlab.cosim.run import progress
+from waferlab.cosim.wse.backends.tiled.backend import TiledBackend
+from waferlab.cosim.wse.host import backdoor
+from waferlab.cosim.wse.link import link
 from waferlab.firmware import Program, Rect, assemble
 
 WIDTH, HEIGHT = 40, 30
@@ -41,7 +43,7 @@ def calls(monkeypatch):
 
 @pytest.fixture
 def checkerboard(monkeypatch):
-    monkeypatch.setattr(host_door, "FEW_RECTANGLES", 100)
+    monkeypatch.setattr(backdoor, "FEW_RECTANGLES", 100)
     program = Program(WIDTH, HEIGHT)
     for parity in (0, 1):
         program.place(assemble(COUNT.format(step=1 + parity)), parity == (X + Y) % 2)
@@ -58,10 +60,10 @@ def test_a_checkerboard_is_loaded_and_copied_in_few_calls(checkerboard, calls):
 
 
 def test_long_transfers_go_in_pieces_and_show_progress(checkerboard, calls, monkeypatch, capsys):
-    monkeypatch.setattr(host_link, "PIECE_HALFWORDS", 5000)
-    monkeypatch.setattr(host_door, "PIECE_BYTES", 2000)
-    monkeypatch.setattr(host_progress, "FIRST_SECONDS", 0)
-    monkeypatch.setattr(host_progress, "LONGEST_GAP", 0)
+    monkeypatch.setattr(link, "PIECE_HALFWORDS", 5000)
+    monkeypatch.setattr(backdoor, "PIECE_BYTES", 2000)
+    monkeypatch.setattr(progress, "FIRST_SECONDS", 0)
+    monkeypatch.setattr(progress, "LONGEST_GAP", 0)
     chosen = X < Y
     with Device(checkerboard) as device:
         device.launch("main", chosen)

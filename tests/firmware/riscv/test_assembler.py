@@ -2,8 +2,8 @@ import struct
 
 import pytest
 
+from waferlab.firmware.image import SourceLine, Symbol
 from waferlab.firmware.riscv.assembler import Extension, Function, assemble
-from waferlab.firmware.riscv.image import SourceLine, Symbol
 from waferlab.firmware.riscv.rv32 import RV32
 
 

@@ -67,7 +67,9 @@ def test_a_saved_arch_loads_again(tmp_path, arch):
 
 
 def test_the_manual_agrees_with_the_presets_and_rules(tmp_path):
-    manual = (Path(__file__).parents[3] / "docs" / "presets.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "reference/presets.md").read_text(
+        encoding="utf-8"
+    )
     for key in RULES.keys() - {"name"}:
         values = " | ".join(json.dumps(getattr(arch, key)) for arch in PRESETS.values())
         assert f"| `{key}` | {values} | {RULES[key].text} |" in manual

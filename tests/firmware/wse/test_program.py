@@ -20,7 +20,7 @@ from waferlab.firmware import (
     Rect,
     assemble,
 )
-from waferlab.firmware.riscv.image import Image, Symbol
+from waferlab.firmware.image import Image, Symbol
 from waferlab.firmware.wse.fabric import route_word
 from waferlab.firmware.wse.registers import CODE_END, ROUTES, STACK_LIMIT, STREAM_OUT, TASK
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from waferlab.cosim import Device, Faulted, Stalled
-from waferlab.cosim.wse.backends import Choice
+from waferlab.cosim.wse.backends.opening import Choice
 from waferlab.cosim.wse.fuzzing import run_random
 from waferlab.firmware import EAST, SMALL, WSE2, WSE3, Program, assemble
 from waferlab.firmware.wse.instructions import instruction_set

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from waferlab.firmware import InputError, Rect
-from waferlab.firmware.wse.regions import describe, rectangles, row_runs, select
+from waferlab.firmware.grid import describe, rectangles, row_runs, select
 
 
 @pytest.mark.parametrize("density", [0, 0.3, 0.8, 1])

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.directed import LOG, findings, log
 from tests.support.traced import MACROS, TracedDevice, checked_device, one_pe
-from waferlab.cosim.wse.reports import Faulted
+from waferlab.cosim.run.failures import Faulted
 from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WEST, WSE2, Program, Rect, assemble
 from waferlab.firmware.wse.fabric import Direction
 from waferlab.firmware.wse.registers import Fault

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.traced import MACROS, checked_device, one_pe
-from waferlab.cosim.wse.reports import Faulted
+from waferlab.cosim.run.failures import Faulted
 from waferlab.firmware.wse.arch import WSE2
 from waferlab.firmware.wse.registers import CODE_END, PE_X, Fault
 

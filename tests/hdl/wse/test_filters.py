@@ -143,7 +143,7 @@ def acting(registers, color):
 
 
 def judge(registers, wavelet):
-    """The table in docs/fabric.md. Gives the acting filter's kind, and whether it keeps."""
+    """The manual's table. Gives the acting filter's kind, and whether it keeps."""
     each, settings = acting(registers, wavelet.color)
     if settings.kind == Filter.OFF:
         return Filter.OFF, True

@@ -6,8 +6,8 @@ import pytest
 from tests.support.directed import LOG, findings, log
 from tests.support.traced import MACROS, checked_device, one_pe
 from waferlab.cosim import Device
-from waferlab.cosim.wse.host_packets import MAX_COUNT
-from waferlab.cosim.wse.reports import Faulted
+from waferlab.cosim.run.failures import Faulted
+from waferlab.cosim.wse.link.packets import MAX_COUNT
 from waferlab.firmware import WSE2
 from waferlab.firmware.wse import registers
 

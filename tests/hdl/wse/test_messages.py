@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.directed import LOG, findings
 from tests.support.traced import MACROS, checked_device
-from waferlab.cosim.wse.reports import Faulted
+from waferlab.cosim.run.failures import Faulted
 from waferlab.firmware import Program, Rect
 from waferlab.firmware.wse.arch import WSE3
 from waferlab.firmware.wse.assembly import assemble

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.directed import LOG, log
 from tests.support.traced import MACROS, TracedDevice, one_pe
-from waferlab.cosim.wse.reports import Stalled
+from waferlab.cosim.run.failures import Stalled
 from waferlab.firmware.wse.arch import WSE2
 
 

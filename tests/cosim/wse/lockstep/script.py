@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from waferlab.cosim.wse.backend import Mismatch
+from waferlab.cosim.run.failures import Mismatch
 from waferlab.cosim.wse.lockstep import Lockstep
 from waferlab.firmware.layout import Layout
 from waferlab.firmware.wse.arch import WSE2

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.cosim.wse.lockstep.script import END, T0, T1, Script, refused
-from waferlab.cosim.wse.backend import Mismatch
+from waferlab.cosim.run.failures import Mismatch
 from waferlab.firmware.wse.arch import WSE2
 
 SENDER = """

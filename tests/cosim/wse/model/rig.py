@@ -5,7 +5,7 @@ import asyncio
 import numpy as np
 
 from waferlab.cosim.wse.backend import Edge, Until
-from waferlab.cosim.wse.model import ModelBackend
+from waferlab.cosim.wse.backends.model import ModelBackend
 from waferlab.firmware.wse import registers
 from waferlab.firmware.wse.arch import WSE2
 from waferlab.firmware.wse.assembly import assemble, register_writes

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from waferlab.cosim.wse.reports import Stalled
+from waferlab.cosim.run.failures import Stalled
 from waferlab.cosim.wse.sdk import core
 from waferlab.cosim.wse.sdk.debug import debug_util
 from waferlab.cosim.wse.sdk.platform import SimfabConfig, get_simulator

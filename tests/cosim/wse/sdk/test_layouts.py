@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from waferlab.cosim.wse.reports import Stalled
+from waferlab.cosim.run.failures import Stalled
 from waferlab.cosim.wse.sdk.artifacts import SdkCompileArtifacts
 from waferlab.cosim.wse.sdk.layout import SdkLayout
 from waferlab.cosim.wse.sdk.platform import SdkTarget, get_platform
@@ -419,7 +419,9 @@ def test_a_mistake_is_named_and_nothing_is_written(layout, message):
 
 
 def test_the_manuals_example():
-    page = (Path(__file__).parents[4] / "docs" / "sdklayout.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[4] / "docs" / "reference/sdklayout.md").read_text(
+        encoding="utf-8"
+    )
     code, script, printed = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
     Path("double.csl").write_text(code)
     command = [Path(sys.executable).with_name("cs_python"), "-c", script]

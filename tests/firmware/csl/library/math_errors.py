@@ -1,4 +1,7 @@
-"""Measures <math> against numpy's float64. Run it for the figures of docs/libraries.md."""
+"""Measures <math> against numpy's float64.
+
+Run it for the figures of docs/reference/libraries.md.
+"""
 
 import ml_dtypes
 import numpy as np

@@ -11,7 +11,7 @@ from cocotb.clock import Clock
 from cocotb.triggers import ClockCycles, RisingEdge
 
 from waferlab.cosim.rtl import run_cocotb
-from waferlab.cosim.wse.link_bench import LinkDriver, LinkMonitor, RampDriver, RampMonitor
+from waferlab.cosim.wse.bench.drivers import LinkDriver, LinkMonitor, RampDriver, RampMonitor
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import (
     CONTROL_PAYLOAD,

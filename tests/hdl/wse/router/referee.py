@@ -1,4 +1,4 @@
-"""docs/fabric.md as a checker of the chain's first router. It follows the pins, cycle by cycle."""
+"""docs/how-it-works/fabric.md as a checker of the chain's first router, cycle by cycle."""
 
 from collections import Counter, deque
 from dataclasses import dataclass, field

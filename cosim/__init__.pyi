@@ -1,0 +1,14 @@
+from .rtl import run_cocotb as run_cocotb
+from .run.failures import CycleLimit as CycleLimit
+from .run.failures import Endless as Endless
+from .run.failures import Faulted as Faulted
+from .run.failures import Mismatch as Mismatch
+from .run.failures import Race as Race
+from .run.failures import Stalled as Stalled
+from .wse.bench.drivers import LinkDriver as LinkDriver
+from .wse.bench.drivers import LinkMonitor as LinkMonitor
+from .wse.bench.drivers import RampDriver as RampDriver
+from .wse.bench.drivers import RampMonitor as RampMonitor
+from .wse.bench.mesh import MeshBench as MeshBench
+from .wse.device import Device as Device
+from .wse.host.host import Host as Host

@@ -1,0 +1,12 @@
+"""What is where in a dump. docs/how-to/debugging.md describes it."""
+
+from waferlab.firmware.grid import PE
+
+NS_PER_CYCLE = 10
+TOP, TRACE, DECODED = "top", "trace", "decoded"
+CYCLE, PROGRAM_COLORS, COMPLETE = "cycle", "program_colors", "complete"  # in TOP
+INSTRUCTION, LINE = "instruction", "line"  # in DECODED, beside the lanes of an `Activity`
+
+
+def pe_scope(pe: PE) -> tuple[str, str]:
+    return TOP, f"pe_{pe[0]}_{pe[1]}"

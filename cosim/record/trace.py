@@ -1,0 +1,58 @@
+"""What an RTL back end gives to whatever records a run."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waferlab.firmware.grid import Mask
+from waferlab.firmware.layout import Layout
+
+Words = NDArray[np.uint32]
+Bytes = NDArray[np.uint8]
+Numbers = NDArray[np.int64]
+# A register's path, and the first bit and the width of each piece of it, lowest first.
+Placed = tuple[Sequence[str], list[tuple[int, int]]]
+
+
+class Batch(NamedTuple):
+    """Trace words of awake PEs, in order of time. Each is a row of `words`, low word first."""
+
+    cycles: Numbers
+    x: Numbers
+    y: Numbers
+    words: Words
+
+    def only(self, rows: NDArray[Any]) -> "Batch":
+        return Batch(self.cycles[rows], self.x[rows], self.y[rows], self.words[rows])
+
+    def field(self, layout: Layout, *path: str) -> Numbers:
+        """One of at most 32 bits, such as ("retire", "pc")."""
+        offset, inner = layout.offsets[path[0]], layout.fields[path[0]]
+        if isinstance(inner, Layout):
+            offset, inner = offset + inner.offsets[path[1]], inner.widths[path[1]]
+        at, bit = divmod(offset, 32)
+        values = self.words[:, at].astype(np.int64) >> bit
+        if bit + inner > 32:
+            values |= self.words[:, at + 1].astype(np.int64) << 32 - bit
+        return values & (1 << inner) - 1
+
+    def each(self) -> Iterable[tuple[int, int, int, int]]:
+        """(cycle, x, y, word), as for an `Observer`."""
+        words = (int.from_bytes(row.tobytes(), "little") for row in self.words)
+        return zip(self.cycles.tolist(), self.x.tolist(), self.y.tolist(), words, strict=True)
+
+
+class Tap(Protocol):
+    traced: Mask  # the PEs whose words it needs
+    sampled: Mask  # and those whose registers it needs, in each cycle of `window`
+    window: range
+
+    def take(self, batch: Batch, end: int) -> None:
+        """It has all the words of the cycles before `end`."""
+
+    def name_registers(self, registers: Iterable[Placed]) -> None: ...
+
+    def sample(self, cycle: int, states: Bytes) -> None:
+        """A row for each of the `sampled` PEs, in reading order, as that cycle begins."""

@@ -1,0 +1,1 @@
+"""What runs a mesh: the model, the tiled engine, cocotb or an FPGA."""

@@ -1,0 +1,1 @@
+"""Drivers, monitors and the mesh bench, for use inside cocotb tests."""

@@ -1,0 +1,17 @@
+"""Why a run failed, from the PEs' registers as the host reads them through the fabric."""
+
+from waferlab.cosim.wse.diagnose.faults import fault
+from waferlab.cosim.wse.diagnose.leftovers import leftovers
+from waferlab.cosim.wse.diagnose.spins import cycle_limit, endless
+from waferlab.cosim.wse.diagnose.stalls import Stream, stall
+from waferlab.cosim.wse.diagnose.whereabouts import whereabouts
+
+__all__ = [
+    "Stream",
+    "cycle_limit",
+    "endless",
+    "fault",
+    "leftovers",
+    "stall",
+    "whereabouts",
+]

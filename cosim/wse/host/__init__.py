@@ -1,0 +1,1 @@
+"""The host: it loads a program, copies arrays, launches functions and waits for them."""

@@ -1,0 +1,103 @@
+"""Copies that read from a mesh that is still at work, so that what they get depends on timing."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from waferlab.cosim.run import messages
+from waferlab.cosim.wse.backend import NOWHERE, Bytes, Transparent
+from waferlab.cosim.wse.host.addresses import Places
+from waferlab.cosim.wse.host.arrays import Frame
+from waferlab.cosim.wse.link.link import HostLink
+from waferlab.firmware.grid import Mask, Rect, describe
+from waferlab.firmware.wse import registers as reg
+from waferlab.firmware.wse.naming import ProgramNames
+
+MOST_DOUBTS = 256
+_LOOK_CYCLES = 64
+_COUNTS = 2 * reg.Event.AWAKE_CYCLES, 2 * reg.Event.INSTRUCTIONS  # the model has only the second
+
+Reader = Callable[[Frame, Places, Bytes], Awaitable[None]]
+
+
+class _Source(NamedTuple):
+    name: str  # the variable's
+    site: str  # the script's line
+    rect: Rect
+
+
+class _Doubt(NamedTuple):
+    """A copy from PEs that were at rest, while others were not."""
+
+    frame: Frame
+    places: Places
+    data: Bytes
+
+
+class BusyReads:
+    """Each variable is warned of once. A line that reads it again is polling, and starts afresh."""
+
+    def __init__(self, link: HostLink, witness: Transparent | None, read: Reader) -> None:
+        self._link, self._witness, self._read = link, witness, read
+        self._names = ProgramNames(link.program)
+        self._told: set[str] = set()
+        self._found: dict[_Source, tuple[Mask, str]] = {}
+        self.doubts: dict[_Source, _Doubt] = {}
+
+    async def check(self, frame: Frame, places: Places, data: Bytes, *, was_asleep: bool) -> None:
+        """Judge a copy that has just read `data`."""
+        if was_asleep and not (self._found or self.doubts):
+            return
+        read = np.any([mask for _, mask in places], axis=0)
+        y, x = np.argwhere(places[0][1])[0].tolist()
+        variable = self._names[x, y].variable(places[0][0].address)
+        source = _Source(variable[0] if variable else "memory", messages.site(), frame.rect)
+        self._found.pop(source, None)
+        self.doubts.pop(source, None)
+        if was_asleep or source.name in self._told:
+            return
+        if (working := await self._working(read)).any():
+            y, x = np.argwhere(working)[0].tolist()
+            pc = int((await self._witness.positions())["pc"][y, x]) if self._witness else NOWHERE
+            at = self._names[x, y].at(pc) if pc != NOWHERE else ""
+            self._found[source] = working, f"still at work{at}"
+        elif len(self.doubts) < MOST_DOUBTS:
+            self.doubts[source] = _Doubt(frame, places, data.copy())
+
+    async def resolve(self) -> None:
+        """Find the doubts whose data has changed since, with no more from the host."""
+        doubts, self.doubts = self.doubts, {}
+        for source, (frame, places, data) in doubts.items():
+            await self._read(frame, places, now := np.zeros_like(data))
+            changed = ~self._link.program.select(None)
+            changed[frame.rect.slices] = (now != data).any(axis=-1)
+            if changed.any():
+                reason = "still waiting for the rest of the mesh, and changed it afterwards"
+                self._found.setdefault(source, (changed, reason))
+
+    def warnings(self) -> list[str]:
+        """Of what has been found. No later copy can then excuse it."""
+        found, self._found = self._found, {}
+        return [
+            self._warning(name, mask, reason, site)
+            for (name, site, _), (mask, reason) in found.items()
+            if name not in self._told
+        ]
+
+    async def _working(self, mask: Mask) -> Mask:
+        link = self._link
+        before = [await link.read_register(mask, reg.EVENTS, each) for each in _COUNTS]
+        await link.settle(_LOOK_CYCLES, grace=False)
+        after = [await link.read_register(mask, reg.EVENTS, each) for each in _COUNTS]
+        changed: Mask = np.not_equal(before, after).sum(axis=(0, -1)) > 0
+        return changed
+
+    def _warning(self, name: str, mask: Mask, reason: str, site: str) -> str:
+        self._told.add(name)
+        y, x = np.argwhere(mask)[0].tolist()
+        return (
+            f"a race: the host read {name} from {describe(mask)}, which "
+            f"{'was' if mask.sum() == 1 else 'were'} {reason}{site}\n"
+            f"  so the values depend on timing: call {self._names[x, y].done} when the work is done"
+        )

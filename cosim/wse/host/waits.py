@@ -1,0 +1,98 @@
+"""Running the mesh until the host has what it waits for, or knows that it never will."""
+
+import enum
+import functools
+from collections.abc import Awaitable, Callable
+
+from waferlab.cosim.wse import diagnose
+from waferlab.cosim.wse.backend import Transparent, Until
+from waferlab.cosim.wse.diagnose.endless import Prover
+from waferlab.cosim.wse.link.link import HostLink
+from waferlab.firmware.errors import RunError
+
+WATCH_CYCLES = 2048
+_LONGEST_RUN = 1_000_000  # cycles
+
+Watcher = Callable[[], object]
+Report = Callable[[HostLink, str], Awaitable[RunError]]
+
+
+class Watched(enum.Enum):
+    """What a watcher may return."""
+
+    NOTHING_TO_DO = enum.auto()  # nor will there be, while the PEs' memories stay as they are
+
+
+class Waits:
+    """`meanwhile` is awaited after each slice of the run."""
+
+    def __init__(
+        self,
+        link: HostLink,
+        witness: Transparent | None,
+        max_cycles: int | None,
+        meanwhile: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._link, self._witness, self._meanwhile = link, witness, meanwhile
+        self._max_cycles = max_cycles
+        self.watcher: Watcher | None = None
+        self.failed = False  # so that copies after a failure show the state that it left
+        self._fault: RunError | None = None
+
+    async def run(
+        self,
+        pending: Callable[[], Until | None],
+        awaited: Callable[[], str],
+        may_sleep: bool,
+        *,
+        for_launch: bool = False,
+        stream: Callable[[], diagnose.Stream | None] = lambda: None,
+    ) -> bool:
+        """Run until nothing is `pending`. `awaited` says what the host is waiting for.
+
+        If the mesh falls asleep first, or provably goes round for ever, that is a failure; or with
+        `may_sleep`, the answer False.
+        """
+        link, limit, start = self._link, self._max_cycles, self._link.status.cycle
+        prover, watch_at = Prover(link, self._witness, for_launch=for_launch), start + WATCH_CYCLES
+        news = f", waiting for {awaited()}" if for_launch else ""
+        report: Report | None = None
+        while until := pending():
+            if report:
+                if may_sleep and not (limit and link.status.cycle - start >= limit):
+                    return False
+                raise await self._failure(report, awaited())
+            # A watcher's copies take time, so its turns must not depend on the back end's slices.
+            end = min(watch_at if self.watcher else prover.due, start + limit if limit else 1 << 62)
+            status = await link.run(min(end - link.status.cycle, _LONGEST_RUN), until, news)
+            may_look, undisturbed = not self.watcher, True
+            if self.watcher and not status.asleep and status.cycle >= watch_at:
+                may_look, undisturbed = True, self.watcher() is Watched.NOTHING_TO_DO
+                status, watch_at = link.status, link.status.cycle + WATCH_CYCLES
+            await self._meanwhile()
+            await self.raise_fault()
+            if status.asleep:
+                if may_sleep and pending():
+                    return False
+                report = functools.partial(diagnose.stall, stream=stream())
+            elif limit and status.cycle - start >= limit:
+                report = functools.partial(diagnose.cycle_limit, limit=limit)
+            elif may_look and status.cycle >= prover.due:
+                proof = await prover.look(watched=bool(self.watcher), undisturbed=undisturbed)
+                if proof:
+                    report = functools.partial(diagnose.endless, proof=proof, witness=self._witness)
+        self.failed = False
+        return True
+
+    async def raise_fault(self) -> None:
+        if self._link.status.fault:
+            self.failed = True
+            with self._link.doing("finding the fault"):
+                self._fault = self._fault or await diagnose.fault(self._link)
+            raise self._fault
+
+    async def _failure(self, report: Report, awaited: str) -> RunError:
+        self.failed = True
+        with self._link.doing("finding why the program did not finish"):
+            async with self._link.unseen():
+                return await report(self._link, awaited)

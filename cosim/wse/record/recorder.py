@@ -1,0 +1,129 @@
+"""Hands a back end's trace to each recorder that was asked for, and saves their files."""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from waferlab.cosim.record.trace import Batch, Placed
+from waferlab.cosim.run.messages import warn
+from waferlab.cosim.run.mpi import world
+from waferlab.cosim.wse.backend import Bytes
+from waferlab.cosim.wse.record.page import page
+from waferlab.cosim.wse.record.profile import Profile
+from waferlab.cosim.wse.record.timeline import Timeline
+from waferlab.cosim.wse.record.waves import Waves
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.grid import Mask
+from waferlab.firmware.outputs import save_output
+from waferlab.firmware.wse.program import NO_IMAGE, Program
+from waferlab.firmware.wse.trace import trace_layout
+
+MOST_CHOSEN = 256  # PEs in waves, or on a timeline
+MOST_PROFILED = 512 * 512
+_ALL_ON_A_TIMELINE, _IMAGES_ON_A_TIMELINE = 64, 16
+_BATCH = 4096
+
+
+class Probes:
+    """A `Tap`. Under cocotb it is an `observe`r, and the simulator writes to `dump`."""
+
+    def __init__(
+        self,
+        program: Program,
+        *,
+        waves: Path | None,
+        report: Path | None,
+        trace: Path | None,
+        pes: Mask | None,
+        window: range,
+    ) -> None:
+        self._program, self.window = program, window
+        self._paths = [each and each.absolute() for each in (waves, report, trace)]
+        self._chosen = _chosen(program, pes, for_waves=bool(waves))
+        if report and self._chosen.size > MOST_PROFILED:
+            raise InputError(
+                f"a report shows at most {MOST_PROFILED:,} PEs, not {self._chosen.size:,}"
+            )
+        chosen = [(x, y) for y, x in np.argwhere(self._chosen).tolist()]
+        self.traced, self.sampled = self._chosen | bool(report), self._chosen & bool(waves)
+        self._waves = Waves(program, chosen, window) if waves else None
+        self._profile = Profile(program, window) if report else None
+        self._timeline = Timeline(program, chosen, window) if report or trace else None
+        self._observed: list[tuple[int, int, int, int]] = []
+        self._folder = tempfile.TemporaryDirectory(prefix="waferlab-")
+        self.dump = Path(self._folder.name, "dump.vcd") if waves else None
+        self._end = 0
+        self.failure = ""
+
+    def take(self, batch: Batch, end: int) -> None:
+        if not world.first:
+            return
+        self._end = end
+        if self._profile:
+            self._profile.take(batch)
+        wanted = self._chosen[batch.y, batch.x] & (batch.cycles < self.window.stop)
+        for cycle, x, y, word in batch.only(wanted).each():
+            for recorder in (self._waves, self._timeline):
+                if recorder:
+                    recorder.take(cycle, (x, y), word)
+
+    def name_registers(self, registers: Iterable[Placed]) -> None:
+        assert self._waves
+        self._waves.name_registers(registers)
+
+    def sample(self, cycle: int, states: Bytes) -> None:
+        if self._waves and world.first:
+            self._waves.sample(cycle, states)
+
+    def observe(self, cycle: int, x: int, y: int, word: int) -> None:
+        self._observed.append((cycle, x, y, word))
+        if len(self._observed) == _BATCH:
+            self._take_observed()
+
+    def _take_observed(self) -> None:
+        observed, self._observed = self._observed, []
+        if observed:
+            size = 4 * -(-trace_layout(self._program.arch).width // 32)
+            data = b"".join(word.to_bytes(size, "little") for *_, word in observed)
+            cycles, x, y = np.array([each[:3] for each in observed]).T
+            words = np.frombuffer(data, "<u4").reshape(len(observed), -1)
+            self.take(Batch(cycles, x, y, words), observed[-1][0] + 1)
+
+    def save(self) -> None:
+        """If the mesh never ran, older files stay as they are."""
+        with self._folder:
+            self._take_observed()
+            if not self._end:
+                return
+            if self._end <= self.window.start:
+                warn(f"the run ended at cycle {self._end - 1:,}, before the cycles asked for")
+            waves, report, trace = self._paths
+            if waves and self._waves:
+                if self.dump and self.dump.exists():
+                    self._waves.add_dump(self.dump)
+                self._waves.save(waves, self._end)
+            if trace and self._timeline:
+                save_output(trace, self._timeline.for_perfetto(self._end))
+                if full_at := self._timeline.full_at:
+                    warn(f"{trace} is full at cycle {full_at:,}: choose fewer PEs or cycles")
+            if report and self._profile and self._timeline:
+                self._profile.finish()
+                text = page(self._program, self._profile, self._timeline, self._end, self.failure)
+                save_output(report, text)
+
+
+def _chosen(program: Program, pes: Mask | None, *, for_waves: bool) -> Mask:
+    if pes is None and not for_waves and program.image_index.size > _ALL_ON_A_TIMELINE:
+        pes = ~program.select(None)
+        images, firsts = np.unique(program.image_index, return_index=True)
+        pes.flat[firsts[images != NO_IMAGE][:_IMAGES_ON_A_TIMELINE]] = True
+        pes[np.ix_(*((0, each // 2, -1) for each in pes.shape))] = True
+    pes = program.select(pes)
+    if not 0 < (count := int(pes.sum())) <= MOST_CHOSEN:
+        raise InputError(
+            f"waves and timelines are of 1 to {MOST_CHOSEN} PEs, not {count:,}: "
+            "choose some with --pe X,Y, WAFERLAB_PE or pes="
+        )
+    return pes

@@ -1,0 +1,212 @@
+"""Waves of the chosen PEs: their trace ports, those decoded, and their RTL."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from waferlab.cosim.record import scopes
+from waferlab.cosim.record.recording import NO_TEXT, TEXT, Name, Recording, record_dump
+from waferlab.cosim.record.scopes import NS_PER_CYCLE, TOP, pe_scope
+from waferlab.cosim.record.trace import Placed
+from waferlab.cosim.record.wave_files import save_waves
+from waferlab.cosim.wse.backend import Bytes
+from waferlab.cosim.wse.record.activity import Activity, brief, lanes
+from waferlab.cosim.wse.record.views import save_views
+from waferlab.firmware.grid import PE
+from waferlab.firmware.layout import Layout
+from waferlab.firmware.riscv.disassembler import disassemble_word
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.instructions import instruction_set
+from waferlab.firmware.wse.naming import Names, ProgramNames
+from waferlab.firmware.wse.program import Program
+from waferlab.firmware.wse.trace import trace_layout
+
+_LEVELS = ("hold", "busy", "asleep", "clock")  # the other plain fields last for one cycle
+_LONGEST_TEXT = 120
+
+
+class Waves:
+    """`pes` are in reading order, and `window` is of cycles."""
+
+    def __init__(self, program: Program, pes: list[PE], window: range) -> None:
+        self._arch, self._window = program.arch, window
+        self._times = range(NS_PER_CYCLE * window.start, NS_PER_CYCLE * window.stop)
+        names = ProgramNames(program)
+        self._traces = {pe: _Trace(self._arch, pe, names[pe], self._times) for pe in pes}
+        self._rtl = Recording(self._times)
+        self._registers: _Registers | None = None
+
+    def take(self, cycle: int, pe: PE, word: int) -> None:
+        self._traces[pe].take(cycle, word)
+
+    def name_registers(self, registers: Iterable[Placed]) -> None:
+        self._registers = _Registers(self._rtl, [*self._traces], [*registers])
+
+    def sample(self, cycle: int, states: Bytes) -> None:
+        assert self._registers
+        self._registers.sample(NS_PER_CYCLE * cycle, states)
+
+    def add_dump(self, dump: Path) -> None:
+        """A simulator's, which starts with a cycle of reset."""
+        chosen = {pe_scope(pe) for pe in self._traces}
+
+        def keeps(name: Name) -> bool:
+            return name[:2] in chosen or name in ((TOP, "clk"), (TOP, "hold"))
+
+        record_dump(self._rtl, dump, keeps, delay=NS_PER_CYCLE)
+
+    def save(self, path: Path, end_cycle: int) -> None:
+        cycles = range(self._window.start, min(end_cycle, self._window.stop))
+        end = NS_PER_CYCLE * max(cycles.stop, cycles.start + 1)
+        top = Recording(range(self._times.start, end + 1))
+        now, colors, complete = (
+            top.add((TOP, name), width)
+            for name, width in (
+                (scopes.CYCLE, 48),
+                (scopes.PROGRAM_COLORS, 8),
+                (scopes.COMPLETE, 1),
+            )
+        )
+        top.set(0, colors, self._arch.program_colors)
+        for cycle in cycles:
+            top.set(NS_PER_CYCLE * cycle, now, cycle)
+        top.set(end, complete, 1)
+        for trace in self._traces.values():
+            trace.rest()
+        recordings = [top, *(each.recording for each in self._traces.values()), self._rtl]
+        save_waves(path, recordings, end)
+        first_task = min(each.first_task for each in self._traces.values())
+        shown = range(max(self._times.start, first_task * (first_task < end)), end)
+        used = {pe: trace.used for pe, trace in self._traces.items()}
+        save_views(path, [signal for each in recordings for signal in each.signals], used, shown)
+        for recording in recordings:
+            recording.close()
+
+
+class _Trace:
+    """An event's fields keep their values until it is next valid."""
+
+    def __init__(self, arch: Arch, pe: PE, names: Names, times: range) -> None:
+        self.recording = recording = Recording(times)
+        self.used: set[str] = set()  # the lanes and events that show anything
+        self._activity, self._names, self._isa = Activity(arch, names), names, instruction_set(arch)
+        self._layout, self._retired = trace_layout(arch), cache(self._decoded)
+        decoded, trace = (*pe_scope(pe), scopes.DECODED), (*pe_scope(pe), scopes.TRACE)
+        self._texts = {
+            name: recording.add((*decoded, name), TEXT)
+            for name in (*lanes(arch), scopes.LINE, scopes.INSTRUCTION)
+        }
+        self._events: dict[str, tuple[Layout, list[int]]] = {}
+        self._plain: dict[str, int] = {}
+        for name, field in self._layout.fields.items():
+            if isinstance(field, Layout):
+                parts = field.widths.items()
+                self._events[name] = field, [recording.add((*trace, name, n), w) for n, w in parts]
+            else:
+                self._plain[name] = recording.add((*trace, name), field)
+        recording.set(0, self._plain["asleep"], 1)
+        self._pulses: list[int] = []  # the signals that fall unless the next word says otherwise
+        self._endings: list[int] = []
+        self.first_task, self._program_colors = times.stop, arch.program_colors
+        self._next = 0  # the time after that of the last word
+
+    def take(self, cycle: int, word: int) -> None:
+        recording, time = self.recording, NS_PER_CYCLE * cycle
+        if time > self._next:
+            self.rest()
+        values: dict[int, int | str] = dict.fromkeys(self._pulses, 0)
+        values |= dict.fromkeys((*self._endings, self._texts[scopes.INSTRUCTION]), NO_TEXT)
+        self._pulses, self._endings, self._next = [], [], time + NS_PER_CYCLE
+        for at, lane, text in self._activity.changes(cycle, word):
+            if at == cycle:
+                values[self._texts[lane]] = _plain_text(text)
+                self.used.add(lane)
+                self.first_task = min(self.first_task, time)
+            else:
+                self._endings.append(self._texts[lane])
+        if time in recording.window:
+            self._add_fields(word, values)
+        for number, value in values.items():
+            recording.set(time, number, value)
+
+    def rest(self) -> None:
+        """The PE was asleep after its last word."""
+        for numbers, value in (
+            (self._pulses, 0),
+            ((*self._endings, self._texts[scopes.INSTRUCTION]), NO_TEXT),
+            ((self._plain["asleep"],), 1),
+        ):
+            for number in numbers:
+                self.recording.set(self._next, number, value)
+        self._pulses, self._endings = [], []
+
+    def _add_fields(self, word: int, values: dict[int, int | str]) -> None:
+        fields = self._layout.unpack(word)
+        for name, number in self._plain.items():
+            values[number] = getattr(fields, name)
+            self._pulses += [number] * (name not in _LEVELS)
+        for name, (layout, numbers) in self._events.items():
+            if (event := getattr(fields, name)) & 1:
+                values.update(zip(numbers, parts := layout.unpack(event), strict=True))
+                self._pulses.append(numbers[0])
+                if getattr(parts, "color", 0) < self._program_colors:
+                    self.used.add(name)
+        if fields.retire & 1:
+            texts = self._texts[scopes.INSTRUCTION], self._texts[scopes.LINE]
+            values.update(zip(texts, self._retired(fields.retire), strict=True))
+
+    def _decoded(self, retire: int) -> tuple[str, str]:
+        _, pc, word = self._events["retire"][0].unpack(retire)
+        text = " ".join(disassemble_word(word, pc, self._isa).split())
+        return text, _plain_text(brief(self._names.line(pc), pc))
+
+
+def _plain_text(text: str) -> str:
+    """Viewers show only ASCII."""
+    return "".join(
+        each if " " <= each <= "~" else " " if each.isspace() else "?"
+        for each in text[:_LONGEST_TEXT]
+    )
+
+
+class _Registers:
+    """Picks the registers out of the tiles' bytes."""
+
+    def __init__(self, recording: Recording, pes: list[PE], registers: list[Placed]) -> None:
+        self._recording = recording
+        self._numbers = [
+            [
+                recording.add((*pe_scope(pe), *path), sum(w for _, w in parts))
+                for path, parts in registers
+            ]
+            for pe in pes
+        ]
+        # Cut so that each lies within eight bytes.
+        pieces = [
+            (owner, start + low, min(32, width - low))
+            for owner, (_, parts) in enumerate(registers)
+            for start, width in parts
+            for low in range(0, width, 32)
+        ]
+        self._owners, starts, self._widths = np.array(pieces).T
+        self._bytes, self._shifts = starts // 8, (starts % 8).astype(np.uint64)
+        self._masks = ((1 << self._widths) - 1).astype(np.uint64)
+        self._firsts = np.searchsorted(self._owners, np.arange(len(registers) + 1)).tolist()
+        self._values = np.zeros((len(pes), len(pieces)), np.uint64)
+
+    def sample(self, time: int, states: Bytes) -> None:
+        windows = sliding_window_view(np.pad(states, [(0, 0), (0, 7)]), 8, axis=1)
+        words = np.ascontiguousarray(windows[:, self._bytes]).view("<u8")[..., 0]
+        values = words >> self._shifts & self._masks
+        pes, pieces = np.nonzero(values != self._values)
+        for pe, owner in dict.fromkeys(
+            zip(pes.tolist(), self._owners[pieces].tolist(), strict=True)
+        ):
+            value = 0
+            for piece in reversed(range(self._firsts[owner], self._firsts[owner + 1])):
+                value = value << self._widths.item(piece) | values.item(pe, piece)
+            self._recording.set(time, self._numbers[pe][owner], value)
+        self._values = values

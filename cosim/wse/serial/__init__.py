@@ -1,6 +1,0 @@
-"""A mesh on an FPGA, behind a serial port."""
-
-from waferlab.cosim.wse.serial.backend import open_serial
-from waferlab.cosim.wse.serial.line import Line
-
-__all__ = ["Line", "open_serial"]

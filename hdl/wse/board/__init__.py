@@ -1,0 +1,1 @@
+"""A mesh behind a serial line."""

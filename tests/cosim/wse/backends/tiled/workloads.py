@@ -1,0 +1,47 @@
+"""What test_equivalence.py runs. As a script, it pickles what its ranks find."""
+
+import os
+import pickle
+import sys
+from pathlib import Path
+
+from waferlab.cosim import Device
+from waferlab.cosim.run.mpi import world
+from waferlab.cosim.wse.backends.opening import Choice
+from waferlab.cosim.wse.fuzzing import run_random
+from waferlab.firmware import WSE2
+from waferlab.firmware.wse.random_programs import random_program
+from waferlab.tools import jobs, kernel_file
+
+MESH = 4, 4  # enough tiles for two threads to share a cycle
+KERNELS = list(kernel_file.built_in())
+SEEDS = list(range(int(os.environ.get("WAFERLAB_SEEDS", "2"))))
+LOCKSTEP_SEEDS = SEEDS[::5]  # on ranks, where each has to run the whole model
+
+
+def run_kernel(name, **options):
+    with kernel_file.opened(kernel_file.find(name)) as kernel:
+        job = jobs.make_job(kernel, MESH, WSE2, {}, {}, 0)
+        with Device(kernel.build(job), **options) as device:
+            outputs, events = kernel.run(job, device), device.events()
+        for output, expected in kernel.expect(job).items():
+            assert jobs.compare(output, outputs[output], expected).problem is None
+    return {
+        "cycles": device.cycles,
+        "events": {event: counts.tolist() for event, counts in events.items()},
+        "outputs": {output: array.tobytes() for output, array in outputs.items()},
+    }
+
+
+def run_seed(seed, **options):
+    return run_random(random_program(WSE2, *MESH, seed), Choice(**options))
+
+
+if __name__ == "__main__":
+    found = {name: run_kernel(name) for name in KERNELS}
+    for seed in SEEDS:
+        found[seed, False] = run_seed(seed, sleep=("skip", "simulate", "check")[seed % 3])
+    for seed in LOCKSTEP_SEEDS:
+        found[seed, True] = run_seed(seed, lockstep=True)
+    if world.first:
+        Path(sys.argv[1]).write_bytes(pickle.dumps((world.size, found)))
