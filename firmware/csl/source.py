@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from waferlab.firmware.diagnostics import printable
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.image import SourceLine
 from waferlab.firmware.riscv import spans
@@ -38,7 +39,7 @@ class Span(NamedTuple):
         return self.source.lines[self.line - 1]
 
     def source_line(self) -> SourceLine:
-        text = spans.printable(self.text.strip()[:_LONGEST_LINE])
+        text = printable(self.text.strip()[:_LONGEST_LINE])
         return SourceLine(self.source.name, self.line, text)
 
     def report(self, headline: str, chain: Chain = ()) -> str:
