@@ -1,0 +1,96 @@
+# `nox -s docs` builds the manual as a site, and `mkdocs serve` shows it while you write.
+site_name: waferlab
+site_description: An open wafer-scale processor to read, change, simulate and put on an FPGA
+site_dir: build/site
+use_directory_urls: false # so that the pages also open from disk
+
+strict: true
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+hooks: [docs/repository_links.py]
+exclude_docs: |
+  /repository_links.py
+  __pycache__/
+
+theme:
+  name: material
+  font: false # the default fonts come from the network
+  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      primary: blue grey
+      toggle: { icon: material/weather-night, name: Use dark colors }
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      primary: blue grey
+      toggle: { icon: material/weather-sunny, name: Use light colors }
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+      # The anchors are those of GitHub, so one link serves the site and the repository.
+      slugify: !!python/object/apply:pymdownx.slugs.slugify { kwds: { case: lower } }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.typing] # which holds waferlab/ as it is installed
+          options:
+            filters: ["!^_", "!^elaborate$"]
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_full_path: false
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+
+nav:
+  - Home: index.md
+  - Getting started: getting-started.md
+  - How-to:
+      - how-to/programs.md
+      - how-to/debugging.md
+      - how-to/large-layouts.md
+      - how-to/large-meshes.md
+      - how-to/wafers.md
+      - how-to/changing-the-tile.md
+      - how-to/benches.md
+      - how-to/fpga.md
+  - How it works:
+      - how-it-works/tile.md
+      - how-it-works/fabric.md
+      - how-it-works/tensors.md
+      - how-it-works/verification.md
+      - how-it-works/measurements.md
+  - Reference:
+      - glossary.md
+      - CSL:
+          - reference/compatibility.md
+          - reference/csl.md
+          - reference/descriptors.md
+          - reference/libraries.md
+          - reference/cslc.md
+          - reference/host.md
+          - reference/sdklayout.md
+          - reference/core-files.md
+      - reference/assembly.md
+      - reference/instructions.md
+      - reference/kernels.md
+      - reference/presets.md
+      - reference/simulators.md
+      - reference/api.md
+      - CHANGELOG.md
