@@ -132,7 +132,7 @@ class Device:
                 warn=lambda warning: self._warn([warning]),
             )
             if self._warns:
-                _complete(hazards.watch(self._host))
+                _complete(hazards.watch(self.program, self._host.backend))
             try:
                 _complete(self._host.load())
             except KeyboardInterrupt as interrupt:
@@ -163,7 +163,9 @@ class Device:
         host = self._open_host
         _complete(host.resolve_reads())
         if self._warns:
-            self._warn(_complete(hazards.found(host)) + _complete(host.leftovers()))
+            self._warn(
+                _complete(hazards.found(self.program, host.backend)) + _complete(host.leftovers())
+            )
         _complete(self.reruns.check(host.elapsed, self._choice.seed))
 
     def close(self) -> None:
@@ -178,7 +180,7 @@ class Device:
             self._host.tell_races()
             self._say_where(error if isinstance(error, KeyboardInterrupt) else sys.exception())
             if self._warns and isinstance(error, Stalled | Faulted | CycleLimit):
-                self._warn(_complete(hazards.found(self._host)))
+                self._warn(_complete(hazards.found(self.program, self._host.backend)))
         finally:
             if error:
                 resources.__exit__(type(error), error, error.__traceback__)

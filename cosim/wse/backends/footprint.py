@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 
 from waferlab.cosim.run.mpi import world
-from waferlab.cosim.wse.host.backdoor import is_scattered
+from waferlab.cosim.wse.link.rectangles import is_scattered
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.program import Program
 

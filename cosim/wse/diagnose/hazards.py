@@ -5,10 +5,9 @@ from typing import cast
 
 import numpy as np
 
-from waferlab.cosim.wse.backend import HasModel
+from waferlab.cosim.wse.backend import Backend, HasModel
 from waferlab.cosim.wse.diagnose.findings import Findings
 from waferlab.cosim.wse.diagnose.monitor import Trespasses
-from waferlab.cosim.wse.host.host import Host
 from waferlab.cosim.wse.model.mesh import Mesh
 from waferlab.cosim.wse.model.operands import InMemory
 from waferlab.cosim.wse.model.thread import Thread
@@ -56,13 +55,13 @@ class _Hazards(Trespasses):
             self.found.setdefault((self.pc, name), text + self._names.at(self.pc))
 
 
-async def watch(host: Host) -> None:
-    await cast(HasModel, host.backend).on_model(partial(_watch, host.program))
+async def watch(program: Program, backend: Backend) -> None:
+    await cast(HasModel, backend).on_model(partial(_watch, program))
 
 
-async def found(host: Host) -> list[str]:
-    findings = Findings(host.program)
-    for (x, y), text in await cast(HasModel, host.backend).on_model(_found):
+async def found(program: Program, backend: Backend) -> list[str]:
+    findings = Findings(program)
+    for (x, y), text in await cast(HasModel, backend).on_model(_found):
         findings.masks[text][y, x] = True
     return findings.lines()
 
@@ -70,13 +69,13 @@ async def found(host: Host) -> list[str]:
 def _watch(program: Program, mesh: Mesh) -> None:
     names = ProgramNames(program)
     for pe, tile in mesh.tiles.items():
-        tile.watch(_Hazards(tile, names[pe]))
+        tile.attach(_Hazards(tile, names[pe]))
 
 
 def _found(mesh: Mesh) -> list[tuple[PE, str]]:
     return [
         (pe, text)
         for pe, tile in mesh.tiles.items()
-        if isinstance(tile.watcher, _Hazards)
-        for text in tile.watcher.found.values()
+        if isinstance(tile.monitor, _Hazards)
+        for text in tile.monitor.found.values()
     ]

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from waferlab.cosim.wse.backend import NOWHERE, POSITION, TRESPASS, Backend, HasModel, Transparent
 from waferlab.cosim.wse.model.memory import ADDRESS_MASK
 from waferlab.cosim.wse.model.mesh import Mesh
+from waferlab.cosim.wse.model.monitor import TileMonitor
 from waferlab.cosim.wse.model.operands import InMemory
 from waferlab.cosim.wse.model.thread import Thread
 from waferlab.cosim.wse.model.tile import Tile
-from waferlab.cosim.wse.model.watcher import Watcher
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.grid import Mask
 
@@ -26,7 +26,7 @@ def witness(backend: Backend) -> Transparent | None:
     return _ByModel(cast(HasModel, backend)) if has_model else None
 
 
-class Trespasses(Watcher):
+class Trespasses(TileMonitor):
     """Notes a tile's writes to the `forbidden` addresses, which are in order."""
 
     def __init__(self) -> None:
@@ -97,16 +97,16 @@ def _position(tile: Tile) -> tuple[int, int, bool, bool]:
 def _forbid(mask: Mask, addresses: list[int], mesh: Mesh) -> None:
     for y, x in np.argwhere(mask).tolist():
         tile = mesh.tiles[x, y]
-        if tile.watcher is None:
-            tile.watch(Trespasses())
-        if isinstance(tile.watcher, Trespasses):
-            tile.watcher.forbidden = addresses
+        if tile.monitor is None:
+            tile.attach(Trespasses())
+        if isinstance(tile.monitor, Trespasses):
+            tile.monitor.forbidden = addresses
 
 
 def _trespasses(mesh: Mesh) -> list[tuple[int, int, int, int]]:
     found = []
     for pe, tile in mesh.tiles.items():
-        if isinstance(tile.watcher, Trespasses):
-            found += [(*pe, *each) for each in tile.watcher.writes]
-            tile.watcher.writes.clear()
+        if isinstance(tile.monitor, Trespasses):
+            found += [(*pe, *each) for each in tile.monitor.writes]
+            tile.monitor.writes.clear()
     return found

@@ -7,19 +7,10 @@ import numpy as np
 from waferlab.cosim.wse.backend import Bytes
 from waferlab.cosim.wse.host.arrays import Frame
 from waferlab.cosim.wse.link.link import HostLink
-from waferlab.firmware.grid import Mask, Rect, bounds, rectangles
+from waferlab.cosim.wse.link.rectangles import cover
+from waferlab.firmware.grid import Mask, Rect
 
 PIECE_BYTES = 1 << 26  # between two reports of progress
-FEW_RECTANGLES = 4096
-PES_PER_CALL = 16  # a call is taken to cost as much as copying to so many PEs
-MANY_CALLS = 16  # for one row
-SHORT_BYTES = 512  # so that the PEs in between stop sharing little of their memory
-
-
-def is_scattered(mask: Mask) -> bool:
-    """Whether to copy to all the PEs round those of `mask`, as is quicker for a checkerboard."""
-    count = len(rectangles(mask))
-    return count > FEW_RECTANGLES and count * PES_PER_CALL > mask[bounds(mask).slices].size
 
 
 async def poke(link: HostLink, frame: Frame, mask: Mask, address: int, data: Bytes) -> None:
@@ -43,21 +34,8 @@ async def _peek(link: HostLink, rect: Rect, address: int, like: Bytes) -> Bytes:
     return await link.backend.peek(rect.x, rect.y, address, shape)
 
 
-def _rectangles(mask: Mask, length: int) -> list[Rect]:
-    """For a short copy, a row that would take many calls of its own is copied whole."""
-    if not mask.any():
-        return []
-    rects, box = rectangles(mask), bounds(mask)
-    in_one_row = rects[:, 3] == 1
-    calls = np.bincount(rects[in_one_row, 1], minlength=len(mask))
-    whole = (calls > MANY_CALLS) & (calls * PES_PER_CALL > box.width) & (length <= SHORT_BYTES)
-    others = rects[~(in_one_row & whole[rects[:, 1]])]
-    rows = (Rect(box.x, y, box.width) for y in np.flatnonzero(whole).tolist())
-    return [*map(Rect._make, others.tolist()), *rows]
-
-
 def _pieces(link: HostLink, mask: Mask, length: int) -> Iterator[Rect]:
-    rects = [bounds(mask)] if is_scattered(mask) else _rectangles(mask, length)
+    rects = cover(mask, length)
     done, total = 0, sum(rect.width * rect.height for rect in rects)
     for x, y, width, height in rects:
         step = max(1, PIECE_BYTES // (width * length))

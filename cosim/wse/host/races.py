@@ -15,9 +15,9 @@ from waferlab.cosim.wse.backends import footprint
 from waferlab.cosim.wse.backends.model import ModelBackend
 from waferlab.cosim.wse.host.host import Host
 from waferlab.cosim.wse.link.link import SETTLE_CYCLES
+from waferlab.cosim.wse.model.monitor import TileMonitor
 from waferlab.cosim.wse.model.operands import InMemory
 from waferlab.cosim.wse.model.thread import Thread
-from waferlab.cosim.wse.model.watcher import Watcher
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.grid import PE, Rect
 from waferlab.firmware.wse.naming import ProgramNames
@@ -35,7 +35,7 @@ class _Call(NamedTuple):
     found_asleep: bool
 
 
-class _Writers(Watcher):
+class _Writers(TileMonitor):
     """When, and by which instruction, each halfword was last written."""
 
     def __init__(self, ticks: Iterator[int]) -> None:
@@ -147,7 +147,7 @@ class _Rerun:
         ticks = itertools.count()
         self.writers = {pe: _Writers(ticks) for pe in self._tiles}
         for pe, tile in self._tiles.items():
-            tile.watch(self.writers[pe])
+            tile.attach(self.writers[pe])
             tile.clock = itertools.count(0, _TICK).__next__  # or every timestamp would be a race
 
     def memory(self, pe: PE) -> Bytes:

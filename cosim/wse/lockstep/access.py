@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from waferlab.cosim.wse.lockstep import show
 from waferlab.cosim.wse.lockstep.subject import Subject
-from waferlab.cosim.wse.model.bus import Transfer
+from waferlab.cosim.wse.model.memory import Transfer
 from waferlab.cosim.wse.model.registers import UNTIMED_EVENTS
 from waferlab.firmware.wse.registers import EVENTS, QUEUES_EMPTY, QUEUES_FULL, Event
 
@@ -47,7 +47,7 @@ class AccessCheck:
             if expected != actual:
                 what = "the host port's access"
                 raise subject.mismatch(what, show.transfer(expected), show.transfer(actual))
-            port.transfer()
+            self._tile.transfer_for_host()
         self._bus.sampled.clear()
         subject.checked += 1
 

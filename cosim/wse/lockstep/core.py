@@ -6,7 +6,8 @@ from typing import NamedTuple
 from waferlab.cosim.riscv.core import SP, Trapped
 from waferlab.cosim.wse.lockstep import show
 from waferlab.cosim.wse.lockstep.subject import Subject
-from waferlab.cosim.wse.model.tile import A0, FaultRecord
+from waferlab.cosim.wse.model.state import FaultRecord
+from waferlab.cosim.wse.model.tile import A0
 from waferlab.firmware.riscv.rv32 import ABI_NAMES
 
 

@@ -3,7 +3,8 @@
 from waferlab.cosim.riscv.core import Trapped
 from waferlab.cosim.wse.lockstep import show
 from waferlab.cosim.wse.lockstep.subject import Subject
-from waferlab.cosim.wse.model.tile import FaultRecord, Tile
+from waferlab.cosim.wse.model.state import FaultRecord
+from waferlab.cosim.wse.model.tile import Tile
 from waferlab.firmware.wse.registers import CONTROL_TASKS, Fault
 from waferlab.firmware.wse.trace import PENDING_CONTROL_TASK, FaultOrigin
 

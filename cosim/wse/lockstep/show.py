@@ -3,9 +3,10 @@
 from waferlab.cosim.riscv.floats import arithmetic
 from waferlab.cosim.riscv.operations import RESULT_FORMATS
 from waferlab.cosim.wse.model.bits import members
-from waferlab.cosim.wse.model.bus import Transfer
+from waferlab.cosim.wse.model.memory import Transfer
+from waferlab.cosim.wse.model.state import FaultRecord
 from waferlab.cosim.wse.model.thread import Thread
-from waferlab.cosim.wse.model.tile import FaultRecord, Tile
+from waferlab.cosim.wse.model.tile import Tile
 from waferlab.firmware.floats import F32, FloatFormat
 from waferlab.firmware.riscv.disassembler import disassemble_word
 from waferlab.firmware.wse.fabric import Direction

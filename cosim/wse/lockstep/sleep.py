@@ -3,7 +3,7 @@
 from waferlab.cosim.wse.lockstep import show
 from waferlab.cosim.wse.lockstep.subject import Subject
 from waferlab.cosim.wse.model.bits import members
-from waferlab.cosim.wse.model.tile import FaultRecord
+from waferlab.cosim.wse.model.state import FaultRecord
 from waferlab.firmware.wse.fabric import RAMP, Direction, directions_in
 from waferlab.firmware.wse.registers import Fault
 

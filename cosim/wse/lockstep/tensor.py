@@ -8,8 +8,8 @@ from waferlab.cosim.wse.lockstep.subject import Subject
 from waferlab.cosim.wse.model.fabric_operands import FabricOut
 from waferlab.cosim.wse.model.fifos import InFifo
 from waferlab.cosim.wse.model.operands import InMemory
+from waferlab.cosim.wse.model.state import FaultRecord
 from waferlab.cosim.wse.model.thread import Beat, Thread
-from waferlab.cosim.wse.model.tile import FaultRecord
 from waferlab.firmware.wse.trace import DATAPATH_STAGES
 
 

@@ -8,8 +8,8 @@ from waferlab.cosim.wse.lockstep.results import ResultCheck
 from waferlab.cosim.wse.lockstep.sleep import check_idle
 from waferlab.cosim.wse.lockstep.subject import Subject
 from waferlab.cosim.wse.lockstep.tensor import TensorCheck
+from waferlab.cosim.wse.model.state import FaultRecord
 from waferlab.cosim.wse.model.thread import Beat
-from waferlab.cosim.wse.model.tile import FaultRecord
 from waferlab.firmware.wse.fabric import MESSAGE_COLORS
 from waferlab.firmware.wse.registers import MESSAGES, ROUTES, SWITCH_TX, SWITCHES
 

@@ -1,41 +1,35 @@
 """The address space, as the core and the host port see it."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
 
 from waferlab.cosim.riscv.core import Trapped
+from waferlab.cosim.wse.model.memory import Transfer
+from waferlab.cosim.wse.model.monitor import TileMonitor
 from waferlab.cosim.wse.model.registers import READERS, WRITERS
-from waferlab.cosim.wse.model.watcher import Watcher
-from waferlab.firmware.wse.registers import Access, Fault, register_map
-
-if TYPE_CHECKING:
-    from waferlab.cosim.wse.model.tile import Tile
+from waferlab.cosim.wse.model.state import TileState
+from waferlab.firmware.wse.registers import PC, Access, Fault, register_map
 
 _register_map = cache(register_map)
 
 
-class Transfer(NamedTuple):
-    """A write of `value`, or a read if that is None."""
-
-    address: int
-    size: int
-    value: int | None = None
-
-
 class Bus:
-    def __init__(self, tile: Tile) -> None:
-        self._tile, self._memory = tile, tile.memory
+    """`pc` gives the core's program counter, the one register that is not in `tile`."""
+
+    def __init__(self, tile: TileState, pc: Callable[[], int]) -> None:
+        self._tile, self._memory, self._pc = tile, tile.memory, pc
         self.registers = _register_map(tile.arch)
-        self.stack_limit: int = 0
-        self.watcher: Watcher | None = None
+        self.monitor: TileMonitor | None = None
         self.last_transfer: Transfer | None = None  # the core's
         self.sampled: dict[int, int] = {}  # register values that lockstep has fixed, by address
 
     @property
     def code_end(self) -> int:
         return min(self._memory.code_end, self._memory.sram_bytes)
+
+    @property
+    def stack_limit(self) -> int:
+        return self._tile.stack_limit
 
     def fetch(self, pc: int) -> int:
         return self._memory.read(pc, 4)
@@ -51,8 +45,8 @@ class Bus:
         if not self.write(address, size, value, by_host=False):
             raise Trapped(Fault.BAD_ADDRESS, address)
         self.last_transfer = Transfer(address, size, value)
-        if self.watcher:
-            self.watcher.stored(address, size)
+        if self.monitor:
+            self.monitor.stored(address, size)
 
     def read(self, address: int, size: int) -> int | None:
         """The value at an aligned address, or None if nothing answers."""
@@ -63,7 +57,7 @@ class Bus:
         if address in self.sampled:
             return self.sampled[address]
         register, index = self.registers[address]
-        return READERS[register](self._tile, index)
+        return self._pc() if register is PC else READERS[register](self._tile, index)
 
     def write(self, address: int, size: int, value: int, *, by_host: bool) -> bool:
         """Write at an aligned address, if that is allowed."""

@@ -5,8 +5,9 @@ from random import Random
 
 from waferlab.cosim.riscv.core import Trapped
 from waferlab.cosim.wse.model.bits import members
+from waferlab.cosim.wse.model.state import FaultRecord
 from waferlab.cosim.wse.model.thread import Beat, Thread
-from waferlab.cosim.wse.model.tile import FaultRecord, Tile
+from waferlab.cosim.wse.model.tile import Tile
 from waferlab.firmware.wse.instructions import Priority
 from waferlab.firmware.wse.registers import MainPriority
 

@@ -8,7 +8,8 @@ from random import Random
 
 from waferlab.cosim.wse.backend import Edge
 from waferlab.cosim.wse.model.bits import members
-from waferlab.cosim.wse.model.tile import FaultRecord, Tile
+from waferlab.cosim.wse.model.state import FaultRecord
+from waferlab.cosim.wse.model.tile import Tile
 from waferlab.cosim.wse.model.wavelet import Wavelet
 from waferlab.firmware.wse.fabric import COMPASS, RAMP
 from waferlab.firmware.wse.registers import Fault
@@ -43,7 +44,7 @@ class FabricDriver:
                 self.tile.complete_flush(queues, drained)
                 worked = True
         if port.can_transfer():
-            port.transfer()
+            self.tile.transfer_for_host()
             worked = True
         if router.opened:
             router.opened = False

@@ -7,8 +7,7 @@ hardware would do.
 
 from collections import defaultdict, deque
 
-from waferlab.cosim.wse.model.bus import Bus, Transfer
-from waferlab.cosim.wse.model.memory import ADDRESS_MASK
+from waferlab.cosim.wse.model.memory import ADDRESS_MASK, Transfer
 from waferlab.cosim.wse.model.router import Router
 from waferlab.cosim.wse.model.wavelet import Origin, Wavelet
 from waferlab.firmware.wse.arch import Arch
@@ -48,8 +47,8 @@ class _Packets:
 
 
 class HostPort:
-    def __init__(self, arch: Arch, x: int, bus: Bus, router: Router) -> None:
-        self._arch, self._x, self._bus, self._router = arch, x, bus, router
+    def __init__(self, arch: Arch, x: int, router: Router) -> None:
+        self._arch, self._x, self._router = arch, x, router
         self._commands, self._streams = _Packets(x), _Packets(x)
         self.transfers: deque[Transfer] = deque()
         self.streamed_in: list[Wavelet] = []
@@ -84,12 +83,9 @@ class HostPort:
             return False
         return self.transfers[0].value is not None or not any(self.replies.values())
 
-    def transfer(self) -> None:
-        address, size, value = self.transfers.popleft()
-        if value is None:
-            self._reply(READ_REPLY, self._bus.read(address, size) or 0)
-        else:
-            self._bus.write(address, size, value, by_host=True)
+    def answer(self, value: int) -> None:
+        """Reply to a read."""
+        self._reply(READ_REPLY, value)
 
     def _stream_is_ours(self) -> bool:
         return self._streams.selected and self._streams.action < self._arch.program_colors

@@ -1,55 +1,50 @@
 """What the tensor, descriptor and task instructions do."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from waferlab.cosim.riscv.core import SP, Fields
+from waferlab.cosim.riscv.core import SP, Core, Fields
 from waferlab.cosim.riscv.operations import WORD_MASK
 from waferlab.cosim.wse.model.dsr import Dsr, Loop, Options, Ring, Settings
 from waferlab.cosim.wse.model.fifos import Fifo, FifoMode
+from waferlab.cosim.wse.model.state import TileState
 from waferlab.cosim.wse.model.tasks import Tasks
 from waferlab.cosim.wse.model.tensor_instruction import make_thread
 from waferlab.firmware.riscv.isa import Instruction
 from waferlab.firmware.wse.instructions import EXTENT_BITS, LOOPS, Descriptor, TensorInstruction
 
-if TYPE_CHECKING:
-    from waferlab.cosim.wse.model.tile import Tile
-
-Action = Callable[["Tile", Fields], None]
+Action = Callable[[TileState, Core, Fields], None]
 
 
-def execute(tile: Tile, instruction: Instruction, fields: Fields) -> None:
+def execute(tile: TileState, core: Core, instruction: Instruction, fields: Fields) -> None:
     if isinstance(instruction, TensorInstruction):
-        tile.threads.start(make_thread(tile, instruction.operation, fields))
+        tile.threads.start(make_thread(tile, core, instruction.operation, fields))
         tile.async_settings = None
     else:
-        _CONTROL[instruction.name](tile, fields)
+        _CONTROL[instruction.name](tile, core, fields)
 
 
-def _low(tile: Tile, register: int, bits: int = 16) -> int:
-    return tile.core.registers[register] & (1 << bits) - 1
+def _low(core: Core, register: int, bits: int = 16) -> int:
+    return core.registers[register] & (1 << bits) - 1
 
 
 def _load_dsr(kind: Descriptor) -> Action:
-    def act(tile: Tile, fields: Fields) -> None:
-        base, extent = _low(tile, fields["rs1"]), _low(tile, fields["rs2"], EXTENT_BITS)
+    def act(tile: TileState, core: Core, fields: Fields) -> None:
+        base, extent = _low(core, fields["rs1"]), _low(core, fields["rs2"], EXTENT_BITS)
         tile.descriptors.dsrs[fields["dsr"]] = Dsr(kind, base, extent)
 
     return act
 
 
 def _set_field(name: str, bits: int = 16) -> Action:
-    return lambda tile, fields: setattr(
-        tile.descriptors.dsrs[fields["dsr"]], name, _low(tile, fields["rs1"], bits)
+    return lambda tile, core, fields: setattr(
+        tile.descriptors.dsrs[fields["dsr"]], name, _low(core, fields["rs1"], bits)
     )
 
 
 def _set_loop(level: int) -> Action:
-    def act(tile: Tile, fields: Fields) -> None:
+    def act(tile: TileState, core: Core, fields: Fields) -> None:
         dsr = tile.descriptors.dsrs[fields["dsr"]]
-        dsr.loops[level] = Loop(_low(tile, fields["rs1"]), _low(tile, fields["rs2"]))
+        dsr.loops[level] = Loop(_low(core, fields["rs1"]), _low(core, fields["rs2"]))
         dsr.to_count[level] = dsr.loops[level].turns_at
         if level == 0:
             dsr.ring = None
@@ -57,63 +52,63 @@ def _set_loop(level: int) -> Action:
     return act
 
 
-def _set_ring(tile: Tile, fields: Fields) -> None:
+def _set_ring(tile: TileState, core: Core, fields: Fields) -> None:
     dsr = tile.descriptors.dsrs[fields["dsr"]]
-    dsr.ring = Ring(_low(tile, fields["rs1"]) & ~1, _low(tile, fields["rs2"]))
+    dsr.ring = Ring(_low(core, fields["rs1"]) & ~1, _low(core, fields["rs2"]))
     dsr.loops[0], dsr.to_count[0] = Loop(), 0
 
 
-def _set_options(tile: Tile, fields: Fields) -> None:
+def _set_options(tile: TileState, core: Core, fields: Fields) -> None:
     tile.descriptors.dsrs[fields["dsr"]].options = Options(
         *map(fields.__getitem__, Options._fields)
     )
 
 
-def _move_settings(tile: Tile, fields: Fields) -> None:
+def _move_settings(tile: TileState, core: Core, fields: Fields) -> None:
     tile.descriptors.dsrs[fields["dsr"]].settings, tile.async_settings = tile.async_settings, None
 
 
-def _init_fifo(tile: Tile, fields: Fields) -> None:
+def _init_fifo(tile: TileState, core: Core, fields: Fields) -> None:
     fifos, number = tile.descriptors.fifos, fields["fifo"]
     for end in (fifos[number].reading, fifos[number].writing):
         tile.threads.check_unused(number, end)
-    fifos[number] = Fifo(number, _low(tile, fields["rs1"]) & ~1, _low(tile, fields["rs2"]) & ~1)
+    fifos[number] = Fifo(number, _low(core, fields["rs1"]) & ~1, _low(core, fields["rs2"]) & ~1)
 
 
-def _set_fifo_mode(tile: Tile, fields: Fields) -> None:
+def _set_fifo_mode(tile: TileState, core: Core, fields: Fields) -> None:
     tile.descriptors.fifos[fields["fifo"]].mode = FifoMode(
         *map(fields.__getitem__, FifoMode._fields)
     )
 
 
 def _on_task(verb: Callable[[Tasks, int], None]) -> Action:
-    return lambda tile, fields: verb(
-        tile.tasks, tile.core.registers[fields["rs1"]] + fields["imm"] & WORD_MASK
+    return lambda tile, core, fields: verb(
+        tile.tasks, core.registers[fields["rs1"]] + fields["imm"] & WORD_MASK
     )
 
 
-def _end_task(tile: Tile, fields: Fields) -> None:
-    tile.core.write(SP, tile.arch.sram_bytes)
+def _end_task(tile: TileState, core: Core, fields: Fields) -> None:
+    core.write(SP, tile.arch.sram_bytes)
     tile.tasks.running = False
     tile.async_settings = None
 
 
-def _host_done(tile: Tile, fields: Fields) -> None:
+def _host_done(tile: TileState, core: Core, fields: Fields) -> None:
     tile.tasks.busy = False
 
 
-def _next_random(tile: Tile, fields: Fields) -> None:
+def _next_random(tile: TileState, core: Core, fields: Fields) -> None:
     state = tile.random
     state ^= state << 13 & WORD_MASK
     state ^= state >> 17
     tile.random = state ^ state << 5 & WORD_MASK
 
 
-def _set_index(tile: Tile, fields: Fields) -> None:
-    tile.descriptors.index = _low(tile, fields["rs1"])
+def _set_index(tile: TileState, core: Core, fields: Fields) -> None:
+    tile.descriptors.index = _low(core, fields["rs1"])
 
 
-def _make_async(tile: Tile, fields: Fields) -> None:
+def _make_async(tile: TileState, core: Core, fields: Fields) -> None:
     tile.async_settings = Settings(**fields)
 
 

@@ -1,10 +1,20 @@
 """A tile's SRAM and cache."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from waferlab.firmware.wse.arch import CACHE_BASE, Arch
 
 ADDRESS_MASK = 0xFFFF
+
+
+class Transfer(NamedTuple):
+    """A write of `value`, or a read if that is None."""
+
+    address: int
+    size: int
+    value: int | None = None
 
 
 class Memory:

@@ -1,16 +1,15 @@
 """What each memory-mapped register reads as, and what writing it does."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from waferlab.cosim.wse.model.bits import members
 from waferlab.cosim.wse.model.fabric_operands import FabricIn, FabricOut
 from waferlab.cosim.wse.model.fifos import InFifo
 from waferlab.cosim.wse.model.queues import Queues
 from waferlab.cosim.wse.model.routes import Routes
+from waferlab.cosim.wse.model.state import TileState
 from waferlab.cosim.wse.model.thread import Thread
 from waferlab.firmware.wse import registers as names
 from waferlab.firmware.wse.arch import Arch
@@ -25,11 +24,8 @@ from waferlab.firmware.wse.registers import (
     Register,
 )
 
-if TYPE_CHECKING:
-    from waferlab.cosim.wse.model.tile import Tile
-
-Reader = Callable[["Tile", int], int]  # (tile, index in the array) -> value
-Writer = Callable[["Tile", int, int], None]
+Reader = Callable[[TileState, int], int]  # (tile, index in the array) -> value
+Writer = Callable[[TileState, int, int], None]
 
 UNTIMED_EVENTS = Event.INSTRUCTIONS, Event.MULTIPLY_ADDS, Event.HOPS
 _TASK_BITS = CONTROL_PAYLOAD.widths["task"]
@@ -41,10 +37,10 @@ class _Number(NamedTuple):
     path: str
     bits: Callable[[Arch], int]
 
-    def read(self, tile: Tile, index: int) -> int:
+    def read(self, tile: TileState, index: int) -> int:
         return _half(attrgetter(self.path)(tile), index)
 
-    def write(self, tile: Tile, index: int, value: int) -> None:
+    def write(self, tile: TileState, index: int, value: int) -> None:
         part, _, name = self.path.rpartition(".")
         owner = attrgetter(part)(tile) if part else tile
         number = getattr(owner, name) & ~(0xFFFF << 16 * index) | value << 16 * index
@@ -57,10 +53,10 @@ class _Array(NamedTuple):
     path: str
     bits: int = 16
 
-    def read(self, tile: Tile, index: int) -> int:
+    def read(self, tile: TileState, index: int) -> int:
         return int(attrgetter(self.path)(tile)[index])
 
-    def write(self, tile: Tile, index: int, value: int) -> None:
+    def write(self, tile: TileState, index: int, value: int) -> None:
         attrgetter(self.path)(tile)[index] = value & (1 << self.bits) - 1
 
 
@@ -95,19 +91,19 @@ def _places(thread: Thread) -> int:
     return THREAD_PLACES.pack(**fields, endless=thread.endless)
 
 
-def _held(tile: Tile, index: int) -> int:
+def _held(tile: TileState, index: int) -> int:
     colors = tile.router.occupied
     for wavelets in tile.ramp_sources():
         colors |= 1 << wavelets[0].color
     return _half(colors & (1 << tile.arch.program_colors) - 1, index)
 
 
-def _status(tile: Tile, _: int) -> int:
+def _status(tile: TileState, _: int) -> int:
     return STATUS_FLAGS.pack(busy=tile.tasks.busy, running=tile.tasks.running, halted=tile.halted)
 
 
-def _latched(count: Callable[[Tile], int]) -> Reader:
-    def read(tile: Tile, index: int) -> int:
+def _latched(count: Callable[[TileState], int]) -> Reader:
+    def read(tile: TileState, index: int) -> int:
         if index == 0:
             tile.latched_cycle = count(tile)
         return _half(tile.latched_cycle, index)
@@ -115,18 +111,18 @@ def _latched(count: Callable[[Tile], int]) -> Reader:
     return read
 
 
-def _write_timestamp(tile: Tile, index: int, _: int) -> None:
+def _write_timestamp(tile: TileState, index: int, _: int) -> None:
     if index == 0:
         tile.stopwatch.clear()
 
 
-def _events(tile: Tile, index: int) -> int:
+def _events(tile: TileState, index: int) -> int:
     counts = dict(zip(UNTIMED_EVENTS, tile.event_counts(), strict=True))
     return _half(counts.get(Event(index // 2), 0), index % 2)
 
 
 def _queue_status(holds: Callable[[Queues, int], bool]) -> Reader:
-    def read(tile: Tile, index: int) -> int:
+    def read(tile: TileState, index: int) -> int:
         queues = tile.outputs if index else tile.inputs
         return sum(holds(queues, each) << each for each in range(len(queues.colors)))
 
@@ -141,18 +137,18 @@ def _clear_flushed(queues: Queues, value: int) -> None:
     queues.flushed &= ~value
 
 
-def _write_stream_out(tile: Tile, index: int, value: int) -> None:
+def _write_stream_out(tile: TileState, index: int, value: int) -> None:
     _STREAM_OUT.write(tile, index, value)
     for color in members(tile.router.occupied):
         tile.router.rerouted(color)  # an edge may have been all that its wavelet waited for
 
 
-def _write_torn_down(tile: Tile, index: int, value: int) -> None:
+def _write_torn_down(tile: TileState, index: int, value: int) -> None:
     tile.router.torn_down &= ~(value << 16 * index)
 
 
 def _reroute(write: Callable[[Routes, int, int], None]) -> Writer:
-    def act(tile: Tile, color: int, value: int) -> None:
+    def act(tile: TileState, color: int, value: int) -> None:
         write(tile.router.routes, color, value)
         tile.router.rerouted(color)
 
@@ -171,7 +167,7 @@ _PLAIN: dict[Register, _Number | _Array] = {
     names.THREADS_BLOCKED: _Number("threads.blocked", lambda arch: arch.microthreads),
     names.MAIN_PRIORITY: _Number("threads.main_priority", lambda _: 2),
     names.CODE_END: _Number("memory.code_end", lambda _: 16),
-    names.STACK_LIMIT: _Number("bus.stack_limit", lambda _: 16),
+    names.STACK_LIMIT: _Number("stack_limit", lambda _: 16),
     names.BLOCKED: _Number("tasks.blocked", lambda _: TASKS),
     names.HIGH_PRIORITY: _Number("tasks.high_priority", lambda _: TASKS),
     names.INJECT_HIGH: _Number("router.inject_high", lambda arch: arch.program_colors),
@@ -199,7 +195,6 @@ READERS: dict[Register, Reader] = {
     names.STOPPED: lambda tile, _: tile.threads.stopped,
     names.LAUNCH: lambda tile, _: tile.tasks.launch_address,
     names.STATUS: _status,
-    names.PC: lambda tile, _: tile.core.pc,
     names.FAULT_CAUSE: lambda tile, _: tile.fault.cause,
     names.FAULT_PC: lambda tile, _: tile.fault.pc,
     names.FAULT_DETAIL: lambda tile, _: tile.fault.detail,

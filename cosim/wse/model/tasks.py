@@ -1,12 +1,12 @@
 """The task tables, and what the scheduler may choose."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from waferlab.cosim.riscv.core import Trapped
 from waferlab.cosim.wse.model.queues import InputQueues
 from waferlab.cosim.wse.model.rotations import Rotations
 from waferlab.cosim.wse.model.routes import Routes
-from waferlab.cosim.wse.model.watcher import Watcher
 from waferlab.cosim.wse.model.wavelet import Wavelet
 from waferlab.firmware.wse.fabric import CONTROL_PAYLOAD, MESSAGE_COLORS, RAMP
 from waferlab.firmware.wse.registers import (
@@ -40,7 +40,7 @@ class Tasks:
         self.control_table = [0] * CONTROL_TASKS
         self.control_bases = [0] * TASKS  # by channel; only generation 3 can set them
         self.rotations = Rotations()
-        self.watcher: Watcher | None = None
+        self.on_merge: Callable[[int], None] | None = None  # told of a task activated twice
         self.activated = 0
         self.blocked = 0
         self.high_priority = 0
@@ -79,8 +79,8 @@ class Tasks:
             self.activated |= 1 << TEARDOWN_TASK  # it looks for every cause, so a merge loses none
 
     def _activate(self, bit: int) -> None:
-        if self.watcher and self.activated & bit:
-            self.watcher.merged(bit.bit_length() - 1)
+        if self.on_merge and self.activated & bit:
+            self.on_merge(bit.bit_length() - 1)
         self.activated |= bit
 
     def ready(self, colors_read: int) -> int:

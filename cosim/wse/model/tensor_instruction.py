@@ -1,28 +1,23 @@
 """From a tensor instruction and its DSRs to a thread."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-from waferlab.cosim.riscv.core import Fields
+from waferlab.cosim.riscv.core import Core, Fields
 from waferlab.cosim.wse.model.datapath import Computation, Source
 from waferlab.cosim.wse.model.descriptors import refuse
 from waferlab.cosim.wse.model.dsr import Dsr
 from waferlab.cosim.wse.model.fabric_operands import FabricIn, FabricOut
 from waferlab.cosim.wse.model.fifos import InFifo
 from waferlab.cosim.wse.model.operands import InMemory, Scalar
+from waferlab.cosim.wse.model.state import TileState
 from waferlab.cosim.wse.model.thread import Thread, WriteBack
 from waferlab.firmware.wse.instructions import DSR_INDEX_BITS, ENDLESS, Descriptor, Zero
 from waferlab.firmware.wse.operations import Element, TensorOperation
 
-if TYPE_CHECKING:
-    from waferlab.cosim.wse.model.tile import Tile
-
 _SOURCE_FILES = {"src0": 1, "src1": 2}
 
 
-def make_thread(tile: Tile, operation: TensorOperation, fields: Fields) -> Thread:
+def make_thread(tile: TileState, core: Core, operation: TensorOperation, fields: Fields) -> Thread:
     """It traps if a descriptor is malformed, and changes nothing."""
     # The operands that are DSRs, in the order in which they give the length.
     numbers = {
@@ -31,7 +26,7 @@ def make_thread(tile: Tile, operation: TensorOperation, fields: Fields) -> Threa
         if name in fields
     } | {"dest": fields["dest"]}
     dsrs = {name: tile.descriptors.dsrs[number] for name, number in numbers.items()}
-    computation = _bind(tile, operation, numbers, tile.core.registers[fields.get("rs1", 0)])
+    computation = _bind(tile, operation, numbers, core.registers[fields.get("rs1", 0)], core.pc)
     write_backs = {
         name: WriteBack(numbers[name], getattr(computation, name), bool(dsr.options.step))
         for name, dsr in dsrs.items()
@@ -44,7 +39,7 @@ def make_thread(tile: Tile, operation: TensorOperation, fields: Fields) -> Threa
     for dsr in (dsrs["dest"], *dsrs.values()):
         settings = settings or dsr.settings
     length, endless = _length(dsrs.values(), bool(tile.length_mode))
-    return Thread(tile.core.pc, computation, length, endless, settings, list(write_backs.values()))
+    return Thread(core.pc, computation, length, endless, settings, list(write_backs.values()))
 
 
 def _length(dsrs: Iterable[Dsr], special_extents: bool) -> tuple[int, bool]:
@@ -58,7 +53,9 @@ def _length(dsrs: Iterable[Dsr], special_extents: bool) -> tuple[int, bool]:
     return 0, False
 
 
-def _bind(tile: Tile, operation: TensorOperation, numbers: dict[str, int], rs1: int) -> Computation:
+def _bind(
+    tile: TileState, operation: TensorOperation, numbers: dict[str, int], rs1: int, pc: int
+) -> Computation:
     descriptors = tile.descriptors
 
     def scalar(element: Element) -> int:
@@ -75,7 +72,7 @@ def _bind(tile: Tile, operation: TensorOperation, numbers: dict[str, int], rs1: 
     src1 = source("src1", operation.src1)
     if isinstance(src0, FabricIn) and isinstance(src1, FabricIn):
         refuse(numbers["src1"], tile.arch.generation == 3)
-    origin = tile.x, tile.y, tile.core.pc
+    origin = tile.x, tile.y, pc
     dest = descriptors.destination(numbers["dest"], operation.dest.size, origin)
 
     zeroed = None

@@ -3,10 +3,10 @@
 from waferlab.cosim.riscv.core import Trapped
 from waferlab.cosim.wse.model.dsr import Dsr, Settings
 from waferlab.cosim.wse.model.fifos import FIFO_DETAIL, End
+from waferlab.cosim.wse.model.monitor import TileMonitor
 from waferlab.cosim.wse.model.operands import InMemory
 from waferlab.cosim.wse.model.tasks import Tasks
 from waferlab.cosim.wse.model.thread import Beat, Thread
-from waferlab.cosim.wse.model.watcher import Watcher
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.instructions import AUTO_THREAD, OnControl
 from waferlab.firmware.wse.registers import Fault
@@ -18,7 +18,7 @@ class Threads:
         self.main = arch.main_thread
         self.live: dict[int, Thread] = {}
         self.latest: dict[int, Thread] = {}  # live or not
-        self.watcher: Watcher | None = None
+        self.monitor: TileMonitor | None = None
         self.colors_read = 0
         self.blocked = 0  # a set of microthreads
         self.main_priority = 0
@@ -60,8 +60,8 @@ class Threads:
         thread, results = self.live[number], []
         if number == self.newest:
             self.newest = None
-        if self.watcher:
-            self.watcher.before_beat(thread, beat.elements)
+        if self.monitor:
+            self.monitor.before_beat(thread, beat.elements)
         if beat.elements:
             results = thread.computation.run(beat.elements)
             thread.left -= 0 if thread.endless else beat.elements

@@ -9,7 +9,7 @@ from waferlab.cosim import Device, Faulted, Stalled
 from waferlab.cosim.run import progress
 from waferlab.cosim.wse.backends.tiled.backend import TiledBackend
 from waferlab.cosim.wse.host import backdoor
-from waferlab.cosim.wse.link import link
+from waferlab.cosim.wse.link import link, rectangles
 from waferlab.firmware import Program, Rect, assemble
 
 WIDTH, HEIGHT = 40, 30
@@ -43,7 +43,7 @@ def calls(monkeypatch):
 
 @pytest.fixture
 def checkerboard(monkeypatch):
-    monkeypatch.setattr(backdoor, "FEW_RECTANGLES", 100)
+    monkeypatch.setattr(rectangles, "FEW_RECTANGLES", 100)
     program = Program(WIDTH, HEIGHT)
     for parity in (0, 1):
         program.place(assemble(COUNT.format(step=1 + parity)), parity == (X + Y) % 2)

@@ -1,15 +1,10 @@
 """How a checker follows a tile of the model."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from waferlab.cosim.wse.model.thread import Thread
+from waferlab.cosim.wse.model.thread import Thread
 
 
-class Watcher:
-    """Give one to `Tile.watch`. `pc` is the instruction whose effects are being told."""
+class TileMonitor:
+    """Give one to `Tile.attach`. `pc` is the instruction whose effects are being told."""
 
     pc = 0
 
