@@ -7,13 +7,15 @@ from functools import lru_cache
 from typing import Protocol
 
 from waferlab.cosim.riscv.operations import CONDITIONS, FLOAT, INTEGER, WORD_MASK, signed
+from waferlab.firmware.riscv.config import CoreConfig
 from waferlab.firmware.riscv.isa import Instruction, InstructionSet
-from waferlab.firmware.riscv.rv32 import REGISTERS, RV32, Trap
+from waferlab.firmware.riscv.rv32 import REGISTERS, Trap
 
-SP = REGISTERS["sp"]
+SP, A0 = REGISTERS["sp"], REGISTERS["a0"]
 
 Fields = Mapping[str, int]
-Extension = Callable[[Instruction, Fields], None]
+# Returns the value for rd, if the instruction has one. It may raise `Waiting` or `Trapped`.
+Extension = Callable[[Instruction, Fields], int | None]
 
 
 class Trapped(Exception):
@@ -22,6 +24,10 @@ class Trapped(Exception):
     def __init__(self, cause: int, detail: int = 0) -> None:
         super().__init__(cause, detail)
         self.cause, self.detail = cause, detail
+
+
+class Waiting(Exception):
+    """The extension cannot execute the instruction yet, and it has had no effect."""
 
 
 class Bus(Protocol):
@@ -40,30 +46,53 @@ class Bus(Protocol):
     def store(self, address: int, size: int, value: int) -> None: ...
 
 
-def _no_extension(instruction: Instruction, fields: Fields) -> None:
-    raise Trapped(Trap.ILLEGAL_INSTRUCTION)
-
-
 class Core:
-    """RV32IM with Zfinx and Zhinx. `extension` executes whatever else `isa` holds."""
+    """The core that `config` describes. `extension` executes those of `config.extension`."""
 
-    def __init__(
-        self, bus: Bus, isa: InstructionSet = RV32, extension: Extension = _no_extension
-    ) -> None:
-        self.bus, self.isa, self.extension = bus, isa, extension
+    def __init__(self, config: CoreConfig, bus: Bus, extension: Extension | None = None) -> None:
+        if (extension is None) != (config.extension is None):
+            raise ValueError("give `extension` if the config has one, and only then")
+        self.config, self.bus, self._extension = config, bus, extension
+        self.isa = config.instructions
         self.registers = [0] * 32
+        self.registers[SP] = config.stack_top & WORD_MASK
         self.pc = 0
+        self.idle = True
         self.written = 0  # the register that the last instruction wrote, if any
         self._next_pc = 0
 
-    def step(self) -> None:
-        """Execute the instruction at the pc, or raise `Trapped`."""
+    def start(self, pc: int, argument: int = 0) -> None:
+        """Begin a task."""
+        self.pc, self.idle = pc & ~3, False
+        self.write(A0, argument)
+
+    def stop(self) -> None:
+        """End the task. The extension calls this, and its instruction then writes no rd."""
+        self.idle = True
+        self.write(SP, self.config.stack_top)
+
+    def step(self) -> bool:
+        """Execute the instruction at the pc, or raise `Trapped`. False means that it waits."""
         pc = self.pc
         if pc >= self.bus.code_end:
             raise Trapped(Trap.BAD_FETCH, pc)
         self.written, self._next_pc = 0, pc + 4
-        _decode(self.isa, self.bus.fetch(pc))(self)
+        try:
+            _decode(self.isa, self.bus.fetch(pc))(self)
+        except Waiting:
+            if not self.config.extension_waits:
+                raise
+            return False
         self.pc = self._next_pc
+        return True
+
+    def extend(self, instruction: Instruction, fields: Fields) -> None:
+        assert self._extension
+        value = self._extension(instruction, fields)
+        if "rd" in fields and not self.written:
+            if value is None:
+                raise TypeError(f"{instruction.name} has rd, but the extension returned no value")
+            self.write(fields["rd"], value)
 
     def write(self, register: int, value: int) -> None:
         if register:
@@ -81,7 +110,15 @@ class Core:
         address = self.registers[register] + offset & WORD_MASK
         if address % size:
             raise Trapped(Trap.MISALIGNED, address)
+        if address >> self.config.address_bits:
+            raise Trapped(Trap.BAD_ADDRESS, address)
         return address
+
+    def overflows_stack(self, sp: int) -> bool:
+        limit = self.bus.stack_limit
+        if self.config.address_bits == 32:  # any word is an address, so the nearer way round counts
+            return bool(limit) and signed(sp - limit) < 0
+        return bool(limit) and signed(sp) < limit
 
 
 Action = Callable[[Core], None]
@@ -102,7 +139,7 @@ def _integer(name: str, rd: int, rs1: int, rs2: int = 0, imm: int = 0) -> Action
     def act(core: Core) -> None:
         # An instruction has rs2 or imm, and the other is zero.
         result = operation(core.registers[rs1], core.registers[rs2] | constant)
-        if moves_stack and core.bus.stack_limit and signed(result) < core.bus.stack_limit:
+        if moves_stack and core.overflows_stack(result):
             raise Trapped(Trap.STACK_OVERFLOW, result & WORD_MASK)
         core.write(rd, result)
 
@@ -164,4 +201,4 @@ def _decode(isa: InstructionSet, word: int) -> Action:
     fields = instruction.fields(word)
     if instruction.name in _DECODERS:
         return _DECODERS[instruction.name](instruction.name, **fields)
-    return lambda core: core.extension(instruction, fields)
+    return lambda core: core.extend(instruction, fields)

@@ -188,10 +188,10 @@ def _floating(suffix: str, fmt: int) -> Iterator[Instruction]:
         )
 
 
+RV32IM = InstructionSet([*_integer(), *_multiply()])
 RV32 = InstructionSet(
     [
-        *_integer(),
-        *_multiply(),
+        *RV32IM,
         *_floating("s", 0),
         *_floating("h", 2),
         plain("fcvt.s.h", encoding(0x53, 0, 0x20, 2), "f16 to f32", RD, RS1, EXACT),

@@ -2,28 +2,27 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
-from amaranth.lib import data, wiring
+from amaranth import Const, Module, Mux, Signal, Value
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from waferlab.firmware.riscv.isa import InstructionSet
+from waferlab.firmware.riscv.config import CoreConfig
 from waferlab.firmware.riscv.rv32 import RD, REGISTERS, RS1, RS2, RS3
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.logic import named
 from waferlab.hdl.riscv.decoder import Decoder, Unit, operand_value
-from waferlab.hdl.riscv.execute import FAULT, Execute
+from waferlab.hdl.riscv.execute import Execute
 from waferlab.hdl.riscv.fetch import Fetcher
 from waferlab.hdl.riscv.lanes import from_lanes
 from waferlab.hdl.riscv.ports import (
-    ADDRESS_BITS,
-    START,
     DataPort,
-    ExtensionPort,
     FetchPort,
-    FmaPort,
+    fault_layout,
+    optional_ports,
+    retire_layout,
+    start_layout,
 )
 from waferlab.hdl.riscv.register_file import WRITEBACK, RegisterFile
-
-RETIRE = data.StructLayout({"valid": 1, "pc": ADDRESS_BITS, "instruction": 32})
 
 
 class Core(Component):
@@ -37,39 +36,41 @@ class Core(Component):
 
     During `stall` the instruction in execute does not retire, fault or make a request. The core
     has no halted state: after a `fault` or a refusal, `stall` must stay high from the next cycle.
-    Otherwise it may rise only in the cycle after an extension instruction.
+
+    Code lies below `code_end`, a multiple of 4, and sp may not move below `stack_limit`. Left
+    undriven, they allow everything.
 
     `pc` is that of the instruction in execute, or else of the last one there. `asleep` says that
-    no state changes in this cycle. No request depends on a port's `ready`, `error` or `refuse`.
+    no state changes in this cycle, as while the extension makes an instruction wait. No request
+    depends on a port's `ready`, `error` or `refuse`.
     """
 
-    def __init__(self, *, extension: InstructionSet, stack_top: int) -> None:
-        if not 0 <= stack_top <= 1 << ADDRESS_BITS:
-            raise ValueError(f"stack_top must be 0 to {1 << ADDRESS_BITS}, not {stack_top}")
+    def __init__(self, config: CoreConfig) -> None:
+        self.config = config
+        bits = config.address_bits
         super().__init__(
             {
                 "start_valid": In(1),
-                "start": In(START),
+                "start": In(start_layout(bits)),
                 "idle": Out(1),
-                "fetch": Out(FetchPort()),
-                "data": Out(DataPort()),
-                "fma": Out(FmaPort()),
-                "extension": Out(ExtensionPort()),
+                "fetch": Out(FetchPort(bits)),
+                "data": Out(DataPort(bits)),
+                **optional_ports(config),
                 "stall": In(1),
-                "code_end": In(ADDRESS_BITS),
-                "stack_limit": In(ADDRESS_BITS),
-                "fault": Out(FAULT),
-                "retire": Out(RETIRE),
+                "code_end": In(bits, init=(1 << bits) - 4),
+                "stack_limit": In(bits),
+                "fault": Out(fault_layout(bits)),
+                "retire": Out(retire_layout(bits)),
                 "writeback": Out(WRITEBACK),
-                "pc": Out(ADDRESS_BITS),
+                "pc": Out(bits),
                 "asleep": Out(1),
             }
         )
-        self._stack_top = stack_top
-        self._fetcher = Fetcher()
-        self._decoder = Decoder(extension=extension)
-        self._registers = RegisterFile()
-        self._execute = Execute()
+        self._stack_top = config.stack_top & 0xFFFF_FFFF
+        self._fetcher = Fetcher(bits)
+        self._decoder = Decoder(config)
+        self._registers = RegisterFile(read_ports=3 if config.fpu else 2)
+        self._execute = Execute(config)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -78,21 +79,20 @@ class Core(Component):
         m.submodules.registers = self._registers
         m.submodules.execute = execute = self._execute
         wiring.connect(m, fetcher.port, wiring.flipped(self.fetch))
-        for port in ("data", "fma", "extension"):
+        for port in ("data", *optional_ports(self.config)):
             wiring.connect(m, getattr(execute, port), wiring.flipped(getattr(self, port)))
 
         occupied = Signal()  # execute holds an instruction
         writes = Signal()  # and it has a destination other than x0
         loads = Signal()  # which comes from memory
-        stopping = Signal()
         m.d.comb += [
             loads.eq(writes & (execute.control.unit == Unit.MEMORY)),
-            stopping.eq(self.extension.valid & self.extension.stop),
             writes.eq(occupied & execute.control.writes & operand_value(execute.word, RD).any()),
         ]
 
         waits_for_load = self._add_decode(m, writes, loads)
-        self._add_writeback(m, writes, loads)
+        stopping, resets_stack = self._add_stop(m)
+        self._add_writeback(m, writes, loads, resets_stack)
 
         offered = fetcher.valid & ~waits_for_load & ~execute.jump & ~stopping
         m.d.sync += occupied.eq(fetcher.take | occupied & ~execute.retires)
@@ -103,7 +103,6 @@ class Core(Component):
             fetcher.jump.eq(execute.jump),
             fetcher.target.eq(execute.target),
             fetcher.target_allowed.eq(execute.target_allowed),
-            fetcher.stop.eq(stopping & ~self.extension.refuse),
             fetcher.take.eq(offered & (~occupied | execute.retires)),
             execute.valid.eq(occupied & ~self.stall),
             execute.next_pc.eq(fetcher.pc),  # decode is always one instruction further on
@@ -124,17 +123,28 @@ class Core(Component):
         ]
         return m
 
+    def _add_stop(self, m: Module) -> tuple[Value, Value]:
+        """Returns whether the task ends unless refused, and when write-back is to take sp."""
+        if self.config.extension is None:
+            return Const(0), Const(0)
+        port = self.extension
+        executes = port.valid & port.ready if self.config.extension_waits else port.valid
+        stopping = named(m, "stopping", executes & port.stop)
+        m.d.comb += self._fetcher.stop.eq(stopping & ~port.refuse)
+        # If no instruction has rd, write-back need not wait for `stop`.
+        return stopping, stopping if self.config.extension_returns else executes
+
     def _add_decode(self, m: Module, writes: Signal, loads: Signal) -> Signal:
         """Loads execute's inputs on `take`, and returns whether an operand is still in memory."""
         fetcher, decoder = self._fetcher, self._decoder
         registers, execute = self._registers, self._execute
         word, sources = fetcher.word, decoder.sources
 
-        # A store's data take the third port, which leaves b for its offset. Bit 6 of the opcode
-        # tells it from a fused multiply-add sooner than the decoder would.
+        # A store's data go to c, which leaves b for its offset. Bit 6 of the opcode tells it from
+        # a fused multiply-add sooner than the decoder would. Without an FPU, c is always rs2.
         rs1, rs2, rs3 = (operand_value(word, each) for each in (RS1, RS2, RS3))
-        selects = rs1, rs2, Mux(word[6], rs3, rs2)
-        pending = [Signal(name=f"pending_{name}") for name in "abc"]
+        selects = (rs1, rs2, Mux(word[6], rs3, rs2)) if self.config.fpu else (rs1, rs2)
+        pending = [Signal(name=f"pending_{name}") for name in "abc"[: len(selects)]]
         for port, select in enumerate(selects):
             m.d.comb += [
                 registers.select[port].eq(select),
@@ -156,15 +166,15 @@ class Core(Component):
                 execute.control.eq(decoder.control),
                 execute.a.eq(Mux(pending[0] & sources.rs1, execute.result, a)),
                 execute.b.eq(Mux(pending[1] & ~sources.immediate, execute.result, b)),
-                execute.c.eq(Mux(pending[2], execute.result, registers.value[2])),
+                execute.c.eq(Mux(pending[-1], execute.result, registers.value[-1])),
             ]
 
         waits_for_load = Signal()
-        needed = pending[0] & sources.rs1 | pending[1] & sources.rs2 | pending[2] & sources.rs3
+        needed = pending[0] & sources.rs1 | pending[1] & sources.rs2 | pending[-1] & sources.rs3
         m.d.comb += waits_for_load.eq(loads & needed & ~fetcher.past_end)
         return waits_for_load
 
-    def _add_writeback(self, m: Module, writes: Signal, loads: Signal) -> None:
+    def _add_writeback(self, m: Module, writes: Signal, loads: Signal, resets_stack: Value) -> None:
         execute = self._execute
         valid = Signal(init=1, name="write_valid")
         register = Signal(5, init=REGISTERS["sp"], name="write_register")
@@ -172,12 +182,16 @@ class Core(Component):
         loaded = Signal()
         load_funct3 = Signal(3)
 
+        # An instruction that waits for the extension must change nothing, so that the core sleeps.
+        waits = self.config.extension is not None and self.config.extension_waits
+        executing = execute.valid & ~execute.asleep if waits else execute.valid
+
         m.d.sync += valid.eq(self.start_valid | self._fetcher.stop | execute.retires & writes)
         with m.If(self.start_valid):
             m.d.sync += [register.eq(REGISTERS["a0"]), value.eq(self.start.argument), loaded.eq(0)]
-        with m.Elif(self.extension.valid):
+        with m.Elif(resets_stack):
             m.d.sync += [register.eq(REGISTERS["sp"]), value.eq(self._stack_top), loaded.eq(0)]
-        with m.Elif(execute.valid):
+        with m.Elif(executing):
             m.d.sync += [
                 register.eq(operand_value(execute.word, RD)),
                 value.eq(execute.result),

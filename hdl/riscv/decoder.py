@@ -7,7 +7,8 @@ from amaranth import Cat, Const, Module, Value
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
-from waferlab.firmware.riscv.isa import OPCODE_MASK, Instruction, InstructionSet, Operand
+from waferlab.firmware.riscv.config import CoreConfig
+from waferlab.firmware.riscv.isa import OPCODE_MASK, Instruction, Operand
 from waferlab.firmware.riscv.rv32 import IMM_I, IMM_S, IMM_U, JUMP, RV32, SHAMT
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.riscv.alu import Function
@@ -94,13 +95,13 @@ def _settings(instruction: Instruction, *, extension: bool) -> dict[str, int]:
     settings: dict[str, int] = {
         "rs1": "rs1" in operands,
         "rs2": "rs2" in operands,
-        "rs3": "rs3" in operands and not extension,
+        "rs3": "rs3" in operands,
         "pc": name in ("auipc", "jal"),
         "zero": name == "lui",
         "immediate": immediate is not None,
         "unit": Unit.EXTENSION if extension else _UNITS.get(name, Unit.ALU),
         "subtract": name in ("sub", *_COMPARISONS, *_BRANCHES),
-        "writes": "rd" in operands and not extension,
+        "writes": "rd" in operands,
         "checks_stack": name in ("add", "addi", "sub"),
         "breakpoint": name in ("ecall", "ebreak"),
     }
@@ -118,7 +119,7 @@ def _settings(instruction: Instruction, *, extension: bool) -> dict[str, int]:
 class Decoder(Component):
     """Combinational. The other outputs mean nothing unless the word is `legal`."""
 
-    def __init__(self, *, extension: InstructionSet) -> None:
+    def __init__(self, config: CoreConfig) -> None:
         super().__init__(
             {
                 "word": In(32),
@@ -128,11 +129,11 @@ class Decoder(Component):
                 "control": Out(CONTROL),
             }
         )
-        self._instructions = InstructionSet([*RV32, *extension])  # refuses overlapping encodings
+        self._instructions = config.instructions
+        added = set(config.extension or ())
         self._table = {
-            Pattern(each.mask, each.match): _settings(each, extension=table is extension)
-            for table in (RV32, extension)
-            for each in table
+            Pattern(each.mask, each.match): _settings(each, extension=each in added)
+            for each in config.instructions
         }
 
     def elaborate(self, platform: Any) -> Module:

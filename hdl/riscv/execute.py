@@ -3,9 +3,10 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
-from amaranth.lib import data, wiring
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from waferlab.firmware.riscv.config import CoreConfig
 from waferlab.firmware.riscv.rv32 import BRANCH, RD, REGISTERS, RS1, Trap
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.riscv.alu import Alu
@@ -13,9 +14,7 @@ from waferlab.hdl.riscv.decoder import CONTROL, Unit, operand_value
 from waferlab.hdl.riscv.fpu import Fpu
 from waferlab.hdl.riscv.lanes import is_misaligned, to_lanes
 from waferlab.hdl.riscv.muldiv import Divider, Multiplier
-from waferlab.hdl.riscv.ports import ADDRESS_BITS, DataPort, ExtensionPort, FmaPort
-
-FAULT = data.StructLayout({"valid": 1, "cause": 4, "pc": ADDRESS_BITS, "detail": 16})
+from waferlab.hdl.riscv.ports import DataPort, fault_layout, optional_ports
 
 
 class Execute(Component):
@@ -25,12 +24,14 @@ class Execute(Component):
     not wait for any port.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, config: CoreConfig) -> None:
+        self._config = config
+        bits = config.address_bits
         super().__init__(
             {
                 "valid": In(1),
-                "pc": In(ADDRESS_BITS),
-                "next_pc": In(ADDRESS_BITS),
+                "pc": In(bits),
+                "next_pc": In(bits),
                 "word": In(32),
                 "past_end": In(1),
                 "legal": In(1),
@@ -38,17 +39,16 @@ class Execute(Component):
                 "a": In(32),  # rs1, the pc or zero
                 "b": In(32),  # rs2 or the immediate
                 "c": In(32),  # rs3, or what a store writes
-                "code_end": In(ADDRESS_BITS),
-                "stack_limit": In(ADDRESS_BITS),
-                "data": Out(DataPort()),
-                "fma": Out(FmaPort()),
-                "extension": Out(ExtensionPort()),
+                "code_end": In(bits),
+                "stack_limit": In(bits),
+                "data": Out(DataPort(bits)),
+                **optional_ports(config),
                 "jump": Out(1),
-                "target": Out(ADDRESS_BITS),
+                "target": Out(bits),
                 "target_allowed": Out(1),
                 "retires": Out(1),
                 "result": Out(32),  # for a load, its address
-                "fault": Out(FAULT),
+                "fault": Out(fault_layout(bits)),
                 "asleep": Out(1),
             }
         )
@@ -57,23 +57,34 @@ class Execute(Component):
         m = Module()
         running = Signal()
         m.d.comb += running.eq(self.valid & ~self.past_end & self.legal & ~self.control.breakpoint)
-        selected = {unit: Signal(name=f"on_{unit.name.lower()}") for unit in Unit}
+        fitted = {Unit.FPU: self._config.fpu, Unit.EXTENSION: self._config.extension is not None}
+        units = [unit for unit in Unit if fitted.get(unit, True)]
+        selected = {unit: Signal(name=f"on_{unit.name.lower()}") for unit in units}
         m.d.comb += [on.eq(running & (self.control.unit == unit)) for unit, on in selected.items()]
 
         alu = self._add_alu(m)
-        waiting = self._add_arithmetic(m, alu, selected)
+        # The later a value comes, the nearer it is to the output.
+        results: dict[Unit, Value] = {Unit.JUMP: self.next_pc}
+        waiting = self._add_muldiv(m, selected, results)
+        asleep = ~self.valid
+        if Unit.EXTENSION in selected:
+            held_back, parked = self._add_extension(m, selected[Unit.EXTENSION], results)
+            waiting, asleep = waiting | held_back, asleep | parked
+        if Unit.FPU in selected:
+            fpu = self._add_fpu(m, selected[Unit.FPU])
+            results[Unit.FPU] = fpu.result
+            waiting, asleep = waiting | fpu.valid & ~fpu.done, asleep & fpu.asleep
+        result = alu.result
+        for unit, value in results.items():
+            result = Mux(self.control.unit == unit, value, result)
+        m.d.comb += [self.result.eq(result), self.asleep.eq(asleep)]
+
         self._add_jumps(m, alu, selected)
         misaligned, unmapped = self._add_access(m, alu.sum, selected[Unit.MEMORY])
-        m.d.comb += [
-            self.extension.valid.eq(selected[Unit.EXTENSION]),
-            self.extension.instruction.eq(self.word),
-            self.extension.rs1.eq(self.a),
-            self.extension.rs2.eq(self.b),
-        ]
 
         # In order of priority. The data port's error is left out, since it comes late: the cause
         # and the detail default to its own.
-        address = alu.sum[:ADDRESS_BITS]
+        address = alu.sum[: len(self.pc)]
         traps = (
             (self.past_end, Trap.BAD_FETCH, self.pc),
             (~self.legal, Trap.ILLEGAL_INSTRUCTION, 0),
@@ -94,17 +105,19 @@ class Execute(Component):
                 ]
 
         held_up = self.data.valid & (self.data.error | ~self.data.ready)
-        refused = self.extension.valid & self.extension.refuse
         m.d.comb += [
             self.fault.valid.eq(self.valid & trapped | self.data.valid & self.data.error),
             self.fault.pc.eq(self.pc),
-            self.retires.eq(self.valid & ~trapped & ~waiting & ~held_up & ~refused),
+            self.retires.eq(self.valid & ~trapped & ~waiting & ~held_up),
         ]
         return m
 
     @property
     def _funct3(self) -> Any:
         return self.word[12:15]
+
+    def _too_high(self, address: Value) -> Value:
+        return address[len(self.pc) :].any() if len(self.pc) < 32 else Const(0)
 
     def _add_alu(self, m: Module) -> Alu:
         m.submodules.alu = alu = Alu()
@@ -119,39 +132,51 @@ class Execute(Component):
         ]
         return alu
 
-    def _add_arithmetic(self, m: Module, alu: Alu, selected: dict[Unit, Signal]) -> Value:
-        """Drives `result`, and returns whether a unit needs more cycles."""
+    def _add_muldiv(
+        self, m: Module, selected: dict[Unit, Signal], results: dict[Unit, Value]
+    ) -> Value:
+        """Adds to `results`, and returns whether the divider needs more cycles."""
         m.submodules.multiplier = multiplier = Multiplier()
         m.submodules.divider = divider = Divider()
-        m.submodules.fpu = fpu = Fpu()
-        wiring.connect(m, fpu.fma, wiring.flipped(self.fma))
         for each in (multiplier, divider):
             m.d.comb += [each.operation.eq(self._funct3[:2]), each.a.eq(self.a), each.b.eq(self.b)]
+        m.d.comb += divider.valid.eq(selected[Unit.DIVIDER])
+        results |= {Unit.DIVIDER: divider.result, Unit.MULTIPLIER: multiplier.result}
+        waiting: Value = divider.valid & ~divider.done
+        return waiting
+
+    def _add_fpu(self, m: Module, selected: Value) -> Fpu:
+        m.submodules.fpu = fpu = Fpu(self._config)
+        if self._config.shared_fma:
+            wiring.connect(m, fpu.fma, wiring.flipped(self.fma))
         m.d.comb += [
-            divider.valid.eq(selected[Unit.DIVIDER]),
-            fpu.valid.eq(selected[Unit.FPU]),
+            fpu.valid.eq(selected),
             fpu.instruction.eq(self.word),
             fpu.rs1.eq(self.a),
             fpu.rs2.eq(self.b),
             fpu.rs3.eq(self.c),
-            self.asleep.eq(~self.valid & fpu.asleep),
         ]
+        return fpu
 
-        result = alu.result
-        for unit, value in (  # the later a value comes, the nearer it is to the output
-            (Unit.JUMP, self.next_pc),
-            (Unit.DIVIDER, divider.result),
-            (Unit.MULTIPLIER, multiplier.result),
-            (Unit.FPU, fpu.result),
-        ):
-            result = Mux(self.control.unit == unit, value, result)
-        m.d.comb += self.result.eq(result)
-        waiting: Value = divider.valid & ~divider.done | fpu.valid & ~fpu.done
-        return waiting
+    def _add_extension(
+        self, m: Module, selected: Value, results: dict[Unit, Value]
+    ) -> tuple[Value, Value]:
+        """Adds to `results`. Returns whether the instruction stays, and whether it waits."""
+        port = self.extension
+        m.d.comb += [
+            port.valid.eq(selected),
+            port.instruction.eq(self.word),
+            port.rs1.eq(self.a),
+            port.rs2.eq(self.b),
+        ]
+        if self._config.extension_returns:
+            results[Unit.EXTENSION] = port.result
+        waits = port.valid & ~port.ready if self._config.extension_waits else Const(0)
+        return waits | port.valid & port.refuse, waits
 
     def _add_jumps(self, m: Module, alu: Alu, selected: dict[Unit, Signal]) -> None:
         holds = Mux(self._funct3[2], alu.less, self.a == self.b) ^ self._funct3[0]
-        branch_target = Signal(signed(ADDRESS_BITS + 2))
+        branch_target = Signal(signed(min(len(self.pc) + 2, 32)))
         target = Signal(32)
         m.d.comb += [
             self.jump.eq(selected[Unit.JUMP] | selected[Unit.BRANCH] & holds),
@@ -161,7 +186,7 @@ class Execute(Component):
             ),
             self.target.eq(target),
             self.target_allowed.eq(
-                ~target[1] & ~target[ADDRESS_BITS:].any() & (self.target < self.code_end)
+                ~target[1] & ~self._too_high(target) & (self.target < self.code_end)
             ),
         ]
 
@@ -171,7 +196,7 @@ class Execute(Component):
         unmapped = Signal()
         m.d.comb += [
             misaligned.eq(selected & is_misaligned(address, self._funct3)),
-            unmapped.eq(selected & address[ADDRESS_BITS:].any()),
+            unmapped.eq(selected & self._too_high(address)),
             self.data.valid.eq(selected & ~misaligned & ~unmapped),
             self.data.address.eq(address),
             self.data.size.eq(self._funct3[:2]),
@@ -182,9 +207,13 @@ class Execute(Component):
 
     def _overflows_stack(self, m: Module, total: Value) -> Signal:
         rd, rs1 = (operand_value(self.word, each) == REGISTERS["sp"] for each in (RD, RS1))
-        small = ~total[ADDRESS_BITS:].any() & (total[:ADDRESS_BITS] < self.stack_limit)
+        if len(self.pc) < 32:
+            small = ~self._too_high(total) & (total[: len(self.pc)] < self.stack_limit)
+            below = total[31] | small
+        else:  # no address is negative, but a stack may still run down through zero
+            below = (total - self.stack_limit)[31]
         overflow = Signal()
         m.d.comb += overflow.eq(
-            self.control.checks_stack & rd & rs1 & self.stack_limit.any() & (total[31] | small)
+            self.control.checks_stack & rd & rs1 & self.stack_limit.any() & below
         )
         return overflow

@@ -6,7 +6,7 @@ from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.riscv.ports import ADDRESS_BITS, FetchPort
+from waferlab.hdl.riscv.ports import FetchPort
 
 
 class Fetcher(Component):
@@ -17,21 +17,21 @@ class Fetcher(Component):
     instead of a word. `start` and `jump` fetch their address in the same cycle; `stop` idles it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, address_bits: int) -> None:
         super().__init__(
             {
-                "port": Out(FetchPort()),
-                "code_end": In(ADDRESS_BITS),
+                "port": Out(FetchPort(address_bits)),
+                "code_end": In(address_bits),
                 "start": In(1),
-                "entry": In(ADDRESS_BITS),
+                "entry": In(address_bits),
                 "jump": In(1),
-                "target": In(ADDRESS_BITS),
+                "target": In(address_bits),
                 "target_allowed": In(1),
                 "stop": In(1),
                 "take": In(1),
                 "valid": Out(1),
                 "past_end": Out(1),
-                "pc": Out(ADDRESS_BITS),
+                "pc": Out(address_bits),
                 "word": Out(32),
                 "idle": Out(1, init=1),
                 "asleep": Out(1),  # unless `take`, `jump` or `stop`
@@ -41,14 +41,14 @@ class Fetcher(Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         port = self.port
-        index = Signal(ADDRESS_BITS - 2)  # the pc, in words
+        index = Signal(len(self.pc) - 2)  # the pc, in words
         arriving = Signal()
         kept = Signal(range(3))
         newer = Signal(32)
         older = Signal(32)
 
         ahead = Signal(range(3))
-        following = Signal(ADDRESS_BITS)
+        following = Signal(len(self.pc))
         in_code = Signal()
         wanted = Mux(self.idle, self.start, ~ahead[1])
         m.d.comb += [

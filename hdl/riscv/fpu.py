@@ -6,9 +6,10 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.floats import F16, F32, FloatFormat
+from waferlab.firmware.riscv.config import CoreConfig
 from waferlab.firmware.riscv.rv32 import RV32, Rounding
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.floating import FMA_LATENCY
+from waferlab.hdl.lib.floating import FMA_LATENCY, FusedMultiplyAdd
 from waferlab.hdl.lib.floating.divide import divide_or_root
 from waferlab.hdl.lib.floating.number import Number, unpack
 from waferlab.hdl.lib.floating.rounding import pack, place
@@ -66,14 +67,15 @@ class Fpu(Component):
     |---|---|
     | 1 | sign injection, minimum, maximum, comparisons, classification |
     | 2 | conversions |
-    | 3 | those that use `fma`, once it is ready |
+    | `fma_latency` + 1 | sums and products, once a shared multiply-adder is ready |
     | 28 or 29 (f16: 15 or 16) | divide, square root; up to 74 on subnormals, 3 on zeros |
 
     `done` does not depend on `valid`, and means nothing without it. Dropping `valid` abandons the
     instruction. `asleep` says that no state changes in this cycle.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, config: CoreConfig) -> None:
+        self._config = config
         super().__init__(
             {
                 "valid": In(1),
@@ -84,8 +86,8 @@ class Fpu(Component):
                 "done": Out(1),
                 "result": Out(32),
                 "asleep": Out(1),
-                "fma": Out(FmaPort()),
             }
+            | ({"fma": Out(FmaPort())} if config.shared_fma else {})
         )
 
     def elaborate(self, platform: Any) -> Module:
@@ -94,7 +96,8 @@ class Fpu(Component):
         a = unpack(m, "a", self.rs1, FORMATS, op.half ^ op.reformat)
         b = unpack(m, "b", self.rs2, FORMATS, op.half)
 
-        in_fma = Signal(FMA_LATENCY)  # one bit for each stage
+        in_fma = Signal(self._config.fma_latency)  # one bit for each stage
+        fma = self.fma if self._config.shared_fma else _own_fma(m, in_fma)
         iterating = Signal()
         rounding = Signal()
         idle = named(m, "idle", Cat(in_fma, iterating, rounding) == 0)
@@ -109,9 +112,9 @@ class Fpu(Component):
         enough = select(op.half, [found[each.fraction_bits + 1] for each in FORMATS])
         solved = named(m, "solved", enough | quotient.zero | quotient.infinite | quotient.nan)
         converts = op.to_integer | op.from_integer | op.reformat
-        issued = named(m, "issued", self.fma.valid & self.fma.ready)
+        issued = named(m, "issued", fma.valid & fma.ready)
         m.d.comb += [
-            self.fma.valid.eq(begin & uses_fma),
+            fma.valid.eq(begin & uses_fma),
             start.eq(begin & op.iterative),
             step.eq(self.valid & iterating & ~solved),
             conclude.eq(begin & converts | self.valid & iterating & solved),
@@ -124,22 +127,22 @@ class Fpu(Component):
             rounding.eq(conclude),
         ]
 
-        self._drive_fma(m, op)
+        self._drive_fma(m, op, fma)
         rounded = _round(m, op, self._unrounded(m, op, a, quotient), conclude)
         local = Mux(rounding, rounded, self._immediate(m, op, a, b))
-        value = named(m, "value", Mux(in_fma[-1], self.fma.result, local))
+        value = named(m, "value", Mux(in_fma[-1], fma.result, local))
         m.d.comb += self.result.eq(Mux(op.half & ~op.to_integer, value[:16].as_signed(), value))
         return m
 
-    def _drive_fma(self, m: Module, op: _Decoded) -> None:
+    def _drive_fma(self, m: Module, op: _Decoded, fma: Any) -> None:
         """A sum is rs1 * 1 + rs2, and a product is rs1 * rs2 + -0."""
         sign = named(m, "sign_bit", select(op.half, [each.sign for each in FORMATS]))
         addend = Mux(op.fused, self.rs3, Mux(op.add, self.rs2, sign))
         m.d.comb += [
-            self.fma.half.eq(op.half),
-            self.fma.a.eq(self.rs1 ^ Mux(op.negate_product, sign, 0)),
-            self.fma.b.eq(Mux(op.add, select(op.half, [each.one for each in FORMATS]), self.rs2)),
-            self.fma.c.eq(addend ^ Mux(op.negate_addend, sign, 0)),
+            fma.half.eq(op.half),
+            fma.a.eq(self.rs1 ^ Mux(op.negate_product, sign, 0)),
+            fma.b.eq(Mux(op.add, select(op.half, [each.one for each in FORMATS]), self.rs2)),
+            fma.c.eq(addend ^ Mux(op.negate_addend, sign, 0)),
         ]
 
     def _immediate(self, m: Module, op: _Decoded, a: Number, b: Number) -> Value:
@@ -174,6 +177,28 @@ class Fpu(Component):
         )
         source = Number.either(op.from_integer, integer, a)
         return Number.either(op.iterative, quotient, source).named(m, "unrounded")
+
+
+def _own_fma(m: Module, in_fma: Signal) -> Any:
+    """A multiply-adder that is always ready. Registers after it make up a longer latency."""
+    port = FmaPort().create(path=("fma",))
+    m.submodules.fma = unit = FusedMultiplyAdd(
+        a=FORMATS, b=FORMATS, c=FORMATS, result=FORMATS, mixes=[[each] * 4 for each in FORMATS]
+    )
+    result = unit.result
+    for stage in range(FMA_LATENCY, len(in_fma)):
+        result = registered(m, f"fma_stage_{stage}", result, in_fma[stage - 1])
+    formats = unit.a_format, unit.b_format, unit.c_format, unit.result_format
+    m.d.comb += [
+        unit.valid.eq(port.valid),
+        unit.a.eq(port.a),
+        unit.b.eq(port.b),
+        unit.c.eq(port.c),
+        *(each.eq(port.half) for each in formats),
+        port.ready.eq(1),
+        port.result.eq(result),
+    ]
+    return port
 
 
 def _classify(a: Number) -> Value:

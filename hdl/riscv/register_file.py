@@ -9,19 +9,18 @@ from amaranth.lib.wiring import In, Out
 
 from waferlab.hdl.lib.component import Component
 
-READ_PORTS = 3
 WRITEBACK = data.StructLayout({"valid": 1, "register": 5, "value": 32})
 
 
 class RegisterFile(Component):
     """Reads take no cycle, and see the write of the same cycle. x0 must never be written."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, read_ports: int) -> None:
         super().__init__(
             {
                 "write": In(WRITEBACK),
-                "select": In(5).array(READ_PORTS),
-                "value": Out(32).array(READ_PORTS),
+                "select": In(5).array(read_ports),
+                "value": Out(32).array(read_ports),
             }
         )
         self.words = MemoryData(shape=32, depth=32, init=[])

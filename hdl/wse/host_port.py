@@ -8,6 +8,7 @@ from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.core import ADDRESS_BITS
 from waferlab.firmware.wse.fabric import (
     COLOR_BITS,
     COORDINATE_BITS,
@@ -98,7 +99,7 @@ class HostPort(Component):
                 "wavelet": In(Wavelet),
                 "room": Out(arch.colors),
                 "senders": Out(stream.Signature(Wavelet)).array(HOST_SENDERS),
-                "bus": Out(DataPort()),
+                "bus": Out(DataPort(ADDRESS_BITS)),
                 "x": In(COORDINATE_BITS),
                 "stream_out": In(arch.program_colors),
                 "asleep": Out(1),

@@ -7,6 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.core import ADDRESS_BITS
 from waferlab.firmware.wse.trace import ACCESS, DATAPATH_STAGES
 from waferlab.hdl.lib.component import Component, struct
 from waferlab.hdl.lib.crossbar import BankPort, Crossbar
@@ -50,9 +51,9 @@ class MemorySystem(Component):
         super().__init__(
             {
                 "tensor": In(TensorMemoryPort(arch)),
-                "core": In(DataPort()),
-                "host": In(DataPort()),
-                "fetch": In(FetchPort()),
+                "core": In(DataPort(ADDRESS_BITS)),
+                "host": In(DataPort(ADDRESS_BITS)),
+                "fetch": In(FetchPort(ADDRESS_BITS)),
                 "core_stalled": In(1),
                 "code_end": In(16),
                 "registers": Out(RegisterAccess()),

@@ -7,13 +7,14 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.core import ADDRESS_BITS
 from waferlab.firmware.wse.fabric import MESSAGE_COLORS, RAMP
 from waferlab.firmware.wse.registers import CONTROL_TASKS, TASKS, Fault
 from waferlab.firmware.wse.trace import LAUNCH_TASK, PENDING_CONTROL_TASK, TASK_START
 from waferlab.hdl.lib.arbiter import TwoClasses
 from waferlab.hdl.lib.component import Component, struct
 from waferlab.hdl.lib.logic import named, select
-from waferlab.hdl.riscv.ports import START
+from waferlab.hdl.riscv.ports import start_layout
 from waferlab.hdl.wse.control_tasks import REGISTER_PORTS as CONTROL_PORTS
 from waferlab.hdl.wse.control_tasks import ControlTasks
 from waferlab.hdl.wse.decode import REFUSAL, Decoder, Issue, refuse_first
@@ -50,7 +51,7 @@ class Scheduler(Component):
                 "picked": Out(struct(TASK_START)),
                 "bad_pick": Out(REFUSAL),
                 "start_valid": Out(1),
-                "start": Out(START),
+                "start": Out(start_layout(ADDRESS_BITS)),
                 **dict.fromkeys(("entries", "blocks", *REGISTER_PORTS), In(RegisterPort())),
                 "activated": Out(TASKS),
                 "busy": Out(1),

@@ -6,8 +6,8 @@ from amaranth import Cat, Module, Mux, Value
 from amaranth.lib import wiring
 
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.core import core_config
 from waferlab.firmware.wse.fabric import COMPASS, Direction
-from waferlab.firmware.wse.instructions import extension
 from waferlab.firmware.wse.registers import Event, Fault
 from waferlab.firmware.wse.trace import FaultOrigin
 from waferlab.hdl.lib.component import Component
@@ -50,7 +50,7 @@ class Tile(Component):
         m.submodules.output_queues = self._outputs = OutputQueues(arch)
         m.submodules.host_port = self._host = HostPort(arch)
         m.submodules.scheduler = self._scheduler = Scheduler(arch)
-        m.submodules.core = self._core = Core(extension=extension(arch), stack_top=arch.sram_bytes)
+        m.submodules.core = self._core = Core(core_config(arch))
         m.submodules.tensor = self._tensor = TensorEngine(arch)
         m.submodules.memory = self._memory = MemorySystem(arch)
         m.submodules.registers = self._registers = RegisterBus(arch)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from waferlab.cosim.riscv.core import SP, Core, Fields
+from waferlab.cosim.riscv.core import Core, Fields
 from waferlab.cosim.riscv.operations import WORD_MASK
 from waferlab.cosim.wse.model.dsr import Dsr, Loop, Options, Ring, Settings
 from waferlab.cosim.wse.model.fifos import Fifo, FifoMode
@@ -88,7 +88,7 @@ def _on_task(verb: Callable[[Tasks, int], None]) -> Action:
 
 
 def _end_task(tile: TileState, core: Core, fields: Fields) -> None:
-    core.write(SP, tile.arch.sram_bytes)
+    core.stop()
     tile.tasks.running = False
     tile.async_settings = None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from waferlab.cosim.riscv.core import SP, Core, Fields
+from waferlab.cosim.riscv.core import Core, Fields
 from waferlab.cosim.wse.model import instructions
 from waferlab.cosim.wse.model.bus import Bus
 from waferlab.cosim.wse.model.monitor import TileMonitor
@@ -12,8 +12,8 @@ from waferlab.cosim.wse.model.wavelet import Wavelet
 from waferlab.firmware.riscv.isa import Instruction
 from waferlab.firmware.riscv.rv32 import REGISTERS
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.core import core_config
 from waferlab.firmware.wse.fabric import Opcode
-from waferlab.firmware.wse.instructions import instruction_set
 
 A0 = REGISTERS["a0"]
 
@@ -24,8 +24,7 @@ class Tile(TileState):
     def __init__(self, arch: Arch, x: int, y: int, edges: int, clock: Callable[[], int]) -> None:
         super().__init__(arch, x, y, edges, clock)
         self.bus = Bus(self, lambda: self.core.pc)
-        self.core: Core = Core(self.bus, instruction_set(arch), self._execute_extension)
-        self.core.write(SP, arch.sram_bytes)
+        self.core: Core = Core(core_config(arch), self.bus, self._execute_extension)
         self.monitor: TileMonitor | None = None
 
     def attach(self, monitor: TileMonitor) -> None:
@@ -44,8 +43,7 @@ class Tile(TileState):
 
     def choose_task(self, task: int) -> None:
         if start := self.tasks.choose(task):
-            self.core.write(A0, start.argument)
-            self.core.pc = start.pc
+            self.core.start(start.pc, start.argument)
 
     def can_execute(self) -> bool:
         return self.tasks.running and not self.halted and self.threads.main not in self.threads.live

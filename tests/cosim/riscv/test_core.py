@@ -2,7 +2,10 @@ import pytest
 
 from tests.support.scalar_programs import DATA_START, encode, random_program, run_on_unicorn
 from waferlab.cosim.riscv.core import SP, Core, Trapped
+from waferlab.firmware.riscv.config import CoreConfig
 from waferlab.firmware.riscv.rv32 import Trap
+
+CONFIG = CoreConfig(address_bits=16, fpu=True)
 
 
 class FlatBus:
@@ -25,7 +28,7 @@ class FlatBus:
 def test_random_programs_agree_with_unicorn(seed):
     program = random_program(seed, floats=seed % 2 == 1)
     expected = run_on_unicorn(program)
-    core = Core(FlatBus([*program.words, 0], program.data))
+    core = Core(CONFIG, FlatBus([*program.words, 0], program.data))
     for step in expected.steps:
         pc = core.pc
         core.step()
@@ -51,7 +54,7 @@ def test_random_programs_agree_with_unicorn(seed):
     ],
 )
 def test_an_instruction_at_fault_has_no_effect(word, cause, detail):
-    core = Core(FlatBus([word, 0], stack_limit=0x100))
+    core = Core(CONFIG, FlatBus([word, 0], stack_limit=0x100))
     core.registers[SP] = 0x100
     before = list(core.registers)
     with pytest.raises(Trapped) as caught:
@@ -61,7 +64,7 @@ def test_an_instruction_at_fault_has_no_effect(word, cause, detail):
 
 
 def test_running_off_the_code_is_a_bad_fetch():
-    core = Core(FlatBus([encode("addi", rd=SP, rs1=0, imm=4)], stack_limit=0x100))
+    core = Core(CONFIG, FlatBus([encode("addi", rd=SP, rs1=0, imm=4)], stack_limit=0x100))
     core.step()  # sets sp rather than moving it, so the limit does not apply
     with pytest.raises(Trapped) as caught:
         core.step()

@@ -10,11 +10,12 @@ from cocotb.triggers import Timer
 
 from tests.support.scalar_programs import DATA_START, Step
 from waferlab.firmware.floats import F16, F32
+from waferlab.firmware.riscv.config import CoreConfig
 from waferlab.firmware.riscv.isa import InstructionSet
 from waferlab.firmware.riscv.rv32 import REGISTERS, RS1, RS2, Trap, plain
 from waferlab.hdl.lib.floating import FusedMultiplyAdd
-from waferlab.hdl.riscv.core import RETIRE, Core
-from waferlab.hdl.riscv.execute import FAULT
+from waferlab.hdl.riscv.core import Core
+from waferlab.hdl.riscv.ports import fault_layout, retire_layout
 from waferlab.hdl.riscv.register_file import WRITEBACK
 
 STACK_TOP = MEMORY_BYTES = 0x8000
@@ -28,6 +29,15 @@ EXTENSION = InstructionSet(
     ]
 )
 STOP, REFUSED = EXTENSION["stop"].match, EXTENSION["refused"].match
+CONFIG = CoreConfig(
+    address_bits=16,
+    stack_top=STACK_TOP,
+    fpu=True,
+    shared_fma=True,
+    extension=EXTENSION,
+    extension_waits=False,
+)
+RETIRE, FAULT = retire_layout(16), fault_layout(16)
 
 _INPUTS = (
     *("start_valid", "start", "stall", "fetch__ready", "fetch__data", "fma_ready"),
@@ -47,7 +57,7 @@ class CoreWithFma(wiring.Component):
     """`changed` says that some flip-flop of the core changed at the last clock edge."""
 
     def __init__(self):
-        self.core = Core(extension=EXTENSION, stack_top=STACK_TOP)
+        self.core = Core(CONFIG)
         members = dict(self.core.signature.members)
         del members["fma"]
         super().__init__({**members, "fma_ready": In(1), "changed": Out(1)})

@@ -27,7 +27,6 @@ from tests.support.scalar_programs import (
 )
 from waferlab.cosim.rtl import export_verilog, run_cocotb
 from waferlab.firmware.riscv.rv32 import RV32, Trap
-from waferlab.hdl.riscv.core import Core
 
 NOP = encode("addi", rd=0, rs1=0, imm=0)
 SEND = EXTENSION["send"].encode(rs1=5, rs2=6)
@@ -41,11 +40,6 @@ def design():
 @pytest.mark.parametrize("group", ["programs", "timing", "faults", "tasks"])
 def test_core(design, group):
     run_cocotb(design, __name__, tests=rf"\.{group}_")
-
-
-def test_refuses_a_stack_outside_the_address_space():
-    with pytest.raises(ValueError, match="stack_top must be 0 to 65536, not 65540"):
-        Core(extension=EXTENSION, stack_top=0x1_0004)
 
 
 async def boot(dut, words, **options):

@@ -1,12 +1,10 @@
 # amaranth: UnusedElaboratable=no
 import random
 
-import pytest
 from amaranth.sim import Simulator
 
-from waferlab.firmware.riscv.isa import InstructionSet
-from waferlab.firmware.riscv.rv32 import plain
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.core import core_config
 from waferlab.firmware.wse.instructions import extension, instruction_set
 from waferlab.hdl.riscv.decoder import Decoder, Unit
 from waferlab.hdl.riscv.patterns import Pattern, merge
@@ -15,7 +13,7 @@ from waferlab.hdl.riscv.patterns import Pattern, merge
 def test_decoder_follows_the_table_at_and_beside_every_encoding():
     arch = Arch(dsrs=(16, 14, 5))
     table, added = instruction_set(arch), set(extension(arch))
-    decoder = Decoder(extension=extension(arch))
+    decoder = Decoder(core_config(arch))
     generator = random.Random(0)
 
     def words():
@@ -46,11 +44,6 @@ def test_decoder_follows_the_table_at_and_beside_every_encoding():
     simulator = Simulator(decoder)
     simulator.add_testbench(bench)
     simulator.run()
-
-
-def test_an_extension_may_not_reuse_a_standard_encoding():
-    with pytest.raises(ValueError, match="lui and clash overlap"):
-        Decoder(extension=InstructionSet([plain("clash", 0x37, "")]))
 
 
 def test_a_run_of_codes_merges_into_one_pattern_for_each_bit_of_its_length():

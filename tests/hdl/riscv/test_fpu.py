@@ -10,6 +10,7 @@ from tests.hdl.lib.floating import cases
 from tests.support.scalar_cases import FORMATS, sources
 from waferlab.cosim.rtl.vectors import VectorBench
 from waferlab.firmware.floats import F16, F32
+from waferlab.firmware.riscv.config import CoreConfig
 from waferlab.firmware.riscv.rv32 import RV32, Rounding
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.floating import FusedMultiplyAdd
@@ -33,7 +34,7 @@ class FpuWithFma(Component):
     """Someone else has the multiply-adder whenever `taken` is high."""
 
     def __init__(self):
-        self.fpu = Fpu()
+        self.fpu = Fpu(CoreConfig(fpu=True, shared_fma=True))
         members = {name: each for name, each in self.fpu.signature.members.items() if name != "fma"}
         super().__init__(members | {"taken": In(1), "request": Out(1)})
 

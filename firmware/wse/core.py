@@ -1,0 +1,21 @@
+"""The scalar core, as a tile has it."""
+
+from functools import cache
+
+from waferlab.firmware.riscv.config import CoreConfig
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.instructions import extension
+
+ADDRESS_BITS = 16
+
+
+@cache
+def core_config(arch: Arch) -> CoreConfig:
+    return CoreConfig(
+        address_bits=ADDRESS_BITS,
+        stack_top=arch.sram_bytes,
+        fpu=True,
+        shared_fma=True,  # with the tensor engine
+        extension=extension(arch),
+        extension_waits=False,  # a tensor instruction retires at once, and then stalls the core
+    )
