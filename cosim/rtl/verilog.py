@@ -107,7 +107,7 @@ def _export_block(block: Block) -> Design:
         verilog, blocks = design.verilog, design.blocks
     else:
         recipe = block.name, block.recipe, *_exporter()
-        verilog, blocks = remembered("block", recipe, [Path(__file__)], export)["block.v"], ()
+        verilog, blocks = remembered("block", recipe, block.make, export)["block.v"], ()
     ports = _ports(verilog, block.name)
     return Design(block.name, verilog, ports, blocks, block.precompiled, block.probes)
 

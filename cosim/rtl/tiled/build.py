@@ -3,12 +3,10 @@
 import json
 import os
 import shutil
-from collections.abc import Callable
-from importlib.metadata import version
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from waferlab.cosim.rtl import procedural
 from waferlab.cosim.rtl.cache import cached
 from waferlab.cosim.rtl.commands import announced, run_tool
 from waferlab.cosim.rtl.recipes import Files, remembered
@@ -32,13 +30,17 @@ class Engine(NamedTuple):
 
 
 def build_engine(
-    make_tile: Callable[[], Component], recipe: str | None, sram_bytes: int, harness: Path
+    make_tile: Callable[[], Component],
+    recipe: str | None,
+    sram_bytes: int,
+    harness: Path,
+    rtl: Iterable[type] = (),
 ) -> Engine:
     """Build a library from harness.cpp in the folder `harness`, unless the cache has it.
 
-    The harness includes grid.h. `recipe` is as for a `Block`.
+    The harness includes grid.h. `recipe` is as for a `Block`, and `rtl` as for `remembered`.
     """
-    files = _exported(make_tile, recipe)
+    files = _exported(make_tile, recipe, rtl)
     files["ports.h"] += f"constexpr size_t SRAM_BYTES = {sram_bytes};\n"
     for folder in (_HERE, harness):
         sources = (path for kind in ("h", "cpp", "mk") for path in sorted(folder.glob(f"*.{kind}")))
@@ -61,7 +63,7 @@ def build_engine(
     return Engine(folder / "engine.so", *json.loads(files["state.json"]))
 
 
-def _exported(make_tile: Callable[[], Component], recipe: str | None) -> Files:
+def _exported(make_tile: Callable[[], Component], recipe: str | None, rtl: Iterable[type]) -> Files:
     def export() -> Files:
         with announced("exporting the tile"):
             procedure, header = ports.export_tile(make_tile())
@@ -70,5 +72,4 @@ def _exported(make_tile: Callable[[], Component], recipe: str | None) -> Files:
 
     if recipe is None:
         return export()
-    exporter = [Path(ports.__file__), *sorted(Path(procedural.__file__).parent.glob("*.py"))]
-    return remembered("procedure", [recipe, version("amaranth")], exporter, export)
+    return remembered("procedure", [recipe], make_tile, export, rtl)

@@ -2,7 +2,6 @@
 
 import ctypes
 import enum
-import inspect
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -57,8 +56,9 @@ class Library:
         def make() -> Component:
             return witness.Witnessed(arch, tile(arch, trace=True), keep_trace=trace)
 
-        recipe = repr((arch, trace, inspect.getsource(witness))) if tile is Tile else None
-        engine = build_engine(make, recipe, arch.sram_bytes, Path(__file__).parent)
+        recipe = repr((arch, trace)) if tile is Tile else None
+        rtl = Tile, witness.Witnessed
+        engine = build_engine(make, recipe, arch.sram_bytes, Path(__file__).parent, rtl)
         self.arch, self._state, self._registers = arch, engine.state, engine.registers
         self._reserve = [np.empty(_RESERVE_BYTES, np.uint8)]
         self._functions = ctypes.CDLL(str(engine.library))
