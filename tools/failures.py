@@ -3,6 +3,7 @@
 import shlex
 
 from waferlab.cosim.run.failures import Mismatch
+from waferlab.cosim.run.options import TYPED
 from waferlab.firmware.errors import InputError, RunError
 
 RUN_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -27,15 +28,15 @@ def waves_round(mismatch: Mismatch) -> dict[str, str]:
     pes = dict.fromkeys([mismatch.pe, (mismatch.origin or mismatch.pe)[:2]])
     return {
         "waves": "mismatch.vcd",
-        "pe": ";".join(f"{x},{y}" for x, y in pes),
-        "cycles": f"{max(0, mismatch.cycle - _CYCLES_BEFORE)}..{mismatch.cycle}",
+        "pes": ";".join(f"{x},{y}" for x, y in pes),
+        "window": f"{max(0, mismatch.cycle - _CYCLES_BEFORE)}..{mismatch.cycle}",
     }
 
 
 def with_waves(command: list[str], mismatch: Mismatch) -> str:
     """A line for the message of a `waferlab` command."""
     return to_see_it(
-        [*command, *(f"--{name}={each}" for name, each in waves_round(mismatch).items())]
+        [*command, *(f"{TYPED[name].flag}={each}" for name, each in waves_round(mismatch).items())]
     )
 
 

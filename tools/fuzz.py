@@ -16,10 +16,10 @@ import click
 
 from waferlab.cosim.run.failures import Mismatch
 from waferlab.cosim.run.mpi import world
-from waferlab.cosim.wse.backends.opening import SIMULATORS, Choice
+from waferlab.cosim.run.options import SIMULATORS
 from waferlab.cosim.wse.fuzzing import MAX_CYCLES, BackToBack, Outcome, run_random
+from waferlab.cosim.wse.options import DeviceOptions
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.grid import Rect
 from waferlab.firmware.outputs import save_outputs
 from waferlab.firmware.wse.arch import PRESETS, WSE2, Arch
 from waferlab.firmware.wse.arch_file import load_arch, save_arch
@@ -30,7 +30,8 @@ from waferlab.firmware.wse.random_programs.mechanisms import mechanisms_of
 from waferlab.firmware.wse.random_programs.scalar import HALTING
 from waferlab.firmware.wse.registers import Fault
 from waferlab.tools.failures import with_waves
-from waferlab.tools.options import mesh_option, waves_options
+from waferlab.tools.options import mesh_option
+from waferlab.tools.run_flags import run_flags
 
 Report = dict[str, Any]
 _MOST_NAMES = 24  # in a row of the table
@@ -73,7 +74,7 @@ _PROGRESS_SECONDS = 10
     metavar="DIR",
     help="Write each failing program, or a lone seed's, to DIR/seed_N.",
 )
-@waves_options
+@run_flags("waves", "pes", "window")
 @click.option(
     "--max-cycles",
     type=click.IntRange(min=1),
@@ -94,9 +95,7 @@ def fuzz(
     keep_going: bool,
     back_to_back: bool,
     save: Path | None,
-    waves: str | None,
-    pes: list[Rect] | None,
-    window: range | None,
+    given: dict[str, Any],
     max_cycles: int,
     as_json: bool,
 ) -> None:
@@ -104,19 +103,18 @@ def fuzz(
     arch, shape = _load_arch(arch_name), f"{mesh[0]}x{mesh[1]}"
     seed_given = context.get_parameter_source("seed") is not click.core.ParameterSource.DEFAULT
     count = count or (1 if seed_given else 20)
-    if waves is not None and count > 1:
+    if given["waves"] is not None and count > 1:
         raise InputError("--waves needs a lone --seed")
     back_to_back &= count > 1
     if save:  # first, since the waves may go there too
         save.mkdir(parents=True, exist_ok=True)
     save = save if world.first else None
-    dump = None if waves is None else Path(waves)
-    choice = Choice(backend=backend, waves=dump, pes=pes, window=window)
-    backend = choice.name
+    choice = DeviceOptions(backend=backend, **given)
+    backend = choice.backend_name
     if backend != "model":
         choice = replace(choice, lockstep=True, sleep="check" if backend == "tiled" else None)
     command = ["waferlab", "fuzz", "--arch", arch_name, "--mesh", shape]
-    command += ["--backend", backend] * (backend != Choice().name)
+    command += ["--backend", backend] * (backend != DeviceOptions().backend_name)
     command += ["--max-cycles", str(max_cycles)] * (max_cycles != MAX_CYCLES)
 
     outcomes, failures, without_reset = [], [], 0

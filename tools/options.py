@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import click
 
-from waferlab.cosim.run.ranges import parse_cycles, parse_pes
 from waferlab.firmware.wse.arch import MAX_MESH_SIDE, PRESETS, WSE2, Arch
 from waferlab.firmware.wse.arch_file import load_arch
 from waferlab.firmware.wse.systems import SYSTEMS
@@ -69,36 +68,6 @@ def seed_option(summary: str) -> Callable[[Command], Command]:
         show_default=True,
         help=summary,
     )
-
-
-def pes_option(summary: str) -> Callable[[Command], Command]:
-    """Add `--pe`, which gives the command `pes`: some rectangles, or None."""
-    return click.option(
-        "--pe",
-        "pes",
-        metavar="X,Y",
-        multiple=True,
-        callback=lambda _context, _parameter, texts: parse_pes(texts) or None,
-        help=f"{summary} It may be repeated, or be a range such as 0..3,2.",
-    )
-
-
-def window_option(summary: str) -> Callable[[Command], Command]:
-    """Add `--cycles`, which gives the command `window`: a range, or None."""
-    return click.option(
-        "--cycles",
-        "window",
-        metavar="FIRST..LAST",
-        callback=lambda _context, _parameter, text: None if text is None else parse_cycles(text),
-        help=summary,
-    )
-
-
-def waves_options(command: Command) -> Command:
-    """Add `--waves`, `--pe` and `--cycles`."""
-    command = window_option("The cycles to record, counted from reset.")(command)
-    command = pes_option("A PE to record.")(command)
-    return click.option("--waves", metavar="FILE.vcd|fst", help="Dump the RTL's signals.")(command)
 
 
 def json_option(command: Command) -> Command:

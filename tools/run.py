@@ -15,10 +15,8 @@ import click
 import numpy as np
 
 from waferlab.cosim.run.mpi import world
-from waferlab.cosim.wse.backends.opening import BACKENDS, MAX_THREADS
+from waferlab.cosim.run.options import RECORDINGS
 from waferlab.cosim.wse.device import Device
-from waferlab.cosim.wse.host.host import MAX_CYCLES
-from waferlab.cosim.wse.host.races import MAX_SCHEDULES
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.outputs import check_outputs
 from waferlab.firmware.wse.arch import Arch
@@ -31,13 +29,13 @@ from waferlab.tools.options import (
     json_option,
     mesh_option,
     pairs_option,
-    seed_option,
-    waves_options,
 )
+from waferlab.tools.run_flags import run_flags
 from waferlab.tools.tables import table
 
 Report = dict[str, Any]
 
+_REPORTED = ("backend", "lockstep", "sleep", "threads", "seed", "max_cycles", "races")
 _EVENT_LABELS = {
     "bank_conflict_cycles": "bank-conflict cycles",
     "multiply_adds": "multiply-adds",
@@ -49,72 +47,22 @@ _EVENT_LABELS = {
 @click.argument("name", metavar="KERNEL")
 @mesh_option("4x4")
 @arch_option
-@click.option(
-    "--backend",
-    type=click.Choice(BACKENDS, case_sensitive=False),
-    help="The RTL, on the tiled engine (the default) or under cocotb; the model; or an FPGA.",
-)
-@click.option("--port", metavar="DEVICE", help="The FPGA's serial port, such as /dev/ttyUSB0.")
-@click.option(
-    "--lockstep/--no-lockstep",
-    default=None,
-    help="Check every value against the model, as by default only cocotb does.",
-)
-@click.option(
-    "--threads",
-    type=click.IntRange(1, MAX_THREADS),
-    metavar="N",
-    help="The tiled engine's threads. By default, one for each processor.",
-)
-@click.option("--no-sleep", is_flag=True, help="Simulate tiles that are asleep too.")
-@click.option("--check-sleep", is_flag=True, help="Simulate them, and name one that changes.")
-@seed_option("Seeds the example inputs and the model's schedule.")
 @pairs_option("--set", "settings", "KEY=VALUE", "One of the kernel's settings.")
 @pairs_option("--input", "inputs", "NAME=FILE.npy", "Your own array. With none, all are random.")
 @pairs_option("--output", "outputs", "NAME=FILE.npy", "Where to save a result.")
-@waves_options
-@click.option(
-    "--report", metavar="FILE.html", help="Save a heat map, a timeline and the hottest lines."
-)
-@click.option("--trace", metavar="FILE.json", help="Save the timeline, for Perfetto.")
-@click.option(
-    "--warn", is_flag=True, help="Warn of mistakes that silicon hides. It needs lockstep."
-)
-@click.option(
-    "--races",
-    type=click.IntRange(2, MAX_SCHEDULES),
-    metavar="N",
-    help="Then repeat the run under N schedules of the model, and fail if they disagree.",
-)
-@click.option(
-    "--max-cycles",
-    type=click.IntRange(min=1),
-    metavar="N",
-    default=MAX_CYCLES,
-    show_default=True,
-    help="Give up on a program that runs longer.",
-)
+@run_flags()
 @json_option
 def run(
     name: str,
     mesh: tuple[int, int],
     arch: Arch,
-    backend: str | None,
-    lockstep: bool | None,
-    threads: int | None,
-    no_sleep: bool,
-    check_sleep: bool,
-    seed: int,
     settings: dict[str, str],
     inputs: dict[str, str],
     outputs: dict[str, str],
-    races: int | None,
-    max_cycles: int,
+    given: dict[str, Any],
     as_json: bool,
-    **device_options: Any,
 ) -> None:
     """Run KERNEL, a built-in name such as gemv or a Python file, and check it against numpy."""
-    sleep = "check" if check_sleep else "simulate" if no_sleep else None
     report: Report = {
         "ok": False,
         **dict.fromkeys(("cycles", "utilisation", "events", "checked", "seconds", "failure")),
@@ -123,39 +71,23 @@ def run(
         "mesh": f"{mesh[0]}x{mesh[1]}",
         "arch": arch.name,
         "arch_fields": dataclasses.asdict(arch),
-        "backend": backend,
-        "lockstep": lockstep,
-        "sleep": sleep,
-        "threads": threads,
+        **{name: given[name] for name in _REPORTED},
         "ranks": world.size,
-        "seed": seed,
         "settings": settings,
         "inputs": inputs,
-        "max_cycles": max_cycles,
-        "races": races,
         "versions": _versions(),
     }
     with _plain_warnings(), kernel_file.opened(kernel_file.find(name)) as kernel:
         jobs.check_names("output", outputs, kernel.outputs)
         outputs = outputs if world.first else {}
-        recordings = [device_options[each] for each in ("waves", "report", "trace")]
+        recordings = [given[each] for each in RECORDINGS]
         written = (Path(each).expanduser() for each in (*outputs.values(), *recordings) if each)
         check_outputs(written, _paths(inputs).values())
-        job = jobs.make_job(kernel, mesh, arch, settings, _paths(inputs), seed)
+        job = jobs.make_job(kernel, mesh, arch, settings, _paths(inputs), given["seed"])
         program = jobs.call(kernel, "build", Program, job)
         for warning in program.check():
             warnings.warn(warning, stacklevel=1)
-        device = Device(
-            program,
-            backend=backend,
-            seed=seed,
-            max_cycles=max_cycles,
-            lockstep=lockstep,
-            threads=threads,
-            sleep=sleep,
-            races=races or 0,
-            **device_options,
-        )
+        device = Device(program, **{name: each for name, each in given.items() if each is not None})
         report.update(backend=device.backend, lockstep=device.lockstep, warnings=device.warnings)
         try:
             results = jobs.execute(kernel, job, device, report)

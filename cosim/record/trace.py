@@ -44,7 +44,7 @@ class Batch(NamedTuple):
         return zip(self.cycles.tolist(), self.x.tolist(), self.y.tolist(), words, strict=True)
 
 
-class Tap(Protocol):
+class TraceSink(Protocol):
     traced: Mask  # the PEs whose words it needs
     sampled: Mask  # and those whose registers it needs, in each cycle of `window`
     window: range

@@ -14,7 +14,6 @@ from waferlab.firmware.wse.fabric import Direction
 
 Words = NDArray[np.uint32]
 Bytes = NDArray[np.uint8]
-Observer = Callable[[int, int, int, int], object]  # (cycle, x, y, trace word)
 
 # Where a PE is: its latest instruction, and that of a live thread, or else NOWHERE; whether its
 # core, scheduler or tensor engine is at work in this cycle; and whether its launch goes on.

@@ -1,11 +1,9 @@
 """A mesh to talk to from ordinary, blocking Python."""
 
 import copy
-import os
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeVar, TypeVarTuple
 
@@ -14,19 +12,20 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from waferlab.cosim.run import messages
 from waferlab.cosim.run.failures import CycleLimit, Faulted, Stalled
+from waferlab.cosim.run.keywords import takes_options
 from waferlab.cosim.run.mpi import world
 from waferlab.cosim.run.progress import ProgressLines
-from waferlab.cosim.wse.backend import HasSignals, Observer
-from waferlab.cosim.wse.backends.opening import Choice
+from waferlab.cosim.wse.backend import HasSignals
+from waferlab.cosim.wse.backends.opening import open_backend
 from waferlab.cosim.wse.diagnose import hazards
 from waferlab.cosim.wse.host.addresses import Target
-from waferlab.cosim.wse.host.host import MAX_CYCLES, Host
+from waferlab.cosim.wse.host.host import Host
 from waferlab.cosim.wse.host.races import Reruns
+from waferlab.cosim.wse.link.counters import UNTIMED
+from waferlab.cosim.wse.options import DeviceOptions
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.grid import Rect, Where
-from waferlab.firmware.wse.host_io import HostIo
+from waferlab.firmware.grid import Where
 from waferlab.firmware.wse.program import Program
-from waferlab.firmware.wse.repair import Repair
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
@@ -39,99 +38,32 @@ class Device:
     elements for each PE of the rectangle, or else of the whole mesh, where PEs outside a mask are
     skipped and read as zeros. By default `where` is the PEs that have the symbol or the stream.
 
-    `backend` is `tiled`, `cocotb` or `model`: by default `tiled`, or `cocotb` if `debug` is set,
-    which lets `signal` see inside the RTL. `seed` picks the model's schedule.
-    `max_cycles` limits each wait for the program. Without `back_door`, loading and copies go
-    through the fabric, as they must on hardware.
-
-    For the RTL, `tile` is called as `tile(arch, trace=...)` to make a changed tile. `lockstep`
-    checks it against the model, as by default only `cocotb` does. `observer` is called with
-    (cycle, x, y, trace word) for each awake PE in each cycle.
-
-    For `tiled`, `threads` is by default the number of processors. `sleep` is `skip`, `simulate` or
-    `check`: what to do with a tile that says it is asleep.
-
-    With a `repair`, `cocotb` runs a mesh with spare columns, whose dead tiles drive noise. With
-    a `port`, the back end is `serial`: the FPGA there.
-
-    `host_io` gives the I/O channels that the rows share, and their buffers. By default each row has
-    a channel of its own.
-
-    `waves`, `report` and `trace` are files that record the RTL's run, for those `pes` and that
-    `window` of cycles. `warn` looks for mistakes that silicon hides, and `races` repeats the run
-    under so many schedules of the model. See docs/how-to/debugging.md.
+    The keyword arguments are the fields of `DeviceOptions`. See docs/reference/options.md.
     """
 
-    def __init__(
-        self,
-        program: Program,
-        *,
-        backend: str | None = None,
-        seed: int = 0,
-        waves: str | os.PathLike[str] | None = None,
-        max_cycles: int | None = MAX_CYCLES,
-        back_door: bool = True,
-        tile: Any = None,
-        debug: bool = False,
-        lockstep: bool | None = None,
-        observer: Observer | None = None,
-        threads: int | None = None,
-        sleep: str | None = None,
-        repair: Repair | None = None,
-        report: str | os.PathLike[str] | None = None,
-        trace: str | os.PathLike[str] | None = None,
-        pes: Where | list[Rect] = None,
-        window: range | None = None,
-        warn: bool = False,
-        races: int = 0,
-        port: str | None = None,
-        host_io: HostIo | None = None,
-    ) -> None:
-        if warn and backend != "model":
-            if lockstep is False:
-                raise InputError("warnings come from the model, so they need lockstep")
-            lockstep = True
-        self._choice = Choice(
-            backend=backend,
-            seed=seed,
-            waves=_path(waves),
-            report=_path(report),
-            trace=_path(trace),
-            pes=pes,
-            window=window,
-            debug=debug,
-            tile=tile,
-            lockstep=lockstep,
-            observer=observer,
-            threads=threads,
-            sleep=sleep,
-            repair=repair,
-            port=port,
-        )
-        self.program, self.backend = program, self._choice.name
-        self.lockstep = self._choice.in_lockstep
-        self._max_cycles, self._back_door = max_cycles, back_door and not port
-        self._host_io = host_io
-        self.reruns = Reruns(program, races)
+    @takes_options(DeviceOptions)
+    def __init__(self, program: Program, options: DeviceOptions) -> None:
+        self.program, self._options = program, options
+        self.backend, self.lockstep = options.backend_name, options.in_lockstep
+        self.reruns = Reruns(program, options.races)
         self.warnings: list[str] = []
-        self._warns = warn
         self._failure: RunError | None = None
         self._host: Host | None = None
         self._resources: ExitStack | None = None
 
     def __enter__(self) -> Self:
-        progress = ProgressLines() if world.first else None
+        options, progress = self._options, ProgressLines() if world.first else None
         with ExitStack() as resources:
             self._host = Host(
                 self.program,
-                resources.enter_context(self._choice.open(self.program)),
-                max_cycles=self._max_cycles,
-                back_door=self._back_door,
+                resources.enter_context(open_backend(self.program, options)),
+                max_cycles=options.max_cycles,
+                back_door=options.back_door and not options.port,
                 progress=progress,
-                host_io=self._host_io,
+                host_io=options.host_io,
                 warn=lambda warning: self._warn([warning]),
             )
-            if self._warns:
+            if self._options.warn:
                 _complete(hazards.watch(self.program, self._host.backend))
             try:
                 _complete(self._host.load())
@@ -162,11 +94,11 @@ class Device:
         """Give the warnings, and look for races, as the end of a `with` block does."""
         host = self._open_host
         _complete(host.resolve_reads())
-        if self._warns:
+        if self._options.warn:
             self._warn(
                 _complete(hazards.found(self.program, host.backend)) + _complete(host.leftovers())
             )
-        _complete(self.reruns.check(host.elapsed, self._choice.seed))
+        _complete(self.reruns.check(host.elapsed, self._options.seed))
 
     def close(self) -> None:
         """Give up the mesh as it stands, for an owner that cannot use a `with` block."""
@@ -179,7 +111,7 @@ class Device:
         try:
             self._host.tell_races()
             self._say_where(error if isinstance(error, KeyboardInterrupt) else sys.exception())
-            if self._warns and isinstance(error, Stalled | Faulted | CycleLimit):
+            if self._options.warn and isinstance(error, Stalled | Faulted | CycleLimit):
                 self._warn(_complete(hazards.found(self.program, self._host.backend)))
         finally:
             if error:
@@ -361,16 +293,20 @@ class Device:
         """Each PE's event counts since reset, as [y, x] arrays by name. It waits as a copy does."""
         return self._call(Host.events)
 
+    def event_totals(self) -> dict[str, int | None]:
+        """`events`, summed over the PEs. On the model, a count that depends on timing is None."""
+        counts, timed = self.events(), self.cycles is not None
+        return {
+            name: int(each.sum()) if timed or name in UNTIMED else None
+            for name, each in counts.items()
+        }
+
     def signal(self, path: str) -> int:
         """An RTL signal's value now, by a path such as `pe_0_0.tile.core.occupied`."""
         backend = self._open_host.backend
-        if not (self._choice.debug and isinstance(backend, HasSignals)):
+        if not (self._options.debug and isinstance(backend, HasSignals)):
             raise InputError("signals need the cocotb back end, and Device(..., debug=True)")
         return _complete(backend.signal(path))
-
-
-def _path(given: str | os.PathLike[str] | None) -> Path | None:
-    return None if given is None else Path(given).expanduser()
 
 
 def _complete(coroutine: Coroutine[Any, Any, Result]) -> Result:

@@ -10,11 +10,12 @@ import numpy as np
 
 from waferlab.cosim.run.failures import CycleLimit
 from waferlab.cosim.wse.backend import Backend, Edge, Until
-from waferlab.cosim.wse.backends.opening import Choice
+from waferlab.cosim.wse.backends.opening import open_backend
 from waferlab.cosim.wse.host.host import Host
 from waferlab.cosim.wse.link.counters import read_events
 from waferlab.cosim.wse.link.link import HostLink
 from waferlab.cosim.wse.link.packets import register_packets
+from waferlab.cosim.wse.options import DeviceOptions
 from waferlab.firmware.wse import registers as reg
 from waferlab.firmware.wse.arch import CACHE_BASE
 from waferlab.firmware.wse.program import Program
@@ -37,9 +38,11 @@ class Outcome:
     memory: bytes  # a digest of every PE's SRAM and cache
 
 
-def run_random(case: RandomProgram, choice: Choice, max_cycles: int = MAX_CYCLES) -> Outcome:
+def run_random(
+    case: RandomProgram, options: DeviceOptions, max_cycles: int = MAX_CYCLES
+) -> Outcome:
     """A fault or a stall is an outcome. A `Mismatch` or the `CycleLimit` is raised."""
-    with choice.open(case.program) as backend:
+    with open_backend(case.program, options) as backend:
         return asyncio.run(_run(case, backend, max_cycles))
 
 
@@ -54,13 +57,15 @@ class BackToBack(ExitStack):
         self._clean: Backend | None = None
         self.since_reset = 0
 
-    def run(self, case: RandomProgram, choice: Choice, max_cycles: int = MAX_CYCLES) -> Outcome:
+    def run(
+        self, case: RandomProgram, options: DeviceOptions, max_cycles: int = MAX_CYCLES
+    ) -> Outcome:
         """As `run_random`, but the `events` are those since reset."""
         backend, self._clean = self._clean, None
         self.since_reset = self.since_reset + 1 if backend else 1
         with ExitStack() as mesh:
             mesh.enter_context(self.pop_all())
-            backend = backend or mesh.enter_context(choice.open(case.program))
+            backend = backend or mesh.enter_context(open_backend(case.program, options))
             outcome = asyncio.run(_run(case, backend, max_cycles))
             has_finished = outcome.endings.keys() == {"finished"}
             if has_finished and asyncio.run(_tidied(case.program, backend)):

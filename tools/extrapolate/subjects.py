@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from waferlab.cosim.rtl.commands import last_lines
+from waferlab.cosim.run.options import STATISTICS_VARIABLE
 from waferlab.cosim.wse.device import Device
-from waferlab.cosim.wse.sdk.runtime import STATISTICS_VARIABLE
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.kernel import Kernel, StandIn

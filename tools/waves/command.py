@@ -24,6 +24,7 @@ from waferlab.firmware.outputs import check_outputs
 from waferlab.firmware.wse.fabric import NO_COLOR
 from waferlab.tools import options, pictures
 from waferlab.tools.failures import RUN_FAILED
+from waferlab.tools.run_flags import flag
 from waferlab.tools.tables import table
 from waferlab.tools.waves.diagram import diagram
 from waferlab.tools.waves.difference import first_difference, in_words
@@ -33,8 +34,8 @@ _FILE = click.Path(path_type=Path)
 
 @click.command()
 @click.argument("file", type=_FILE)
-@options.pes_option("Only this PE.")
-@options.window_option("Only these cycles.")
+@flag("pes", "Only these PEs, such as 3,4 or 0..3,2.")
+@flag("window", "Only these cycles.")
 @click.option(
     "--color",
     "colors",

@@ -4,6 +4,7 @@ import os
 import runpy
 import shutil
 import sys
+import textwrap
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,31 +13,27 @@ from types import CodeType, ModuleType, TracebackType
 from waferlab.cosim.run import messages
 from waferlab.cosim.run.failures import Mismatch
 from waferlab.cosim.run.mpi import world
+from waferlab.cosim.run.options import TYPED
 from waferlab.cosim.wse.sdk import cerebras
 from waferlab.cosim.wse.sdk.runtime import SdkRuntime
 from waferlab.firmware.errors import InputError
 from waferlab.tools import failures
 from waferlab.tools.wse import numpy1
 
-USAGE = """\
+_VARIABLES = "\n".join(
+    textwrap.fill(
+        each.summary, 100, initial_indent=f"  {each.variable:<23}", subsequent_indent=" " * 25
+    )
+    for each in TYPED.values()
+)
+USAGE = f"""\
 usage: cs_python [-u] SCRIPT [ARGUMENT]...
        cs_python [-u] -c CODE | -m MODULE | - [ARGUMENT]...
 
 Run a host script that was written for Cerebras's SDK, on waferlab's RTL.
+These variables set the run's options. Write 1 or 0 for one that is on or off.
 
-  WAFERLAB_BACKEND       tiled (the default), cocotb, model or serial
-  WAFERLAB_PORT          the serial port of an FPGA
-  WAFERLAB_LOCKSTEP      1 checks every value against the model; 0 does not
-  WAFERLAB_SEED          the model's schedule
-  WAFERLAB_THREADS       the tiled engine's threads
-  WAFERLAB_MAX_CYCLES    gives up on a wait that is longer
-  WAFERLAB_WAVES         a .vcd or .fst file for the RTL's signals
-  WAFERLAB_REPORT        an .html file for a heat map, a timeline and the hottest lines
-  WAFERLAB_TRACE         a .json file for the timeline, for Perfetto
-  WAFERLAB_PE            the PEs of those, as in "3,4 0..3,0"
-  WAFERLAB_CYCLES        their cycles, as in 100..200
-  WAFERLAB_WARN          1 warns of mistakes that silicon hides
-  WAFERLAB_RACES         repeats the run under so many schedules of the model"""
+{_VARIABLES}"""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -117,7 +114,7 @@ def _report(error: BaseException, words: list[str]) -> int:
         message, status = failures.explain(error)
         if isinstance(error, Mismatch):
             settings = {"lockstep": "1", **failures.waves_round(error)}
-            command = [f"WAFERLAB_{name.upper()}={value}" for name, value in settings.items()]
+            command = [f"{TYPED[name].variable}={value}" for name, value in settings.items()]
             site += failures.to_see_it([*command, "cs_python", *words])
         return world.leave(message + site, status)
     # The script's own failure is shown as Python would show it.

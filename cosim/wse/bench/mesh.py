@@ -8,7 +8,8 @@ from cocotb.triggers import Timer
 from numpy.typing import NDArray
 
 from waferlab.cosim.rtl.signals import Pin, read_signal
-from waferlab.cosim.wse.backend import Bytes, Edge, Observer, Status, Until, Words, check_rectangle
+from waferlab.cosim.run.options import Observer
+from waferlab.cosim.wse.backend import Bytes, Edge, Status, Until, Words, check_rectangle
 from waferlab.cosim.wse.bench.backdoor import BackDoor
 from waferlab.cosim.wse.bench.edges import EdgeInputs, EdgeOutputs, set_bits
 from waferlab.cosim.wse.lockstep import Lockstep

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from waferlab.cosim.run import messages
+from waferlab.cosim.run.limits import MAX_CYCLES
 from waferlab.cosim.wse import diagnose
 from waferlab.cosim.wse.backend import Backend, Edge, Until
 from waferlab.cosim.wse.diagnose.monitor import witness
@@ -32,7 +33,6 @@ from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.registers import LAUNCH
 from waferlab.firmware.wse.routing import receives
 
-MAX_CYCLES = 1_000_000
 _LAST_CHANCES = 32  # times that a copy gives the mesh, to show that an earlier one came too soon
 
 

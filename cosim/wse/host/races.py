@@ -18,12 +18,11 @@ from waferlab.cosim.wse.link.link import SETTLE_CYCLES
 from waferlab.cosim.wse.model.monitor import TileMonitor
 from waferlab.cosim.wse.model.operands import InMemory
 from waferlab.cosim.wse.model.thread import Thread
-from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.errors import RunError
 from waferlab.firmware.grid import PE, Rect
 from waferlab.firmware.wse.naming import ProgramNames
 from waferlab.firmware.wse.program import Program
 
-MAX_SCHEDULES = 10_000
 _SLOWDOWN = 200  # rounds allowed for each cycle that the run itself took
 _TICK = 64  # cycles that pass each time that a PE looks at its clock
 _COPIES = ("read", "write", "settle")
@@ -59,8 +58,6 @@ class Reruns:
     """
 
     def __init__(self, program: Program, schedules: int) -> None:
-        if schedules and schedules not in range(2, MAX_SCHEDULES + 1):
-            raise InputError(f"races need 2 to {MAX_SCHEDULES:,} schedules, not {schedules!r}")
         if schedules:
             footprint.require(program, 2 * footprint.model_bytes(program), "a smaller mesh")
         self._program, self._schedules = program, schedules

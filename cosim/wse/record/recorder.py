@@ -26,8 +26,8 @@ _ALL_ON_A_TIMELINE, _IMAGES_ON_A_TIMELINE = 64, 16
 _BATCH = 4096
 
 
-class Probes:
-    """A `Tap`. Under cocotb it is an `observe`r, and the simulator writes to `dump`."""
+class Recorder:
+    """A `TraceSink`. Under cocotb it is an `observe`r, and the simulator writes to `dump`."""
 
     def __init__(
         self,

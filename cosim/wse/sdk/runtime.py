@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from waferlab.cosim.run.messages import warn
+from waferlab.cosim.run.options import STATISTICS_VARIABLE, from_environment
 from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.host import addresses
 from waferlab.cosim.wse.sdk import core, exports
 from waferlab.cosim.wse.sdk.artifacts import SdkCompileArtifacts
 from waferlab.cosim.wse.sdk.commands import Commands, Task
 from waferlab.cosim.wse.sdk.direct_link import DirectLink
-from waferlab.cosim.wse.sdk.platform import SdkExecutionPlatform, device_options, refuse_system
+from waferlab.cosim.wse.sdk.platform import SdkExecutionPlatform, refuse_system
 from waferlab.cosim.wse.sdk.run_files import RunFiles
 from waferlab.cosim.wse.sdk.tensors import Mode, check_tensor, whole
 from waferlab.firmware.csl import folder
@@ -25,8 +26,6 @@ from waferlab.firmware.csl.compiled import ExportedName
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.grid import Mask, Rect, Where, describe
 from waferlab.firmware.wse.labels import BARRIER, EXPORT
-
-STATISTICS_VARIABLE = "WAFERLAB_STATISTICS"  # a file for the statistics, with the event counts too
 
 Tensor = NDArray[Any]
 
@@ -59,7 +58,7 @@ class SdkRuntime:
         self.output, name = folder.load_named(path)
         self._program = self.output.program
         self._exports = exports.Exports(self._program, self.output.exports)
-        self.device = Device(self._program, host_io=self.output.host_io, **device_options())
+        self.device = Device(self._program, host_io=self.output.host_io, **from_environment())
         self._cores = core.Dumper(self.device, self._folder, name, platform)
         self._link = DirectLink(self.output.ports)
         self._commands: Commands | None = None

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from waferlab.cosim import Device, Faulted, Stalled
-from waferlab.cosim.wse.backends.opening import Choice
 from waferlab.cosim.wse.fuzzing import run_random
+from waferlab.cosim.wse.options import DeviceOptions
 from waferlab.firmware import EAST, SMALL, WSE2, WSE3, Program, assemble
 from waferlab.firmware.wse.instructions import instruction_set
 from waferlab.firmware.wse.random_programs import random_arch, random_program
@@ -44,7 +44,7 @@ def test_every_mechanism_is_reached(arch):
     reached, wanted = Counter(), set(mechanisms_of(arch))
     for seed in range(60):
         case = random_program(arch, 2, 2, seed)
-        reached += run_random(case, Choice(backend="model", seed=seed)).reached
+        reached += run_random(case, DeviceOptions(backend="model", seed=seed)).reached
         if wanted <= set(reached):
             break
     assert set(Mechanism) & set(reached) == wanted
@@ -59,13 +59,15 @@ def test_the_two_generations_have_every_mechanism_between_them():
 )
 def test_programs_with_no_planted_trouble_run_to_their_ends(arch):
     for case in _tame(arch, 2):
-        assert run_random(case, Choice(backend="model")).endings == {"finished": 4}
+        assert run_random(case, DeviceOptions(backend="model")).endings == {"finished": 4}
 
 
 @pytest.mark.parametrize("mesh", [(1, 1), (1, 3), (4, 3)])
 def test_any_mesh_will_do(mesh):
     (case,) = _tame(WSE2, 1, mesh)
-    assert run_random(case, Choice(backend="model")).endings == {"finished": mesh[0] * mesh[1]}
+    assert run_random(case, DeviceOptions(backend="model")).endings == {
+        "finished": mesh[0] * mesh[1]
+    }
 
 
 def _cause(arch, cause, seed):

@@ -57,7 +57,7 @@ def test_a_failure_without_a_reset_is_repeated_from_the_last_reset(monkeypatch):
 
 def test_the_default_checks_sleep_as_well(monkeypatch):
     def refuse(_case, choice, _max_cycles):
-        raise RunError(f"{choice.name}, lockstep={choice.lockstep}, sleep={choice.sleep}")
+        raise RunError(f"{choice.backend_name}, lockstep={choice.lockstep}, sleep={choice.sleep}")
 
     monkeypatch.setattr("waferlab.tools.fuzz.run_random", refuse)
     assert "tiled, lockstep=True, sleep=check" in fuzz("--seed", 0).stderr
@@ -65,7 +65,9 @@ def test_the_default_checks_sleep_as_well(monkeypatch):
 
 def test_waves_keep_lockstep(tmp_path, monkeypatch):
     def refuse(_case, choice, _max_cycles):
-        raise RunError(f"{choice.name}, lockstep={choice.lockstep}, waves={choice.waves.name}")
+        raise RunError(
+            f"{choice.backend_name}, lockstep={choice.lockstep}, waves={choice.waves.name}"
+        )
 
     monkeypatch.setattr("waferlab.tools.fuzz.run_random", refuse)
     result = fuzz("--seed", 0, "--waves", tmp_path / "w.vcd")

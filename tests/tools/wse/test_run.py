@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from waferlab.cosim.wse.backends import footprint, tiled
+from waferlab.cosim.run import limits
+from waferlab.cosim.wse.backends import tiled
 from waferlab.cosim.wse.link.counters import UNTIMED
 from waferlab.tools.cli import main
 
@@ -141,9 +142,9 @@ def test_the_default_is_tiled_without_lockstep():
 def test_the_engines_options_reach_it_and_the_report(flags, recorded, monkeypatch):
     given, real = {}, tiled.open_tiled
 
-    def open_tiled(*mesh, program, tap, **options):
+    def open_tiled(*mesh, program, recorder, **options):
         given.update(options)
-        return real(*mesh, program=program, tap=tap, **options)
+        return real(*mesh, program=program, recorder=recorder, **options)
 
     monkeypatch.setattr(tiled, "open_tiled", open_tiled)
     _, report = product(*SMALL, *flags.split(), backend="tiled")
@@ -153,7 +154,7 @@ def test_the_engines_options_reach_it_and_the_report(flags, recorded, monkeypatc
 
 
 def test_a_run_that_cannot_fit_is_bad_input(monkeypatch):
-    monkeypatch.setattr(footprint, "available_bytes", lambda: 10**8)
+    monkeypatch.setattr(limits, "available_bytes", lambda: 10**8)
     assert "needs about" in refusal(kernel="allreduce", backend="tiled", mesh="300x300")
 
 

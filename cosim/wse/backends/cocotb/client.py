@@ -16,7 +16,8 @@ from waferlab.cosim.rtl import build_simulation, export_verilog
 from waferlab.cosim.rtl.commands import last_lines
 from waferlab.cosim.rtl.simulation import DUMP_FILE, LOG_FILE
 from waferlab.cosim.rtl.waves import saving_waves
-from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Observer, Status, Until, Words
+from waferlab.cosim.run.options import Observer
+from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Status, Until, Words
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.grid import Mask
 from waferlab.firmware.wse.arch import Arch

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from waferlab.cosim.record.trace import Batch, Tap
+from waferlab.cosim.record.trace import Batch, TraceSink
 from waferlab.cosim.run.mpi import world
-from waferlab.cosim.wse.backend import Bytes, Edge, Observer, Status, Until, Words, check_rectangle
+from waferlab.cosim.run.options import Observer
+from waferlab.cosim.wse.backend import Bytes, Edge, Status, Until, Words, check_rectangle
 from waferlab.cosim.wse.backends import footprint
 from waferlab.cosim.wse.backends.tiled import counts, ranks
 from waferlab.cosim.wse.backends.tiled.library import Grid, Library, Progress, Sleep
@@ -46,7 +47,7 @@ def open_tiled(
     lockstep: bool = False,
     observer: Observer | None = None,
     program: Program | None = None,
-    tap: Tap | None = None,
+    recorder: TraceSink | None = None,
 ) -> Iterator["TiledBackend"]:
     """Compile the tile (cached), and hold a mesh of copies of it until the context ends.
 
@@ -54,7 +55,7 @@ def open_tiled(
     each processor, and the ranks of a machine divide them. A mesh that would not fit in memory with
     `program` loaded is refused.
     """
-    rows, traced = ranks.own_rows(height), bool(lockstep or observer or tap)
+    rows, traced = ranks.own_rows(height), bool(lockstep or observer or recorder)
     threads = threads or max(1, len(os.sched_getaffinity(0)) // world.on_this_machine)
     # The first rank compiles, in view of the user. The others then find that in the cache.
     with ranks.together(f"open {arch} {width} {height} {traced}"):
@@ -68,7 +69,7 @@ def open_tiled(
             resources.enter_context(closing(grid))
         ranks.show_borders(grid)
         checker = Lockstep(arch, width, height) if lockstep else None
-        yield TiledBackend(library, grid, (width, height), checker, observer, tap)
+        yield TiledBackend(library, grid, (width, height), checker, observer, recorder)
 
 
 class TiledBackend:
@@ -83,17 +84,17 @@ class TiledBackend:
         size: tuple[int, int],
         lockstep: Lockstep | None,
         observer: Observer | None,
-        tap: Tap | None,
+        recorder: TraceSink | None,
     ) -> None:
         self.library, self.grid, self._size = library, grid, size
-        self._lockstep, self._observer, self._tap = lockstep, observer, tap
+        self._lockstep, self._observer, self._recorder = lockstep, observer, recorder
         self._followed = bool(lockstep or observer)  # word by word
-        self._window = tap.window if tap and tap.sampled.any() else range(0)
-        if tap and self._window:
-            self._sampled = self._own_pes(tap.sampled)
-            tap.name_registers(library.registers())
-        if tap and not self._followed:
-            grid.trace_only(tap.traced)
+        self._window = recorder.window if recorder and recorder.sampled.any() else range(0)
+        if recorder and self._window:
+            self._sampled = self._own_pes(recorder.sampled)
+            recorder.name_registers(library.registers())
+        if recorder and not self._followed:
+            grid.trace_only(recorder.traced)
         self.evaluated = 0  # tile-cycles so far
         self._held = False
         self._trespasses = 0  # that this rank has passed on
@@ -103,7 +104,7 @@ class TiledBackend:
     @property
     def reaches_registers(self) -> bool:
         """Not if the trace must show all that the tiles do, or cycles be numbered as cocotb's."""
-        return not (self._followed or (self._tap and self._tap.traced.size < LARGE_MESH))
+        return not (self._followed or (self._recorder and self._recorder.traced.size < LARGE_MESH))
 
     async def on_model(self, action: Callable[[Mesh], Any]) -> Any:
         assert self._lockstep
@@ -190,13 +191,13 @@ class TiledBackend:
         )
 
     def _advance(self, cycles: int, work: int, wavelets: int) -> Progress:
-        if self._tap and self._cycle in self._window:
-            self._tap.sample(self._cycle, world.gather(self.grid.states(self._sampled)))
+        if self._recorder and self._cycle in self._window:
+            self._recorder.sample(self._cycle, world.gather(self.grid.states(self._sampled)))
             cycles = 1
         elif self._cycle < self._window.start:
             cycles = min(cycles, self._window.start - self._cycle)
         done = ranks.advance(self.grid, self._time, self._held, cycles, work, wavelets)
-        if self._followed or self._tap:
+        if self._followed or self._recorder:
             self._follow(world.gather(self.grid.traces()), self._cycle + done.cycles)
         if not self._held:
             self._time += done.cycles
@@ -210,8 +211,8 @@ class TiledBackend:
         rows = records.reshape(-1, 3 + -(-trace_layout(self.library.arch).width // 32))
         offsets, xs, ys = rows[:, :3].astype(np.int64).T
         batch = Batch(self._cycle + offsets, xs, ys, rows[:, 3:])
-        if self._tap:
-            self._tap.take(batch, end)
+        if self._recorder:
+            self._recorder.take(batch, end)
         for cycle, together in groupby(batch.each() if self._followed else (), itemgetter(0)):
             traces = {(x, y): word for _, x, y, word in together}
             if self._observer:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from waferlab.cosim import Device
+from waferlab.cosim.run import limits
 from waferlab.cosim.wse.backends import footprint
 from waferlab.firmware import InputError, Program, Rect, assemble
 
@@ -45,7 +46,7 @@ def test_the_pages_are_those_that_the_engine_comes_to_own():
 
 @pytest.mark.parametrize("backend", ["tiled", "cocotb", "model"])
 def test_a_mesh_that_cannot_fit_is_refused(backend, monkeypatch):
-    monkeypatch.setattr(footprint, "available_bytes", lambda: 10**8)
+    monkeypatch.setattr(limits, "available_bytes", lambda: 10**8)
     message = r"757 x 996 mesh .* needs about \d+\.\d\d GB of memory, and 0.10 GB is available"
     with pytest.raises(InputError, match=message), Device(Program(757, 996), backend=backend):
         pass
@@ -63,8 +64,8 @@ def test_a_control_groups_limit_counts(tmp_path, monkeypatch, line, folder, name
     (job / "step").mkdir(parents=True)
     (job / "step" / name).write_text(f"{unlimited}\n")
     (tmp_path / "own").write_text(f"3:cpu,cpuacct:/\n{line}\n")
-    monkeypatch.setattr(footprint, "OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(footprint, "CGROUP_ROOT", tmp_path)
-    assert footprint.available_bytes() > 0
+    monkeypatch.setattr(limits, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(limits, "CGROUP_ROOT", tmp_path)
+    assert limits.available_bytes() > 0
     (job / name).write_text("4096\n")
-    assert footprint.available_bytes() == 0
+    assert limits.available_bytes() == 0

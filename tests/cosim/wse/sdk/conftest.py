@@ -1,13 +1,12 @@
-import os
-
 import pytest
+
+from waferlab.cosim.run.options import TYPED
 
 
 @pytest.fixture(autouse=True)
 def _on_the_model_in_an_empty_folder(monkeypatch, tmp_path):
-    names = "PORT LOCKSTEP SEED THREADS MAX_CYCLES WAVES REPORT TRACE PE CYCLES WARN RACES"
-    for name in names.split():
-        monkeypatch.delitem(os.environ, f"WAFERLAB_{name}", raising=False)
+    for option in TYPED.values():
+        monkeypatch.delenv(option.variable, raising=False)
     monkeypatch.setenv("WAFERLAB_BACKEND", "model")
     monkeypatch.chdir(tmp_path)
 

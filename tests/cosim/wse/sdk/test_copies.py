@@ -8,8 +8,9 @@ import pytest
 
 from tests.cosim.wse.sdk.projects import build, started
 from waferlab.cosim import CycleLimit, Faulted, Stalled
+from waferlab.cosim.run.options import from_environment
 from waferlab.cosim.wse.sdk.debug import debug_util
-from waferlab.cosim.wse.sdk.platform import device_options, get_simulator
+from waferlab.cosim.wse.sdk.platform import get_simulator
 from waferlab.cosim.wse.sdk.runtime import SdkRuntime
 from waferlab.cosim.wse.sdk.tensors import MemcpyDataType, MemcpyOrder
 from waferlab.firmware import InputError
@@ -275,12 +276,12 @@ def test_the_cycle_limit_comes_from_the_environment(out, monkeypatch):
 
 
 def test_the_variables(monkeypatch):
-    assert device_options() == {"backend": "model", "max_cycles": None}
+    assert from_environment() == {"backend": "model", "max_cycles": None}
     given = {"BACKEND": " Tiled", "LOCKSTEP": "No", "SEED": "0", "THREADS": "2", "WAVES": "a.vcd"}
     for name, text in (given | {"MAX_CYCLES": ""}).items():
         monkeypatch.setenv(f"WAFERLAB_{name}", text)
     wanted = {"backend": "tiled", "lockstep": False, "seed": 0, "threads": 2, "waves": "a.vcd"}
-    assert device_options() == wanted | {"max_cycles": None}
+    assert from_environment() == wanted | {"max_cycles": None}
 
 
 @pytest.mark.parametrize(("name", "text"), [("LOCKSTEP", "2"), ("SEED", "-1"), ("THREADS", "0")])

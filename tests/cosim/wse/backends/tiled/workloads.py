@@ -7,8 +7,8 @@ from pathlib import Path
 
 from waferlab.cosim import Device
 from waferlab.cosim.run.mpi import world
-from waferlab.cosim.wse.backends.opening import Choice
 from waferlab.cosim.wse.fuzzing import run_random
+from waferlab.cosim.wse.options import DeviceOptions
 from waferlab.firmware import WSE2
 from waferlab.firmware.wse.random_programs import random_program
 from waferlab.tools import jobs, kernel_file
@@ -34,7 +34,7 @@ def run_kernel(name, **options):
 
 
 def run_seed(seed, **options):
-    return run_random(random_program(WSE2, *MESH, seed), Choice(**options))
+    return run_random(random_program(WSE2, *MESH, seed), DeviceOptions(**options))
 
 
 if __name__ == "__main__":
