@@ -19,7 +19,8 @@ Bytes = NDArray[np.uint8]
 # core, scheduler or tensor engine is at work in this cycle; and whether its launch goes on.
 POSITION = np.dtype([(name, "u2") for name in ("pc", "thread_pc", "working", "busy")])
 NOWHERE = 0xFFFF
-TRESPASS = np.dtype([(name, "u2") for name in ("x", "y", "pc", "address")])  # a forbidden write
+# A write to a byte that has a watchpoint.
+WATCHPOINT_HIT = np.dtype([(name, "u2") for name in ("x", "y", "pc", "address")])
 
 
 class Edge(NamedTuple):
@@ -83,16 +84,16 @@ class Backend(Protocol):
         """Run for at most `cycles`: fewer if the mesh falls asleep or `until` is met."""
 
     async def poke(self, x: int, y: int, address: int, data: Bytes) -> None:
-        """The back door: write data[row, column, :] to the PEs from (x, y). The mesh is asleep."""
+        """The backdoor: write data[row, column, :] to the PEs from (x, y). The mesh is asleep."""
 
     async def peek(self, x: int, y: int, address: int, shape: tuple[int, int, int]) -> Bytes:
-        """The back door: read (rows, columns, bytes) from the PEs from (x, y), likewise."""
+        """The backdoor: read (rows, columns, bytes) from the PEs from (x, y), likewise."""
 
 
 def check_rectangle(
     arch: Arch, size: tuple[int, int], x: int, y: int, address: int, shape: tuple[int, ...]
 ) -> None:
-    """Refuse a back-door copy that leaves a mesh of `size`, or the SRAM."""
+    """Refuse a backdoor copy that leaves a mesh of `size`, or the SRAM."""
     (width, height), (rows, columns, length) = size, shape
     if not (0 <= x <= width - columns and 0 <= y <= height - rows):
         raise InputError(f"{columns}x{rows} PEs from ({x}, {y}) do not fit a {width}x{height} mesh")
@@ -101,14 +102,14 @@ def check_rectangle(
 
 
 @runtime_checkable
-class RegisterDoor(Protocol):
+class RegisterBackdoor(Protocol):
     """A back end that can give a PE's host port commands directly, not along its row.
 
-    It may be used if it `reaches_registers`, while the mesh is asleep and held.
+    It may be used if it `has_register_backdoor`, while the mesh is asleep and held.
     """
 
     @property
-    def reaches_registers(self) -> bool: ...
+    def has_register_backdoor(self) -> bool: ...
 
     async def boot(self, kinds: NDArray[np.intp], commands: list[Words]) -> None:
         """Give commands[kinds[y, x]] to each PE, all just reset. One may act for its kind."""
@@ -118,7 +119,7 @@ class RegisterDoor(Protocol):
 
 
 @runtime_checkable
-class Paced(Protocol):
+class HostClocked(Protocol):
     """A back end whose cycles pass only at the host's word, so that the host's own can count."""
 
     async def idle(self, cycles: int) -> None:
@@ -127,22 +128,22 @@ class Paced(Protocol):
     async def waiting(self, color: int) -> NDArray[np.int64]:
         """For each row, the wavelets of that color that wait at its west edge."""
 
-    async def refuse(self, rows: Mask) -> None:
+    async def set_backpressure(self, rows: Mask) -> None:
         """From now on, the west edges of just these rows have no room for replies."""
 
 
 @runtime_checkable
-class Transparent(Protocol):
+class MeshMonitor(Protocol):
     """A back end that can see what its programs do, without disturbing them."""
 
     async def positions(self) -> NDArray[Any]:
         """Each PE's `POSITION`, as [y, x]. It may be asked even after a call was interrupted."""
 
-    async def forbid(self, mask: Mask, addresses: NDArray[np.intp]) -> None:
-        """Have `trespasses` tell when the program of one of those PEs writes one of those bytes."""
+    async def set_watchpoints(self, mask: Mask, addresses: NDArray[np.intp]) -> None:
+        """Note a hit whenever the program of one of those PEs writes one of those bytes."""
 
-    async def trespasses(self) -> NDArray[Any]:
-        """Each `TRESPASS` since the last call, and perhaps earlier ones again."""
+    async def watchpoint_hits(self) -> NDArray[Any]:
+        """Each `WATCHPOINT_HIT` since the last call, and perhaps earlier ones again."""
 
 
 @runtime_checkable

@@ -3,7 +3,7 @@
 
 #include "memory.h"
 #include "ports.h"
-#include "witness.h"  // the harness's own
+#include "monitor.h"  // the harness's own
 
 using Faces = std::array<Face, SIDES>;  // what a tile shows each neighbour
 
@@ -33,7 +33,7 @@ public:
         own.cycle = cycle;
         own.hold = hold;
         own.step();
-        witness.look(own);
+        monitor.look(own);
         own.show();
         for_each_bank(own, [this](unsigned bank, auto row, auto mask, auto& in, auto& out) {
             serve((size_t(row) * BANKS + bank) * WORD_BYTES, mask, &in, &out);
@@ -51,7 +51,7 @@ public:
     }
 
     alignas(Cell) uint8_t bytes[sizeof(Cell)] = {};
-    Witness witness;
+    Monitor monitor;
     Memory<SRAM_BYTES> memory;
 
 private:

@@ -11,7 +11,7 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.hdl.wse.mesh import MeshManifest
 
 
-class BackDoor:
+class Backdoor:
     """One PE's banks as a run of bytes."""
 
     def __init__(self, dut: Any, arch: Arch, manifest: MeshManifest, x: int, y: int) -> None:
@@ -46,9 +46,9 @@ class BackDoor:
         return range(first, -(-(address + size) // self._word_bytes)), skipped
 
     def _shares(self, span: range) -> Iterator[tuple[MemoryProbe, range, slice]]:
-        """For each bank, its rows within `span` and their places there."""
+        """For each bank, its rows within `span` and their indices there."""
         count = len(self._banks)
-        for place, word in enumerate(span[:count]):
-            share = slice(place, None, count)
+        for index, word in enumerate(span[:count]):
+            share = slice(index, None, count)
             row, bank = divmod(word, count)
             yield self._banks[bank], range(row, row + len(span[share])), share

@@ -85,7 +85,7 @@ class EdgeInputs:
 
 
 class EdgeOutputs:
-    """Receivers that have room, unless they `refuse`."""
+    """Receivers that have room, unless they apply backpressure."""
 
     def __init__(self, dut: Any, manifest: MeshManifest, colors: int) -> None:
         self._leaving = Pin(dut, "leaving")
@@ -103,7 +103,7 @@ class EdgeOutputs:
         for _, pin in self._rooms:
             pin.drive(self._all)
 
-    def refuse(self, rows: Mask, color: int) -> None:
+    def set_backpressure(self, rows: Mask, color: int) -> None:
         """Have no room for a color at the west end of just those rows."""
         for edge, pin in self._rooms:
             if edge.side == WEST:

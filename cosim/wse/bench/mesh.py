@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from waferlab.cosim.rtl.signals import Pin, read_signal
 from waferlab.cosim.run.options import Observer
 from waferlab.cosim.wse.backend import Bytes, Edge, Status, Until, Words, check_rectangle
-from waferlab.cosim.wse.bench.backdoor import BackDoor
+from waferlab.cosim.wse.bench.backdoor import Backdoor
 from waferlab.cosim.wse.bench.edges import EdgeInputs, EdgeOutputs, set_bits
 from waferlab.cosim.wse.lockstep import Lockstep
 from waferlab.cosim.wse.model.mesh import Mesh
@@ -60,7 +60,7 @@ class MeshBench:
         self._traces = [(pe, Pin(dut, manifest.trace(*pe))) for pe in manifest.pes]
         self._inputs = EdgeInputs(dut, manifest, arch.colors)
         self._outputs = EdgeOutputs(dut, manifest, arch.colors)
-        self._doors: dict[tuple[int, int], BackDoor] = {}
+        self._backdoors: dict[tuple[int, int], Backdoor] = {}
         self._half_cycle = Timer(_HALF_CYCLE_PS, "ps")
         self._late_ps = 0
         self._started = self._held = False
@@ -86,8 +86,8 @@ class MeshBench:
         rows = range(self._manifest.height)
         return np.array([self._inputs.waiting(Edge(0, y, WEST), color) for y in rows], np.int64)
 
-    async def refuse(self, rows: Mask) -> None:
-        self._outputs.refuse(rows, self._arch.reply_color)
+    async def set_backpressure(self, rows: Mask) -> None:
+        self._outputs.set_backpressure(rows, self._arch.reply_color)
 
     async def run(self, cycles: int, until: Until) -> Status:
         await self._settle()
@@ -117,18 +117,18 @@ class MeshBench:
         )
 
     async def poke(self, x: int, y: int, address: int, data: Bytes) -> None:
-        for place, pe, door in await self._open_doors(x, y, address, data.shape):
-            door.write(address, data[place])
+        for index, pe, backdoor in await self._backdoors_in(x, y, address, data.shape):
+            backdoor.write(address, data[index])
             if self._lockstep:
-                self._lockstep.poke(*pe, address, data[place])
+                self._lockstep.poke(*pe, address, data[index])
 
     async def peek(self, x: int, y: int, address: int, shape: tuple[int, int, int]) -> Bytes:
-        doors = await self._open_doors(x, y, address, shape)
+        backdoors = await self._backdoors_in(x, y, address, shape)
         data = np.empty(shape, np.uint8)
-        for place, pe, door in doors:
-            data[place] = door.read(address, shape[2])
+        for index, pe, backdoor in backdoors:
+            data[index] = backdoor.read(address, shape[2])
             if self._lockstep:
-                self._lockstep.check_memory(self._cycle, *pe, address, data[place])
+                self._lockstep.check_memory(self._cycle, *pe, address, data[index])
         return data
 
     async def signal(self, path: str) -> int:
@@ -140,18 +140,18 @@ class MeshBench:
         assert self._lockstep
         return action(self._lockstep.mesh)
 
-    async def _open_doors(
+    async def _backdoors_in(
         self, x: int, y: int, address: int, shape: tuple[int, ...]
-    ) -> list[tuple[tuple[int, int], tuple[int, int], BackDoor]]:
-        """For each PE of a rectangle: its (row, column) there, its (x, y), and its door."""
+    ) -> list[tuple[tuple[int, int], tuple[int, int], Backdoor]]:
+        """For each PE of a rectangle: its (row, column) there, its (x, y), and its backdoor."""
         mesh, (rows, columns, _) = self._manifest, shape
         check_rectangle(self._arch, (mesh.width, mesh.height), x, y, address, shape)
         await self._start()
         pes = {(dy, dx): (x + dx, y + dy) for dy in range(rows) for dx in range(columns)}
-        for pe in set(pes.values()) - self._doors.keys():
+        for pe in set(pes.values()) - self._backdoors.keys():
             column = int(self._repair.columns[pe[::-1]]) if self._repair else pe[0]
-            self._doors[pe] = BackDoor(self._dut, self._arch, mesh, column, pe[1])
-        return [(place, pe, self._doors[pe]) for place, pe in pes.items()]
+            self._backdoors[pe] = Backdoor(self._dut, self._arch, mesh, column, pe[1])
+        return [(index, pe, self._backdoors[pe]) for index, pe in pes.items()]
 
     def _check(self, awake: int) -> None:
         traces = {pe: pin.read() for pe, pin in map(self._traces.__getitem__, set_bits(awake))}

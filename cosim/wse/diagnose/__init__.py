@@ -2,16 +2,16 @@
 
 from waferlab.cosim.wse.diagnose.faults import fault
 from waferlab.cosim.wse.diagnose.leftovers import leftovers
+from waferlab.cosim.wse.diagnose.positions import describe_positions
 from waferlab.cosim.wse.diagnose.spins import cycle_limit, endless
 from waferlab.cosim.wse.diagnose.stalls import Stream, stall
-from waferlab.cosim.wse.diagnose.whereabouts import whereabouts
 
 __all__ = [
     "Stream",
     "cycle_limit",
+    "describe_positions",
     "endless",
     "fault",
     "leftovers",
     "stall",
-    "whereabouts",
 ]

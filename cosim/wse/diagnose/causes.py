@@ -113,7 +113,7 @@ class Causes:
         sent = next((each for each in snapshot.operations(pe) if each.colors.dest == color), None)
         others = [each for each in task_waits(snapshot, pe) if each != waiter]
         expects = waiter and isinstance(waiter.who, Operation) and waiter.who
-        if expects and expects.places.endless:  # like a data task, it may be waiting for nothing
+        if expects and expects.queues.endless:  # like a data task, it may be waiting for nothing
             expects = None
         if not sent:
             if others:
@@ -136,7 +136,7 @@ class Causes:
         if step := _first(waits, self._blocked(pe, color), self._blocked(pe)):
             return step
         read = next((each for each in snapshot.operations(pe) if color in each.reads), None)
-        if not read or read.places.endless:
+        if not read or read.queues.endless:
             return Cause(LIKELY, pe, f"color {color} has unread wavelets, and nothing reads it")
         count = read.wavelets(color, read.length - read.left)
         text = f"it last read {_wavelets(count)} of color {color}, and more have come"

@@ -33,8 +33,8 @@ _CAUSES = {
 
 
 async def fault(link: HostLink) -> Faulted:
-    await link.wait_for_door()
-    async with link.unseen():
+    await link.wait_for_backdoor()
+    async with link.zero_time():
         causes = (await link.read_register(link.program.select(None), FAULT_CAUSE))[..., 0]
         halted = causes != Fault.NONE
         rest = [await link.read_register(halted, each) for each in (FAULT_PC, FAULT_DETAIL)]

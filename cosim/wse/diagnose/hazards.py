@@ -7,7 +7,7 @@ import numpy as np
 
 from waferlab.cosim.wse.backend import Backend, HasModel
 from waferlab.cosim.wse.diagnose.findings import Findings
-from waferlab.cosim.wse.diagnose.monitor import Trespasses
+from waferlab.cosim.wse.diagnose.monitor import Watchpoints
 from waferlab.cosim.wse.model.mesh import Mesh
 from waferlab.cosim.wse.model.operands import InMemory
 from waferlab.cosim.wse.model.thread import Thread
@@ -19,7 +19,7 @@ from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.registers import TASK_ENTRY
 
 
-class _Hazards(Trespasses):
+class _Hazards(Watchpoints):
     def __init__(self, tile: Tile, names: Names) -> None:
         super().__init__()
         self._tile, self._names = tile, names

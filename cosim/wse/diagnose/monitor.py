@@ -7,7 +7,14 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from waferlab.cosim.wse.backend import NOWHERE, POSITION, TRESPASS, Backend, HasModel, Transparent
+from waferlab.cosim.wse.backend import (
+    NOWHERE,
+    POSITION,
+    WATCHPOINT_HIT,
+    Backend,
+    HasModel,
+    MeshMonitor,
+)
 from waferlab.cosim.wse.model.memory import ADDRESS_MASK
 from waferlab.cosim.wse.model.mesh import Mesh
 from waferlab.cosim.wse.model.monitor import TileMonitor
@@ -18,24 +25,24 @@ from waferlab.firmware.errors import RunError
 from waferlab.firmware.grid import Mask
 
 
-def witness(backend: Backend) -> Transparent | None:
+def monitor_of(backend: Backend) -> MeshMonitor | None:
     """The back end itself, or else its model. A board has neither, nor has cocotb on its own."""
-    if isinstance(backend, Transparent):
+    if isinstance(backend, MeshMonitor):
         return backend
     has_model = not backend.timed or getattr(backend, "in_lockstep", False)
-    return _ByModel(cast(HasModel, backend)) if has_model else None
+    return _ModelMonitor(cast(HasModel, backend)) if has_model else None
 
 
-class Trespasses(TileMonitor):
-    """Notes a tile's writes to the `forbidden` addresses, which are in order."""
+class Watchpoints(TileMonitor):
+    """Notes a tile's writes to the watched `addresses`, which are in order."""
 
     def __init__(self) -> None:
-        self.forbidden: list[int] = []
-        self.writes: dict[tuple[int, int], None] = {}  # the pc and the address
+        self.addresses: list[int] = []
+        self.hits: dict[tuple[int, int], None] = {}  # the pc and the address
 
     def stored(self, address: int, size: int) -> None:
         if (found := self._first_within(address, address + size)) is not None:
-            self.writes[self.pc, found] = None
+            self.hits[self.pc, found] = None
 
     def before_beat(self, thread: Thread, elements: int) -> None:
         super().before_beat(thread, elements)
@@ -48,13 +55,13 @@ class Trespasses(TileMonitor):
                         self.stored(first + element * pitch & ADDRESS_MASK, size)
 
     def _first_within(self, start: int, stop: int) -> int | None:
-        at = bisect_left(self.forbidden, start)
+        at = bisect_left(self.addresses, start)
         return (
-            self.forbidden[at] if at < len(self.forbidden) and self.forbidden[at] < stop else None
+            self.addresses[at] if at < len(self.addresses) and self.addresses[at] < stop else None
         )
 
 
-class _ByModel:
+class _ModelMonitor:
     def __init__(self, backend: HasModel) -> None:
         self._backend = backend
         self._positions: NDArray[Any] | None = None
@@ -69,11 +76,11 @@ class _ByModel:
             return self._positions
         return cast(NDArray[Any], found)
 
-    async def forbid(self, mask: Mask, addresses: NDArray[np.intp]) -> None:
-        await self._backend.on_model(partial(_forbid, mask, sorted(addresses.tolist())))
+    async def set_watchpoints(self, mask: Mask, addresses: NDArray[np.intp]) -> None:
+        await self._backend.on_model(partial(_set_watchpoints, mask, sorted(addresses.tolist())))
 
-    async def trespasses(self) -> NDArray[Any]:
-        return np.array(await self._backend.on_model(_trespasses), TRESPASS)
+    async def watchpoint_hits(self) -> NDArray[Any]:
+        return np.array(await self._backend.on_model(_watchpoint_hits), WATCHPOINT_HIT)
 
 
 def _positions(mesh: Mesh) -> NDArray[Any]:
@@ -94,19 +101,19 @@ def _position(tile: Tile) -> tuple[int, int, bool, bool]:
     return pc, live[min(live)].pc if live else NOWHERE, working, tile.tasks.busy
 
 
-def _forbid(mask: Mask, addresses: list[int], mesh: Mesh) -> None:
+def _set_watchpoints(mask: Mask, addresses: list[int], mesh: Mesh) -> None:
     for y, x in np.argwhere(mask).tolist():
         tile = mesh.tiles[x, y]
         if tile.monitor is None:
-            tile.attach(Trespasses())
-        if isinstance(tile.monitor, Trespasses):
-            tile.monitor.forbidden = addresses
+            tile.attach(Watchpoints())
+        if isinstance(tile.monitor, Watchpoints):
+            tile.monitor.addresses = addresses
 
 
-def _trespasses(mesh: Mesh) -> list[tuple[int, int, int, int]]:
+def _watchpoint_hits(mesh: Mesh) -> list[tuple[int, int, int, int]]:
     found = []
     for pe, tile in mesh.tiles.items():
-        if isinstance(tile.monitor, Trespasses):
-            found += [(*pe, *each) for each in tile.monitor.writes]
-            tile.monitor.writes.clear()
+        if isinstance(tile.monitor, Watchpoints):
+            found += [(*pe, *each) for each in tile.monitor.hits]
+            tile.monitor.hits.clear()
     return found

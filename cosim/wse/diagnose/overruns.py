@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from waferlab.cosim.wse.backend import Transparent
+from waferlab.cosim.wse.backend import MeshMonitor
 from waferlab.firmware.grid import Indices, Mask, describe
 from waferlab.firmware.image import Image
 from waferlab.firmware.wse.labels import SPARE_BYTES, SPARE_NOTE
@@ -18,14 +18,14 @@ MOST_WARNINGS = 20
 class Overruns:
     """Each line of a program is warned once of each array."""
 
-    def __init__(self, program: Program, witness: Transparent | None) -> None:
+    def __init__(self, program: Program, monitor: MeshMonitor | None) -> None:
         self._program, self._names = program, ProgramNames(program)
         has_spare = any(SPARE_NOTE in image.notes for image in program.images)
-        self._witness = witness if has_spare else None
+        self._monitor = monitor if has_spare else None
         self._told: set[tuple[str, str]] = set()
 
     async def watch(self) -> None:
-        if not self._witness:
+        if not self._monitor:
             return
         images = self._program.images
         alike = {image.notes[SPARE_NOTE]: image for image in images if SPARE_NOTE in image.notes}
@@ -35,11 +35,11 @@ class Overruns:
         )
         for number, image in enumerate(alike.values(), 1):
             addresses = array_ends(image)[:, np.newaxis] + np.arange(SPARE_BYTES)
-            await self._witness.forbid(kinds == number, addresses.ravel())
+            await self._monitor.set_watchpoints(kinds == number, addresses.ravel())
 
     async def warnings(self) -> list[str]:
         """Of those since the last call."""
-        found = await self._witness.trespasses() if self._witness else ()
+        found = await self._monitor.watchpoint_hits() if self._monitor else ()
         if not len(found):
             return []
         assert isinstance(found, np.ndarray)
@@ -51,14 +51,14 @@ class Overruns:
         for number, key in enumerate(distinct.tolist()):
             names = self._names.of_image[key >> 32]
             name, detail = _array(names, key >> 16 & 0xFFFF)
-            place = name, names.at(key & 0xFFFF)
-            if place not in self._told and len(self._told | details.keys()) < MOST_WARNINGS:
-                details.setdefault(place, detail)
-                masks[place][found["y"][kinds == number], found["x"][kinds == number]] = True
+            site = name, names.at(key & 0xFFFF)
+            if site not in self._told and len(self._told | details.keys()) < MOST_WARNINGS:
+                details.setdefault(site, detail)
+                masks[site][found["y"][kinds == number], found["x"][kinds == number]] = True
         self._told |= masks.keys()
         return [
-            f"{describe(mask)}: a write overruns {details[place]}{place[1]}"
-            for place, mask in masks.items()
+            f"{describe(mask)}: a write overruns {details[site]}{site[1]}"
+            for site, mask in masks.items()
         ]
 
 

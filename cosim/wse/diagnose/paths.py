@@ -1,6 +1,7 @@
 """Following a color through the routers, to a ramp or to where its route breaks."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +11,9 @@ from waferlab.cosim.wse.diagnose.waits import CERTAIN, LIKELY, POSSIBLE, Cause
 from waferlab.firmware.grid import PE
 from waferlab.firmware.wse.fabric import (
     COMPASS,
-    EAST,
     MESSAGE_COLORS,
     RAMP,
     ROUTE,
-    WEST,
     Direction,
     directions_in,
 )
@@ -42,6 +41,7 @@ class Paths:
         self._snapshot, self._routing, self._positions = snapshot, routing, positions
         self._program = snapshot.program
         self._fed = {color: self._program.streams_in(color) for color in routing.colors}
+        self._swapping = cache(routing.swaps)
         self._sources: dict[Hop, End] = {}
         self._obstacles: dict[Hop, End] = {}
 
@@ -185,12 +185,7 @@ class Paths:
         return directions_in(getattr(self._route(hop), which))
 
     def _swaps(self, hop: Hop, side: Direction) -> bool:
-        if hop.color | 1 >= self._program.arch.program_colors:
-            return False
-        route = self._route(hop)
-        if side is RAMP:
-            return bool(route.swap_ew and route.swap_ns)
-        return bool(route.swap_ew if side in (EAST, WEST) else route.swap_ns)
+        return bool(self._swapping(hop.color, side)[hop.pe[::-1]])
 
     def _beside(self, pe: PE, side: Direction) -> PE | None:
         x, y = pe[0] + side.step[0], pe[1] + side.step[1]

@@ -27,7 +27,7 @@ class Operation(NamedTuple):
     length: int
     pc: int
     colors: Any  # as THREAD_CHANNELS
-    places: Any  # as THREAD_PLACES
+    queues: Any  # as THREAD_PLACES
     left: int
 
     @property
@@ -36,7 +36,7 @@ class Operation(NamedTuple):
 
     def wavelets(self, color: int, elements: int) -> int:
         """How many of a color's wavelets carry so many elements."""
-        is_packed = self.places.packed >> self.colors.index(color) & 1
+        is_packed = self.queues.packed >> self.colors.index(color) & 1
         return -(-elements // 2) if is_packed else elements
 
 
@@ -113,10 +113,10 @@ class Snapshot:
                 length,
                 pc,
                 reg.THREAD_CHANNELS.unpack(colors),
-                reg.THREAD_PLACES.unpack(places),
+                reg.THREAD_PLACES.unpack(queues),
                 left,
             )
-            for thread, (length, pc, colors, places, left) in reversed([*enumerate(rows)])
+            for thread, (length, pc, colors, queues, left) in reversed([*enumerate(rows)])
             if length
         ]
 

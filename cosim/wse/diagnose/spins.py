@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.cosim.run.failures import CycleLimit, Endless
-from waferlab.cosim.wse.backend import Transparent, Until
+from waferlab.cosim.wse.backend import MeshMonitor, Until
 from waferlab.cosim.wse.diagnose.findings import Findings
+from waferlab.cosim.wse.diagnose.positions import describe_positions
 from waferlab.cosim.wse.diagnose.snapshot import Snapshot
 from waferlab.cosim.wse.diagnose.states import states
-from waferlab.cosim.wse.diagnose.whereabouts import whereabouts
 from waferlab.cosim.wse.link.link import LARGE_MESH, HostLink
 from waferlab.firmware.grid import PE, Mask
 from waferlab.firmware.image import SourceLine
@@ -31,9 +31,9 @@ async def cycle_limit(link: HostLink, awaited: str, limit: int) -> CycleLimit:
     return CycleLimit("\n".join([headline, *await _spins_and_waits(link)]))
 
 
-async def endless(link: HostLink, awaited: str, proof: str, witness: Transparent | None) -> Endless:
-    if witness and link.program.image_index.size >= LARGE_MESH:
-        lines = whereabouts(link.program, await witness.positions())
+async def endless(link: HostLink, awaited: str, proof: str, monitor: MeshMonitor | None) -> Endless:
+    if monitor and link.program.image_index.size >= LARGE_MESH:
+        lines = describe_positions(link.program, await monitor.positions())
     else:
         lines = await _spins_and_waits(link)
     headline = f"the program can never finish: {proof}, and the host waits for {awaited}"

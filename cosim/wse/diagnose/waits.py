@@ -45,13 +45,13 @@ def thread_waits(snapshot: Snapshot, pe: PE) -> list[Wait]:
 
 
 def _wait_of(snapshot: Snapshot, pe: PE, operation: Operation) -> Wait | None:
-    sent, places = operation.colors.dest, operation.places
+    sent, queues = operation.colors.dest, operation.queues
     needs = [
         (has(snapshot.blocked_threads, pe, operation.thread), Need.UNBLOCKING, operation.thread),
         *((not has(snapshot.unread, pe, color), Need.WAVELET, color) for color in operation.reads),
         (sent != NO_COLOR and has(snapshot.held, pe, sent), Need.ROOM, sent),
-        (places.src1_is_fifo, Need.ELEMENT, places.src1),
-        (places.dest_is_fifo, Need.SPACE, places.dest),
+        (queues.src1_is_fifo, Need.ELEMENT, queues.src1),
+        (queues.dest_is_fifo, Need.SPACE, queues.dest),
         (sent != NO_COLOR, Need.ROOM, sent),  # its queue has yet to drain of another color
     ]
     return next((Wait(pe, operation, need, which) for lacks, need, which in needs if lacks), None)
@@ -106,13 +106,13 @@ def in_words(snapshot: Snapshot, wait: Wait, lefts: tuple[int, int] | None = Non
     else:
         counts = [who.wavelets(number, each) for each in counts]
         receives = need is Need.WAVELET
-        queue = _input_queue(snapshot, wait) if receives else f" (output queue {who.places.dest})"
+        queue = _input_queue(snapshot, wait) if receives else f" (output queue {who.queues.dest})"
         what, unit = f"color {number}{queue}", "wavelets seen" if receives else "wavelets sent"
     done = " to ".join(f"{each:,}" for each in dict.fromkeys(counts[:-1]))
     progress = f"{done} of {counts[-1]:,} {unit}"
     if who.length == _MOST_COUNTED:
         progress = f"it has {_MOST_COUNTED:,} or more elements in all"
-    if who.places.endless:
+    if who.queues.endless:
         progress = "its extent is endless"
     return f"{name} waits to {need.value} {what}: {progress}{snapshot.names[pe].at(who.pc)}"
 

@@ -1,4 +1,4 @@
-"""Back-door copies to and from any set of PEs, in few calls of bounded size."""
+"""Backdoor copies to and from any set of PEs, in few calls of bounded size."""
 
 from collections.abc import Iterator
 

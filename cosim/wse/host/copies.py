@@ -2,7 +2,7 @@
 
 A timed copy is one unbroken run of words down each row's link, which the channels start. On a
 sleeping mesh, a row is then done a fixed time after its last word. So once the RTL has shown that
-time, the data can go by the back door, and the clock advance by just what the fabric would take.
+time, the data can go by the backdoor, and the clock advance by just what the fabric would take.
 """
 
 from collections import defaultdict
@@ -46,7 +46,7 @@ class Copier:
         A changed tile may not take a word in every cycle. Its copies then always cross the fabric.
         """
         link, shape = self._link, self._link.program.image_index.shape
-        if not (self._back_door and self._channels.is_paced and link.still):
+        if not (self._back_door and self._channels.has_clock and link.quiescent):
             return
         frame, at_once = Frame(Rect(0, 0, shape[1]), shape), np.zeros(shape[0], np.int64)
         found = []
@@ -67,7 +67,7 @@ class Copier:
     async def write(self, frame: Frame, places: Places, data: Bytes, *, halves: bool) -> None:
         """Take the cycles that it must. With `halves`, each word carries one halfword."""
         link = self._link
-        if not (self._channels.is_paced and places and data.size):
+        if not (self._channels.has_clock and places and data.size):
             return await self.put(frame, places, data, timed=link.backend.timed)
         copy = _Write(frame, places, data, halves=halves)
         starts = self._channels.plan_in(copy.words, alike=repeats_along(data, 0))
@@ -79,7 +79,7 @@ class Copier:
     async def read(self, frame: Frame, places: Places, data: Bytes) -> None:
         """Likewise."""
         link, channels = self._link, self._channels
-        if not (channels.is_paced and places and data.size):
+        if not (channels.has_clock and places and data.size):
             return await self.get(frame, places, data, timed=link.backend.timed)
         copy, since = _Read(frame, places, data), channels.clock
         starts = channels.plan_out(copy.replies)
@@ -96,7 +96,7 @@ class Copier:
         link = self._link
 
         async def by_fabric(mask: Mask, address: int) -> None:
-            async with link.unseen():
+            async with link.zero_time():
                 await link.write_bytes(mask, address, frame.pick(data, mask))
                 await link.flush(mask)
 
@@ -123,13 +123,13 @@ class Copier:
         for place, mask in places if data.size else ():
             if timed:
                 link.wake()
-            if self._back_door and link.still and has_back_door(place):
+            if self._back_door and link.quiescent and has_back_door(place):
                 await by_door(link, frame, mask, place.address, data)
             else:
                 await by_fabric(mask, place.address)
 
     def _shortcut(self, places: Places) -> _Overheads | None:
-        is_open = self._link.still and all(has_back_door(place) for place, _ in places)
+        is_open = self._link.quiescent and all(has_back_door(place) for place, _ in places)
         return self._overheads if is_open else None
 
 
@@ -154,7 +154,7 @@ class _Write:
 
     async def cross(self, link: HostLink, starts: Counts) -> None:
         rows: dict[int, list[Words]] = defaultdict(list)
-        reached, was_still = ~link.program.select(None), link.still
+        reached, was_quiescent = ~link.program.select(None), link.quiescent
         for place, mask in self._places:
             y, first, last = spans = self._spans(place, mask)
             address, data = await link.widened(
@@ -164,7 +164,7 @@ class _Write:
                 rows[row].append(words)
             reached[y, last] = True
         await _send_in_turn(link, {y: np.hstack(each) for y, each in rows.items()}, starts)
-        await link.flush(reached, expects_sleep=was_still)
+        await link.flush(reached, expects_sleep=was_quiescent)
 
 
 class _Read:
@@ -184,13 +184,13 @@ class _Read:
         addresses = np.full(link.program.image_index.shape, -1, np.int32)
         for place, mask in self._places:
             addresses[mask] = place.address - place.address % 2
-        asked, was_still = addresses >= 0, link.still
+        asked, was_quiescent = addresses >= 0, link.quiescent
         await _send_in_turn(link, dict(spaced_reads(addresses, self._count)), starts)
         found = (await link.answers(asked, self._count)).view(np.uint8)
         last = np.zeros_like(asked)
         last[asked.any(axis=1), -1] = True
         await link.answers(last, 1)
-        if was_still:
+        if was_quiescent:
             await link.settle()
         for place, mask in self._places:
             skip = place.address % 2

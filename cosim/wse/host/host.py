@@ -11,13 +11,13 @@ from waferlab.cosim.run import messages
 from waferlab.cosim.run.limits import MAX_CYCLES
 from waferlab.cosim.wse import diagnose
 from waferlab.cosim.wse.backend import Backend, Edge, Until
-from waferlab.cosim.wse.diagnose.monitor import witness
+from waferlab.cosim.wse.diagnose.monitor import monitor_of
 from waferlab.cosim.wse.diagnose.overruns import Overruns
 from waferlab.cosim.wse.host import addresses
 from waferlab.cosim.wse.host.addresses import Target
 from waferlab.cosim.wse.host.arrays import Frame, check_count, element_type
-from waferlab.cosim.wse.host.busy_reads import BusyReads
 from waferlab.cosim.wse.host.copies import Copier
+from waferlab.cosim.wse.host.read_races import ReadRaces
 from waferlab.cosim.wse.host.waits import Waits, Watcher
 from waferlab.cosim.wse.link import counters
 from waferlab.cosim.wse.link.link import HostLink, Progress
@@ -59,10 +59,10 @@ class Host:
         self.program, self.backend = program, backend
         self.back_door, self._warn = back_door, warn
         self._link = link = HostLink(program, backend, progress, back_door, host_io)
-        self._copier, self._witness = Copier(link, back_door), witness(backend)
-        self._overruns = Overruns(program, self._witness if warn else None)
-        self._busy_reads = BusyReads(link, self._witness, self._copier.get)
-        self._waits = Waits(link, self._witness, max_cycles, self._check_overruns)
+        self._copier, self._monitor = Copier(link, back_door), monitor_of(backend)
+        self._overruns = Overruns(program, self._monitor if warn else None)
+        self._read_races = ReadRaces(link, self._monitor, self._copier.get)
+        self._waits = Waits(link, self._monitor, max_cycles, self._check_overruns)
         self._launched: str | None = None  # the function that has yet to be seen to finish
         self._loaded_at = self._launched_at = 0  # in busy cycles
 
@@ -169,7 +169,7 @@ class Host:
         data, link = np.zeros((*frame.shape, length), np.uint8), self._link
         may_race, was_asleep = (
             (wait if warn is None else warn) and not self._waits.failed,
-            link.still,
+            link.quiescent,
         )
         with link.doing(f"reading {addresses.label(symbol)}"):
             if timed and not self._waits.failed:
@@ -178,7 +178,7 @@ class Host:
             else:
                 await self._copier.get(frame, places, data)
             if may_race and self._warn and places and length:
-                await self._busy_reads.check(frame, places, data, was_asleep=was_asleep)
+                await self._read_races.check(frame, places, data, was_asleep=was_asleep)
         return data.view(element)
 
     async def launch(
@@ -221,7 +221,7 @@ class Host:
 
     async def run_to_sleep(self) -> bool:
         return await self._waits.run(
-            lambda: None if self._link.still else Until(),
+            lambda: None if self._link.quiescent else Until(),
             lambda: "the mesh to fall asleep",
             may_sleep=True,
         )
@@ -242,7 +242,7 @@ class Host:
         if not self._waits.failed:
             await self._waits.raise_fault()
         if asleep:
-            await self._busy_reads.resolve()
+            await self._read_races.resolve()
         return asleep
 
     async def run_ahead(self) -> None:
@@ -352,23 +352,23 @@ class Host:
     async def resolve_reads(self) -> None:
         """Give PEs that the host read while others worked a last chance to change that data."""
         for _ in range(_LAST_CHANCES):
-            if self._busy_reads.doubts and not self._waits.failed:
+            if self._read_races.suspects and not self._waits.failed:
                 await self.settle()
         await self._judge_reads()
 
     def tell_races(self) -> None:
         """Give the warnings that were held back in case the host was polling."""
-        self._tell(self._busy_reads.warnings())
+        self._tell(self._read_races.warnings())
 
     async def whereabouts(self) -> list[str]:
         """Where each PE is now, if the back end can show that without being run."""
-        if not self._witness:
+        if not self._monitor:
             return []
-        return diagnose.whereabouts(self.program, await self._witness.positions())
+        return diagnose.describe_positions(self.program, await self._monitor.positions())
 
     async def leftovers(self) -> list[str]:
         """Warnings of wavelets that were never read."""
-        async with self._link.unseen():
+        async with self._link.zero_time():
             return (await diagnose.leftovers(self._link)).lines()
 
     @property
@@ -378,7 +378,7 @@ class Host:
 
     @property
     def asleep(self) -> bool:
-        return self._link.still
+        return self._link.quiescent
 
     def _cycles_since(self, start: int) -> int | None:
         return self._link.status.busy_cycles - start if self.backend.timed else None
@@ -391,7 +391,7 @@ class Host:
 
     async def _judge_reads(self) -> None:
         """Before the host does something that may change what it has read."""
-        await self._busy_reads.resolve()
+        await self._read_races.resolve()
         self.tell_races()
 
     async def _check_overruns(self) -> None:

@@ -5,8 +5,8 @@ import functools
 from collections.abc import Awaitable, Callable
 
 from waferlab.cosim.wse import diagnose
-from waferlab.cosim.wse.backend import Transparent, Until
-from waferlab.cosim.wse.diagnose.endless import Prover
+from waferlab.cosim.wse.backend import MeshMonitor, Until
+from waferlab.cosim.wse.diagnose.livelock import LivelockDetector
 from waferlab.cosim.wse.link.link import HostLink
 from waferlab.firmware.errors import RunError
 
@@ -29,11 +29,11 @@ class Waits:
     def __init__(
         self,
         link: HostLink,
-        witness: Transparent | None,
+        monitor: MeshMonitor | None,
         max_cycles: int | None,
         meanwhile: Callable[[], Awaitable[None]],
     ) -> None:
-        self._link, self._witness, self._meanwhile = link, witness, meanwhile
+        self._link, self._monitor, self._meanwhile = link, monitor, meanwhile
         self._max_cycles = max_cycles
         self.watcher: Watcher | None = None
         self.failed = False  # so that copies after a failure show the state that it left
@@ -54,7 +54,10 @@ class Waits:
         `may_sleep`, the answer False.
         """
         link, limit, start = self._link, self._max_cycles, self._link.status.cycle
-        prover, watch_at = Prover(link, self._witness, for_launch=for_launch), start + WATCH_CYCLES
+        livelock, watch_at = (
+            LivelockDetector(link, self._monitor, for_launch=for_launch),
+            start + WATCH_CYCLES,
+        )
         news = f", waiting for {awaited()}" if for_launch else ""
         report: Report | None = None
         while until := pending():
@@ -63,7 +66,9 @@ class Waits:
                     return False
                 raise await self._failure(report, awaited())
             # A watcher's copies take time, so its turns must not depend on the back end's slices.
-            end = min(watch_at if self.watcher else prover.due, start + limit if limit else 1 << 62)
+            end = min(
+                watch_at if self.watcher else livelock.due, start + limit if limit else 1 << 62
+            )
             status = await link.run(min(end - link.status.cycle, _LONGEST_RUN), until, news)
             may_look, undisturbed = not self.watcher, True
             if self.watcher and not status.asleep and status.cycle >= watch_at:
@@ -77,10 +82,10 @@ class Waits:
                 report = functools.partial(diagnose.stall, stream=stream())
             elif limit and status.cycle - start >= limit:
                 report = functools.partial(diagnose.cycle_limit, limit=limit)
-            elif may_look and status.cycle >= prover.due:
-                proof = await prover.look(watched=bool(self.watcher), undisturbed=undisturbed)
+            elif may_look and status.cycle >= livelock.due:
+                proof = await livelock.look(watched=bool(self.watcher), undisturbed=undisturbed)
                 if proof:
-                    report = functools.partial(diagnose.endless, proof=proof, witness=self._witness)
+                    report = functools.partial(diagnose.endless, proof=proof, monitor=self._monitor)
         self.failed = False
         return True
 
@@ -94,5 +99,5 @@ class Waits:
     async def _failure(self, report: Report, awaited: str) -> RunError:
         self.failed = True
         with self._link.doing("finding why the program did not finish"):
-            async with self._link.unseen():
+            async with self._link.zero_time():
                 return await report(self._link, awaited)

@@ -12,7 +12,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from waferlab.cosim.wse.backend import Backend, Edge, Paced, Status, Until, Words
+from waferlab.cosim.wse.backend import Backend, Edge, HostClocked, Status, Until, Words
 from waferlab.cosim.wse.link.packets import count_streamed
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.fabric import WEST
@@ -51,8 +51,8 @@ class Channels:
                 f"there are 1 to {MAX_CHANNELS} channels, and no negative widths: {io}"
             )
         self._backend, self._arch, height = backend, program.arch, program.height
-        self.is_paced = isinstance(backend, Paced)
-        self._io = io if io and self.is_paced else HostIo(height)
+        self.has_clock = isinstance(backend, HostClocked)
+        self._io = io if io and self.has_clock else HostIo(height)
         count = self._io.channels
         tops = [-(-height * each // count) for each in range(count + 1)] if count < height else []
         self._shared = [_Channel(slice(*each)) for each in pairwise(tops)]
@@ -68,7 +68,7 @@ class Channels:
         self._queues: list[deque[Words]] = [deque() for _ in self._channel_of]
         self._queued = np.zeros(height, np.int64)
         self._is_new, self._feed_at = False, 0
-        self._refused = np.zeros(height, bool)
+        self._backpressure = np.zeros(height, bool)
         self._replies_until = 0
 
     @property
@@ -143,13 +143,13 @@ class Channels:
 
     async def hold(self, held: bool) -> None:
         """The channels stand still with the clock, and then keep no reply back."""
-        if held != self._held and self._refused.any():
-            await self._paced.refuse(self._refused & (not held))
+        if held != self._held and self._backpressure.any():
+            await self._clocked.set_backpressure(self._backpressure & (not held))
         self._held = held
         await self._backend.hold(held)
 
     async def idle(self, cycles: int) -> None:
-        await self._paced.idle(cycles)
+        await self._clocked.idle(cycles)
         self._cycle += cycles
         self.clock += 0 if self._held else cycles
 
@@ -165,7 +165,7 @@ class Channels:
         self._cycle, taken = status.cycle, await self._backend.take()
         if taken and self._streams_out:
             self._count(taken)
-        if pacing and status.asleep and (self._refused.any() or await self._can_feed()):
+        if pacing and status.asleep and (self._backpressure.any() or await self._can_feed()):
             rest = max(0, before + cycles - status.cycle)
             await self.idle(rest)
             busy_cycles = status.busy_cycles + rest * status.busy
@@ -175,13 +175,13 @@ class Channels:
         return status, taken
 
     @property
-    def _paced(self) -> Paced:
-        return cast(Paced, self._backend)
+    def _clocked(self) -> HostClocked:
+        return cast(HostClocked, self._backend)
 
     def _limits(self, cycles: int, until: Until) -> tuple[int, Until]:
         if self._queued.any():
             cycles, until = min(cycles, self._feed_at - self.clock), replace(until, sent=False)
-        if self._refused.any() or self.clock < self._replies_until:
+        if self._backpressure.any() or self.clock < self._replies_until:
             cycles = min(cycles, BURST - self.clock % BURST)
         elif self._streams_out:
             until = replace(until, received=1 if until.received is None else min(1, until.received))
@@ -190,7 +190,7 @@ class Channels:
     async def _room(self) -> Counts:
         """A row that does not read fills its buffer, and then gives up its turns."""
         capacity = BUFFER_WAVELETS * self._io.width_west_buf + 2 * BURST
-        return np.maximum(capacity - await self._paced.waiting(self._arch.stream_color), 0)
+        return np.maximum(capacity - await self._clocked.waiting(self._arch.stream_color), 0)
 
     async def _can_feed(self) -> bool:
         return bool(self._queued.any() and (await self._room())[self._queued > 0].any())
@@ -234,7 +234,7 @@ class Channels:
         """Time goes by whole bursts here, so that it does not depend on a back end's slices."""
         start = (self.clock - 1) // BURST * BURST
         self._replies_until = start + 2 * BURST
-        replies = np.zeros(len(self._refused), np.int64)
+        replies = np.zeros(len(self._backpressure), np.int64)
         for (edge, color), words in taken.items():
             if color == self._arch.reply_color:
                 replies[edge.y] += count_streamed(words)
@@ -244,12 +244,12 @@ class Channels:
         """Rows whose buffers are full find no room at their edge."""
         if self.clock % BURST or not self._streams_out:
             return
-        refused = np.zeros_like(self._refused)
+        backpressure = np.zeros_like(self._backpressure)
         capacity = BUFFER_WAVELETS * self._io.width_east_buf
         for channel in self._shared:
-            refused[channel.rows] = channel.out_free_at - self.clock > (
+            backpressure[channel.rows] = channel.out_free_at - self.clock > (
                 capacity * channel.height + BURST
             )
-        if (refused != self._refused).any():
-            self._refused = refused
-            await self._paced.refuse(refused)
+        if (backpressure != self._backpressure).any():
+            self._backpressure = backpressure
+            await self._clocked.set_backpressure(backpressure)

@@ -15,7 +15,7 @@ _NEAR_CARRY = 0x8000
 
 async def read_events(link: HostLink) -> dict[str, NDArray[np.uint32]]:
     """Each count as [y, x], by name."""
-    going = not link.still
+    going = not link.quiescent
     halves = await link.read_register(link.program.select(None), EVENTS)
     # A count that is still going may carry between the reads of its low half and its high half.
     unsure = (halves[..., ::2].max(axis=-1) >= _NEAR_CARRY) & going

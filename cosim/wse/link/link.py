@@ -7,7 +7,7 @@ from typing import Protocol, cast, runtime_checkable
 import numpy as np
 
 from waferlab.cosim.run.failures import Mismatch
-from waferlab.cosim.wse.backend import Backend, Bytes, Edge, RegisterDoor, Status, Until, Words
+from waferlab.cosim.wse.backend import Backend, Bytes, Edge, RegisterBackdoor, Status, Until, Words
 from waferlab.cosim.wse.link.channels import Channels
 from waferlab.cosim.wse.link.packets import (
     Halfwords,
@@ -38,7 +38,7 @@ CYCLES_PER_WORD = 16  # a host port's worst, when it must share the banks and th
 
 
 @runtime_checkable
-class SelfPaced(Protocol):
+class TimeSliced(Protocol):
     """A back end whose `run` returns by itself after a bounded amount of work."""
 
     evaluated: int  # tile-cycles so far
@@ -65,18 +65,20 @@ class HostLink:
         self.unsent = False  # whether wavelets wait at the edges
         self._activity = "running"
         self._slice: int | None = None
-        if not isinstance(backend, SelfPaced):
+        if not isinstance(backend, TimeSliced):
             self._slice = max(4, SLICE_TILE_CYCLES // program.image_index.size)
         self._in_flight = np.zeros(program.height, np.int64)  # command words, by row
-        has_door = back_door and isinstance(backend, RegisterDoor) and backend.reaches_registers
-        self._door = cast(RegisterDoor, backend) if has_door else None
+        has_door = (
+            back_door and isinstance(backend, RegisterBackdoor) and backend.has_register_backdoor
+        )
+        self._door = cast(RegisterBackdoor, backend) if has_door else None
         self._held = False
-        self._still = False  # the mesh is asleep, and has been given no reason to wake
+        self._quiescent = False  # the mesh is asleep, and has been given no reason to wake
 
     @property
-    def still(self) -> bool:
+    def quiescent(self) -> bool:
         """Whether nothing changes in the mesh until the host does something."""
-        return self._still
+        return self._quiescent
 
     @contextmanager
     def doing(self, activity: str) -> Iterator[None]:
@@ -95,25 +97,25 @@ class HostLink:
             self._progress(f"{self._activity}: {news}")
 
     async def hold(self, held: bool) -> None:
-        self._held, self._still = held, self._still and held
+        self._held, self._quiescent = held, self._quiescent and held
         await self.channels.hold(held)
 
     @asynccontextmanager
-    async def unseen(self) -> AsyncIterator[None]:
+    async def zero_time(self) -> AsyncIterator[None]:
         """If the mesh is asleep, hold it meanwhile, so that a transfer takes none of its time."""
-        was_held, was_still = self._held, self._still
-        await self.hold(was_held or was_still)
+        was_held, was_quiescent = self._held, self._quiescent
+        await self.hold(was_held or was_quiescent)
         yield
-        still = was_still and await self.settle()
+        still = was_quiescent and await self.settle()
         await self.hold(was_held)
-        self._still = still
+        self._quiescent = still
 
     def wake(self) -> None:
         """Treat the mesh as running, so that the next transfer crosses the fabric in its time."""
-        self._still = False
+        self._quiescent = False
 
     async def send(self, edge: Edge, color: int, words: Words) -> None:
-        self._still, self.unsent = False, True
+        self._quiescent, self.unsent = False, True
         await self.channels.send(edge, color, words)
 
     async def run(self, cycles: int, until: Until, news: str = "") -> Status:
@@ -123,7 +125,7 @@ class HostLink:
         except Mismatch as mismatch:
             mismatch.source = self.program.source(*mismatch.origin) if mismatch.origin else None
             raise
-        self._still, self.unsent = self.status.asleep, bool(self.status.unsent)
+        self._quiescent, self.unsent = self.status.asleep, bool(self.status.unsent)
         for (edge, color), words in taken.items():
             if color == self.program.arch.reply_color:
                 self.inbox.add_replies(edge.y, words)
@@ -145,7 +147,7 @@ class HostLink:
         """Let exactly that many cycles pass, though the mesh may sleep through them."""
         end = self.status.cycle + cycles
         while (left := end - self.status.cycle) > 0:
-            if self._still:
+            if self._quiescent:
                 await self.channels.idle(left)
             await self.run(left, Until(fault=False))
 
@@ -159,13 +161,13 @@ class HostLink:
                 return False
         return True
 
-    async def wait_for_door(self) -> None:
+    async def wait_for_backdoor(self) -> None:
         """Let a large mesh fall asleep, unless reading it through the fabric would be less work."""
         backend, pes = self.backend, self.program.image_index.size
-        if self._door and isinstance(backend, SelfPaced) and pes >= LARGE_MESH:
+        if self._door and isinstance(backend, TimeSliced) and pes >= LARGE_MESH:
             # Each PE's answer crosses half a row, on average.
             end = backend.evaluated + pes * self.program.width // 2
-            while not self._still and backend.evaluated < end:
+            while not self._quiescent and backend.evaluated < end:
                 await self.run(SETTLE_CYCLES, Until(fault=False))
 
     async def command(self, packets: Packets) -> None:
@@ -179,7 +181,7 @@ class HostLink:
         for address, values in program.registers():
             changed = values != program.at_reset(address)
             # What a tile makes of a seed depends on where it is.
-            if self._door and self._still and address not in (RANDOM.at(0), RANDOM.at(1)):
+            if self._door and self._quiescent and address not in (RANDOM.at(0), RANDOM.at(1)):
                 alike[address] = np.where(changed, values.astype(np.int32), -1)
             else:
                 later.append(register_packets(changed, address, values))
@@ -199,13 +201,13 @@ class HostLink:
         """Read memory or registers, as [PE in reading order, count]."""
         if not mask.any():
             return np.zeros((0, count), "<u2")
-        async with self.unseen():
-            if self._door and self._still:
+        async with self.zero_time():
+            if self._door and self._quiescent:
                 return await self._read_by_door(self._door, mask, address, count)
             return await self._read_by_fabric(mask, address, count)
 
     async def _read_by_door(
-        self, door: RegisterDoor, mask: Mask, address: int, count: int
+        self, door: RegisterBackdoor, mask: Mask, address: int, count: int
     ) -> Halfwords:
         rows, packet = np.nonzero(mask)[0], read_packet(address, count)
         values, done = np.zeros((len(rows), count), "<u2"), 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from waferlab.cosim.riscv.core import SP, Trapped
 from waferlab.cosim.wse.lockstep import show
-from waferlab.cosim.wse.lockstep.subject import Subject
+from waferlab.cosim.wse.lockstep.scoreboard import Scoreboard
 from waferlab.cosim.wse.model.state import FaultRecord
 from waferlab.cosim.wse.model.tile import A0
 from waferlab.firmware.riscv.rv32 import ABI_NAMES
@@ -19,21 +19,21 @@ class Writeback(NamedTuple):
 
 
 class CoreCheck:
-    def __init__(self, subject: Subject) -> None:
-        self._subject, self._tile = subject, subject.tile
+    def __init__(self, scoreboard: Scoreboard) -> None:
+        self._scoreboard, self._tile = scoreboard, scoreboard.tile
         self.writebacks = deque([Writeback(None, SP, self._tile.core.registers[SP], None)])
         self._previous_pc: int | None = None
 
     def write_back(self, word: int) -> None:
-        event, expected, actual = self._subject.events.writeback, None, None
-        if self.writebacks and (self.writebacks[0].due or 0) <= self._subject.mesh.cycle:
+        event, expected, actual = self._scoreboard.events.writeback, None, None
+        if self.writebacks and (self.writebacks[0].due or 0) <= self._scoreboard.mesh.cycle:
             expected = self.writebacks.popleft()
         if word & event.valid:
             _, register, value = event.read(word)
-            actual = Writeback(self._subject.mesh.cycle, register, value, None)
+            actual = Writeback(self._scoreboard.mesh.cycle, register, value, None)
         if expected is None and actual is None:
             return
-        self._subject.checked += 1
+        self._scoreboard.checked += 1
         if not (expected and actual and expected[1:3] == actual[1:3] and self._on_time(expected)):
             raise self.wrong_writeback(expected, actual)
 
@@ -53,30 +53,30 @@ class CoreCheck:
             when = f" in cycle {write.due}" if late else ""
             return f"{ABI_NAMES[write.register]} = {show.value(write.value, fmt)}{when}"
 
-        return self._subject.mismatch(what, text(expected), text(actual), pc)
+        return self._scoreboard.mismatch(what, text(expected), text(actual), pc)
 
     def start_task(self, word: int, ready: int) -> None:
         """`ready` has the tasks that could start at the start of the cycle."""
-        subject, tile = self._subject, self._tile
-        task = subject.events.task.read(word).id
+        scoreboard, tile = self._scoreboard, self._tile
+        task = scoreboard.events.task.read(word).id
         actual = show.tasks(1 << task)
         if not ready >> task & 1:
-            raise subject.mismatch("the task that starts", show.tasks(ready), actual)
+            raise scoreboard.mismatch("the task that starts", show.tasks(ready), actual)
         try:
             tile.choose_task(task)
         except Trapped as trap:
             expected = show.fault(FaultRecord.of(trap, 0))
-            raise subject.mismatch("the task that starts", expected, actual) from None
+            raise scoreboard.mismatch("the task that starts", expected, actual) from None
         if tile.tasks.running:
             argument = tile.core.registers[A0]
-            self.writebacks.append(Writeback(subject.mesh.cycle + 2, A0, argument, None))
+            self.writebacks.append(Writeback(scoreboard.mesh.cycle + 2, A0, argument, None))
         self._previous_pc = None
-        subject.checked += 1
+        scoreboard.checked += 1
 
     def retire(self, word: int, refusal: str | None) -> None:
         """`refusal` is the reason, if no instruction could retire at the start of the cycle."""
-        subject, tile, core = self._subject, self._tile, self._tile.core
-        _, pc, instruction = subject.events.retire.read(word)
+        scoreboard, tile, core = self._scoreboard, self._tile, self._tile.core
+        _, pc, instruction = scoreboard.events.retire.read(word)
         if refusal:
             raise self._wrong_retire(f"none, as {refusal}", pc, instruction, None)
         if pc != core.pc or instruction != tile.bus.fetch(pc):
@@ -89,13 +89,13 @@ class CoreCheck:
             raise self._wrong_retire(expected, pc, instruction, pc) from None
         if core.written:
             value = core.registers[core.written]
-            self.writebacks.append(Writeback(subject.mesh.cycle + 1, core.written, value, pc))
+            self.writebacks.append(Writeback(scoreboard.mesh.cycle + 1, core.written, value, pc))
         self._previous_pc = pc
-        subject.checked += 1
+        scoreboard.checked += 1
 
     def _on_time(self, write: Writeback) -> bool:
-        return write.due is None or write.due == self._subject.mesh.cycle
+        return write.due is None or write.due == self._scoreboard.mesh.cycle
 
     def _wrong_retire(self, expected: str, pc: int, word: int, blamed: int | None) -> Exception:
         actual = show.instruction(self._tile, pc, word)
-        return self._subject.mismatch("the instruction that retires", expected, actual, blamed)
+        return self._scoreboard.mismatch("the instruction that retires", expected, actual, blamed)

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from waferlab.cosim.wse.lockstep import show
 from waferlab.cosim.wse.lockstep.events import Event
-from waferlab.cosim.wse.lockstep.subject import Subject
+from waferlab.cosim.wse.lockstep.scoreboard import Scoreboard
 from waferlab.cosim.wse.model.bits import members
 from waferlab.cosim.wse.model.queues import Queues
 from waferlab.cosim.wse.model.routes import Terms
@@ -28,13 +28,13 @@ def _read(event: Event, word: int) -> Wavelet:
 
 
 class FabricCheck:
-    def __init__(self, subject: Subject, links: Links) -> None:
-        self._subject, self._links = subject, links
-        self._tile, self._router = subject.tile, subject.tile.router
+    def __init__(self, scoreboard: Scoreboard, links: Links) -> None:
+        self._scoreboard, self._links = scoreboard, links
+        self._tile, self._router = scoreboard.tile, scoreboard.tile.router
         self._far_ends = {
             side: (neighbour, side.opposite)
             for side in COMPASS
-            if (neighbour := subject.mesh.neighbour(subject.tile, side))
+            if (neighbour := scoreboard.mesh.neighbour(scoreboard.tile, side))
         }
         # By pair of partners: (cycle of the rewrite, terms before it), for the latest rewrites.
         self._rewrites: dict[int, list[tuple[int, Terms]]] = defaultdict(list)
@@ -43,16 +43,16 @@ class FabricCheck:
         terms = self._router.routes.terms.copy()
         # Nothing was offered behind a command, so only the partner can have a wavelet on its way.
         terms.closed[color] |= by_command
-        self._rewrites[color // 2] = [*self._recent(color), (self._subject.mesh.cycle, terms)]
+        self._rewrites[color // 2] = [*self._recent(color), (self._scoreboard.mesh.cycle, terms)]
 
     def _recent(self, color: int) -> list[tuple[int, Terms]]:
-        since = self._subject.mesh.cycle - REWRITE_GRACE
+        since = self._scoreboard.mesh.cycle - REWRITE_GRACE
         return [each for each in self._rewrites[color // 2] if each[0] >= since]
 
     def leave(self, word: int) -> None:
         colors = [
             self._leave(direction, _read(event, word))
-            for direction, event in self._subject.events.outs
+            for direction, event in self._scoreboard.events.outs
             if word & event.valid
         ]
         # Only now, since the next wavelet of a color must wait for the next cycle.
@@ -60,49 +60,51 @@ class FabricCheck:
             self._router.drop_if_done(color)
 
     def obey(self, word: int) -> None:
-        subject, router = self._subject, self._router
-        for color in members(subject.events.obeyed.read(word)):
+        scoreboard, router = self._scoreboard, self._router
+        for color in members(scoreboard.events.obeyed.read(word)):
             what, held = f"the command of color {color}", router.held[color]
             if not router.commanded >> color & 1:
-                raise subject.mismatch(what, "none, as the router holds none", "obeyed")
+                raise scoreboard.mismatch(what, "none, as the router holds none", "obeyed")
             if not router.may_obey(color):
-                raise subject.wavelet_mismatch(what, self._next_move(color), "obeyed", held[-1])
+                raise scoreboard.wavelet_mismatch(what, self._next_move(color), "obeyed", held[-1])
             self.route_will_change(color, by_command=True)
             self._tile.obey(color)
-            subject.checked += 1
+            scoreboard.checked += 1
 
     def flush(self, queues: Queues, flushed: int) -> None:
         """Call it while the queues are as the cycle began."""
-        subject = self._subject
+        scoreboard = self._scoreboard
         for queue in members(flushed & ~queues.drained()):
             reason = "it is not empty" if queues.flushing >> queue & 1 else "none was asked for"
             what = f"the flush of {queues.way} queue {queue}"
-            raise subject.mismatch(what, f"none, as {reason}", "complete")
+            raise scoreboard.mismatch(what, f"none, as {reason}", "complete")
         self._tile.complete_flush(queues, flushed)
-        subject.checked += 1
+        scoreboard.checked += 1
 
     def enter(self, word: int) -> None:
-        for direction, event in self._subject.events.ins:
+        for direction, event in self._scoreboard.events.ins:
             if word & event.valid:
                 self._enter(direction, _read(event, word), word)
 
     def _leave(self, direction: Direction, actual: Wavelet) -> int:
-        subject, tile, router = self._subject, self._tile, self._router
+        scoreboard, tile, router = self._scoreboard, self._tile, self._router
         what, color = _LEAVES[direction], router.sender(actual.color, direction)
         if not router.occupied >> color & 1:
             held = (each for queue in router.held for each in queue)
             likely = next((each for each in held if each.payload == actual.payload), actual)
             expected = f"none, as the router holds no wavelet of color {color}"
-            raise subject.wavelet_mismatch(what, expected, subject.describe(actual), likely)
+            raise scoreboard.wavelet_mismatch(what, expected, scoreboard.describe(actual), likely)
         if not router.targets(color) >> direction & 1:
             expected, oldest = self._next_move(color), router.held[color][0]
-            raise subject.wavelet_mismatch(what, expected, subject.describe(actual), oldest)
+            raise scoreboard.wavelet_mismatch(what, expected, scoreboard.describe(actual), oldest)
         wavelet = router.send(color, direction)
-        subject.compare_wavelets(what, wavelet, actual)
+        scoreboard.compare_wavelets(what, wavelet, actual)
         if direction is RAMP:
             if not tile.goes_to_host_port(color) and not tile.engine_accepts(color):
                 expected = f"none, as the input queue of color {color} is full"
-                raise subject.wavelet_mismatch(what, expected, subject.describe(wavelet), wavelet)
+                raise scoreboard.wavelet_mismatch(
+                    what, expected, scoreboard.describe(wavelet), wavelet
+                )
             tile.deliver(wavelet)
         elif direction in self._far_ends:
             self._links[self._far_ends[direction]] = wavelet
@@ -112,37 +114,37 @@ class FabricCheck:
         router = self._router
         if router.routes.in_teardown(color):
             return f"none, as color {color} is in teardown"
-        oldest = self._subject.describe(router.held[color][0])
+        oldest = self._scoreboard.describe(router.held[color][0])
         return f"{oldest} to go {show.directions(router.targets(color))}"
 
     def _enter(self, direction: Direction, actual: Wavelet, word: int) -> None:
-        subject, what = self._subject, _ENTERS[direction]
+        scoreboard, what = self._scoreboard, _ENTERS[direction]
         if direction is RAMP:
-            wavelet = self._from_ramp(subject.events.ramp_source.read(word), actual)
+            wavelet = self._from_ramp(scoreboard.events.ramp_source.read(word), actual)
         elif direction in self._far_ends:
             wavelet = self._links.pop((self._tile, direction), None)
         else:
             wavelet = actual  # from the host, so there is nothing to compare it with
         if wavelet is None:
             expected = "none, as none was sent"
-            raise subject.wavelet_mismatch(what, expected, subject.describe(actual), actual)
+            raise scoreboard.wavelet_mismatch(what, expected, scoreboard.describe(actual), actual)
         color = actual.color
-        doubled = subject.events.doubled.read(word) >> direction & 1
+        doubled = scoreboard.events.doubled.read(word) >> direction & 1
         if wavelet is actual:
             sent_as: tuple[int, ...] = color, color ^ 1
         else:
             sent_as = (wavelet.color,)
             swapped = color == wavelet.color ^ 1
-            subject.compare_wavelets(
+            scoreboard.compare_wavelets(
                 what, wavelet._replace(color=color) if swapped else wavelet, actual
             )
         entries = (color, color ^ 1) if doubled else (color,)
         if refusal := self._refusal(sent_as, entries, direction):
             found = (
-                subject.describe(wavelet._replace(color=color))
+                scoreboard.describe(wavelet._replace(color=color))
                 + f" and on color {color ^ 1}" * doubled
             )
-            raise subject.wavelet_mismatch(what, f"none, as {refusal}", found, wavelet)
+            raise scoreboard.wavelet_mismatch(what, f"none, as {refusal}", found, wavelet)
         for entry in entries:
             self._router.push(wavelet, entry, direction)
 

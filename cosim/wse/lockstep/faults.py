@@ -2,16 +2,16 @@
 
 from waferlab.cosim.riscv.core import Trapped
 from waferlab.cosim.wse.lockstep import show
-from waferlab.cosim.wse.lockstep.subject import Subject
+from waferlab.cosim.wse.lockstep.scoreboard import Scoreboard
 from waferlab.cosim.wse.model.state import FaultRecord
 from waferlab.cosim.wse.model.tile import Tile
 from waferlab.firmware.wse.registers import CONTROL_TASKS, Fault
 from waferlab.firmware.wse.trace import PENDING_CONTROL_TASK, FaultOrigin
 
 
-def allow_fault(subject: Subject, word: int) -> FaultRecord:
+def allow_fault(scoreboard: Scoreboard, word: int) -> FaultRecord:
     """Judge a fault on the state at the start of its cycle."""
-    tile, event = subject.tile, subject.events.fault.read(word)
+    tile, event = scoreboard.tile, scoreboard.events.fault.read(word)
     origin, actual = FaultOrigin(event.origin), FaultRecord(event.cause, event.pc, event.detail)
     pc = None
     if origin is FaultOrigin.CORE and tile.can_execute():
@@ -21,15 +21,15 @@ def allow_fault(subject: Subject, word: int) -> FaultRecord:
     expected = None
     try:
         if not tile.halted:
-            _attempt(tile, origin, event.thread, event.detail, bool(word & subject.events.hold))
+            _attempt(tile, origin, event.thread, event.detail, bool(word & scoreboard.events.hold))
     except Trapped as trap:
         expected = FaultRecord.of(trap, pc or 0)
     if expected != actual:
         what = f"a fault in the {origin.name.lower()}"
         if pc is not None:
             what += f", at {show.instruction(tile, pc)}"
-        raise subject.mismatch(what, show.fault(expected), show.fault(actual), pc)
-    subject.checked += 1
+        raise scoreboard.mismatch(what, show.fault(expected), show.fault(actual), pc)
+    scoreboard.checked += 1
     return actual
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from waferlab.cosim.run.failures import Mismatch
 from waferlab.cosim.wse.backend import Bytes
 from waferlab.cosim.wse.lockstep.fabric import Links
-from waferlab.cosim.wse.lockstep.subject import Subject
+from waferlab.cosim.wse.lockstep.scoreboard import Scoreboard
 from waferlab.cosim.wse.lockstep.tile import TileCheck
 from waferlab.cosim.wse.model.mesh import Mesh
 from waferlab.firmware.wse.arch import Arch
@@ -22,7 +22,7 @@ class Lockstep:
         self.mesh = Mesh(arch, width, height)
         self._links: Links = {}
         self._tiles = {
-            pe: TileCheck(Subject(self.mesh, tile), self._links)
+            pe: TileCheck(Scoreboard(self.mesh, tile), self._links)
             for pe, tile in self.mesh.tiles.items()
         }
         self._bytes_checked = 0
@@ -30,7 +30,9 @@ class Lockstep:
     @property
     def checked(self) -> int:
         """The values compared so far. Memory counts in 32-bit words."""
-        return self._bytes_checked // 4 + sum(each.subject.checked for each in self._tiles.values())
+        return self._bytes_checked // 4 + sum(
+            each.scoreboard.checked for each in self._tiles.values()
+        )
 
     def step(self, cycle: int, traces: Mapping[tuple[int, int], int]) -> None:
         """Take one cycle's trace words, by (x, y). A PE that is asleep may be left out."""
@@ -41,8 +43,10 @@ class Lockstep:
             self._tiles[pe].finish(word)
         if self._links:
             (tile, side), wavelet = self._links.popitem()
-            subject, what = self._tiles[tile.x, tile.y].subject, f"the link from {side.name}"
-            raise subject.wavelet_mismatch(what, subject.describe(wavelet), "no wavelet", wavelet)
+            scoreboard, what = self._tiles[tile.x, tile.y].scoreboard, f"the link from {side.name}"
+            raise scoreboard.wavelet_mismatch(
+                what, scoreboard.describe(wavelet), "no wavelet", wavelet
+            )
 
     def all_asleep(self, cycle: int, *, hold: bool | None = None) -> None:
         """Check that the model has nothing to do either. `hold` is by default as last traced."""
@@ -51,11 +55,11 @@ class Lockstep:
             tile.check_asleep(hold)
 
     def poke(self, x: int, y: int, address: int, data: Bytes) -> None:
-        """Mirror a back-door write: one PE's bytes, or (rows, columns, bytes) from (x, y)."""
+        """Mirror a backdoor write: one PE's bytes, or (rows, columns, bytes) from (x, y)."""
         self.mesh.poke(x, y, address, np.array(data, ndmin=3))
 
     def check_memory(self, cycle: int, x: int, y: int, address: int, data: Bytes) -> None:
-        """Compare what the back door read, shaped as for `poke`."""
+        """Compare what the backdoor read, shaped as for `poke`."""
         actual = np.array(data, ndmin=3)
         expected = self.mesh.peek(x, y, address, actual.shape)
         if not np.array_equal(expected, actual):

@@ -4,7 +4,7 @@ from collections import deque
 from typing import Any, NamedTuple
 
 from waferlab.cosim.wse.lockstep import show
-from waferlab.cosim.wse.lockstep.subject import Subject
+from waferlab.cosim.wse.lockstep.scoreboard import Scoreboard
 from waferlab.cosim.wse.model.thread import Thread
 from waferlab.cosim.wse.model.wavelet import Wavelet
 from waferlab.firmware.floats import FloatFormat
@@ -34,12 +34,12 @@ def _push(push: tuple[int, ...] | None, fmt: FloatFormat | None = None) -> str:
 
 
 class ResultCheck:
-    def __init__(self, subject: Subject) -> None:
-        self._subject = subject
+    def __init__(self, scoreboard: Scoreboard) -> None:
+        self._scoreboard = scoreboard
         self.pending: deque[Result] = deque()
 
     def step(self, word: int) -> None:
-        events, cycle = self._subject.events, self._subject.mesh.cycle
+        events, cycle = self._scoreboard.events, self._scoreboard.mesh.cycle
         write = events.result.read(word) if word & events.result.valid else None
         push = events.push.read(word)[1:] if word & events.push.valid else None
         # The PE may have slept, and so have no word, in the cycle of a beat that gives nothing.
@@ -76,7 +76,7 @@ class ResultCheck:
                 texts = show.value(element, fmt), show.value(data & mask, fmt)
                 raise self._wrong(thread, f"the element at {address + index * size:#06x}", *texts)
             data >>= 8 * size
-        self._subject.checked += len(elements)
+        self._scoreboard.checked += len(elements)
 
     def _compare_push(self, expected: Result, actual: Any) -> None:
         thread, wavelet, output = expected.thread, expected.wavelet, expected.thread.output
@@ -90,15 +90,15 @@ class ResultCheck:
             if actual is None:
                 texts[0] += f" in cycle {expected.due}"
             raise self._wrong(thread, "the wavelet", *texts)
-        self._subject.checked += 1
+        self._scoreboard.checked += 1
 
     def _unexpected(self, actual: str) -> Exception:
-        return self._subject.mismatch("a tensor result", "none, as no beat is due", actual)
+        return self._scoreboard.mismatch("a tensor result", "none, as no beat is due", actual)
 
     @staticmethod
     def _format(thread: Thread) -> FloatFormat | None:
         return show.element_format(thread.computation.operation.dest, thread.computation.half)
 
     def _wrong(self, thread: Thread, what: str, expected: str, actual: str) -> Exception:
-        what = f"{what} of {show.instruction(self._subject.tile, thread.pc)}"
-        return self._subject.mismatch(what, expected, actual, thread.pc)
+        what = f"{what} of {show.instruction(self._scoreboard.tile, thread.pc)}"
+        return self._scoreboard.mismatch(what, expected, actual, thread.pc)

@@ -4,7 +4,7 @@ from waferlab.cosim.riscv.core import Trapped
 from waferlab.cosim.wse.lockstep import show
 from waferlab.cosim.wse.lockstep.events import Event
 from waferlab.cosim.wse.lockstep.results import Result, ResultCheck
-from waferlab.cosim.wse.lockstep.subject import Subject
+from waferlab.cosim.wse.lockstep.scoreboard import Scoreboard
 from waferlab.cosim.wse.model.fabric_operands import FabricOut
 from waferlab.cosim.wse.model.fifos import InFifo
 from waferlab.cosim.wse.model.operands import InMemory
@@ -30,16 +30,16 @@ def _describe(beat: Beat) -> str:
 
 
 class TensorCheck:
-    def __init__(self, subject: Subject, results: ResultCheck) -> None:
-        self._subject, self._tile, self._results = subject, subject.tile, results
+    def __init__(self, scoreboard: Scoreboard, results: ResultCheck) -> None:
+        self._scoreboard, self._tile, self._results = scoreboard, scoreboard.tile, results
 
     def allow_beat(self, word: int) -> tuple[int, Beat]:
         """Judge a beat on the state at the start of its cycle. Returns its thread, and it."""
-        _, number, count = self._subject.events.beat.read(word)
+        _, number, count = self._scoreboard.events.beat.read(word)
         thread = self._tile.threads.live.get(number)
         if thread is None:
             expected = "none, as that thread is not live"
-            raise self._subject.mismatch(
+            raise self._scoreboard.mismatch(
                 f"a beat of thread {number}", expected, f"{count} elements"
             )
         beat = self._widest_beat(number)
@@ -66,7 +66,7 @@ class TensorCheck:
             wavelet = pushed[0] if pushed else None
             output.in_datapath += len(pushed)
             elements = [0] * len(elements) if written else []
-        due, size = self._subject.mesh.cycle + DATAPATH_STAGES, written.size if written else 0
+        due, size = self._scoreboard.mesh.cycle + DATAPATH_STAGES, written.size if written else 0
         self._results.pending.append(Result(due, thread, address, size, elements, wavelet))
 
     def check_thread(self, event: Event, word: int, expected: int | None) -> None:
@@ -74,7 +74,9 @@ class TensorCheck:
         actual = event.read(word).thread if word & event.valid else None
         if actual != expected:
             names = ("none" if each is None else f"thread {each}" for each in (expected, actual))
-            raise self._subject.mismatch(f"the thread that {event.name}", next(names), next(names))
+            raise self._scoreboard.mismatch(
+                f"the thread that {event.name}", next(names), next(names)
+            )
 
     def newest_must_run(self) -> bool:
         """Whether the microthread just started can run, whatever the datapath is still doing."""
@@ -116,4 +118,4 @@ class TensorCheck:
 
     def _wrong(self, thread: Thread, expected: str, count: int) -> Exception:
         what = f"a beat of {show.instruction(self._tile, thread.pc)}"
-        return self._subject.mismatch(what, expected, f"{count} elements", thread.pc)
+        return self._scoreboard.mismatch(what, expected, f"{count} elements", thread.pc)

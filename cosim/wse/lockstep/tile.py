@@ -5,8 +5,8 @@ from waferlab.cosim.wse.lockstep.core import CoreCheck
 from waferlab.cosim.wse.lockstep.fabric import FabricCheck, Links
 from waferlab.cosim.wse.lockstep.faults import allow_fault
 from waferlab.cosim.wse.lockstep.results import ResultCheck
+from waferlab.cosim.wse.lockstep.scoreboard import Scoreboard
 from waferlab.cosim.wse.lockstep.sleep import check_idle
-from waferlab.cosim.wse.lockstep.subject import Subject
 from waferlab.cosim.wse.lockstep.tensor import TensorCheck
 from waferlab.cosim.wse.model.state import FaultRecord
 from waferlab.cosim.wse.model.thread import Beat
@@ -20,11 +20,11 @@ class TileCheck:
     The RTL decides each event on the state at the start of the cycle, so `begin` judges them there.
     """
 
-    def __init__(self, subject: Subject, links: Links) -> None:
-        self.subject, self._tile, self._events = subject, subject.tile, subject.events
-        self._core, self._results = CoreCheck(subject), ResultCheck(subject)
-        self._tensor = TensorCheck(subject, self._results)
-        self._fabric, self._accesses = FabricCheck(subject, links), AccessCheck(subject)
+    def __init__(self, scoreboard: Scoreboard, links: Links) -> None:
+        self.scoreboard, self._tile, self._events = scoreboard, scoreboard.tile, scoreboard.events
+        self._core, self._results = CoreCheck(scoreboard), ResultCheck(scoreboard)
+        self._tensor = TensorCheck(scoreboard, self._results)
+        self._fabric, self._accesses = FabricCheck(scoreboard, links), AccessCheck(scoreboard)
         self._held = False
         self._first_beat_owed = False
         # What `begin` leaves for `finish`.
@@ -36,8 +36,8 @@ class TileCheck:
     def begin(self, word: int) -> None:
         events = self._events
         self._check_pins(word)
-        self._accesses.history.append((self.subject.mesh.cycle, self._tile.event_counts()))
-        self._fault = allow_fault(self.subject, word) if word & events.fault.valid else None
+        self._accesses.history.append((self.scoreboard.mesh.cycle, self._tile.event_counts()))
+        self._fault = allow_fault(self.scoreboard, word) if word & events.fault.valid else None
         self._access = self._sample_access(word) if word & events.access.valid else None
         self._beat = self._tensor.allow_beat(word) if word & events.beat.valid else None
         self._no_retire = self._why_no_retire() if word & events.retire.valid else None
@@ -87,16 +87,16 @@ class TileCheck:
         if self._core.writebacks:
             raise self._core.wrong_writeback(self._core.writebacks[0], None)
         self._results.check_asleep()
-        check_idle(self.subject, self._held if held is None else held)
+        check_idle(self.scoreboard, self._held if held is None else held)
 
     def _check_pins(self, word: int) -> None:
         events, busy = self._events, self._tile.tasks.busy
         self._held = bool(word & events.hold)
         if bool(word & events.busy) != busy:
-            raise self.subject.mismatch("the busy pin", f"{busy:d}", f"{not busy:d}")
+            raise self.scoreboard.mismatch("the busy pin", f"{busy:d}", f"{not busy:d}")
         if word & events.asleep and word & events.any:
             names = ", ".join(events.names(word))
-            raise self.subject.mismatch("the asleep pin", f"0 in a cycle with {names}", "1")
+            raise self.scoreboard.mismatch("the asleep pin", f"0 in a cycle with {names}", "1")
 
     def _sample_access(self, word: int) -> TracedAccess:
         access = self._accesses.sample(word)

@@ -1,4 +1,4 @@
-"""A rectangle of tiles, and the back door to their memories."""
+"""A rectangle of tiles, and the backdoor to their memories."""
 
 import numpy as np
 

@@ -27,13 +27,13 @@ _CLAIMS_KEPT = 64
 
 
 @dataclass(frozen=True)
-class _Receipt:
+class _Receive:
     color: int
     count: int
     where: Rect
     deliver: Callable[[NDArray[Any]], None]
 
-    def competes_with(self, other: "_Receipt") -> bool:
+    def competes_with(self, other: "_Receive") -> bool:
         """Whether both want the wavelets of one color from some PE."""
         spans = zip(self.where.slices, other.where.slices, strict=True)
         overlap = all(max(a.start, b.start) < min(a.stop, b.stop) for a, b in spans)
@@ -43,8 +43,8 @@ class _Receipt:
 class Task:
     """A handle on a command. Only a launch or a stream out is unfinished when its call returns."""
 
-    def __init__(self, receipt: _Receipt | None = None) -> None:
-        self._receipt = receipt
+    def __init__(self, receive: _Receive | None = None) -> None:
+        self._receive = receive
 
 
 class Commands:
@@ -96,7 +96,7 @@ class Commands:
     def receive(
         self, color: int, count: int, where: Rect, deliver: Callable[[NDArray[Any]], None]
     ) -> Task:
-        return self._begun(Task(_Receipt(color, count, where, deliver)))
+        return self._begun(Task(_Receive(color, count, where, deliver)))
 
     def wait(self, task: Task) -> None:
         with self._running():
@@ -151,12 +151,12 @@ class Commands:
         """Run until it is done, or report the stall. A PE's wavelets go to the first to ask."""
         if task not in self._unfinished:
             return
-        if receipt := task._receipt:
+        if receive := task._receive:
             for earlier in self._unfinished[: self._unfinished.index(task)]:
-                if earlier._receipt and earlier._receipt.competes_with(receipt):
+                if earlier._receive and earlier._receive.competes_with(receive):
                     self._finish(earlier)
-            receipt.deliver(
-                self.device.receive(receipt.color, np.uint32, receipt.count, receipt.where)
+            receive.deliver(
+                self.device.receive(receive.color, np.uint32, receive.count, receive.where)
             )
         else:
             self.device.wait()
@@ -166,21 +166,21 @@ class Commands:
         """Finish what can be finished with no more from the host."""
         device = self.device
         device.catch_up()
-        stuck: list[_Receipt] = []
+        stuck: list[_Receive] = []
         for task in list(self._unfinished):
-            if not (receipt := task._receipt):
+            if not (receive := task._receive):
                 if not device.launching:
                     self._finish(task)
-            elif any(map(receipt.competes_with, stuck)) or not device.arrives(
-                receipt.color, receipt.count, receipt.where
+            elif any(map(receive.competes_with, stuck)) or not device.arrives(
+                receive.color, receive.count, receive.where
             ):
-                stuck.append(receipt)
+                stuck.append(receive)
             else:
                 self._finish(task)
 
     def _come_to_rest(self) -> None:
         self._catch_up()
-        for task in [each for each in self._unfinished if not each._receipt]:
+        for task in [each for each in self._unfinished if not each._receive]:
             self._finish(task)
         self._settle()
 

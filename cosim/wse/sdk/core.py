@@ -74,7 +74,7 @@ class Dumper:
                 self._write(contents, self._own)
 
     def _is_cheap(self) -> bool:
-        """Whether the back door can read it all. Through the fabric that takes simulated time."""
+        """Whether the backdoor can read it all. Through the fabric that takes simulated time."""
         device = self._device
         size = device.program.image_index.size * len(_span(device.program))
         return device.backend != "serial" and device.asleep and size <= MOST_BYTES

@@ -97,7 +97,7 @@ def test_odd_sizes_and_addresses_leave_their_neighbours(program, back_door):
         assert (device.read("after", np.uint8, 3) == [0xBB, 0xCC, 0xDD]).all()
 
 
-def test_without_the_back_door_it_is_never_used(program, monkeypatch):
+def test_without_the_backdoor_it_is_never_used(program, monkeypatch):
     monkeypatch.delattr(ModelBackend, "poke")
     monkeypatch.delattr(ModelBackend, "peek")
     with Device(program, backend="model", back_door=False) as device:

@@ -119,8 +119,8 @@ class _RemoteBench:
     async def waiting(self, color: int) -> NDArray[np.int64]:
         return cast(NDArray[np.int64], self._call("waiting", color))
 
-    async def refuse(self, rows: Mask) -> None:
-        self._call("refuse", rows)
+    async def set_backpressure(self, rows: Mask) -> None:
+        self._call("set_backpressure", rows)
 
     async def run(self, cycles: int, until: Until) -> Status:
         return cast(Status, self._call("run", cycles, until))

@@ -110,7 +110,7 @@ class SerialBackend:
         return reply
 
     async def poke(self, x: int, y: int, address: int, data: Bytes) -> None:
-        raise InputError("a board has no back door")
+        raise InputError("a board has no backdoor")
 
     async def peek(self, x: int, y: int, address: int, shape: tuple[int, int, int]) -> Bytes:
-        raise InputError("a board has no back door")
+        raise InputError("a board has no backdoor")

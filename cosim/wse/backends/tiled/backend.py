@@ -97,12 +97,12 @@ class TiledBackend:
             grid.trace_only(recorder.traced)
         self.evaluated = 0  # tile-cycles so far
         self._held = False
-        self._trespasses = 0  # that this rank has passed on
+        self._watchpoint_hits = 0  # that this rank has passed on
         self._last = Progress()
         self._cycle = self._time = self._busy_cycles = 0
 
     @property
-    def reaches_registers(self) -> bool:
+    def has_register_backdoor(self) -> bool:
         """Not if the trace must show all that the tiles do, or cycles be numbered as cocotb's."""
         return not (self._followed or (self._recorder and self._recorder.traced.size < LARGE_MESH))
 
@@ -147,8 +147,8 @@ class TiledBackend:
     async def waiting(self, color: int) -> NDArray[np.int64]:
         return world.gather(self.grid.waiting(color))
 
-    async def refuse(self, rows: Mask) -> None:
-        self.grid.refuse(rows)
+    async def set_backpressure(self, rows: Mask) -> None:
+        self.grid.set_backpressure(rows)
 
     def seek_repeat(self, cycles: int) -> None:
         if world.size == 1:  # a band that repeats may yet hear from another
@@ -157,12 +157,12 @@ class TiledBackend:
     def repeats(self) -> bool:
         return self.grid.repeats()
 
-    async def forbid(self, mask: Mask, addresses: NDArray[np.intp]) -> None:
-        self.grid.forbid(self._own_pes(mask), addresses)
+    async def set_watchpoints(self, mask: Mask, addresses: NDArray[np.intp]) -> None:
+        self.grid.set_watchpoints(self._own_pes(mask), addresses)
 
-    async def trespasses(self) -> NDArray[Any]:
-        own = self.grid.trespasses(self._trespasses)
-        self._trespasses = len(own) or self._trespasses
+    async def watchpoint_hits(self) -> NDArray[Any]:
+        own = self.grid.watchpoint_hits(self._watchpoint_hits)
+        self._watchpoint_hits = len(own) or self._watchpoint_hits
         return world.gather(own)
 
     async def positions(self) -> NDArray[Any]:

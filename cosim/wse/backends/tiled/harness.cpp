@@ -4,15 +4,15 @@
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
-enum Trouble : uint32_t { NONE, NO_MEMORY, SLEEPWALKER, SILENCE };
+enum Error : uint32_t { NONE, NO_MEMORY, CHANGED_IN_SLEEP, NO_REPLY };
 
 struct Outcome {
-    uint32_t trouble, x, y, variable;
+    uint32_t error, x, y, variable;
 };
 
 static Outcome attempt(Mesh* mesh, auto&& action) {
-    auto at = [&](Trouble trouble, size_t place, uint32_t variable) {
-        return Outcome{trouble, mesh->grid.x_of(place), mesh->grid.y_of(place), variable};
+    auto at = [&](Error error, size_t place, uint32_t variable) {
+        return Outcome{error, mesh->grid.x_of(place), mesh->grid.y_of(place), variable};
     };
     try {
         action();
@@ -20,9 +20,9 @@ static Outcome attempt(Mesh* mesh, auto&& action) {
     } catch (const std::bad_alloc&) {
         return {NO_MEMORY};
     } catch (const Sleepwalker& found) {
-        return at(SLEEPWALKER, found.place, found.variable);
-    } catch (const Mesh::Silence& found) {
-        return at(SILENCE, found.place, 0);
+        return at(CHANGED_IN_SLEEP, found.place, found.variable);
+    } catch (const Mesh::NoReply& found) {
+        return at(NO_REPLY, found.place, 0);
     }
 }
 
@@ -64,9 +64,9 @@ EXPORT void mesh_waiting(Mesh* mesh, size_t color, int64_t* counts) {
     for (unsigned y = grid.first_row; grid.has_row(y); y++) *counts++ = mesh->waiting(y, color);
 }
 
-EXPORT void mesh_refuse(Mesh* mesh, const uint8_t* rows) {
+EXPORT void mesh_set_backpressure(Mesh* mesh, const uint8_t* rows) {
     const Grid& grid = mesh->grid;
-    for (unsigned y = grid.first_row; grid.has_row(y); y++) mesh->refuse(y, *rows++);
+    for (unsigned y = grid.first_row; grid.has_row(y); y++) mesh->set_backpressure(y, *rows++);
 }
 
 EXPORT void mesh_seek_repeat(Mesh* mesh, size_t cycles, const uint32_t* ignored, size_t count) {
@@ -76,30 +76,31 @@ EXPORT void mesh_seek_repeat(Mesh* mesh, size_t cycles, const uint32_t* ignored,
 
 EXPORT size_t mesh_repeats(Mesh* mesh) { return mesh->recurrence.found(); }
 
-// `bits` is as in a `Forbidden`.
-EXPORT Outcome mesh_forbid(Mesh* mesh, const uint32_t (*tiles)[2], size_t count,
-                           const uint8_t* bits, size_t size) {
+// `bits` is as in `Watchpoints`.
+EXPORT Outcome mesh_set_watchpoints(Mesh* mesh, const uint32_t (*tiles)[2], size_t count,
+                                    const uint8_t* bits, size_t size) {
     return attempt(mesh, [&] {
-        Forbidden& added = mesh->forbidden.emplace_back(std::vector(bits, bits + size), 8 * size,
-                                                        &mesh->trespasses);
+        Watchpoints& added = mesh->watchpoints.emplace_back(std::vector(bits, bits + size), 8 * size,
+                                                            &mesh->watchpoint_hits);
         added.bits.resize(size + sizeof(uint64_t));
         for (size_t at = 0; at < count; at++) {
-            mesh->grid.tile(mesh->grid.place(tiles[at][0], tiles[at][1])).witness.forbidden = &added;
+            const size_t place = mesh->grid.place(tiles[at][0], tiles[at][1]);
+            mesh->grid.tile(place).monitor.watchpoints = &added;
         }
     });
 }
 
 // Gives their number. With somewhere to put them, it gives each one's x, y, pc and address.
-EXPORT size_t mesh_trespasses(Mesh* mesh, uint16_t* into) {
+EXPORT size_t mesh_watchpoint_hits(Mesh* mesh, uint16_t* into) {
     Grid& grid = mesh->grid;
     for (uint16_t y = grid.first_row; into && grid.has_row(y); y++) {
         for (uint16_t x = 0; x < grid.width; x++) {
-            for (auto [pc, address] : grid.tile(grid.place(x, y)).witness.trespasses) {
+            for (auto [pc, address] : grid.tile(grid.place(x, y)).monitor.hits) {
                 for (uint16_t each : {x, y, pc, address}) *into++ = each;
             }
         }
     }
-    return mesh->trespasses;
+    return mesh->watchpoint_hits;
 }
 
 // For each tile, the fields of backend.py's POSITION.
@@ -108,9 +109,9 @@ EXPORT void mesh_positions(Mesh* mesh, uint16_t* into) {
     for (unsigned y = grid.first_row; grid.has_row(y); y++) {
         for (unsigned x = 0; x < grid.width; x++) {
             Tile& tile = grid.tile(grid.place(x, y));
-            *into++ = tile.witness.pc;
-            *into++ = tile.witness.thread_pc();
-            *into++ = tile.witness.working;
+            *into++ = tile.monitor.pc;
+            *into++ = tile.monitor.thread_pc();
+            *into++ = tile.monitor.working;
             *into++ = tile.cell().busy;
         }
     }
@@ -173,7 +174,7 @@ EXPORT Outcome mesh_boot(Mesh* mesh, size_t time, const uint32_t (*tiles)[2], si
     return attempt(mesh, [&] {
         Grid& grid = mesh->grid;
         const size_t first = grid.place(tiles[0][0], tiles[0][1]);
-        mesh->converse(first, time, commands, words, nullptr, 0);
+        mesh->transact(first, time, commands, words, nullptr, 0);
         for (size_t at = 0; at < count; at++) {
             const size_t place = grid.place(tiles[at][0], tiles[at][1]);
             if (place != first) grid.tile(place).copy_state(grid.tile(first));
@@ -189,7 +190,7 @@ EXPORT Outcome mesh_ask(Mesh* mesh, size_t time, const uint32_t (*tiles)[2], siz
         const auto place = [&](size_t at) { return grid.place(tiles[at][0], tiles[at][1]); };
         grid.team.share(count, [&](unsigned, size_t first, size_t end) {
             for (size_t at = first; at < end; at++) {
-                mesh->converse(place(at), time, commands, words, values + at * replies, replies);
+                mesh->transact(place(at), time, commands, words, values + at * replies, replies);
             }
         });
         for (size_t at = 0; at < count; at++) grid.refresh(place(at));

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from waferlab.cosim.record.trace import Placed
 from waferlab.cosim.rtl.tiled import build_engine
-from waferlab.cosim.wse.backend import POSITION, TRESPASS, Bytes, Edge, Words
-from waferlab.cosim.wse.backends.tiled import witness
+from waferlab.cosim.wse.backend import POSITION, WATCHPOINT_HIT, Bytes, Edge, Words
+from waferlab.cosim.wse.backends.tiled import monitor
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.grid import Mask
 from waferlab.firmware.wse.arch import Arch
@@ -22,7 +22,7 @@ from waferlab.hdl.wse.tile import Tile
 
 DEPARTURE = np.dtype([("wavelet", "u8"), ("x", "u2"), ("y", "u2"), ("side", "u4")])
 
-_NO_MEMORY, _SLEEPWALKER, _SILENCE = 1, 2, 3
+_NO_MEMORY, _CHANGED_IN_SLEEP, _NO_REPLY = 1, 2, 3
 _RESERVE_BYTES = 8 << 20  # given up when memory runs out, so that there is some to say so with
 
 
@@ -46,7 +46,7 @@ class Progress(NamedTuple):
 
 
 class _Outcome(ctypes.Structure):
-    _fields_ = tuple((name, ctypes.c_uint32) for name in ("trouble", "x", "y", "variable"))
+    _fields_ = tuple((name, ctypes.c_uint32) for name in ("error", "x", "y", "variable"))
 
 
 class Library:
@@ -54,10 +54,10 @@ class Library:
 
     def __init__(self, arch: Arch, tile: Callable[..., Component], *, trace: bool) -> None:
         def make() -> Component:
-            return witness.Witnessed(arch, tile(arch, trace=True), keep_trace=trace)
+            return monitor.MonitoredTile(arch, tile(arch, trace=True), keep_trace=trace)
 
         recipe = repr((arch, trace)) if tile is Tile else None
-        rtl = Tile, witness.Witnessed
+        rtl = Tile, monitor.MonitoredTile
         engine = build_engine(make, recipe, arch.sram_bytes, Path(__file__).parent, rtl)
         self.arch, self._state, self._registers = arch, engine.state, engine.registers
         self._reserve = [np.empty(_RESERVE_BYTES, np.uint8)]
@@ -87,14 +87,14 @@ class Library:
     def attempt(self, name: str, *arguments: Any) -> None:
         outcome = self.call(name, *arguments, result=_Outcome)
         pe = outcome.x, outcome.y
-        if outcome.trouble == _NO_MEMORY:
+        if outcome.error == _NO_MEMORY:
             self._reserve.clear()
             raise RunError("the simulation has run out of memory")
-        if outcome.trouble == _SLEEPWALKER:
+        if outcome.error == _CHANGED_IN_SLEEP:
             raise RunError(
                 f"PE {pe} changed {self._state[outcome.variable]} while it said that it was asleep"
             )
-        if outcome.trouble == _SILENCE:
+        if outcome.error == _NO_REPLY:
             raise RunError(
                 f"no answer from PE {pe}: "
                 "has the program rewritten the routes of the host's colors?"
@@ -132,9 +132,9 @@ class Grid:
         self._library.call("mesh_waiting", self._mesh, color, counts, result=None)
         return counts
 
-    def refuse(self, rows: Mask) -> None:
+    def set_backpressure(self, rows: Mask) -> None:
         own = np.ascontiguousarray(rows[self.rows.start : self.rows.stop])
-        self._library.call("mesh_refuse", self._mesh, own, result=None)
+        self._library.call("mesh_set_backpressure", self._mesh, own, result=None)
 
     def seek_repeat(self, cycles: int) -> None:
         ignored = self._library.event_counts
@@ -143,17 +143,17 @@ class Grid:
     def repeats(self) -> bool:
         return bool(self._library.call("mesh_repeats", self._mesh))
 
-    def forbid(self, pes: NDArray[Any], addresses: NDArray[np.intp]) -> None:
+    def set_watchpoints(self, pes: NDArray[Any], addresses: NDArray[np.intp]) -> None:
         bits = np.packbits(np.bincount(addresses) > 0, bitorder="little")
-        places = np.ascontiguousarray(pes, np.uint32)
-        self._library.attempt("mesh_forbid", self._mesh, places, len(pes), bits, len(bits))
+        pairs = np.ascontiguousarray(pes, np.uint32)
+        self._library.attempt("mesh_set_watchpoints", self._mesh, pairs, len(pes), bits, len(bits))
 
-    def trespasses(self, known: int) -> NDArray[Any]:
+    def watchpoint_hits(self, known: int) -> NDArray[Any]:
         """All of them, unless there are just the `known` number."""
-        count = self._library.call("mesh_trespasses", self._mesh, 0)
-        found = np.empty(0 if count == known else count, TRESPASS)
+        count = self._library.call("mesh_watchpoint_hits", self._mesh, 0)
+        found = np.empty(0 if count == known else count, WATCHPOINT_HIT)
         if found.size:
-            self._library.call("mesh_trespasses", self._mesh, found)
+            self._library.call("mesh_watchpoint_hits", self._mesh, found)
         return found
 
     def positions(self) -> NDArray[Any]:
@@ -174,8 +174,8 @@ class Grid:
     def states(self, pes: NDArray[Any]) -> Bytes:
         """A row of bytes for each (x, y)."""
         states = np.empty((len(pes), self._library.call("bytes_of_state")), np.uint8)
-        places = np.ascontiguousarray(pes, np.uint32)
-        self._library.call("mesh_states", self._mesh, places, len(pes), states, result=None)
+        pairs = np.ascontiguousarray(pes, np.uint32)
+        self._library.call("mesh_states", self._mesh, pairs, len(pes), states, result=None)
         return states
 
     def owned_bytes(self) -> int:
@@ -199,12 +199,12 @@ class Grid:
         return data
 
     def boot(self, time: int, pes: NDArray[Any], commands: Words) -> None:
-        self._library.attempt("mesh_boot", self._mesh, time, *self._talk(pes, commands))
+        self._library.attempt("mesh_boot", self._mesh, time, *self._transaction(pes, commands))
 
     def ask(self, time: int, pes: NDArray[Any], commands: Words, count: int) -> NDArray[np.uint16]:
         values = np.zeros((len(pes), count), np.uint16)
         self._library.attempt(
-            "mesh_ask", self._mesh, time, *self._talk(pes, commands), values, count
+            "mesh_ask", self._mesh, time, *self._transaction(pes, commands), values, count
         )
         return values
 
@@ -216,7 +216,7 @@ class Grid:
     def set_border(self, side: Direction, faces: Bytes) -> None:
         self._library.call("mesh_set_border", self._mesh, side, faces)
 
-    def _talk(self, pes: NDArray[Any], commands: Words) -> tuple[Any, ...]:
+    def _transaction(self, pes: NDArray[Any], commands: Words) -> tuple[Any, ...]:
         wavelets = _wavelets(self._library.arch.command_color, commands)
         return np.ascontiguousarray(pes, np.uint32), len(pes), *wavelets
 

@@ -26,7 +26,7 @@ public:
     explicit Mesh(const Settings& settings)
         : grid(settings.width, settings.height, settings.first_row, settings.rows, settings.threads,
                Sleep(settings.sleep)),
-          settings(settings), refused(settings.height) {
+          settings(settings), backpressure(settings.height) {
         open.room1 = open.room2 = (1ull << settings.colors) - 1;
         for (unsigned y = grid.first_row; grid.has_row(y); y++) {
             add_edge(0, y, WEST);
@@ -49,9 +49,9 @@ public:
     }
 
     // Whether a row's west edge has no room for replies.
-    void refuse(int y, bool refusing) {
-        if (refused[y] == refusing) return;
-        refused[y] = refusing;
+    void set_backpressure(int y, bool on) {
+        if (backpressure[y] == on) return;
+        backpressure[y] = on;
         const Edge edge{grid.place(0, y), WEST};
         if (!senders.contains(edge)) grid.present(edge.first, edge.second, at_rest(edge));
     }
@@ -82,7 +82,7 @@ public:
 
     // Gives one tile the commands, on its own and under `hold`, and keeps the values of its replies.
     // The mesh must be asleep, and stay so but for them. `grid.refresh` must follow.
-    void converse(size_t place, uint64_t time, const uint64_t* commands, size_t count,
+    void transact(size_t place, uint64_t time, const uint64_t* commands, size_t count,
                   uint16_t* values, size_t replies) {
         Tile& tile = grid.tile(place);
         auto seen = grid.seen(place);
@@ -103,18 +103,18 @@ public:
             going |= tile.step(seen, time, true);
             if (cycles > PATIENCE * (1 + count + replies)) break;
         }
-        if (heard < replies || !sender.empty()) throw Silence{place};
+        if (heard < replies || !sender.empty()) throw NoReply{place};
     }
 
-    struct Silence {
+    struct NoReply {
         size_t place;
     };
 
     Grid grid;
     SharedPages shared_pages;
     Recurrence recurrence;
-    std::list<Forbidden> forbidden;
-    std::atomic<size_t> trespasses = 0;
+    std::list<Watchpoints> watchpoints;
+    std::atomic<size_t> watchpoint_hits = 0;
     std::vector<Departure> departures;
     std::vector<uint32_t> traces;  // for each awake tile: the cycle of the call, x, y, and its word
     std::vector<bool> untraced;  // by place, unless it is empty
@@ -130,7 +130,7 @@ private:
 
     Face at_rest(Edge edge) const {
         Face face = open;
-        if (edge.second == WEST && refused[grid.y_of(edge.first)]) {
+        if (edge.second == WEST && backpressure[grid.y_of(edge.first)]) {
             face.room1 = face.room2 = open.room1 & ~(1u << settings.reply_color);
         }
         return face;
@@ -180,8 +180,8 @@ private:
     }
 
     const Settings settings;
-    Face open;  // an edge has room, unless it is `refused`
-    std::vector<bool> refused;  // by row
+    Face open;  // an edge has room, unless it has `backpressure`
+    std::vector<bool> backpressure;  // by row
     std::vector<Edge> edges;
     std::map<Edge, Sender> senders;
     size_t unsent = 0;

@@ -47,27 +47,27 @@ def together(topic: str) -> Iterator[None]:
     if world.size == 1:
         yield
         return
-    trouble = None
+    failure = None
     try:
         yield
     except RunError as error:
-        trouble = error
-    met = world.meet(_with_given(topic), [trouble is not None])
-    _raise_first(trouble, [failed for (failed,) in met])
+        failure = error
+    met = world.meet(_with_given(topic), [failure is not None])
+    _raise_first(failure, [failed for (failed,) in met])
 
 
 def advance(grid: Grid, time: int, hold: bool, cycles: int, work: int, wavelets: int) -> Progress:
     """`Grid.advance` for the whole mesh. Between ranks that is one cycle, and one meeting."""
     if world.size == 1:
         return grid.advance(time, hold, cycles, work, wavelets)
-    done, trouble = Progress(), None
+    done, failure = Progress(), None
     try:
         done = grid.advance(time, hold, 1, work, wavelets)
     except RunError as error:
-        trouble = error
-    figures = _swap_borders(grid, f"cycle {time} {hold}", [trouble is not None, *done])
+        failure = error
+    figures = _swap_borders(grid, f"cycle {time} {hold}", [failure is not None, *done])
     failed, counted, *others = zip(*figures, strict=True)
-    _raise_first(trouble, list(failed))
+    _raise_first(failure, list(failed))
     return Progress(max(counted), *map(sum, others))
 
 

@@ -1,7 +1,7 @@
 // Finds that a grid has come back to a state that it was in, and so will go round for ever.
 //
 // A search first notes which tiles take steps, and then takes their fingerprints. It succeeds when
-// all of those match at once, twice, with no other tile having stirred and no wavelet having crossed
+// all of those match at once, twice, with no other tile having stepped and no wavelet having crossed
 // an edge. The second time covers the host's senders, whose state follows a cycle behind the tiles'.
 #pragma once
 
@@ -31,8 +31,8 @@ public:
 
     void give_up() {
         left = matches = 0;
-        stirred.clear();
-        prints.clear();
+        stepped.clear();
+        fingerprints.clear();
     }
 
     bool found() const { return matches == 2; }
@@ -41,18 +41,19 @@ public:
         if (!left) return;
         const bool comparing = left-- <= 2 * period;
         for (uint32_t place : grid.active) {
-            if (place >= stirred.size()) stirred.resize(place + 1);
-            traffic |= comparing && !stirred[place];
-            stirred[place] = true;
+            if (place >= stepped.size()) stepped.resize(place + 1);
+            traffic |= comparing && !stepped[place];
+            stepped[place] = true;
         }
         if (traffic) return give_up();
         if (comparing) {
             matches += all_match(grid);
             if (found()) left = 0;
         } else if (left == 2 * period) {
-            for (uint32_t place = 0; place < stirred.size(); place++) {
-                if (!stirred[place]) continue;
-                prints.push_back({place, of_registers(grid.tile(place)), of_rest(grid.tile(place))});
+            for (uint32_t place = 0; place < stepped.size(); place++) {
+                if (!stepped[place]) continue;
+                const Tile& tile = grid.tile(place);
+                fingerprints.push_back({place, of_registers(tile), of_rest(tile)});
             }
         }
     }
@@ -60,17 +61,17 @@ public:
 private:
     static constexpr size_t WORDS = sizeof(Cell) / 8, SCALAR_WORDS = SCALAR_BYTES / 8;
 
-    struct Print {
+    struct Fingerprint {
         uint32_t place;
         uint64_t registers, rest;
     };
 
     // The tile that differs goes first, since it most likely will again.
     bool all_match(Grid& grid) {
-        for (Print& print : prints) {
-            const Tile& tile = grid.tile(print.place);
-            if (of_registers(tile) != print.registers || of_rest(tile) != print.rest) {
-                std::swap(print, prints[0]);
+        for (Fingerprint& fingerprint : fingerprints) {
+            const Tile& tile = grid.tile(fingerprint.place);
+            if (of_registers(tile) != fingerprint.registers || of_rest(tile) != fingerprint.rest) {
+                std::swap(fingerprint, fingerprints[0]);
                 return false;
             }
         }
@@ -90,7 +91,7 @@ private:
 
     // A tile that reads its clock or its event counts never matches.
     uint64_t of_registers(const Tile& tile) const {
-        return of_words(tile, 0, SCALAR_WORDS) + tile.witness.counter_reads;
+        return of_words(tile, 0, SCALAR_WORDS) + tile.monitor.counter_reads;
     }
 
     uint64_t of_rest(const Tile& tile) const {
@@ -102,7 +103,7 @@ private:
     }
 
     std::vector<uint64_t> mask;
-    std::vector<bool> stirred;  // by place
-    std::vector<Print> prints;
+    std::vector<bool> stepped;  // by place
+    std::vector<Fingerprint> fingerprints;
     uint64_t period = 0, left = 0, matches = 0;
 };

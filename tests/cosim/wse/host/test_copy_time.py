@@ -1,4 +1,4 @@
-"""A copy's cycles: by the fabric, by the back door, and through shared channels and buffers."""
+"""A copy's cycles: by the fabric, by the backdoor, and through shared channels and buffers."""
 
 import numpy as np
 import pytest
@@ -65,7 +65,7 @@ def random_copies(device, seed):
     ("size", "host_io"),
     [((1, 1), None), ((9, 2), None), ((4, 5), HostIo(2)), ((3, 4), HostIo(1, 2, 1))],
 )
-def test_the_back_door_takes_the_cycles_that_the_fabric_does(size, host_io):
+def test_the_backdoor_takes_the_cycles_that_the_fabric_does(size, host_io):
     program = mesh(*size)
     for shift in (1, 2, 3):
         chosen = np.random.default_rng(shift).random(size[::-1]) < 0.3

@@ -75,7 +75,7 @@ def test_a_wavelet_that_nothing_receives_leaves_the_mesh_asleep():
 
 
 @pytest.mark.parametrize("simulator", ["verilator", "icarus"])
-def test_the_back_door_and_the_host_port_see_one_memory(simulator):
+def test_the_backdoor_and_the_host_port_see_one_memory(simulator):
     async def host(backend):
         random = np.random.default_rng(0)
         memory = np.zeros((HEIGHT, WIDTH, WSE2.sram_bytes), np.uint8)

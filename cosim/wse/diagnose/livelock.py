@@ -1,4 +1,7 @@
-"""Proofs that a wait can never end. A loop that is merely long, or polls the clock, has none."""
+"""Proofs of livelock: that a wait can never end.
+
+A loop that is merely long, or that polls the clock, has no such proof.
+"""
 
 from functools import cache
 from typing import Any
@@ -6,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from waferlab.cosim.wse.backend import NOWHERE, FindsRepeats, Transparent
+from waferlab.cosim.wse.backend import NOWHERE, FindsRepeats, MeshMonitor
 from waferlab.cosim.wse.link.link import HostLink
 from waferlab.firmware.grid import Mask, describe
 from waferlab.firmware.riscv.isa import InstructionSet
@@ -21,12 +24,12 @@ _WAYS_OUT = frozenset(("task.end", "host.done", "jalr", "ecall", "ebreak"))
 _BRANCHES = frozenset(("beq", "bne", "blt", "bge", "bltu", "bgeu"))
 
 
-class Prover:
+class LivelockDetector:
     """For one wait. Looks come at set cycles, so that every back end finds a loop in the same."""
 
-    def __init__(self, link: HostLink, witness: Transparent | None, *, for_launch: bool) -> None:
+    def __init__(self, link: HostLink, monitor: MeshMonitor | None, *, for_launch: bool) -> None:
         self._link, self._start = link, link.status.cycle
-        self._witness = witness if for_launch and not link.code_changed else None
+        self._monitor = monitor if for_launch and not link.code_changed else None
         self._finder = link.backend if isinstance(link.backend, FindsRepeats) else None
         self.due = self._start + FIRST_LOOK
         self._seeking = False
@@ -48,8 +51,8 @@ class Prover:
             period = WATCHED_PERIOD if watched else age // SHARE
             self._finder.seek_repeat(period)
             self._seeking, self.due = True, now + 3 * period
-        if self._witness:
-            mask = _trapped(self._link.program, await self._witness.positions())
+        if self._monitor:
+            mask = _trapped(self._link.program, await self._monitor.positions())
             if mask.any():
                 return f"the loop on {describe(mask)} has no way out"
         return None

@@ -1,4 +1,4 @@
-"""The PE under check: what the checks of its parts have in common."""
+"""One PE's scoreboard: its checks count their values and word their mismatches here."""
 
 from waferlab.cosim.run.failures import Mismatch
 from waferlab.cosim.wse.lockstep import show
@@ -10,7 +10,7 @@ from waferlab.cosim.wse.model.wavelet import Origin, Wavelet
 from waferlab.firmware.floats import FloatFormat
 
 
-class Subject:
+class Scoreboard:
     def __init__(self, mesh: Mesh, tile: Tile) -> None:
         self.mesh, self.tile = mesh, tile
         self.events = events_of(mesh.arch)

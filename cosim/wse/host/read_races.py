@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from waferlab.cosim.run import messages
-from waferlab.cosim.wse.backend import NOWHERE, Bytes, Transparent
+from waferlab.cosim.wse.backend import NOWHERE, Bytes, MeshMonitor
 from waferlab.cosim.wse.host.addresses import Places
 from waferlab.cosim.wse.host.arrays import Frame
 from waferlab.cosim.wse.link.link import HostLink
@@ -14,7 +14,7 @@ from waferlab.firmware.grid import Mask, Rect, describe
 from waferlab.firmware.wse import registers as reg
 from waferlab.firmware.wse.naming import ProgramNames
 
-MOST_DOUBTS = 256
+MOST_SUSPECTS = 256
 _LOOK_CYCLES = 64
 _COUNTS = 2 * reg.Event.AWAKE_CYCLES, 2 * reg.Event.INSTRUCTIONS  # the model has only the second
 
@@ -27,7 +27,7 @@ class _Source(NamedTuple):
     rect: Rect
 
 
-class _Doubt(NamedTuple):
+class _Suspect(NamedTuple):
     """A copy from PEs that were at rest, while others were not."""
 
     frame: Frame
@@ -35,40 +35,40 @@ class _Doubt(NamedTuple):
     data: Bytes
 
 
-class BusyReads:
+class ReadRaces:
     """Each variable is warned of once. A line that reads it again is polling, and starts afresh."""
 
-    def __init__(self, link: HostLink, witness: Transparent | None, read: Reader) -> None:
-        self._link, self._witness, self._read = link, witness, read
+    def __init__(self, link: HostLink, monitor: MeshMonitor | None, read: Reader) -> None:
+        self._link, self._monitor, self._read = link, monitor, read
         self._names = ProgramNames(link.program)
         self._told: set[str] = set()
         self._found: dict[_Source, tuple[Mask, str]] = {}
-        self.doubts: dict[_Source, _Doubt] = {}
+        self.suspects: dict[_Source, _Suspect] = {}
 
     async def check(self, frame: Frame, places: Places, data: Bytes, *, was_asleep: bool) -> None:
         """Judge a copy that has just read `data`."""
-        if was_asleep and not (self._found or self.doubts):
+        if was_asleep and not (self._found or self.suspects):
             return
         read = np.any([mask for _, mask in places], axis=0)
         y, x = np.argwhere(places[0][1])[0].tolist()
         variable = self._names[x, y].variable(places[0][0].address)
         source = _Source(variable[0] if variable else "memory", messages.site(), frame.rect)
         self._found.pop(source, None)
-        self.doubts.pop(source, None)
+        self.suspects.pop(source, None)
         if was_asleep or source.name in self._told:
             return
         if (working := await self._working(read)).any():
             y, x = np.argwhere(working)[0].tolist()
-            pc = int((await self._witness.positions())["pc"][y, x]) if self._witness else NOWHERE
+            pc = int((await self._monitor.positions())["pc"][y, x]) if self._monitor else NOWHERE
             at = self._names[x, y].at(pc) if pc != NOWHERE else ""
             self._found[source] = working, f"still at work{at}"
-        elif len(self.doubts) < MOST_DOUBTS:
-            self.doubts[source] = _Doubt(frame, places, data.copy())
+        elif len(self.suspects) < MOST_SUSPECTS:
+            self.suspects[source] = _Suspect(frame, places, data.copy())
 
     async def resolve(self) -> None:
-        """Find the doubts whose data has changed since, with no more from the host."""
-        doubts, self.doubts = self.doubts, {}
-        for source, (frame, places, data) in doubts.items():
+        """Find the suspects whose data has changed since, with no more from the host."""
+        suspects, self.suspects = self.suspects, {}
+        for source, (frame, places, data) in suspects.items():
             await self._read(frame, places, now := np.zeros_like(data))
             changed = ~self._link.program.select(None)
             changed[frame.rect.slices] = (now != data).any(axis=-1)

@@ -12,7 +12,7 @@ from waferlab.firmware.wse.naming import Names, ProgramNames
 from waferlab.firmware.wse.program import Program
 
 
-def whereabouts(program: Program, positions: NDArray[Any]) -> list[str]:
+def describe_positions(program: Program, positions: NDArray[Any]) -> list[str]:
     """Those at work come first, and then those that hold up the launch."""
     findings, names = Findings(program), ProgramNames(program)
     end = extension(program.arch)["task.end"]

@@ -1,5 +1,5 @@
-// What the harness remembers of a tile's program: where it is, and where it wrote that it should not.
-// It only looks at the ports of witness.py, and so changes nothing that the tile does.
+// What the harness remembers of a tile's program: where it is, and which watched bytes it wrote.
+// It only looks at the ports of monitor.py, and so changes nothing that the tile does.
 // tile.h includes it, after ports.h.
 #pragma once
 
@@ -8,18 +8,18 @@
 #include <cstring>
 #include <vector>
 
-// A bit for each byte from address 0 that a program should leave alone.
-struct Forbidden {
+// A bit for each byte from address 0 that has a watchpoint.
+struct Watchpoints {
     std::vector<uint8_t> bits;  // with a word to spare, so that a word can be read at any byte
     size_t end;
-    std::atomic<size_t>* trespasses;  // of the whole mesh
+    std::atomic<size_t>* hit_count;  // of the whole mesh
 };
 
-struct Trespass {
+struct WatchpointHit {
     uint16_t pc, address;
 };
 
-class Witness {
+class Monitor {
 public:
     static constexpr uint16_t NOWHERE = 0xFFFF;
 
@@ -50,24 +50,24 @@ public:
     uint16_t pc = NOWHERE;  // of the latest instruction
     bool working = false;  // whether its core, scheduler or tensor engine did anything in its last step
     uint32_t counter_reads = 0;
-    const Forbidden* forbidden = nullptr;
-    std::vector<Trespass> trespasses;  // the first by each instruction at each address
+    const Watchpoints* watchpoints = nullptr;
+    std::vector<WatchpointHit> hits;  // the first by each instruction at each address
 
 private:
     static constexpr unsigned STAGES = 3;  // trace.py's DATAPATH_STAGES
-    static constexpr unsigned RING = 4, THREADS = 16, MOST_TRESPASSES = 64;
+    static constexpr unsigned RING = 4, THREADS = 16, MOST_HITS = 64;
 
     void check(uint16_t by, size_t address, unsigned length) {
-        if (!forbidden || address >= forbidden->end) return;
+        if (!watchpoints || address >= watchpoints->end) return;
         uint64_t bits;
-        std::memcpy(&bits, &forbidden->bits[address / 8], sizeof bits);
+        std::memcpy(&bits, &watchpoints->bits[address / 8], sizeof bits);
         bits = bits >> address % 8 & ((1ull << length) - 1);
-        if (!bits || trespasses.size() == MOST_TRESPASSES) return;
-        const Trespass found{by, uint16_t(address + __builtin_ctzll(bits))};
-        const auto same = [&](Trespass each) { return each.pc == by && each.address == found.address; };
-        if (std::any_of(trespasses.begin(), trespasses.end(), same)) return;
-        trespasses.push_back(found);
-        ++*forbidden->trespasses;
+        if (!bits || hits.size() == MOST_HITS) return;
+        const WatchpointHit found{by, uint16_t(address + __builtin_ctzll(bits))};
+        const auto same = [&](auto each) { return each.pc == by && each.address == found.address; };
+        if (std::any_of(hits.begin(), hits.end(), same)) return;
+        hits.push_back(found);
+        ++*watchpoints->hit_count;
     }
 
     uint8_t steps = 0;

@@ -1,4 +1,4 @@
-"""A tile with the few parts of its trace that the engine follows in every run. See witness.h."""
+"""A tile with the few parts of its trace that the engine follows in every run. See monitor.h."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from waferlab.hdl.lib.logic import any_of
 _COUNTERS = CYCLE, TIMESTAMP, EVENTS
 
 
-class Witnessed(Component):
+class MonitoredTile(Component):
     """`tile` must have its trace port. Unless that is to be kept, what only it needs falls away."""
 
     def __init__(self, arch: Arch, tile: Component, *, keep_trace: bool) -> None:
