@@ -133,6 +133,13 @@ class HostClocked(Protocol):
 
 
 @runtime_checkable
+class TimeSliced(Protocol):
+    """A back end whose `run` returns by itself after a bounded amount of work."""
+
+    evaluated: int  # tile-cycles so far
+
+
+@runtime_checkable
 class MeshMonitor(Protocol):
     """A back end that can see what its programs do, without disturbing them."""
 

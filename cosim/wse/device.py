@@ -137,14 +137,17 @@ class Device:
         method: Callable[[Host, *Arguments], Coroutine[Any, Any, Result]],
         *arguments: *Arguments,
     ) -> Result:
+        host = self._open_host
         try:
-            result: Result = _complete(self.reruns.call(self._open_host, method, *arguments))
+            with self.reruns.aside():  # a watcher may make calls of its own meanwhile
+                result = _complete(method(host, *arguments))
         except RunError as error:
             self._failure = error
             raise
         except KeyboardInterrupt as interrupt:
             self._say_where(interrupt)
             raise interrupt.with_traceback(None) from None  # our frames would only bury that
+        self.reruns.log(method.__name__, arguments, host.asleep)
         return result
 
     @property

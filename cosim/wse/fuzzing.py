@@ -13,6 +13,7 @@ from waferlab.cosim.wse.backend import Backend, Edge, Until
 from waferlab.cosim.wse.backends.opening import open_backend
 from waferlab.cosim.wse.host.host import Host
 from waferlab.cosim.wse.link.counters import read_events
+from waferlab.cosim.wse.link.host_ports import read_bytes, read_halfwords
 from waferlab.cosim.wse.link.link import HostLink
 from waferlab.cosim.wse.link.packets import register_packets
 from waferlab.cosim.wse.options import DeviceOptions
@@ -93,7 +94,7 @@ async def _tidied(program: Program, backend: Backend) -> bool:
             await set_all(register, 0xFFFF if register in _CLEARED_BY_ONES else None)
     for register in (reg.STATUS, reg.THREADS_LIVE, reg.ACTIVATED, reg.UNREAD, reg.HELD):
         count = register.count(program.arch)
-        if (await link.read_halfwords(everywhere, register.address, count)).any():
+        if (await read_halfwords(link, everywhere, register.address, count)).any():
             return False
     return await link.settle()
 
@@ -113,12 +114,12 @@ async def _run(case: RandomProgram, backend: Backend, max_cycles: int) -> Outcom
     cycles = link.status.cycle - start if backend.timed else None
 
     link = HostLink(program, backend)  # without the replies to the random reads
-    causes = (await link.read_halfwords(everywhere, reg.FAULT_CAUSE.address, 1))[:, 0].tolist()
+    causes = (await read_halfwords(link, everywhere, reg.FAULT_CAUSE.address, 1))[:, 0].tolist()
     events = {name: counts.tolist() for name, counts in (await read_events(link)).items()}
     # Lockstep compares whatever is read.
     digest = hashlib.sha256()
     if program.arch.cache_bytes:
-        cache = await link.read_bytes(everywhere, CACHE_BASE, program.arch.cache_bytes)
+        cache = await read_bytes(link, everywhere, CACHE_BASE, program.arch.cache_bytes)
         digest.update(cache.tobytes())
     await link.settle()
     memory = await backend.peek(0, 0, 0, (program.height, program.width, program.arch.sram_bytes))

@@ -4,6 +4,7 @@ import numpy as np
 
 from waferlab.cosim.run.failures import Faulted
 from waferlab.cosim.wse.diagnose.findings import Findings
+from waferlab.cosim.wse.link.host_ports import read_register, wait_for_backdoor
 from waferlab.cosim.wse.link.link import HostLink
 from waferlab.firmware.wse.instructions import DSR_FILES, DSR_INDEX_BITS
 from waferlab.firmware.wse.naming import ProgramNames
@@ -33,11 +34,11 @@ _CAUSES = {
 
 
 async def fault(link: HostLink) -> Faulted:
-    await link.wait_for_backdoor()
+    await wait_for_backdoor(link)
     async with link.zero_time():
-        causes = (await link.read_register(link.program.select(None), FAULT_CAUSE))[..., 0]
+        causes = (await read_register(link, link.program.select(None), FAULT_CAUSE))[..., 0]
         halted = causes != Fault.NONE
-        rest = [await link.read_register(halted, each) for each in (FAULT_PC, FAULT_DETAIL)]
+        rest = [await read_register(link, halted, each) for each in (FAULT_PC, FAULT_DETAIL)]
     records = np.dstack([causes, *rest])
     findings, names = Findings(link.program), ProgramNames(link.program)
     for pe, mask in findings.distinct(records, halted):

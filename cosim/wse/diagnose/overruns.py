@@ -1,9 +1,12 @@
 """Writes to the spare bytes that `cslc` leaves after each array, which are past its end."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from waferlab.cosim.wse.backend import MeshMonitor
 from waferlab.firmware.grid import Indices, Mask, describe
@@ -16,12 +19,15 @@ MOST_WARNINGS = 20
 
 
 class Overruns:
-    """Each line of a program is warned once of each array."""
+    """Each line of a program is warned once of each array. Without `warn`, nothing is watched."""
 
-    def __init__(self, program: Program, monitor: MeshMonitor | None) -> None:
+    def __init__(
+        self, program: Program, monitor: MeshMonitor | None, warn: Callable[[str], None] | None
+    ) -> None:
         self._program, self._names = program, ProgramNames(program)
         has_spare = any(SPARE_NOTE in image.notes for image in program.images)
-        self._monitor = monitor if has_spare else None
+        self._monitor = monitor if has_spare and warn else None
+        self._warn = warn
         self._told: set[tuple[str, str]] = set()
 
     async def watch(self) -> None:
@@ -37,12 +43,13 @@ class Overruns:
             addresses = array_ends(image)[:, np.newaxis] + np.arange(SPARE_BYTES)
             await self._monitor.set_watchpoints(kinds == number, addresses.ravel())
 
-    async def warnings(self) -> list[str]:
-        """Of those since the last call."""
-        found = await self._monitor.watchpoint_hits() if self._monitor else ()
-        if not len(found):
-            return []
-        assert isinstance(found, np.ndarray)
+    async def check(self) -> None:
+        """Warn of those since the last call."""
+        if self._monitor and self._warn and len(found := await self._monitor.watchpoint_hits()):
+            for warning in self._warnings(found):
+                self._warn(warning)
+
+    def _warnings(self, found: NDArray[Any]) -> list[str]:
         images = self._program.image_index[found["y"], found["x"]].astype(np.int64)
         keys = images << 32 | found["address"].astype(np.int64) << 16 | found["pc"]
         distinct, kinds = np.unique(keys, return_inverse=True)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from waferlab.cosim.wse.link.host_ports import read_register
 from waferlab.cosim.wse.link.link import HostLink
 from waferlab.firmware.grid import PE, Mask
 from waferlab.firmware.wse import registers as reg
@@ -71,20 +72,20 @@ class Snapshot:
     async def read(cls, link: HostLink) -> Self:
         program, everywhere = link.program, link.program.select(None)
         status, live, blocked_threads, launched = [
-            (await link.read_register(everywhere, each))[..., 0]
+            (await read_register(link, everywhere, each))[..., 0]
             for each in (reg.STATUS, reg.THREADS_LIVE, reg.THREADS_BLOCKED, reg.LAUNCH)
         ]
-        lengths = await link.read_register(everywhere, reg.THREAD_LENGTH)
+        lengths = await read_register(link, everywhere, reg.THREAD_LENGTH)
         threads = np.zeros((*lengths.shape, 1 + len(_OF_A_THREAD)), np.uint16)
         threads[..., 0] = lengths
         for thread in range(program.arch.threads):
             for at, register in enumerate(_OF_A_THREAD, 1):
-                words = await link.read_register(lengths[..., thread] > 0, register, thread)
+                words = await read_register(link, lengths[..., thread] > 0, register, thread)
                 threads[:, :, thread, at] = words[..., 0]
-        bindings = await link.read_register(everywhere, reg.INPUT_QUEUE)
+        bindings = await read_register(link, everywhere, reg.INPUT_QUEUE)
         color, bound = (field(reg.QUEUE_BINDING, name, bindings) for name in ("color", "bound"))
         may_have_messages = everywhere & bool(reg.MESSAGES.count(program.arch))
-        messages = await link.read_register(may_have_messages, reg.MESSAGES)
+        messages = await read_register(link, may_have_messages, reg.MESSAGES)
         return cls(
             program=program,
             names=ProgramNames(program),
@@ -98,7 +99,7 @@ class Snapshot:
             unread=await read_bits(link, reg.UNREAD),
             held=await read_bits(link, reg.HELD),
             queue_colors=np.where(bound, color, np.uint16(NO_COLOR)),
-            task_words=await link.read_register(everywhere, reg.TASK),
+            task_words=await read_register(link, everywhere, reg.TASK),
             launched=launched,
             has_messages=messages.sum(axis=-1) > 0,
         )
@@ -139,17 +140,17 @@ def has(bits: Bits | Halfwords, pe: PE, number: int) -> bool:
 
 
 async def read_bits(link: HostLink, register: reg.Register) -> Bits:
-    return (await link.read_register(link.program.select(None), register)).view("<u4")[..., 0]
+    return (await read_register(link, link.program.select(None), register)).view("<u4")[..., 0]
 
 
 async def read_routing(link: HostLink) -> tuple[Routing, Halfwords]:
     """The routes as they are now, and [y, x, color] the positions of the switches."""
     arch, everywhere = link.program.arch, link.program.select(None)
-    routes = await link.read_register(everywhere, reg.ROUTES)
-    switches = await link.read_register(everywhere, reg.SWITCHES)
+    routes = await read_register(link, everywhere, reg.ROUTES)
+    switches = await read_register(link, everywhere, reg.SWITCHES)
     positions = field(SWITCH, "position", switches)
     has_moved = (positions.max(axis=2) > 0) & (arch.generation == 3)
-    sets = await link.read_register(has_moved, reg.SWITCH_TX)
+    sets = await read_register(link, has_moved, reg.SWITCH_TX)
     words = {}
     for color in np.flatnonzero(routes[..., : arch.program_colors].any(axis=(0, 1))).tolist():
         words[reg.ROUTES.at(color)] = routes[..., color]

@@ -11,6 +11,7 @@ from waferlab.cosim.wse.diagnose.findings import Findings
 from waferlab.cosim.wse.diagnose.positions import describe_positions
 from waferlab.cosim.wse.diagnose.snapshot import Snapshot
 from waferlab.cosim.wse.diagnose.states import states
+from waferlab.cosim.wse.link.host_ports import read_halfwords, read_register
 from waferlab.cosim.wse.link.link import LARGE_MESH, HostLink
 from waferlab.firmware.grid import PE, Mask
 from waferlab.firmware.image import SourceLine
@@ -43,9 +44,9 @@ async def endless(link: HostLink, awaited: str, proof: str, monitor: MeshMonitor
 async def _spins_and_waits(link: HostLink) -> list[str]:
     program, everywhere = link.program, link.program.select(None)
     counter = 2 * reg.Event.INSTRUCTIONS
-    before = await link.read_register(everywhere, reg.EVENTS, counter)
+    before = await read_register(link, everywhere, reg.EVENTS, counter)
     snapshot = await Snapshot.read(link)
-    changed = await link.read_register(everywhere, reg.EVENTS, counter) != before
+    changed = await read_register(link, everywhere, reg.EVENTS, counter) != before
     spinning = changed[..., 0] | snapshot.running & (snapshot.live == 0)
 
     spins, sampled = Findings(program), spinning
@@ -85,7 +86,7 @@ async def _sampled_pcs(link: HostLink, mask: Mask) -> NDArray[np.int32]:
     pauses = np.random.default_rng(0).integers(1, _LONGEST_PAUSE, _SAMPLES)
     for sample, pause in enumerate(pauses.tolist() if mask.any() else ()):
         await link.run(pause, Until(fault=False))
-        status, pc = (await link.read_halfwords(mask, reg.STATUS.address, 2)).T
+        status, pc = (await read_halfwords(link, mask, reg.STATUS.address, 2)).T
         pcs[mask, sample] = np.where(status & reg.STATUS_FLAGS.mask("running"), pc.astype(int), -1)
     return pcs
 

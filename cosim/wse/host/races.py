@@ -52,7 +52,7 @@ class _Writers(TileMonitor):
 
 
 class Reruns:
-    """Stands in for a `Host`, and keeps the calls that are made.
+    """A log of the calls that a `Host` was given, which `check` repeats.
 
     `prepare` is given each later host. `ignored` are variables that are known to vary.
     """
@@ -67,13 +67,10 @@ class Reruns:
         self.prepare: Callable[[Host], object] = lambda _: None
         self.ignored: list[str] = []
 
-    async def call(self, host: Host, method: Callable[..., Any], *arguments: Any) -> Any:
-        keeps = self._keeps
-        with self.aside():
-            result = await method(host, *arguments)
-        if keeps:
-            self._calls.append(_Call(method.__name__, copy.deepcopy(arguments), host.asleep))
-        return result
+    def log(self, method: str, arguments: tuple[Any, ...], found_asleep: bool) -> None:
+        """Keep a call that a `Host` has just finished."""
+        if self._keeps:
+            self._calls.append(_Call(method, copy.deepcopy(arguments), found_asleep))
 
     @contextmanager
     def aside(self) -> Iterator[None]:
@@ -169,13 +166,13 @@ def _difference(names: ProgramNames, call: _Call, ours: Any, theirs: Any) -> str
         return None
     given = inspect.signature(getattr(Host, call.method)).bind(None, *call.arguments).arguments
     bits = f"<u{ours.itemsize}"
-    y, x, at = place = tuple(np.argwhere(ours.view(bits) != theirs.view(bits))[0].tolist())
+    y, x, at = index = tuple(np.argwhere(ours.view(bits) != theirs.view(bits))[0].tolist())
     left, top = where[:2] if isinstance(where := given["where"], Rect) else (0, 0)
     pe, what = (left + x, top + y), given.get("symbol", f"color {given.get('color')}")
     if not isinstance(what, str):
         variable = names[pe].variable(int(np.broadcast_to(what, ours.shape[:2])[y, x]))
         what = variable[0] if variable else "memory"
-    values = " or ".join(_bits(each[place].reshape(1).view(np.uint8)) for each in (ours, theirs))
+    values = " or ".join(_bits(each[index].reshape(1).view(np.uint8)) for each in (ours, theirs))
     return f"element {at} that the host reads from {what} on PE {pe} is {values}"
 
 

@@ -1,15 +1,16 @@
 """Copies that read from a mesh that is still at work, so that what they get depends on timing."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from waferlab.cosim.run import messages
-from waferlab.cosim.wse.backend import NOWHERE, Bytes, MeshMonitor
-from waferlab.cosim.wse.host.addresses import Places
-from waferlab.cosim.wse.host.arrays import Frame
+from waferlab.cosim.wse.backend import NOWHERE, MeshMonitor
+from waferlab.cosim.wse.host.copies import Copier
+from waferlab.cosim.wse.link.host_ports import read_register
 from waferlab.cosim.wse.link.link import HostLink
+from waferlab.cosim.wse.link.transfer import Transfer
 from waferlab.firmware.grid import Mask, Rect, describe
 from waferlab.firmware.wse import registers as reg
 from waferlab.firmware.wse.naming import ProgramNames
@@ -18,8 +19,6 @@ MOST_SUSPECTS = 256
 _LOOK_CYCLES = 64
 _COUNTS = 2 * reg.Event.AWAKE_CYCLES, 2 * reg.Event.INSTRUCTIONS  # the model has only the second
 
-Reader = Callable[[Frame, Places, Bytes], Awaitable[None]]
-
 
 class _Source(NamedTuple):
     name: str  # the variable's
@@ -27,32 +26,33 @@ class _Source(NamedTuple):
     rect: Rect
 
 
-class _Suspect(NamedTuple):
-    """A copy from PEs that were at rest, while others were not."""
-
-    frame: Frame
-    places: Places
-    data: Bytes
-
-
 class ReadRaces:
     """Each variable is warned of once. A line that reads it again is polling, and starts afresh."""
 
-    def __init__(self, link: HostLink, monitor: MeshMonitor | None, read: Reader) -> None:
-        self._link, self._monitor, self._read = link, monitor, read
+    def __init__(
+        self,
+        link: HostLink,
+        monitor: MeshMonitor | None,
+        copier: Copier,
+        warn: Callable[[str], None] | None,
+    ) -> None:
+        self._link, self._monitor, self._copier, self._warn = link, monitor, copier, warn
         self._names = ProgramNames(link.program)
         self._told: set[str] = set()
         self._found: dict[_Source, tuple[Mask, str]] = {}
-        self.suspects: dict[_Source, _Suspect] = {}
+        self.suspects: dict[_Source, Transfer] = {}  # from PEs at rest, while others were not
 
-    async def check(self, frame: Frame, places: Places, data: Bytes, *, was_asleep: bool) -> None:
-        """Judge a copy that has just read `data`."""
+    async def check(self, transfer: Transfer, *, was_asleep: bool) -> None:
+        """Judge a copy that has just been made."""
+        rect, data, targets, _ = transfer
+        if not (self._warn and targets and data.size):
+            return
         if was_asleep and not (self._found or self.suspects):
             return
-        read = np.any([mask for _, mask in places], axis=0)
-        y, x = np.argwhere(places[0][1])[0].tolist()
-        variable = self._names[x, y].variable(places[0][0].address)
-        source = _Source(variable[0] if variable else "memory", messages.site(), frame.rect)
+        read = np.any([mask for _, mask in targets], axis=0)
+        y, x = np.argwhere(targets[0][1])[0].tolist()
+        variable = self._names[x, y].variable(targets[0][0])
+        source = _Source(variable[0] if variable else "memory", messages.site(), rect)
         self._found.pop(source, None)
         self.suspects.pop(source, None)
         if was_asleep or source.name in self._told:
@@ -63,33 +63,37 @@ class ReadRaces:
             at = self._names[x, y].at(pc) if pc != NOWHERE else ""
             self._found[source] = working, f"still at work{at}"
         elif len(self.suspects) < MOST_SUSPECTS:
-            self.suspects[source] = _Suspect(frame, places, data.copy())
+            self.suspects[source] = transfer._replace(data=data.copy())
 
     async def resolve(self) -> None:
         """Find the suspects whose data has changed since, with no more from the host."""
         suspects, self.suspects = self.suspects, {}
-        for source, (frame, places, data) in suspects.items():
-            await self._read(frame, places, now := np.zeros_like(data))
+        for source, transfer in suspects.items():
+            now = np.zeros_like(transfer.data)
+            await self._copier.get(transfer._replace(data=now))
             changed = ~self._link.program.select(None)
-            changed[frame.rect.slices] = (now != data).any(axis=-1)
+            changed[transfer.rect.slices] = (now != transfer.data).any(axis=-1)
             if changed.any():
                 reason = "still waiting for the rest of the mesh, and changed it afterwards"
                 self._found.setdefault(source, (changed, reason))
 
-    def warnings(self) -> list[str]:
-        """Of what has been found. No later copy can then excuse it."""
+    def tell(self) -> None:
+        """Warn of what has been found. No later copy can then excuse it."""
         found, self._found = self._found, {}
-        return [
-            self._warning(name, mask, reason, site)
-            for (name, site, _), (mask, reason) in found.items()
-            if name not in self._told
-        ]
+        for (name, site, _), (mask, reason) in found.items():
+            if self._warn and name not in self._told:
+                self._warn(self._warning(name, mask, reason, site))
+
+    async def conclude(self) -> None:
+        """Call it before the host does something that may change what it has read."""
+        await self.resolve()
+        self.tell()
 
     async def _working(self, mask: Mask) -> Mask:
         link = self._link
-        before = [await link.read_register(mask, reg.EVENTS, each) for each in _COUNTS]
+        before = [await read_register(link, mask, reg.EVENTS, each) for each in _COUNTS]
         await link.settle(_LOOK_CYCLES, grace=False)
-        after = [await link.read_register(mask, reg.EVENTS, each) for each in _COUNTS]
+        after = [await read_register(link, mask, reg.EVENTS, each) for each in _COUNTS]
         changed: Mask = np.not_equal(before, after).sum(axis=(0, -1)) > 0
         return changed
 

@@ -5,8 +5,10 @@ import functools
 from collections.abc import Awaitable, Callable
 
 from waferlab.cosim.wse import diagnose
-from waferlab.cosim.wse.backend import MeshMonitor, Until
+from waferlab.cosim.wse.backend import MeshMonitor
 from waferlab.cosim.wse.diagnose.livelock import LivelockDetector
+from waferlab.cosim.wse.diagnose.overruns import Overruns
+from waferlab.cosim.wse.host.goals import Finished, Goal
 from waferlab.cosim.wse.link.link import HostLink
 from waferlab.firmware.errors import RunError
 
@@ -24,47 +26,37 @@ class Watched(enum.Enum):
 
 
 class Waits:
-    """`meanwhile` is awaited after each slice of the run."""
+    """After each slice of a run, it looks for overruns and faults."""
 
     def __init__(
         self,
         link: HostLink,
         monitor: MeshMonitor | None,
         max_cycles: int | None,
-        meanwhile: Callable[[], Awaitable[None]],
+        overruns: Overruns,
     ) -> None:
-        self._link, self._monitor, self._meanwhile = link, monitor, meanwhile
+        self._link, self._monitor, self._overruns = link, monitor, overruns
         self._max_cycles = max_cycles
         self.watcher: Watcher | None = None
         self.failed = False  # so that copies after a failure show the state that it left
         self._fault: RunError | None = None
 
-    async def run(
-        self,
-        pending: Callable[[], Until | None],
-        awaited: Callable[[], str],
-        may_sleep: bool,
-        *,
-        for_launch: bool = False,
-        stream: Callable[[], diagnose.Stream | None] = lambda: None,
-    ) -> bool:
-        """Run until nothing is `pending`. `awaited` says what the host is waiting for.
+    async def run(self, goal: Goal, *, may_sleep: bool) -> bool:
+        """Run until the goal is met, and answer True.
 
         If the mesh falls asleep first, or provably goes round for ever, that is a failure; or with
         `may_sleep`, the answer False.
         """
         link, limit, start = self._link, self._max_cycles, self._link.status.cycle
-        livelock, watch_at = (
-            LivelockDetector(link, self._monitor, for_launch=for_launch),
-            start + WATCH_CYCLES,
-        )
-        news = f", waiting for {awaited()}" if for_launch else ""
+        for_launch, watch_at = isinstance(goal, Finished), start + WATCH_CYCLES
+        livelock = LivelockDetector(link, self._monitor, for_launch=for_launch)
+        news = f", waiting for {goal.in_words()}" if for_launch else ""
         report: Report | None = None
-        while until := pending():
+        while until := goal.pending():
             if report:
                 if may_sleep and not (limit and link.status.cycle - start >= limit):
                     return False
-                raise await self._failure(report, awaited())
+                raise await self._failure(report, goal.in_words())
             # A watcher's copies take time, so its turns must not depend on the back end's slices.
             end = min(
                 watch_at if self.watcher else livelock.due, start + limit if limit else 1 << 62
@@ -74,12 +66,12 @@ class Waits:
             if self.watcher and not status.asleep and status.cycle >= watch_at:
                 may_look, undisturbed = True, self.watcher() is Watched.NOTHING_TO_DO
                 status, watch_at = link.status, link.status.cycle + WATCH_CYCLES
-            await self._meanwhile()
+            await self._overruns.check()
             await self.raise_fault()
             if status.asleep:
-                if may_sleep and pending():
+                if may_sleep and goal.pending():
                     return False
-                report = functools.partial(diagnose.stall, stream=stream())
+                report = functools.partial(diagnose.stall, stream=goal.stream())
             elif limit and status.cycle - start >= limit:
                 report = functools.partial(diagnose.cycle_limit, limit=limit)
             elif may_look and status.cycle >= livelock.due:
@@ -92,12 +84,12 @@ class Waits:
     async def raise_fault(self) -> None:
         if self._link.status.fault:
             self.failed = True
-            with self._link.doing("finding the fault"):
+            with self._link.activity.named("finding the fault"):
                 self._fault = self._fault or await diagnose.fault(self._link)
             raise self._fault
 
     async def _failure(self, report: Report, awaited: str) -> RunError:
         self.failed = True
-        with self._link.doing("finding why the program did not finish"):
+        with self._link.activity.named("finding why the program did not finish"):
             async with self._link.zero_time():
                 return await report(self._link, awaited)

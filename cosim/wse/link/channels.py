@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.cosim.wse.backend import Backend, Edge, HostClocked, Status, Until, Words
-from waferlab.cosim.wse.link.packets import count_streamed
+from waferlab.cosim.wse.link.inbox import count_streamed
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.fabric import WEST
 from waferlab.firmware.wse.host_io import MAX_CHANNELS, HostIo
@@ -62,9 +62,7 @@ class Channels:
         self.clock = 0
         self._cycle, self._held = 0, False
         self._ahead_since: int | None = None
-        self._stock = np.zeros(
-            height, np.int64
-        )  # fetched into the west buffers, for what is to come
+        self._stock = np.zeros(height, np.int64)  # words fetched ahead into the west buffers
         self._queues: list[deque[Words]] = [deque() for _ in self._channel_of]
         self._queued = np.zeros(height, np.int64)
         self._is_new, self._feed_at = False, 0

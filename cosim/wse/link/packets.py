@@ -1,6 +1,5 @@
-"""The words that a host exchanges with the tiles' host ports, built and sorted as arrays."""
+"""The words that a host sends to the tiles' host ports, built as arrays."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -8,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from waferlab.cosim.wse.backend import Bytes, Words
-from waferlab.firmware.errors import RunError
 from waferlab.firmware.grid import Indices, Mask, row_runs
 from waferlab.firmware.layout import Layout
-from waferlab.firmware.wse.fabric import HEADER, READ_REPLY, REPLY, SPAN, Command
+from waferlab.firmware.wse.fabric import HEADER, SPAN, Command
 
 Halfwords = NDArray[np.uint16]
 Packets = Iterable[tuple[int, Words]]  # a row of the mesh, and words for its west end
@@ -67,8 +65,8 @@ def spaced_reads(addresses: NDArray[np.int32], count: int) -> Iterator[tuple[int
     for y in np.flatnonzero((addresses >= 0).any(axis=1)).tolist():
         x = np.flatnonzero(addresses[y] >= 0)
         words = np.zeros((len(x), 2 * HEAD_WORDS), np.uint32)
-        words[:, 0] = _pack(HEADER, first_x=x, last_x=x, action=Command.READ16)
-        words[:, 1] = _pack(SPAN, address=addresses[y, x], count=count)
+        words[:, 0] = pack_fields(HEADER, first_x=x, last_x=x, action=Command.READ16)
+        words[:, 1] = pack_fields(SPAN, address=addresses[y, x], count=count)
         words[:, 2] = _NO_COLUMN
         yield y, np.hstack([words.ravel(), np.array(end, np.uint32)])
 
@@ -111,7 +109,7 @@ def boot_packets(registers: dict[int, Indices]) -> tuple[Indices, list[Words]]:
     addresses = np.array(list(registers))
     table = np.stack([values.flat[examples] for values in registers.values()], axis=-1)
     header = np.full(table.shape, _ANY_COLUMN | HEADER.pack(action=Command.WRITE16))
-    spans = np.broadcast_to(_pack(SPAN, address=addresses, count=1), table.shape)
+    spans = np.broadcast_to(pack_fields(SPAN, address=addresses, count=1), table.shape)
     packets = np.stack([header, spans, table], axis=-1).astype(np.uint32)
     return kinds, [each[values >= 0].ravel() for each, values in zip(packets, table, strict=True)]
 
@@ -130,61 +128,13 @@ def _by_row(
     y: Indices, first: Indices, last: Indices, action: int, span: int, words: ArrayLike
 ) -> Packets:
     packets = np.empty((len(y), 2 + np.shape(words)[-1]), np.uint32)
-    packets[:, 0] = _pack(HEADER, first_x=first, last_x=last, action=action)
+    packets[:, 0] = pack_fields(HEADER, first_x=first, last_x=last, action=action)
     packets[:, 1] = span
     packets[:, 2:] = words
     rows, starts = np.unique(y, return_index=True)
     return zip(rows.tolist(), map(np.ravel, np.split(packets, starts)[1:]), strict=True)
 
 
-def _pack(layout: Layout, **fields: ArrayLike) -> Words:
+def pack_fields(layout: Layout, **fields: ArrayLike) -> Words:
     parts = (np.asarray(value, np.uint32) << layout.offsets[name] for name, value in fields.items())
     return np.asarray(sum(parts), np.uint32)
-
-
-def _field(replies: Words, name: str) -> Words:
-    return (replies & np.uint32(REPLY.mask(name))) >> np.uint32(REPLY.offsets[name])
-
-
-def count_streamed(replies: Words) -> int:
-    return int(np.count_nonzero(_field(replies, "source") != READ_REPLY))
-
-
-class Inbox:
-    """Halfwords that have left the mesh, kept in order for each PE and source until asked for."""
-
-    def __init__(self, width: int, height: int) -> None:
-        self._width = width
-        self._replies: dict[tuple[int, int], list[Words]] = defaultdict(list)  # by source and row
-        self.counts: dict[int, Indices] = defaultdict(lambda: np.zeros((height, width), np.intp))
-
-    def add_replies(self, y: int, replies: Words) -> None:
-        sources = _field(replies, "source")
-        if (_field(replies, "x") >= self._width).any():
-            raise RunError(f"row {y} has sent the host garbage: a reply from a PE that it lacks")
-        for source in np.unique(sources).tolist():
-            own = replies[sources == source]
-            self._replies[source, y].append(own)
-            np.add.at(self.counts[source][y], _field(own, "x"), 1)
-
-    def add_words(self, x: int, y: int, color: int, words: Words) -> None:
-        """File wavelets that left by an edge as if the PE's host port had sent them."""
-        halves = words.astype("<u4").view("<u2")
-        self.add_replies(y, _pack(REPLY, value=halves, x=x, source=color))
-
-    def missing(self, source: int, mask: Mask, count: int) -> Indices:
-        """How many each PE has yet to send, if those of `mask` are to send `count`."""
-        return np.where(mask, np.maximum(count - self.counts[source], 0), 0)
-
-    def take(self, source: int, mask: Mask, count: int) -> Halfwords:
-        """The oldest `count` of each PE in `mask`, as [PE in reading order, count]."""
-        taken = [np.zeros(0, np.uint32)]
-        for y in np.flatnonzero(mask.any(axis=1) & (count > 0)).tolist():
-            replies = np.concatenate(self._replies[source, y])
-            replies = replies[np.argsort(_field(replies, "x"), kind="stable")]
-            x = _field(replies, "x")
-            wanted = mask[y, x] & (np.arange(len(x)) - np.searchsorted(x, x) < count)
-            taken.append(_field(replies[wanted], "value"))
-            self._replies[source, y] = [replies[~wanted]]
-        self.counts[source][mask] -= count
-        return np.concatenate(taken).astype("<u2").reshape(mask.sum(), count)

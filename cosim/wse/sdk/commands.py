@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from waferlab.cosim.run.failures import CycleLimit, Faulted, Stalled
 from waferlab.cosim.run.messages import site, warn
 from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.host import addresses
+from waferlab.cosim.wse.sdk.pointers import Pointers
 from waferlab.cosim.wse.sdk.simprint import Log
 from waferlab.firmware.grid import Mask, Rect, Where
 from waferlab.firmware.wse.labels import ARGUMENTS, BARRIER
@@ -50,6 +51,7 @@ class Task:
 class Commands:
     def __init__(self, device: Device, log: Path) -> None:
         self.device, self._log = device, Log(device, log)
+        self._pointers = Pointers(device)
         self._unfinished: list[Task] = []  # in the order in which they were given
         self._polls = 0
         self._claimed: list[NDArray[Any]] = []  # by nonblocking copies, since the host last waited
@@ -71,12 +73,17 @@ class Commands:
             )
         self._claimed = [*self._claimed[-_CLAIMS_KEPT:], tensor]
 
-    def copy(self, action: Callable[[Device], object]) -> Task:
-        """The mesh is then at rest, so `action` should copy without `wait`."""
+    def write(self, export: str, elements: NDArray[Any], where: Where) -> None:
         with self._running():
             self._come_to_rest()
-            action(self.device)
-        return Task()
+            address = self._pointers.follow(export, where, elements[0, 0].nbytes)
+            self.device.write(address, elements, where, wait=False)
+
+    def read(self, export: str, dtype: DTypeLike, count: int, where: Where) -> NDArray[Any]:
+        with self._running():
+            self._come_to_rest()
+            address = self._pointers.follow(export, where, count * np.dtype(dtype).itemsize)
+            return self.device.read(address, dtype, count, where, wait=False, warn=True)
 
     def launch(self, function: str, arguments: Sequence[int], where: Mask) -> Task:
         with self._running():

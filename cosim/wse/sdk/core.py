@@ -107,15 +107,15 @@ class Core:
 
     def read(self, symbol: str, where: Rect) -> NDArray[np.uint8]:
         """As [y, x, byte]."""
-        places = addresses.find(self.output.program, symbol, where)
-        if len({place.size for place, _ in places}) > 1:
+        locations = addresses.find(self.output.program, symbol, where)
+        if len({each.size for each in locations}) > 1:
             raise InputError(f"the size of {symbol} differs between those PEs")
-        data = np.zeros((where.height, where.width, places[0][0].size), np.uint8)
-        for place, mask in places:
-            start, inside = place.address - self._start, mask[where.slices]
-            if not 0 <= start <= self._memory.shape[-1] - place.size:
+        data = np.zeros((where.height, where.width, locations[0].size), np.uint8)
+        for address, size, mask in locations:
+            start, inside = address - self._start, mask[where.slices]
+            if not 0 <= start <= self._memory.shape[-1] - size:
                 raise InputError(f"{symbol} is not a variable, so a core does not hold it")
-            data[inside] = self._memory[(*where.slices, slice(start, start + place.size))][inside]
+            data[inside] = self._memory[(*where.slices, slice(start, start + size))][inside]
         return data
 
     def _open(self, path: Path, name: str) -> bool:

@@ -4,6 +4,7 @@ import os
 import time
 import weakref
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,6 +16,7 @@ from waferlab.cosim.run.options import STATISTICS_VARIABLE, from_environment
 from waferlab.cosim.wse.device import Device
 from waferlab.cosim.wse.host import addresses
 from waferlab.cosim.wse.sdk import core, exports
+from waferlab.cosim.wse.sdk.arguments import checked_arguments, raw_arguments
 from waferlab.cosim.wse.sdk.artifacts import SdkCompileArtifacts
 from waferlab.cosim.wse.sdk.commands import Commands, Task
 from waferlab.cosim.wse.sdk.direct_link import DirectLink
@@ -121,11 +123,11 @@ class SdkRuntime:
 
     def launch(self, symbol: str | int, *arguments: object, nonblock: bool = False) -> Task:
         export = self._exports.find(symbol, function=True)
-        return self._launch(export, exports.checked_arguments(export, arguments), nonblock)
+        return self._launch(export, checked_arguments(export, arguments), nonblock)
 
     def call(self, symbol: str | int, params: Sequence[object], *, nonblock: bool = False) -> Task:
         export = self._exports.find(symbol, function=True)
-        return self._launch(export, exports.raw_arguments(export, params), nonblock)
+        return self._launch(export, raw_arguments(export, params), nonblock)
 
     def task_wait(self, task_handle: Task) -> None:
         commands = self._issuer("task_wait", task_handle)
@@ -171,7 +173,7 @@ class SdkRuntime:
         elem_per_pe: int,
         **mode: Any,
     ) -> Task:
-        return self._spread(
+        return self._broadcast(
             dest, src, self._region(px, py, w, h), (h, w, elem_per_pe), Mode(**mode)
         )
 
@@ -186,7 +188,7 @@ class SdkRuntime:
         elem_per_pe: int,
         **mode: Any,
     ) -> Task:
-        return self._spread(
+        return self._broadcast(
             dest, src, self._region(px, py, w, h), (h, 1, elem_per_pe), Mode(**mode)
         )
 
@@ -201,7 +203,7 @@ class SdkRuntime:
         elem_per_pe: int,
         **mode: Any,
     ) -> Task:
-        return self._spread(
+        return self._broadcast(
             dest, src, self._region(px, py, w, h), (1, w, elem_per_pe), Mode(**mode)
         )
 
@@ -246,15 +248,12 @@ class SdkRuntime:
         commands.claim(dest, how.nonblock)
         if how.streaming:
             color = self._stream(src, where, self._program.streams_out, "MEMCPYD2H")
-            task = commands.receive(color, count, where, lambda words: how.pack(words, dest))
+            task = commands.receive(color, count, where, partial(how.pack, tensor=dest))
             return self._given(task, how.nonblock)
         export = self._exports.find(src, function=False)
         self._exports.holders(export, where)
-
-        def read(device: Device) -> None:
-            how.pack(self._exports.read(device, export, how.element, count, where), dest)
-
-        return self._given(commands.copy(read), how.nonblock)
+        how.pack(commands.read(export.name, how.element, count, where), dest)
+        return self._given(Task(), how.nonblock)
 
     def read_symbol(self, x: int, y: int, symbol_name: str, dtype: DTypeLike = np.uint8) -> Tensor:
         """Any global of one PE, by the rectangle's coordinates. It waits for no command."""
@@ -278,7 +277,7 @@ class SdkRuntime:
         commands, where = self._running("launch"), self._exports.holders(export)
         return self._given(commands.launch(EXPORT + export.name, words, where), nonblock)
 
-    def _spread(
+    def _broadcast(
         self, dest: int, src: Tensor, where: Rect, shape: tuple[int, int, int], how: Mode
     ) -> Task:
         """Send a tensor of that shape, repeated along an axis on which it has one PE."""
@@ -295,8 +294,8 @@ class SdkRuntime:
             return self._given(task, how.nonblock)
         export = self._exports.find(dest, function=False)
         self._exports.holders(export, where)
-        task = commands.copy(lambda device: self._exports.write(device, export, elements, where))
-        return self._given(task, how.nonblock)
+        commands.write(export.name, elements, where)
+        return self._given(Task(), how.nonblock)
 
     def _stream(self, given: int, where: Where, streams: Callable[[int], Mask], prefix: str) -> int:
         color = self._program.check_color(given)

@@ -91,10 +91,8 @@ class Log:
             positions = int(taken[y, x]) + np.arange(unread[y, x])
             halfwords = cells[y, x].take(positions, mode="wrap").tolist()
             lines += [(at, y, x, text) for at, text in self._printers[ring, x, y].take(halfwords)]
-        for place, mask in addresses.find(device.program, ring, unread > 0):
-            device.write(
-                place.address + 2 * TAKEN, written[..., None], mask, wait=False, timed=False
-            )
+        for address, _, mask in addresses.find(device.program, ring, unread > 0):
+            device.write(address + 2 * TAKEN, written[..., None], mask, wait=False, timed=False)
         return True
 
     def _write(self, data: bytes, mode: str) -> None:

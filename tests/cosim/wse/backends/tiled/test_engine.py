@@ -9,6 +9,7 @@ import pytest
 from tests.cosim.wse.backends.tiled.changed_tile import ChangedTile, reading_rows
 from waferlab.cosim import Device, Host
 from waferlab.cosim.wse.backends.tiled import open_tiled
+from waferlab.cosim.wse.link.host_ports import read_register
 from waferlab.cosim.wse.link.link import HostLink
 from waferlab.firmware import WSE2, Program, Rect, RunError, assemble
 from waferlab.firmware.wse import registers
@@ -108,7 +109,7 @@ def after_loading(program, back_door):
     with loaded(program, back_door) as (_, backend):
         link = HostLink(program, backend, back_door=False)
         found = {
-            each.name: asyncio.run(link.read_register(program.select(None), each)).tolist()
+            each.name: asyncio.run(read_register(link, program.select(None), each)).tolist()
             for each in registers.REGISTERS
             if each.count(program.arch) and each not in (registers.CYCLE, registers.EVENTS)
         }

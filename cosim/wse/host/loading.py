@@ -1,0 +1,34 @@
+"""Giving a mesh that is just out of reset its images and its registers."""
+
+import numpy as np
+
+from waferlab.cosim.wse.host.copies import Copier
+from waferlab.cosim.wse.link import host_ports
+from waferlab.cosim.wse.link.link import HostLink
+from waferlab.cosim.wse.link.transfer import Transfer
+from waferlab.firmware.grid import Rect
+from waferlab.firmware.wse.arch import CACHE_BASE
+
+
+async def load(link: HostLink, copier: Copier, back_door: bool) -> None:
+    """Every task is held meanwhile."""
+    program = link.program
+    mesh = Rect(0, 0, program.width, program.height)
+    await link.hold(True)
+    # A simulator's memory starts as zeros. A board's outlives a reset.
+    is_zeroed = back_door and await link.settle()
+    for index, image in enumerate(program.images):
+        size = len(image.data) if is_zeroed else image.size
+        # Padding to a word saves a read by the fabric.
+        data = np.frombuffer(image.data.ljust(size + -size % 4, b"\0"), np.uint8)
+        mask = program.image_index == index
+        await copier.put(Transfer(mesh, data, [(0, mask)]))
+        if not is_zeroed and any(each.address >= CACHE_BASE for each in image.symbols.values()):
+            zeros = np.zeros(program.arch.cache_bytes, np.uint8)
+            await host_ports.write_bytes(link, mask, CACHE_BASE, zeros)
+    for mask, address, data in program.patched():
+        await copier.put(Transfer(mesh, data, [(address, mask)]))
+    await host_ports.load_registers(link)
+    await host_ports.flush(link, program.select(None))
+    await copier.measure()
+    await link.hold(False)
