@@ -1,13 +1,9 @@
 """Loading, the cache, event counts and switched streams, on the model and on the RTL."""
 
-import asyncio
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
 from waferlab.cosim import Device, Stalled
-from waferlab.cosim.wse.link.counters import read_events
 from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WEST, Program, Rect, assemble
 from waferlab.firmware.wse.registers import RANDOM, SWITCHES
 
@@ -93,16 +89,6 @@ def test_reading_events_after_a_stall_adds_no_cycles(program):
         assert device.cycles == cycles
         device.send(3, np.int32([1]))
         assert device.wait()
-
-
-def test_a_count_that_carries_as_it_is_read_is_read_again():
-    torn = iter([(0xFFFF, 1), (9, 1)])  # it went from 0xFFFF to 0x10000 between two halves
-
-    async def read_register(mask, register):
-        return np.tile(np.uint16(next(torn)), (1, 1, 7))
-
-    link = SimpleNamespace(program=Program(1, 1), read_register=read_register, still=False)
-    assert asyncio.run(read_events(link))["stalled_cycles"].item() == 0x10009
 
 
 @on_both

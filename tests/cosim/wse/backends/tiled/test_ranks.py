@@ -258,7 +258,7 @@ def test_one_rank_out_of_memory_raises_on_all_and_they_can_go_on():
 @pytest.mark.slow
 def test_a_sleep_violation_in_one_band_is_reported_once():
     text = """
-        from tests.cosim.wse.tiled.changed_tile import ChangedTile, reading_rows
+        from tests.cosim.wse.backends.tiled.changed_tile import ChangedTile, reading_rows
         with Device(reading_rows(3, 3), tile=ChangedTile, sleep="check"):
             pass
     """

@@ -8,8 +8,7 @@ import pytest
 from waferlab.cosim import Device, Faulted, Stalled
 from waferlab.cosim.run import progress
 from waferlab.cosim.wse.backends.tiled.backend import TiledBackend
-from waferlab.cosim.wse.host import backdoor
-from waferlab.cosim.wse.link import link, rectangles
+from waferlab.cosim.wse.link import backdoor, host_ports, rectangles
 from waferlab.firmware import Program, Rect, assemble
 
 WIDTH, HEIGHT = 40, 30
@@ -60,7 +59,7 @@ def test_a_checkerboard_is_loaded_and_copied_in_few_calls(checkerboard, calls):
 
 
 def test_long_transfers_go_in_pieces_and_show_progress(checkerboard, calls, monkeypatch, capsys):
-    monkeypatch.setattr(link, "PIECE_HALFWORDS", 5000)
+    monkeypatch.setattr(host_ports, "PIECE_HALFWORDS", 5000)
     monkeypatch.setattr(backdoor, "PIECE_BYTES", 2000)
     monkeypatch.setattr(progress, "FIRST_SECONDS", 0)
     monkeypatch.setattr(progress, "LONGEST_GAP", 0)

@@ -1,95 +1,12 @@
-"""A copy's cycles: by the fabric, by the backdoor, and through shared channels and buffers."""
+"""The cycles of copies and streams through shared channels and their buffers."""
 
 import numpy as np
 import pytest
 
+from tests.cosim.wse.host.timing import WORDS, mesh, random_copies, took
 from waferlab.cosim import Device
-from waferlab.firmware import InputError, Program, Rect, assemble
+from waferlab.firmware import InputError, Rect
 from waferlab.firmware.wse.host_io import HostIo
-
-SOURCE = """
-stamp:  li t0, CYCLE; lhu t1, 0(t0); sh t1, now, t0
-        host.done; task.end
-busy:   li t0, 2000
-1:      addi t0, t0, -1; bnez t0, 1b
-        host.done; task.end
-take:   li t0, %channel(color=0, queue=0); li t1, 1000; dsr.in vb0, t0, t1
-        la t0, v; dsr.mem vd0, t0, t1; t.mov32 vd0, vb0
-        host.done; task.end
-give:   li t0, %channel(color=1, queue=0); li t1, 1000; dsr.out vd0, t0, t1
-        la t0, v; dsr.mem vb0, t0, t1; t.mov32 vd0, vb0
-        host.done; task.end
-        .bss
-now:    .zero 4
-        .zero SHIFT
-v:      .zero 40000
-"""
-WORDS = 1000
-
-
-def mesh(width, height):
-    program = Program(width, height)
-    program.place(assemble(SOURCE, defines={"SHIFT": 0}))
-    program.stream_in(0)
-    program.stream_out(1)
-    return program
-
-
-def took(device, *actions):
-    device.settle()
-    before = device.clock
-    for action in actions:
-        action()
-    return device.clock - before
-
-
-def random_copies(device, seed):
-    """The clock and the data after each of many copies, to PEs on which `v` lies differently."""
-    random, seen = np.random.default_rng(seed), []
-    shape = device.program.image_index.shape
-    for _ in range(12):
-        mask, length = random.random(shape) < random.random(), int(random.integers(1, 30))
-        dtype = random.choice([np.uint8, np.uint16, np.uint32])
-        repeated = [1 if random.random() < 0.3 else each for each in shape]
-        array = random.integers(0, 250, (*repeated, length)).astype(dtype)
-        device.write("v", np.broadcast_to(array, (*shape, length)), mask)
-        seen.append(device.clock)
-        back = device.read("v", dtype, length, mask)
-        assert (back == array * mask[..., None]).all()
-        device.launch("stamp")
-        seen += [device.clock, device.read("now", np.uint16, 1).tolist()]
-    return seen
-
-
-@pytest.mark.parametrize(
-    ("size", "host_io"),
-    [((1, 1), None), ((9, 2), None), ((4, 5), HostIo(2)), ((3, 4), HostIo(1, 2, 1))],
-)
-def test_the_backdoor_takes_the_cycles_that_the_fabric_does(size, host_io):
-    program = mesh(*size)
-    for shift in (1, 2, 3):
-        chosen = np.random.default_rng(shift).random(size[::-1]) < 0.3
-        program.place(assemble(SOURCE, defines={"SHIFT": shift}), chosen)
-    runs, work = [], []
-    for back_door in (True, False):
-        with Device(program, host_io=host_io, back_door=back_door, threads=1) as device:
-            engine = device._host.backend
-            loaded = engine.evaluated
-            runs.append(random_copies(device, seed=sum(size)))
-            work.append(engine.evaluated - loaded)
-    assert runs[0] == runs[1]
-    assert work[0] < work[1] / 1.5
-
-
-def test_a_link_takes_a_word_a_cycle_in_and_a_halfword_out():
-    with Device(mesh(1, 1)) as device:
-        sizes = 2, 2002
-        writes = [took(device, lambda n=n: device.write("v", np.ones(n, "u4"))) for n in sizes]
-        halves = [took(device, lambda n=n: device.write("v", np.ones(n, "u2"))) for n in sizes]
-        reads = [took(device, lambda n=n: device.read("v", "u4", n)) for n in sizes]
-        assert (writes, halves, reads) == ([7, 2007], [7, 2007], [22, 4022])
-        assert took(device, lambda: device.write("v", np.ones(9, "u4"), timed=False)) == 0
-        assert device.cycles == 0
 
 
 @pytest.mark.parametrize("channels", [1, 2, 4, 8, 16])
