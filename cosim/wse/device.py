@@ -95,9 +95,8 @@ class Device:
         host = self._open_host
         _complete(host.resolve_reads())
         if self._options.warn:
-            self._warn(
-                _complete(hazards.found(self.program, host.backend)) + _complete(host.leftovers())
-            )
+            self._warn(_complete(hazards.found(self.program, host.backend)))
+            self._warn(_complete(host.leftovers()))
         _complete(self.reruns.check(host.elapsed, self._options.seed))
 
     def close(self) -> None:

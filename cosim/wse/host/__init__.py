@@ -16,7 +16,10 @@ back into a layer above it. A read takes the same path, with an empty buffer tha
     link.link               sends them, and lets time pass          words for an edge and a color
     link.channels           shares the I/O channels among the rows  words, to the back end's `send`
 
+A timed copy has `frontdoor` count its words even if it then goes by the backdoor, since the count
+gives its cycles. The only calls upwards are to show a warning or progress, and to a user's watcher
+(see `Device.watch`), whose own copies start at the top.
+
 Beside `copies` stand `loading`, `launches` and `streams`. `waits` runs the mesh until one of the
-`goals` is met. Only two things are ever called from below: the function that shows a warning or
-progress, and a user's watcher (see `Device.watch`), whose own copies start at the top.
+`goals` is met. `read_races` and `races` look for results that depend on timing.
 """

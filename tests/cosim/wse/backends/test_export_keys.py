@@ -71,7 +71,7 @@ def test_an_edit_to_the_compiler_the_assembler_or_the_model_keeps_the_exports(ch
         ("hdl/lib/arbiter.py", {"procedure", "block"}),
         ("firmware/riscv/isa.py", {"procedure", "block"}),
         ("cosim/rtl/procedural/printer.py", {"procedure"}),
-        ("cosim/wse/backends/tiled/witness.py", {"procedure"}),
+        ("cosim/wse/backends/tiled/monitor.py", {"procedure"}),
     ],
 )
 def test_an_edit_to_what_the_tile_or_its_exporter_imports_outdates_them(changed_by, name, kinds):
