@@ -58,7 +58,7 @@ def arithmetic(folder):
 
 
 def properties(folder):
-    tests = "tests/firmware/test_any_input.py"
+    tests = "tests/firmware/wse/test_any_input.py"
     results = run_tests(folder / "inputs.log", *PARALLEL, tests, WAFERLAB_EXAMPLES=EXAMPLES)
     found = f"{len(results.passed)} properties, with WAFERLAB_EXAMPLES={EXAMPLES}"
     yield results.row("assembler, CSL and Program files", "wse2", found)

@@ -27,7 +27,7 @@ from waferlab.firmware.wse.random_programs import random_program
 EXAMPLES = int(os.environ.get("WAFERLAB_EXAMPLES", "60"))
 HANG_SECONDS = 60  # of the processor's, where a sound run takes under one
 HERE = Path(__file__).parent
-ROOT = HERE.parents[1]
+ROOT = HERE.parents[2]
 
 
 def examples(share=1):
@@ -134,7 +134,7 @@ def test_any_csl_file_parses(file, data):
 def csl_with_other_words(draw):
     """Most of these still parse, and so reach the rest of the compiler."""
     name = draw(st.sampled_from(["aggregates", "corners", "descriptors", "flow", "map", "numbers"]))
-    source = (HERE / "csl" / "cases" / f"{name}.csl").read_text()
+    source = (HERE.parent / "csl" / "cases" / f"{name}.csl").read_text()
     pieces = re.split(r"(@?\w+)", re.sub("//.*", "", source))
     words = pieces[1::2] + ["0", "65536", "1.5", "void", "type", "true", '"a"', ".{}", "(-1)"] * 20
     pieces[1 + 2 * draw(below(len(pieces) // 2))] = words[draw(below(len(words)))]
@@ -148,7 +148,7 @@ def test_any_csl_file_compiles(source):
         assert compile_pe(source).program.images
 
 
-SAVED = [path.read_bytes() for path in sorted(HERE.glob("wse/*.program"))]
+SAVED = [path.read_bytes() for path in sorted(HERE.glob("*.program"))]
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner),
