@@ -1,23 +1,36 @@
 """`nox` checks everything; `nox -l` lists the sessions. Arguments after `--` go to the tool."""
 
 import hashlib
+from itertools import takewhile
 from pathlib import Path
 
 import nox
+from packaging.specifiers import SpecifierSet
 
-nox.options.sessions = ["lint", "tests"]
+nox.options.sessions = ["lint", "docs", "tests"]
 nox.options.reuse_venv = "yes"
 
 PYTEST = "pytest", "-n", "auto", "--dist", "loadfile"
+CONSTRAINTS = "constraints.txt"
+
+ALLOWED = SpecifierSet(nox.project.load_toml("pyproject.toml")["project"]["requires-python"])
+PYTHONS = [*ALLOWED.filter(f"3.{minor}" for minor in range(100))]
 
 
 def install(session, extra=None):
-    """Install the checkout, unless this environment already has what pyproject.toml asks for."""
-    wanted = hashlib.sha256(Path("pyproject.toml").read_bytes()).hexdigest()
+    """Install the checkout, unless this environment already has the versions that are asked for."""
+    files = Path("pyproject.toml"), Path(CONSTRAINTS)
+    wanted = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
     stamp = Path(session.virtualenv.location, "installed")
     if not stamp.exists() or stamp.read_text() != wanted:
-        session.install("-e", f".[{extra}]" if extra else ".")
+        session.install("-c", CONSTRAINTS, "-e", f".[{extra}]" if extra else ".")
         stamp.write_text(wanted)
+
+
+def pytest_arguments(session):
+    """The session's own. Leading words that name no file are groups of tests, such as `wse`."""
+    groups = [*takewhile(lambda word: word.isalnum() and not Path(word).exists(), session.posargs)]
+    return *(f"--group={group}" for group in groups), *session.posargs[len(groups) :]
 
 
 @nox.session
@@ -38,17 +51,57 @@ def lint(session):
 
 
 @nox.session
+def docs(session):
+    """Build the manual as a site in build/site. A broken link is an error."""
+    install(session, "docs")
+    session.run("mkdocs", "build", "--strict", *session.posargs)
+
+
+@nox.session
 def tests(session):
-    """Run the tests, but for the slow ones."""
+    """Run the tests, but for the slow ones. `-- wse` or `-- shared` runs one group of them."""
     install(session, "test")
-    session.run(*PYTEST, "-m", "not slow", *session.posargs)
+    session.run(*PYTEST, "-m", "not slow", *pytest_arguments(session))
 
 
 @nox.session
 def slow(session):
     """Run the tests that compile a design of their own, wait on MPI, or repeat another."""
     install(session, "test")
-    session.run(*PYTEST, "-m", "slow", *session.posargs)
+    session.run(*PYTEST, "-m", "slow", *pytest_arguments(session))
+
+
+@nox.session(venv_backend="uv", reuse_venv=False)
+@nox.parametrize(
+    ("python", "resolution"),
+    [
+        nox.param(PYTHONS[0], "lowest-direct", id="oldest"),
+        nox.param(PYTHONS[-1], "highest", id="newest"),
+    ],
+)
+def bounds(session, resolution):
+    """Run the tests on the oldest or newest Python and dependencies that pyproject.toml allows."""
+    # What users install is resolved first, so that the tests' own tools cannot raise a version.
+    pins = Path(session.create_tmp(), "pins.txt")
+    pins.unlink(missing_ok=True)
+    session.run_install(
+        *("uv", "pip", "compile", "pyproject.toml", "--extra=fpga", "--extra=mpi"),
+        *("--quiet", f"--resolution={resolution}", f"--output-file={pins}"),
+    )
+    session.install("-c", pins, "-e", ".[test]")
+    session.run(*PYTEST, "-m", "not slow", *pytest_arguments(session))
+
+
+@nox.session
+def constraints(session):
+    """Bring constraints.txt in line with pyproject.toml. `-- --upgrade` also raises every pin."""
+    session.install("-c", CONSTRAINTS, "uv")
+    session.run(
+        *("uv", "pip", "compile", "pyproject.toml", "--all-extras", "--group=ci", "--universal"),
+        *(f"--python-version={PYTHONS[0]}", "--quiet", "--no-annotate"),
+        *("--custom-compile-command=nox -s constraints", f"--output-file={CONSTRAINTS}"),
+        *session.posargs,
+    )
 
 
 @nox.session
