@@ -27,9 +27,10 @@ def run_cocotb(
 ) -> list[str]:
     """Build a component (cached), run a module's cocotb tests on it, and return their names.
 
-    Raises RunError, with the end of the log, if a test failed or none ran. The whole log goes to
-    standard error. The tests get the component's ports, named as `Design` says, and drive `clk`
-    and `rst` themselves. A time step is 1 ps.
+    Raises RunError, with the end of the log, if a test failed or none ran. An `Assert` that fails
+    ends the simulation, and the RunError then gives its message, place and cycle. The whole log
+    goes to standard error. The tests get the component's ports, named as `Design` says, and drive
+    `clk` and `rst` themselves. A time step is 1 ps.
 
     Args:
         component: what to test. To elaborate once for many calls, pass `export_verilog(component)`.
@@ -56,6 +57,8 @@ def run_cocotb(
         log = (folder / LOG_FILE).read_text(errors="replace")
         print(log, end="", file=sys.stderr)
         passed, failed = _outcomes(folder / RESULTS_FILE)
+    if broken := design.failed_asserts(log):
+        raise RunError(broken)
     if failed:
         problem = f"cocotb tests failed: {', '.join(failed)}"
     elif not passed:

@@ -34,7 +34,7 @@ int main(int, char** arguments) {
         } while (!finished && cycles < limit);
         out[OUTPUT_COUNT] = finished ? cycles : 0;
         if (!std::fwrite(out, sizeof out, 1, sink)) return 1;
-        if (!finished) break;
+        if (!finished || Verilated::gotFinish()) break;
     }
     top.final();
     return std::fclose(sink) != 0;

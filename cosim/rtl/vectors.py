@@ -75,7 +75,9 @@ class VectorBench:
             folder = Path(name)
             table.tofile(folder / "inputs.bin")
             awaited = -1 if until is None else self._outputs.index(until)
-            run_tool([self._program, str(awaited), str(limit)], folder=folder)
+            log = run_tool([self._program, str(awaited), str(limit)], folder=folder)
+            if broken := self._design.failed_asserts(log):
+                raise RunError(broken)
             answer = np.fromfile(folder / "outputs.bin", np.uint64)
         *outputs, cycles = answer.reshape(-1, len(self._outputs) + 1).T
         if not cycles.all():

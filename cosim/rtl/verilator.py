@@ -5,11 +5,13 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 from cocotb_tools import config
 
+from waferlab.cosim.rtl.asserts import as_library
 from waferlab.cosim.rtl.cache import cached
 from waferlab.cosim.rtl.commands import Command, announced, run_tool
 from waferlab.cosim.rtl.simulators import Simulator
@@ -73,6 +75,7 @@ def _is_library(module: Design) -> bool:
 
 def _build_library(simulator: Simulator, module: Design, flags: list[str]) -> Path:
     """A folder with the compiled module, and the Verilog that stands in for it."""
+    module = replace(module, verilog=as_library(module.verilog))
 
     def build(folder: Path) -> None:
         model = f"V{module.name}"

@@ -15,6 +15,7 @@ from amaranth.hdl import Fragment
 from amaranth.hdl._ir import PortDirection
 from amaranth.lib import wiring
 
+from waferlab.cosim.rtl.asserts import add_reports, complete_reports, failed_asserts, take_asserts
 from waferlab.cosim.rtl.cache import cached
 from waferlab.cosim.rtl.commands import announced, run_tool
 from waferlab.cosim.rtl.recipes import Files, remembered
@@ -55,6 +56,7 @@ class Design:
     blocks: tuple["Design", ...] = ()  # see waferlab.hdl.lib.block.Block, as for the next two
     precompiled: bool = False
     probes: tuple[str, ...] = ()
+    asserts: tuple[str, ...] = ()  # the file and line of each that this module checks
 
     def modules(self) -> list["Design"]:
         """This design and every block below it, once each."""
@@ -66,14 +68,27 @@ class Design:
         (folder / f"{self.name}.v").write_text(self.verilog)
         return f"{self.name}.v"
 
+    def failed_asserts(self, log: str) -> str:
+        """A line for each Assert that failed in the simulation whose log this is."""
+        return failed_asserts(log, {module.name: module.asserts for module in self.modules()})
 
-def export_verilog(component: Component, name: str = "top") -> Design:
-    """Elaborate any component that has a signature. The text holds no paths or line numbers."""
+
+def export_verilog(component: Component, name: str = "top", *, asserts: bool = True) -> Design:
+    """Elaborate any component that has a signature. The text holds no paths or line numbers.
+
+    A simulation of it ends when one of its `Assert`s fails. For synthesis, leave the `asserts` out.
+    """
     fragment = Fragment.get(component, None)  # type: ignore[no-untyped-call]
     blocks = {block.name: block for block in _blocks_in(fragment)}
+    checks = take_asserts(fragment)
+    if not asserts:
+        checks = []
+    add_reports(checks, name)
     netlist = rtlil.convert(fragment, name=name, ports=directed_ports(component), emit_src=False)
-    verilog = _to_verilog(netlist)
-    return Design(name, verilog, _ports(verilog, name), tuple(map(_export_block, blocks.values())))
+    verilog = complete_reports(_to_verilog(netlist))
+    below = tuple(_export_block(block, asserts) for block in blocks.values())
+    sources = tuple(check.source for check in checks)
+    return Design(name, verilog, _ports(verilog, name), below, asserts=sources)
 
 
 def directed_ports(component: Component) -> Any:
@@ -91,25 +106,26 @@ def _blocks_in(fragment: Any) -> Iterator[Block]:
         yield from _blocks_in(subfragment)
 
 
-def _export_block(block: Block) -> Design:
+def _export_block(block: Block, asserts: bool) -> Design:
     def elaborate() -> Design:
         with announced(f"exporting the {block.name}") if block.precompiled else nullcontext():
-            return export_verilog(block.make(), block.name)
+            return export_verilog(block.make(), block.name, asserts=asserts)
 
     def export() -> Files:
         design = elaborate()
         if design.blocks:
             raise ValueError(f"{block.name} has a recipe, so it may not hold other blocks")
-        return {"block.v": design.verilog}
+        return {"block.v": design.verilog, "asserts.txt": "\n".join(design.asserts)}
 
     if block.recipe is None:
         design = elaborate()
-        verilog, blocks = design.verilog, design.blocks
+        verilog, blocks, sources = design.verilog, design.blocks, design.asserts
     else:
-        recipe = block.name, block.recipe, *_exporter()
-        verilog, blocks = remembered("block", recipe, block.make, export)["block.v"], ()
+        recipe = block.name, block.recipe, f"{asserts=}", *_exporter()
+        files = remembered("block", recipe, block.make, export)
+        verilog, blocks, sources = files["block.v"], (), tuple(files["asserts.txt"].splitlines())
     ports = _ports(verilog, block.name)
-    return Design(block.name, verilog, ports, blocks, block.precompiled, block.probes)
+    return Design(block.name, verilog, ports, blocks, block.precompiled, block.probes, sources)
 
 
 @functools.cache

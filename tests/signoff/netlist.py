@@ -20,7 +20,7 @@ _FLATTEN = [
 
 @functools.cache
 def verilog(arch):
-    return export_verilog(Tile(arch, trace=True), "tile").verilog
+    return export_verilog(Tile(arch, trace=True), "tile", asserts=False).verilog
 
 
 def flat(arch):

@@ -42,7 +42,8 @@ def export(mesh: tuple[int, int], arch: Arch, block: str | None, folder: Path) -
 
     component = _block(arch, block.lower()) if block else Mesh(arch, *mesh, trace=False)
     outputs.prepare(folder, ["README.md", "lint.vlt"])
-    design = export_verilog(component, block.lower().replace(".", "_") if block else "mesh")
+    name = block.lower().replace(".", "_") if block else "mesh"
+    design = export_verilog(component, name, asserts=False)
     modules = design.modules()[::-1]
     files = {f"{module.name}.v": module.verilog for module in modules}
     library = re.sub(r"[^a-z0-9]", "_", arch.name.lower())

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from waferlab.cosim.rtl import announced
+from waferlab.cosim.rtl.asserts import WithoutAsserts
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.bridge import MOST_EDGES
@@ -23,7 +24,8 @@ def project(target: Target, arch: Arch, mesh: tuple[int, int]) -> dict[str, Any]
     platform, board = target.platform(), Board(Mesh(arch, *mesh, trace=False))
     for name, text in yosys.pe_sources(arch).items():
         platform.add_file(name, text)
-    return dict(platform.prepare(Pins(board, target), name="top", emit_src=False).files)
+    top = WithoutAsserts(Pins(board, target))
+    return dict(platform.prepare(top, name="top", emit_src=False).files)
 
 
 def synthesise(target: Target, arch: Arch, mesh: tuple[int, int], work: Path) -> None:

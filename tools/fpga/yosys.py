@@ -30,7 +30,7 @@ def tool(name: str) -> str:
 
 def pe_sources(arch: Arch) -> dict[str, str]:
     """The Verilog of the module `pe`, which is a tile with its banks."""
-    (pe,) = export_verilog(Mesh(arch, 1, 1, trace=False)).blocks
+    (pe,) = export_verilog(Mesh(arch, 1, 1, trace=False), asserts=False).blocks
     return {f"{module.name}.v": module.verilog for module in pe.modules()}
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from amaranth.hdl import Fragment
 
+from waferlab.cosim.rtl.asserts import WithoutAsserts
 from waferlab.cosim.rtl.verilog import directed_ports
 from waferlab.cosim.rtl.waves import stable_names
 from waferlab.hdl.lib.component import Component
@@ -17,7 +18,7 @@ _LOW_BITS_ONLY = ("+", "-", "*", "<<")  # a result's low bits depend on no highe
 
 
 def build_netlist(component: Component, name: str) -> Any:
-    fragment = Fragment.get(component, None)  # type: ignore[no-untyped-call]
+    fragment = Fragment.get(WithoutAsserts(component), None)  # type: ignore[no-untyped-call]
     builder = import_module("amaranth.hdl._ir").build_netlist
     return builder(fragment, ports=directed_ports(component), name=name)
 

@@ -50,7 +50,8 @@ def make_cases(
         if name not in skipped:
             workload = Workload(arch, small, work // shortening)
             mesh = Mesh(arch, *small, trace=False)
-            cases[name] = replayed(name, build(export_verilog(mesh), mesh.manifest), workload)
+            design = export_verilog(mesh, asserts=False)  # as the tiled engine has none
+            cases[name] = replayed(name, build(design, mesh.manifest), workload)
     return cases
 
 

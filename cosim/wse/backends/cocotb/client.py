@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from waferlab.cosim.rtl import build_simulation, export_verilog
+from waferlab.cosim.rtl import Design, build_simulation, export_verilog
 from waferlab.cosim.rtl.commands import last_lines
 from waferlab.cosim.rtl.simulation import DUMP_FILE, LOG_FILE
 from waferlab.cosim.rtl.waves import saving_waves
@@ -79,13 +79,14 @@ def open_cocotb(
         folder = Path(name)
         ours, theirs = Pipe()
         with ours, theirs, saving_waves(folder / DUMP_FILE, waves):
+            design = export_verilog(mesh)
             simulation = build_simulation(
-                export_verilog(mesh), simulator=simulator, debug=debug, waves=waves is not None
+                design, simulator=simulator, debug=debug, waves=waves is not None
             )
             env = {CONNECTION_VARIABLE: str(theirs.fileno()), **_SERVER_SETTINGS}
             with simulation.start(_SERVER, folder, env, pass_fds=[theirs.fileno()]) as child:
                 theirs.close()  # so that the child's death ends our reads
-                remote = _RemoteBench(ours, child, folder / LOG_FILE, observer)
+                remote = _RemoteBench(design, ours, child, folder / LOG_FILE, observer)
                 remote.in_lockstep = lockstep
                 remote.post((arch, width, height, lockstep, observer is not None, repair))
                 try:
@@ -99,9 +100,15 @@ class _RemoteBench:
     in_lockstep = False
 
     def __init__(
-        self, connection: Any, child: "subprocess.Popen[str]", log: Path, observer: Observer | None
+        self,
+        design: Design,
+        connection: Any,
+        child: "subprocess.Popen[str]",
+        log: Path,
+        observer: Observer | None,
     ) -> None:
         self._connection, self._child, self._log, self._observer = connection, child, log, observer
+        self._design = design
         self._stopped: str | None = None  # why no call can be made
 
     async def send(self, edge: Edge, color: int, words: Words) -> None:
@@ -158,7 +165,8 @@ class _RemoteBench:
             reply: Reply = self._connection.recv()
         except (EOFError, OSError):
             status, log = self._child.wait(), self._log.read_text(errors="replace")
-            self._stopped = f"the simulator died with status {status}:\n{last_lines(log)}"
+            death = f"the simulator died with status {status}:\n{last_lines(log)}"
+            self._stopped = self._design.failed_asserts(log) or death
             raise RunError(self._stopped) from None
         self._stopped = None
         if self._observer:
