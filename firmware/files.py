@@ -93,3 +93,12 @@ def digest(path: Path) -> str:
 def is_device(path: Path) -> bool:
     """Whether `path` is something like /dev/stdout, which is written to and never replaced."""
     return path.exists() and not path.is_file()
+
+
+def check_version(file: Path | str, found: int, newest: int) -> None:
+    """Refuse a file that a later release wrote."""
+    if found > newest:
+        raise InputError(
+            f"{file} has format version {found}, and this waferlab reads up to "
+            f"version {newest}: upgrade waferlab"
+        )

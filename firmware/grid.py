@@ -11,6 +11,7 @@ Mask = NDArray[np.bool_]  # indexed [y, x]
 Indices = NDArray[np.intp]
 PE = tuple[int, int]  # (x, y)
 
+MAX_MESH_SIDE = 2048  # so that a coordinate fits 11 bits
 RANGES_NAMED = 4
 
 

@@ -11,13 +11,9 @@ from waferlab.tools.doctor import doctor
 from waferlab.tools.extrapolate import extrapolate
 from waferlab.tools.fpga import area, export, fpga
 from waferlab.tools.fuzz import fuzz
+from waferlab.tools.machines import OWN_COMMANDS
 from waferlab.tools.run import run
 from waferlab.tools.waves import waves
-from waferlab.tools.wse.asm import asm, disasm
-from waferlab.tools.wse.bench import bench
-from waferlab.tools.wse.board import board
-from waferlab.tools.wse.repair import repair
-from waferlab.tools.wse.systems import systems
 
 
 class _Waferlab(click.Group):
@@ -47,9 +43,5 @@ def main() -> None:
     """Assemble programs for a wafer-scale processor, and run them on its RTL."""
 
 
-for command in (
-    *(asm, disasm, run, waves, fuzz, bench, doctor),
-    *(extrapolate, systems, repair),
-    *(export, area, fpga, board),
-):
+for command in (run, waves, fuzz, extrapolate, export, area, fpga, doctor, *OWN_COMMANDS):
     main.add_command(command)

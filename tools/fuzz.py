@@ -3,37 +3,36 @@
 import json
 import re
 import shlex
-import tempfile
 import textwrap
 import time
 import traceback
-from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from waferlab.cosim.run.failures import Mismatch
+from waferlab.cosim.run.fuzzing import ENDINGS, MAX_CYCLES, Coverage, Fuzzer
 from waferlab.cosim.run.mpi import world
 from waferlab.cosim.run.options import SIMULATORS
-from waferlab.cosim.wse.fuzzing import MAX_CYCLES, BackToBack, Outcome, run_random
-from waferlab.cosim.wse.options import DeviceOptions
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.outputs import save_outputs
-from waferlab.firmware.wse.arch import PRESETS, WSE2, Arch
-from waferlab.firmware.wse.arch_file import load_arch, save_arch
-from waferlab.firmware.wse.instructions import instruction_set
-from waferlab.firmware.wse.random_programs import RandomProgram, random_arch, random_program
-from waferlab.firmware.wse.random_programs.archs import PREFIX
-from waferlab.firmware.wse.random_programs.mechanisms import mechanisms_of
-from waferlab.firmware.wse.random_programs.scalar import HALTING
-from waferlab.firmware.wse.registers import Fault
+from waferlab.firmware.presets import Preset
 from waferlab.tools.failures import with_waves
+from waferlab.tools.machines import (
+    DEFAULT_PRESET,
+    MACHINES,
+    PRESETS,
+    load_arch,
+    machine_of,
+)
 from waferlab.tools.options import mesh_option
 from waferlab.tools.run_flags import run_flags
 
 Report = dict[str, Any]
+RANDOM = "random:"
+_DEFAULT_BACKEND = SIMULATORS[0]
 _MOST_NAMES = 24  # in a row of the table
 _PROGRESS_SECONDS = 10
 
@@ -43,9 +42,9 @@ _PROGRESS_SECONDS = 10
     "--arch",
     "arch_name",
     metavar="NAME|FILE",
-    default=WSE2.name,
+    default=DEFAULT_PRESET,
     show_default=True,
-    help=f"{', '.join(PRESETS)}, a TOML file, or {PREFIX}N for the Nth random tile.",
+    help=f"{', '.join(PRESETS)}, a TOML file, or {RANDOM}N for the Nth random tile.",
 )
 @mesh_option("2x2")
 @click.option(
@@ -109,37 +108,38 @@ def fuzz(
     if save:  # first, since the waves may go there too
         save.mkdir(parents=True, exist_ok=True)
     save = save if world.first else None
-    choice = DeviceOptions(backend=backend, **given)
-    backend = choice.backend_name
+    backend = backend or _DEFAULT_BACKEND
+    given |= {"backend": backend, "max_cycles": max_cycles}
     if backend != "model":
-        choice = replace(choice, lockstep=True, sleep="check" if backend == "tiled" else None)
+        given |= {"lockstep": True, "sleep": "check" if backend == "tiled" else None}
     command = ["waferlab", "fuzz", "--arch", arch_name, "--mesh", shape]
-    command += ["--backend", backend] * (backend != DeviceOptions().backend_name)
+    command += ["--backend", backend] * (backend != _DEFAULT_BACKEND)
     command += ["--max-cycles", str(max_cycles)] * (max_cycles != MAX_CYCLES)
 
     outcomes, failures, without_reset = [], [], 0
-    series = context.with_resource(BackToBack())
-    run = series.run if back_to_back else run_random
+    fuzzer = machine_of(arch).fuzzer(arch, mesh, back_to_back=back_to_back)
+    context.with_resource(fuzzer)
     start = shown = time.monotonic()
     for number in range(seed, seed + count):
-        case, problem = random_program(arch, *mesh, number), None
+        problem = None
         try:
-            outcomes.append(run(case, replace(choice, seed=number), max_cycles))
-            without_reset += series.since_reset > 1
+            outcomes.append(fuzzer.run(number, **given))
+            without_reset += fuzzer.since_reset > 1
         except RunError as error:
             problem = str(error)
-            if isinstance(error, Mismatch) and series.since_reset < 2:
+            if isinstance(error, Mismatch) and fuzzer.since_reset < 2:
                 problem += with_waves([*command, "--seed", str(number)], error)
         except (InputError, OSError):
             raise
         except Exception:  # a crash in the model or the bench is a finding too
             problem = traceback.format_exc().rstrip()
         if problem:
-            repeat = shlex.join([*command, *_seeds_up_to(number, series.since_reset)])
+            repeat = shlex.join([*command, *_seeds_up_to(number, fuzzer.since_reset)])
             failures.append({"seed": number, "failure": problem, "repeat": repeat})
             click.echo(f"seed {number} failed: {problem}\nto repeat it: {repeat}", err=True)
         if save and (problem or count == 1):
-            _save(case, save / f"seed_{number}")
+            (folder := save / f"seed_{number}").mkdir(exist_ok=True)
+            save_outputs(folder, fuzzer.files(number))
         if problem and not keep_going:
             break
         if time.monotonic() > shown + _PROGRESS_SECONDS:
@@ -149,8 +149,8 @@ def fuzz(
     report = {"ok": not failures, "arch": arch_name, "mesh": shape, "backend": backend}
     report |= {"seed": seed, "count": count, "passed": len(outcomes), "failures": failures}
     report |= {"without_reset": without_reset}
-    report |= {"seconds": round(time.monotonic() - start, 3), **_totals(arch, outcomes)}
-    click.echo(json.dumps(report) if as_json else _table(report))
+    report |= {"seconds": round(time.monotonic() - start, 3), **_totals(fuzzer, outcomes)}
+    click.echo(json.dumps(report) if as_json else _table(report, fuzzer.goals))
     if failures:
         raise RunError(f"{len(failures)} of {len(failures) + len(outcomes)} seeds failed")
 
@@ -161,43 +161,28 @@ def _seeds_up_to(last: int, count: int) -> list[str]:
     return ["--seed", str(last - count + 1), "--count", str(count), "--back-to-back"]
 
 
-def _load_arch(name: str) -> Arch:
-    if not name.lower().startswith(PREFIX):
+def _load_arch(name: str) -> Preset:
+    if not name.lower().startswith(RANDOM):
         return load_arch(name)
-    if not re.fullmatch(r"\d{1,18}", name[len(PREFIX) :]):
-        raise InputError(f"write a random tile as {PREFIX}N, such as {PREFIX}1, not {name!r}")
-    return random_arch(int(name[len(PREFIX) :]))
+    if not re.fullmatch(r"\d{1,18}", name[len(RANDOM) :]):
+        raise InputError(f"write a random tile as {RANDOM}N, such as {RANDOM}1, not {name!r}")
+    arch: Preset = MACHINES[0].random_preset(int(name[len(RANDOM) :]))
+    return arch
 
 
-def _save(case: RandomProgram, folder: Path) -> None:
-    folder.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="waferlab-") as work:
-        case.program.save(Path(work, "random.program"))
-        save_arch(case.program.arch, Path(work, "arch.toml"))
-        files = {path.name: path.read_bytes() for path in Path(work).iterdir()}
-    save_outputs(folder, {**files, **case.sources})
-
-
-def _totals(arch: Arch, outcomes: list[Outcome]) -> Report:
-    reached: Counter[object] = Counter()
-    for each in outcomes:
-        reached.update([*each.reached.elements(), *each.faults.elements()])
-    instructions = [each.name for each in instruction_set(arch) if each not in HALTING]
+def _totals(fuzzer: Fuzzer, outcomes: list[Coverage]) -> Report:
     cycles = [each.cycles for each in outcomes if each.cycles is not None]
     return {
         "cycles": sum(cycles) if cycles else None,
         "checked": sum(each.checked for each in outcomes),
-        "pes": {
-            ending: sum(each.endings[ending] for each in outcomes)
-            for ending in ("finished", "faulted", "stalled")
-        },
-        "instructions": {name: reached[name] for name in instructions},
-        "mechanisms": {each.name.lower(): reached[each] for each in mechanisms_of(arch)},
-        "faults": {each.name: reached[each] for each in Fault if each},
+        "pes": {ending: sum(each.endings[ending] for each in outcomes) for ending in ENDINGS},
+    } | {
+        kind: {name: sum(each.reached[kind][name] for each in outcomes) for name in names}
+        for kind, names in fuzzer.goals.items()
     }
 
 
-def _table(report: Report) -> str:
+def _table(report: Report, kinds: Iterable[str]) -> str:
     rows = [
         ("mesh", f"{report['mesh']} {report['arch']}, on {report['backend']}"),
         ("seeds", f"{report['passed']} passed, {len(report['failures'])} failed"),
@@ -207,7 +192,7 @@ def _table(report: Report) -> str:
         rows.append(("back to back", f"{report['without_reset']} ran without a reset"))
     if report["cycles"] is not None:
         rows += [("cycles", f"{report['cycles']:,}"), ("values checked", f"{report['checked']:,}")]
-    for kind in ("instructions", "mechanisms", "faults"):
+    for kind in kinds:
         missed = [name for name, times in report[kind].items() if not times]
         text = f"{len(report[kind]) - len(missed)} of {len(report[kind])} reached"
         rows.append((kind, text + f"; not {', '.join(missed)}" * (0 < len(missed) <= _MOST_NAMES)))

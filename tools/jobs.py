@@ -7,17 +7,15 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from waferlab.cosim.wse.device import Device
-from waferlab.cosim.wse.link import counters
+from waferlab.cosim.machine import Device
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.kernel import Expected, Job, Kernel, Work
-from waferlab.firmware.wse.operations import TENSOR_OPERATIONS
+from waferlab.firmware.kernel import AnyJob, AnyKernel, Expected, Kernel, OwnJob, Work
+from waferlab.firmware.presets import Preset
 from waferlab.tools.arrays import load_array
 from waferlab.tools.own_arrays import watched
 
@@ -37,8 +35,15 @@ def check_names(kind: str, given: Iterable[str], known: Collection[str]) -> None
             raise InputError(f"the kernel has no {kind} named {name}: {choices}")
 
 
-def bare_job(kernel: Kernel, mesh: tuple[int, int], arch: Arch, settings: Mapping[str, str]) -> Job:
+def bare_job(
+    kernel: Kernel[OwnJob, Any, Any],
+    mesh: tuple[int, int],
+    arch: Preset,
+    settings: Mapping[str, str],
+) -> OwnJob:
     """A job with its settings, and no inputs."""
+    if not isinstance(arch, kernel.preset_type):
+        raise InputError(f"the kernel is for another machine than the one that has {arch.name}")
     check_names("setting", settings, kernel.settings)
     values = {name: setting.default for name, setting in kernel.settings.items()}
     for name, text in settings.items():
@@ -46,17 +51,17 @@ def bare_job(kernel: Kernel, mesh: tuple[int, int], arch: Arch, settings: Mappin
             values[name] = kernel.settings[name].parse(text)
         except ValueError as error:
             raise InputError(f"{name} cannot be {text!r}: {error}") from None
-    return Job(*mesh, arch, values)
+    return cast(OwnJob, kernel.job_type(*mesh, arch, values))
 
 
 def make_job(
-    kernel: Kernel,
+    kernel: Kernel[OwnJob, Any, Any],
     mesh: tuple[int, int],
-    arch: Arch,
+    arch: Preset,
     settings: Mapping[str, str],
     files: Mapping[str, Path],
     seed: int,
-) -> Job:
+) -> OwnJob:
     """A job on the user's files or, if there are none, on the kernel's example. Never a mix."""
     job = bare_job(kernel, mesh, arch, settings)
     check_names("input", files, kernel.inputs)
@@ -72,7 +77,7 @@ def make_job(
     return replace(job, inputs={name: load_array(path) for name, path in files.items()})
 
 
-def call(kernel: Kernel, name: str, returns: type, *arguments: Any) -> Any:
+def call(kernel: AnyKernel, name: str, returns: type, *arguments: Any) -> Any:
     """Call one of a kernel's functions, which being the user's may have the wrong shape."""
     function: Callable[..., Any] = getattr(kernel, name)
     try:
@@ -89,6 +94,11 @@ def call(kernel: Kernel, name: str, returns: type, *arguments: Any) -> Any:
             f"the kernel's {name} must return a {returns.__name__}, not {type(result).__name__}"
         )
     return result
+
+
+def build(kernel: AnyKernel, job: AnyJob) -> Any:
+    """The program for a job."""
+    return call(kernel, "build", kernel.program_type, job)
 
 
 def compare(name: str, actual: NDArray[Any], expected: Expected) -> Comparison:
@@ -139,9 +149,9 @@ def _out_of_range(got: Any, wanted: Any) -> str:
     return f". If a value {cause} {got.dtype.name}, scale the inputs or choose a wider type"
 
 
-def least_cycles(job: Job, work: Work) -> float:
+def least_cycles(kernel: AnyKernel, job: AnyJob) -> float:
     """What the work would take with every PE at the operation's full width."""
-    widths = {operation.name: operation.width(job.arch) for operation in TENSOR_OPERATIONS}
+    work, widths = call(kernel, "work", Work, job), kernel.operation_widths(job)
     if work.operation not in widths:
         raise InputError(
             f"{work.operation} is no tensor operation: choose from {', '.join(widths)}"
@@ -149,14 +159,16 @@ def least_cycles(job: Job, work: Work) -> float:
     return float(work.elements / (job.width * job.height * widths[work.operation]))
 
 
-def execute(kernel: Kernel, job: Job, device: Device, report: dict[str, Any]) -> Mapping[str, Any]:
+def execute(
+    kernel: AnyKernel, job: AnyJob, device: Device, report: dict[str, Any]
+) -> Mapping[str, Any]:
     """Run the job, fill in the report, and return the outputs."""
-    least = least_cycles(job, call(kernel, "work", Work, job)) if kernel.work else None
+    least = least_cycles(kernel, job) if kernel.work else None
     start = time.perf_counter()
     try:
         with device:
             results: Mapping[str, Any] = call(kernel, "run", Mapping, job, device)
-            report["events"] = _event_totals(device)
+            report["events"] = device.event_totals()
     finally:
         checked = device.checked if device.lockstep else None
         report.update(checked=checked, seconds=round(time.perf_counter() - start, 3))
@@ -175,11 +187,3 @@ def execute(kernel: Kernel, job: Job, device: Device, report: dict[str, Any]) ->
         problems += [found.problem] if found.problem else []
     report.update(ok=not problems, failure="\n".join(problems) or None)
     return results
-
-
-def _event_totals(device: Device) -> dict[str, int | None]:
-    counts, timed = device.events(), device.cycles is not None
-    return {
-        name: int(each.sum()) if timed or name in counters.UNTIMED else None
-        for name, each in counts.items()
-    }

@@ -8,19 +8,19 @@ from pathlib import Path
 from types import ModuleType
 
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.wse import kernels
-from waferlab.firmware.wse.kernel import Kernel
+from waferlab.firmware.kernel import AnyKernel, Kernel
 
 _MODULE_NAME = "waferlab_kernel"
 
 
-def built_in() -> dict[str, Path]:
-    files = sorted(Path(kernels.__file__).parent.glob("[!_]*.py"))
+def built_in(folder: Path) -> dict[str, Path]:
+    files = sorted(folder.glob("[!_]*.py"))
     return {path.stem.replace("_", "-"): path for path in files}
 
 
-def find(name: str) -> Path:
-    known = built_in()
+def find(name: str, folder: Path) -> Path:
+    """`folder` has the machine's built-in kernels."""
+    known = built_in(folder)
     if name in known:
         return known[name]
     path = Path(name)
@@ -30,7 +30,7 @@ def find(name: str) -> Path:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Kernel]:
+def opened(path: Path) -> Iterator[AnyKernel]:
     """Run a kernel file. Inside the block, an error in it becomes a message with its line."""
     source = path.read_bytes()
     module = ModuleType(_MODULE_NAME)

@@ -1,20 +1,16 @@
 """Options that several commands share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import click
 
-from waferlab.firmware.wse.arch import MAX_MESH_SIDE, PRESETS, WSE2, Arch
-from waferlab.firmware.wse.arch_file import load_arch
-from waferlab.firmware.wse.systems import SYSTEMS
+from waferlab.firmware.grid import MAX_MESH_SIDE
+from waferlab.firmware.preset_file import load_preset
+from waferlab.firmware.presets import Preset
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-
-
-def _arch(_context: click.Context, _parameter: click.Parameter, name: str) -> Arch:
-    return load_arch(name)
 
 
 def _mesh(
@@ -33,16 +29,16 @@ def parse_mesh(text: str) -> tuple[int, int]:
     return width, height
 
 
-def arch_option(command: Command) -> Command:
-    """Add `--arch`, which gives the command an `Arch`."""
+def arch_option(presets: Mapping[str, Preset]) -> Callable[[Command], Command]:
+    """Add `--arch`, which gives the command one of `presets` or a tile derived from one."""
     return click.option(
         "--arch",
         metavar="NAME|FILE",
-        default=WSE2.name,
+        default=next(iter(presets)),
         show_default=True,
-        callback=_arch,
-        help=f"The kind of tile: {', '.join(PRESETS)}, or a TOML file that derives one.",
-    )(command)
+        callback=lambda _context, _parameter, name: load_preset(name, presets),
+        help=f"The kind of tile: {', '.join(presets)}, or a TOML file that derives one.",
+    )
 
 
 def mesh_option(
@@ -54,8 +50,10 @@ def mesh_option(
     )
 
 
-def system_option(default: str | None, summary: str) -> Callable[[Command], Command]:
-    choices = click.Choice(tuple(SYSTEMS), case_sensitive=False)
+def system_option(
+    systems: Iterable[str], default: str | None, summary: str
+) -> Callable[[Command], Command]:
+    choices = click.Choice(tuple(systems), case_sensitive=False)
     return click.option("--system", type=choices, default=default, show_default=True, help=summary)
 
 

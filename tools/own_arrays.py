@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from waferlab.firmware.conversions import converted
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.kernel import Expected, Job
+from waferlab.firmware.kernel import AnyJob, Expected
 
 
 class _Watched(np.ndarray[Any, Any]):
@@ -38,7 +38,7 @@ class _Watched(np.ndarray[Any, Any]):
 
 
 def watched(
-    expect: Callable[[Job], Mapping[str, Expected]], job: Job, results: Mapping[str, Any]
+    expect: Callable[[AnyJob], Mapping[str, Expected]], job: AnyJob, results: Mapping[str, Any]
 ) -> Mapping[str, Expected]:
     """What `expect` gives, or InputError if it has lost an input on the way."""
     inputs = {name: each.view(_Watched) for name, each in job.inputs.items()}
@@ -53,7 +53,7 @@ def watched(
     return expected
 
 
-def _check_range(job: Job, output: str, result: NDArray[Any], *, overflowed: bool) -> None:
+def _check_range(job: AnyJob, output: str, result: NDArray[Any], *, overflowed: bool) -> None:
     for name, array in job.inputs.items() if result.dtype.kind == "f" else ():
         if not np.can_cast(array.dtype, result.dtype):
             converted(name, array, result.dtype)

@@ -16,14 +16,16 @@ import numpy as np
 
 from waferlab.cosim.run.mpi import world
 from waferlab.cosim.run.options import RECORDINGS
-from waferlab.cosim.wse.device import Device
 from waferlab.firmware.errors import RunError
+from waferlab.firmware.kernel import AnyJob
 from waferlab.firmware.outputs import check_outputs
-from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.kernel import Job
-from waferlab.firmware.wse.program import Program
+from waferlab.firmware.presets import Preset
 from waferlab.tools import jobs, kernel_file
 from waferlab.tools.arrays import save_array
+from waferlab.tools.machines import (
+    PRESETS,
+    machine_of,
+)
 from waferlab.tools.options import (
     arch_option,
     json_option,
@@ -46,7 +48,7 @@ _EVENT_LABELS = {
 @click.command()
 @click.argument("name", metavar="KERNEL")
 @mesh_option("4x4")
-@arch_option
+@arch_option(PRESETS)
 @pairs_option("--set", "settings", "KEY=VALUE", "One of the kernel's settings.")
 @pairs_option("--input", "inputs", "NAME=FILE.npy", "Your own array. With none, all are random.")
 @pairs_option("--output", "outputs", "NAME=FILE.npy", "Where to save a result.")
@@ -55,7 +57,7 @@ _EVENT_LABELS = {
 def run(
     name: str,
     mesh: tuple[int, int],
-    arch: Arch,
+    arch: Preset,
     settings: dict[str, str],
     inputs: dict[str, str],
     outputs: dict[str, str],
@@ -63,6 +65,7 @@ def run(
     as_json: bool,
 ) -> None:
     """Run KERNEL, a built-in name such as gemv or a Python file, and check it against numpy."""
+    machine = machine_of(arch)
     report: Report = {
         "ok": False,
         **dict.fromkeys(("cycles", "utilisation", "events", "checked", "seconds", "failure")),
@@ -77,17 +80,19 @@ def run(
         "inputs": inputs,
         "versions": _versions(),
     }
-    with _plain_warnings(), kernel_file.opened(kernel_file.find(name)) as kernel:
+    with _plain_warnings(), kernel_file.opened(kernel_file.find(name, machine.kernels)) as kernel:
         jobs.check_names("output", outputs, kernel.outputs)
         outputs = outputs if world.first else {}
         recordings = [given[each] for each in RECORDINGS]
         written = (Path(each).expanduser() for each in (*outputs.values(), *recordings) if each)
         check_outputs(written, _paths(inputs).values())
         job = jobs.make_job(kernel, mesh, arch, settings, _paths(inputs), given["seed"])
-        program = jobs.call(kernel, "build", Program, job)
+        program = jobs.build(kernel, job)
         for warning in program.check():
             warnings.warn(warning, stacklevel=1)
-        device = Device(program, **{name: each for name, each in given.items() if each is not None})
+        device = machine.device(
+            program, **{name: each for name, each in given.items() if each is not None}
+        )
         report.update(backend=device.backend, lockstep=device.lockstep, warnings=device.warnings)
         try:
             results = jobs.execute(kernel, job, device, report)
@@ -103,7 +108,7 @@ def run(
         raise RunError(report["failure"])
 
 
-def _table(report: Report, job: Job) -> str:
+def _table(report: Report, job: AnyJob) -> str:
     origin = "given" if report["inputs"] else f"random, seed {report['seed']}"
     shapes = [f"{name} {'x'.join(map(str, np.shape(each)))}" for name, each in job.inputs.items()]
     timed = report["cycles"] is not None

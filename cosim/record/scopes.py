@@ -4,7 +4,7 @@ from waferlab.firmware.grid import PE
 
 NS_PER_CYCLE = 10
 TOP, TRACE, DECODED = "top", "trace", "decoded"
-CYCLE, PROGRAM_COLORS, COMPLETE = "cycle", "program_colors", "complete"  # in TOP
+CYCLE, COMPLETE = "cycle", "complete"  # in TOP
 INSTRUCTION, LINE = "instruction", "line"  # in DECODED, beside the lanes of an `Activity`
 
 

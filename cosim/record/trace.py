@@ -1,16 +1,19 @@
-"""What an RTL back end gives to whatever records a run."""
+"""Trace words: how a back end hands them to a recorder, and how a machine explains them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from waferlab.firmware.grid import Mask
+from waferlab.firmware.grid import PE, Mask
+from waferlab.firmware.image import SourceLine
 from waferlab.firmware.layout import Layout
+from waferlab.firmware.riscv.isa import InstructionSet
 
 Words = NDArray[np.uint32]
 Bytes = NDArray[np.uint8]
+Change = tuple[int, str, str]  # the cycle, a lane, and what that now does, or "" for nothing
 Numbers = NDArray[np.int64]
 # A register's path, and the first bit and the width of each piece of it, lowest first.
 Placed = tuple[Sequence[str], list[tuple[int, int]]]
@@ -56,3 +59,38 @@ class TraceSink(Protocol):
 
     def sample(self, cycle: int, states: Bytes) -> None:
         """A row for each of the `sampled` PEs, in reading order, as that cycle begins."""
+
+
+class TraceDecoder:
+    """What a machine's trace words mean. A subclass adds its lanes and the program's lines.
+
+    In `layout`, a nested layout is an event, whose first field is `valid`. It must have the event
+    `retire`, with `pc` and `instruction`, and the plain field `asleep`.
+    """
+
+    levels: tuple[str, ...] = ("asleep",)  # the other plain fields last for one cycle
+    lanes: Sequence[str] = ()  # rows of text that say what a PE is doing
+    blocks: Mapping[
+        str, tuple[str, ...]
+    ] = {}  # a viewer's groups, by how their events' names start
+
+    def __init__(
+        self, layout: Layout, instructions: InstructionSet, constants: Mapping[str, int]
+    ) -> None:
+        self.layout, self.instructions = layout, instructions
+        self.constants = constants  # go in the top scope. One is the `mark` of its `Network`
+
+    def activity(self, pe: PE) -> Callable[[int, int], Iterable[Change]]:
+        """A function that is given each of that PE's cycles and words in turn."""
+        return lambda _cycle, _word: ()
+
+    def line(self, pe: PE, pc: int) -> SourceLine | None:
+        return None
+
+    def is_shown(self, event: Any) -> bool:
+        """Whether that event, unpacked, earns its signals a place in a viewer's first view."""
+        return True
+
+
+def brief(line: SourceLine | None, pc: int) -> str:
+    return f"{line.place}: {line.text}" if line else f"pc {pc:#06x}"

@@ -2,13 +2,17 @@
 
 import asyncio
 import hashlib
+import tempfile
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from waferlab.cosim.run.failures import CycleLimit
+from waferlab.cosim.run.fuzzing import MAX_CYCLES, Coverage
 from waferlab.cosim.wse.backend import Backend, Edge, Until
 from waferlab.cosim.wse.backends.opening import open_backend
 from waferlab.cosim.wse.host.host import Host
@@ -18,13 +22,16 @@ from waferlab.cosim.wse.link.link import HostLink
 from waferlab.cosim.wse.link.packets import register_packets
 from waferlab.cosim.wse.options import DeviceOptions
 from waferlab.firmware.wse import registers as reg
-from waferlab.firmware.wse.arch import CACHE_BASE
+from waferlab.firmware.wse.arch import CACHE_BASE, Arch
+from waferlab.firmware.wse.arch_file import save_arch
+from waferlab.firmware.wse.instructions import instruction_set
 from waferlab.firmware.wse.program import Program
-from waferlab.firmware.wse.random_programs import RandomProgram
+from waferlab.firmware.wse.random_programs import RandomProgram, random_program
+from waferlab.firmware.wse.random_programs.mechanisms import mechanisms_of
+from waferlab.firmware.wse.random_programs.scalar import HALTING
 from waferlab.firmware.wse.random_programs.script import Note
 from waferlab.firmware.wse.registers import Fault
 
-MAX_CYCLES = 100_000
 _CLEARED_BY_ONES = reg.FLUSHED, reg.INPUT_FLUSHED, reg.TORN_DOWN
 
 
@@ -73,6 +80,49 @@ class BackToBack(ExitStack):
                 self._clean = backend
                 self.enter_context(mesh.pop_all())
         return outcome
+
+
+class WseFuzzer(ExitStack):
+    """The `Fuzzer` of the WSE."""
+
+    def __init__(self, arch: Arch, size: tuple[int, int], *, back_to_back: bool) -> None:
+        super().__init__()
+        self._arch, self._size = arch, size
+        self._series = self.enter_context(BackToBack()) if back_to_back else None
+        self._notes: dict[str, dict[str, object]] = {
+            "instructions": {
+                each.name: each.name for each in instruction_set(arch) if each not in HALTING
+            },
+            "mechanisms": {each.name.lower(): each for each in mechanisms_of(arch)},
+            "faults": {each.name: each for each in Fault if each},
+        }
+        self.goals = {kind: [*notes] for kind, notes in self._notes.items()}
+
+    @property
+    def since_reset(self) -> int:
+        return self._series.since_reset if self._series else 1
+
+    def run(self, seed: int, **options: Any) -> Coverage:
+        case, given = (
+            random_program(self._arch, *self._size, seed),
+            DeviceOptions(seed=seed, **options),
+        )
+        run = self._series.run if self._series else run_random
+        outcome = run(case, given, given.max_cycles or MAX_CYCLES)
+        met: Counter[object] = Counter([*outcome.reached.elements(), *outcome.faults.elements()])
+        reached = {
+            kind: {name: met[note] for name, note in notes.items()}
+            for kind, notes in self._notes.items()
+        }
+        return Coverage(outcome.cycles, outcome.checked, outcome.endings, reached)
+
+    def files(self, seed: int) -> dict[str, bytes | str]:
+        case = random_program(self._arch, *self._size, seed)
+        with tempfile.TemporaryDirectory(prefix="waferlab-") as work:
+            case.program.save(Path(work, "random.program"))
+            save_arch(self._arch, Path(work, "arch.toml"))
+            saved = {path.name: path.read_bytes() for path in Path(work).iterdir()}
+        return {**saved, **case.sources}
 
 
 async def _tidied(program: Program, backend: Backend) -> bool:

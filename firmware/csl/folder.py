@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from waferlab.firmware.csl import formats
 from waferlab.firmware.csl.compiled import ExportedName
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.files import digest, write_atomically
+from waferlab.firmware.files import check_version, digest, write_atomically
 from waferlab.firmware.outputs import check_outputs
 from waferlab.firmware.wse.host_io import HostIo
 from waferlab.firmware.wse.program import Program
@@ -114,7 +114,7 @@ def load_named(folder: Path) -> tuple[Output, str]:
         manifest = json.loads(path.read_bytes())
         if manifest.get("format") != FORMAT:
             raise InputError(f"{path} was not written by waferlab's cslc")
-        formats.check_version(path, manifest["version"], VERSION)
+        check_version(path, manifest["version"], VERSION)
         return _decode(folder, manifest), manifest["program"]
     except InputError:
         raise

@@ -2,10 +2,8 @@
 
 import codecs
 import json
-from pathlib import Path
 from typing import Any
 
-from waferlab.firmware.errors import InputError
 from waferlab.firmware.outputs import Recogniser
 
 _HEAD_BYTES = 1 << 16
@@ -28,11 +26,3 @@ def recogniser(format_: str) -> Recogniser:
         return mark in head or (b"{" + mark).startswith(head)
 
     return is_ours
-
-
-def check_version(path: Path, found: int, newest: int) -> None:
-    if found > newest:
-        raise InputError(
-            f"{path} has format version {found}, and this waferlab reads up to "
-            f"version {newest}: upgrade waferlab"
-        )

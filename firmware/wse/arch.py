@@ -1,33 +1,13 @@
 """The parameters of a tile. The RTL, the model and the assembler all read them from here."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Any, NamedTuple
 
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.presets import NAME, Preset, Rule, one_of, span
 
 CACHE_BASE = 0xF000
 MAX_SRAM_BYTES = CACHE_BASE  # the cache and the registers lie above, and every address fits 16 bits
-MAX_MESH_SIDE = 2048  # host packets carry 11-bit coordinates
 HOST_COLORS = 3
-
-
-class Rule(NamedTuple):
-    """What a field of an Arch must be."""
-
-    type: type
-    text: str
-    holds: Callable[[Any], bool]
-
-
-def _span(lowest: int, highest: int) -> Rule:
-    return Rule(int, f"{lowest} to {highest}", lambda value: lowest <= value <= highest)
-
-
-def _one_of(*values: int) -> Rule:
-    text = f"{', '.join(map(str, values[:-1]))} or {values[-1]}"
-    return Rule(int, text, lambda value: value in values)
 
 
 def _list_of(text: str, lengths: range) -> Rule:
@@ -38,40 +18,29 @@ def _list_of(text: str, lengths: range) -> Rule:
 
 
 RULES = {
-    "name": Rule(str, "printable text", lambda name: name.isprintable() and bool(name)),
-    "generation": _one_of(2, 3),
-    "colors": _span(HOST_COLORS + 1, 32),
-    "router_depth": _span(2, 8),
+    "name": NAME,
+    "generation": one_of(2, 3),
+    "colors": span(HOST_COLORS + 1, 32),
+    "router_depth": span(2, 8),
     "input_queues": _list_of("1 to 16 depths", range(1, 17)),
-    "unbound_depth": _span(0, 16),
+    "unbound_depth": span(0, 16),
     "output_queues": _list_of("1 to 16 depths", range(1, 17)),
-    "microthreads": _span(1, 15),
-    "lanes": _one_of(2, 4, 8, 16),
+    "microthreads": span(1, 15),
+    "lanes": one_of(2, 4, 8, 16),
     "dsrs": _list_of("three counts", range(3, 4)),
-    "sram_bytes": _span(1024, MAX_SRAM_BYTES),
-    "banks": _one_of(2, 4, 8, 16),
-    "cache_bytes": _one_of(0, 64, 128, 256, 512, 1024, 2048),
-    "filters": _span(0, 8),
-    "fifos": _span(1, 8),
+    "sram_bytes": span(1024, MAX_SRAM_BYTES),
+    "banks": one_of(2, 4, 8, 16),
+    "cache_bytes": one_of(0, 64, 128, 256, 512, 1024, 2048),
+    "filters": span(0, 8),
+    "fifos": span(1, 8),
 }
 
 
-def _plain(value: Any) -> Any:
-    """Lists as tuples and numpy's integers as Python's, so that an Arch can be hashed and saved."""
-    if isinstance(value, list | tuple):
-        return tuple(map(_plain, value))
-    return int(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
-
-
-def _is_whole(value: Any) -> bool:
-    """Whether what should be numbers are integers. Python takes True for one, but we do not."""
-    numbers = value if isinstance(value, tuple) else [value]
-    return isinstance(value, str) or all(type(number) is int for number in numbers)
-
-
 @dataclass(frozen=True, kw_only=True)
-class Arch:
+class Arch(Preset):
     """One kind of tile. The defaults are WSE-2's; derive others with `dataclasses.replace`."""
+
+    rules = RULES
 
     name: str = "wse2"
     generation: int = 2  # whose rules and operations it has: WSE-2's or WSE-3's
@@ -90,13 +59,7 @@ class Arch:
     fifos: int = 4
 
     def __post_init__(self) -> None:
-        for name, rule in RULES.items():
-            value = _plain(getattr(self, name))
-            object.__setattr__(self, name, value)
-            if not (isinstance(value, rule.type) and _is_whole(value) and rule.holds(value)):
-                shown = list(value) if isinstance(value, tuple) else value
-                kind = "a whole number, " if rule.type is int and type(value) is not int else ""
-                raise InputError(f"{name} must be {kind}{rule.text}, not {shown!r}")
+        super().__post_init__()
         if self.sram_bytes % (row := self.banks * self.word_bytes):
             raise InputError(
                 f"sram_bytes must be a multiple of {row}, a word from each of {self.banks} banks, "

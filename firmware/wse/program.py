@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.files import write_atomically
-from waferlab.firmware.grid import Mask, Rect, Where, describe, select
+from waferlab.firmware.grid import MAX_MESH_SIDE, Mask, Rect, Where, describe, select
 from waferlab.firmware.image import Image, SourceLine
 from waferlab.firmware.wse import program_file, settings
-from waferlab.firmware.wse.arch import MAX_MESH_SIDE, WSE2, Arch
+from waferlab.firmware.wse.arch import WSE2, Arch
 from waferlab.firmware.wse.assembly import register_writes
 from waferlab.firmware.wse.fabric import (
     RAMP,

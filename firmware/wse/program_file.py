@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.grid import MAX_MESH_SIDE
 from waferlab.firmware.image import Image, SourceLine, Symbol
-from waferlab.firmware.wse.arch import MAX_MESH_SIDE, Arch
+from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.registers import ROUTES, register_map
 
 FORMAT = "waferlab program"

@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.grid import Indices, Mask
-from waferlab.firmware.wse.arch import MAX_MESH_SIDE
+from waferlab.firmware.grid import MAX_MESH_SIDE, Indices, Mask
 
 MAX_SPARES, MAX_REACH = 256, 8
 

@@ -8,7 +8,8 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.arch import MAX_MESH_SIDE, Arch
+from waferlab.firmware.grid import MAX_MESH_SIDE
+from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import (
     COMPASS,
     EAST,

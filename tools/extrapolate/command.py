@@ -1,7 +1,7 @@
 """`waferlab extrapolate`."""
 
 import json
-from contextlib import ExitStack
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -9,13 +9,17 @@ import click
 
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.outputs import check_outputs, save_output
-from waferlab.firmware.wse.arch import WSE2, Arch
-from waferlab.firmware.wse.arch_file import load_arch
-from waferlab.firmware.wse.systems import SYSTEMS
+from waferlab.firmware.presets import Preset
 from waferlab.tools import kernel_file, options
 from waferlab.tools.extrapolate import report, sizes, subjects
 from waferlab.tools.extrapolate.laws import Size
 from waferlab.tools.extrapolate.study import Goal, Study, Subject, spelled, study, study_or_run
+from waferlab.tools.machines import (
+    DEFAULT_PRESET,
+    SYSTEMS,
+    load_arch,
+    machine_of,
+)
 from waferlab.tools.tables import table
 
 _POSITIVE = click.FloatRange(0, 1000, min_open=True)
@@ -37,7 +41,7 @@ def _sizes(
 @click.command()
 @click.argument("name", metavar="[KERNEL]", required=False)
 @options.mesh_option(None, summary="The mesh to predict. By default the system's.")
-@options.system_option(None, "Gives the mesh, the tile and the clock.")
+@options.system_option(SYSTEMS, None, "Gives the mesh, the tile and the clock.")
 @click.option(
     "--arch", "arch_names", metavar="NAME|FILE,...", multiple=True, help="Tiles to compare."
 )
@@ -99,15 +103,18 @@ def extrapolate(
     if not (target := mesh or (system and SYSTEMS[system].fabric)):
         raise InputError("say what to predict, with --mesh or --system")
     check_outputs([page])
-    names = _listed(arch_names) or [SYSTEMS[system].arch.name if system else WSE2.name]
+    names = _listed(arch_names) or [SYSTEMS[system].arch.name if system else DEFAULT_PRESET]
     archs = {load_arch(each): each for each in names}
     # Tiles are compared at one clock: by default that of the first one's system.
-    like = SYSTEMS[system or f"cs{next(iter(archs)).generation}"]
-    goal = Goal(target, clock or like.clock_ghz, like.wafers, tolerance / 100)
-    with ExitStack() as stack:
-        kernel = stack.enter_context(kernel_file.opened(kernel_file.find(name))) if name else None
+    first = next(iter(archs))
+    like = SYSTEMS[system] if system else machine_of(first).system_like(first)
+    own_clock, wafers = (like.clock_ghz, like.wafers) if like else (None, 1)
+    goal = Goal(target, clock or own_clock, wafers, tolerance / 100)
+    # A name is each machine's own kernel of that name.
+    files = {each: kernel_file.find(name, machine_of(each).kernels) for each in archs if name}
 
-        def studied(arch: Arch) -> Study:
+    def studied(arch: Preset) -> Study:
+        with kernel_file.opened(files[arch]) if name else nullcontext() as kernel:
             subject: Subject = partial(subjects.run_commands, commands, figure, archs)
             least, budget = 1, sizes.SMALLEST_BUDGET
             if kernel:
@@ -119,7 +126,7 @@ def extrapolate(
             plan = sizes.automatic(target, largest_run or budget, least)
             return (study if largest_run else study_or_run)(subject, arch, plan, goal)
 
-        studies = [studied(arch) for arch in archs]
+    studies = [studied(arch) for arch in archs]
     results = [each.result for each in studies]
     failure = "\n".join(
         f"on {each['arch']}, {each['failure']}" for each in results if each["failure"]

@@ -7,16 +7,18 @@ from typing import Any, NamedTuple
 import click
 
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.presets import Preset
 from waferlab.tools.extrapolate.laws import Law, Prediction, Size, predict
 from waferlab.tools.extrapolate.sizes import LARGEST_LAST_RESORT, Plan, just
 from waferlab.tools.extrapolate.subjects import Measurement
+from waferlab.tools.machines import (
+    machine_of,
+)
 
-Subject = Callable[[Arch, Size], Measurement]
+Subject = Callable[[Preset, Size], Measurement]
 Result = dict[str, Any]
 
 FIGURES = ("seconds", "flops", "utilisation", "memory_bytes_per_second", "fabric_bytes_per_second")
-_WAVELET_BYTES = 4
 _UNEVEN_WORK = 2  # times as much on each PE. The PEs at the edges may have a little less
 
 
@@ -36,7 +38,7 @@ def spelled(size: Size) -> str:
     return f"{size[0]}x{size[1]}"
 
 
-def study_or_run(subject: Subject, arch: Arch, plan: Plan, goal: Goal) -> Study:
+def study_or_run(subject: Subject, arch: Preset, plan: Plan, goal: Goal) -> Study:
     """If the law fails, a target that is small enough is simulated instead."""
     found = study(subject, arch, plan, goal)
     if found.result["ok"] or not plan.fit or math.prod(goal.mesh) > LARGEST_LAST_RESORT:
@@ -45,7 +47,7 @@ def study_or_run(subject: Subject, arch: Arch, plan: Plan, goal: Goal) -> Study:
     return study(subject, arch, just(goal.mesh), goal)
 
 
-def study(subject: Subject, arch: Arch, plan: Plan, goal: Goal) -> Study:
+def study(subject: Subject, arch: Preset, plan: Plan, goal: Goal) -> Study:
     runs = _measured(subject, arch, plan)
 
     def extrapolated(values: Mapping[Size, float]) -> Prediction:
@@ -93,7 +95,7 @@ def _rounded(found: Prediction, is_whole: bool) -> Result:
     return {"cycles": cycles, "low": low, "high": high}
 
 
-def _measured(subject: Subject, arch: Arch, plan: Plan) -> dict[Size, Measurement]:
+def _measured(subject: Subject, arch: Preset, plan: Plan) -> dict[Size, Measurement]:
     runs: dict[Size, Measurement] = {}
     sizes = sorted(plan.fit + plan.test, key=math.prod)
     for number, size in enumerate(sizes, 1):
@@ -125,7 +127,7 @@ def _failure(found: Prediction, measured: float, goal: Goal) -> str | None:
 
 
 def _consequences(
-    cycles: float, total: Callable[[str], float | None], arch: Arch, goal: Goal
+    cycles: float, total: Callable[[str], float | None], arch: Preset, goal: Goal
 ) -> Result:
     seconds = goal.clock_ghz and cycles / (goal.clock_ghz * 1e9)
 
@@ -133,13 +135,11 @@ def _consequences(
         count = total(name)
         return goal.wafers * each * count / seconds if seconds and count is not None else None
 
-    useful = total("useful_cycles")
-    if useful is None and (multiply_adds := total("multiply_adds")):
-        useful = multiply_adds / arch.lanes
-    return {
-        "seconds": seconds,
-        "flops": rate("multiply_adds", 2),
-        "utilisation": useful and useful / (cycles * math.prod(goal.mesh)),
-        "memory_bytes_per_second": rate("sram_accesses", arch.word_bytes),
-        "fabric_bytes_per_second": rate("hops", _WAVELET_BYTES),
-    }
+    useful, rates = total("useful_cycles"), {"flops": rate("multiply_adds", 2)}
+    if widths := machine_of(arch).widths(arch):
+        if useful is None and (multiply_adds := total("multiply_adds")):
+            useful = multiply_adds / widths.multiply_adds_per_cycle
+        rates["memory_bytes_per_second"] = rate("sram_accesses", widths.bytes_per_access)
+        rates["fabric_bytes_per_second"] = rate("hops", widths.bytes_per_hop)
+    utilisation = useful and useful / (cycles * math.prod(goal.mesh))
+    return {"seconds": seconds, "utilisation": utilisation, **rates}

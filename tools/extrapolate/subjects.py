@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 
 from waferlab.cosim.rtl.commands import last_lines
 from waferlab.cosim.run.options import STATISTICS_VARIABLE
-from waferlab.cosim.wse.device import Device
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.kernel import Kernel, StandIn
-from waferlab.firmware.wse.program import Program
+from waferlab.firmware.kernel import AnyKernel, StandIn
+from waferlab.firmware.presets import Preset
 from waferlab.tools import jobs
 from waferlab.tools.extrapolate.laws import Size
+from waferlab.tools.machines import (
+    machine_of,
+)
 
 _NUMBER = r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?"
 
@@ -43,7 +44,7 @@ def _setting(text: str, size: Size) -> str:
     return str(math.prod(map(int, filled.split("*")))) if is_product else filled
 
 
-def stand_in(kernel: Kernel, settings: Mapping[str, str], arch: Arch, target: Size) -> StandIn:
+def stand_in(kernel: AnyKernel, settings: Mapping[str, str], arch: Preset, target: Size) -> StandIn:
     """The user's settings, with those that make small meshes behave as the target does."""
     if not kernel.stand_in:
         return StandIn(settings)
@@ -53,13 +54,13 @@ def stand_in(kernel: Kernel, settings: Mapping[str, str], arch: Arch, target: Si
 
 
 def run_kernel(
-    kernel: Kernel, settings: Mapping[str, str], seed: int, arch: Arch, size: Size
+    kernel: AnyKernel, settings: Mapping[str, str], seed: int, arch: Preset, size: Size
 ) -> Measurement:
     """On the kernel's example, which must come out right."""
     texts = {name: _setting(each, size) for name, each in settings.items()}
     job = jobs.make_job(kernel, size, arch, texts, {}, seed)
     report: dict[str, Any] = {"outputs": {}, "utilisation": None}
-    device = Device(jobs.call(kernel, "build", Program, job), max_cycles=None)
+    device = machine_of(arch).device(jobs.build(kernel, job), max_cycles=None)
     jobs.execute(kernel, job, device, report)
     if not report["ok"]:
         raise RunError(report["failure"])
@@ -74,8 +75,8 @@ def run_kernel(
 def run_commands(
     commands: Sequence[str],
     figure: str | None,
-    arch_names: Mapping[Arch, str],
-    arch: Arch,
+    arch_names: Mapping[Preset, str],
+    arch: Preset,
     size: Size,
 ) -> Measurement:
     """Each in a shell, in the current folder."""
@@ -103,7 +104,9 @@ def run_commands(
             printed += ended.stdout
         found = json.loads(statistics.read_bytes()) if statistics.exists() else {}
     if not found.get("cycle_count"):
-        raise InputError("the commands ran no cycles of the RTL: one must call SdkRuntime.stop")
+        raise InputError(
+            "the commands ran no cycles of the RTL: a host script must stop its runtime"
+        )
     if found["arch"] != arch.name:
         raise InputError(
             f"the commands ran {found['arch']}, not {arch.name}: give cslc --arch={{arch}}"

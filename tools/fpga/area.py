@@ -3,11 +3,16 @@
 import json
 import re
 from collections import Counter
+from pathlib import Path
 
 import click
 
-from waferlab.firmware.wse.arch import WSE2, Arch
-from waferlab.firmware.wse.arch_file import load_arch
+from waferlab.firmware.presets import Preset
+from waferlab.tools.machines import (
+    DEFAULT_PRESET,
+    load_arch,
+    machine_of,
+)
 from waferlab.tools.options import json_option
 from waferlab.tools.tables import table
 
@@ -15,20 +20,20 @@ Figures = dict[str, int]
 _TITLES = {"luts": "LUTs", "ffs": "FFs", "brams": "RAMs", "dsps": "multipliers"}
 
 
-def blocks(arch: Arch) -> dict[str, Figures]:
-    """The tile's blocks, and the tensor engine's, are each synthesised on their own."""
+def blocks(arch: Preset) -> dict[str, Figures]:
+    """The tile's blocks, and the memories beside it, are each synthesised on their own."""
     from waferlab.tools.fpga import yosys
 
     files = yosys.pe_sources(arch)
-    kept = [
-        "sram",
-        *re.findall(r"^module \\(tile\.(?:tensor\.)?\w+) ", files["tile.v"], re.MULTILINE),
-    ]
+    split = [f"tile.{each}" for each in machine_of(arch).split_blocks]
+    inner = re.findall(r"^module \\(tile\.[\w.]+) ", files.get("tile.v", ""), re.MULTILINE)
+    memories = [Path(each).stem for each in files if each not in ("pe.v", "tile.v")]
+    kept = [*memories, *(each for each in inner if each.rpartition(".")[0] in ("tile", *split))]
     modules = yosys.cells_of_modules(yosys.synthesised(f"{arch.name} by blocks", files, kept))
     found: dict[str, Counter[str]] = {}
     for name, cells in modules.items():
-        label = "(between them)" if name in ("pe", "tile.tensor") else name.removeprefix("tile.")
-        copies = arch.banks if name == "sram" else 1
+        label = "(between them)" if name in ("pe", *split) else name.removeprefix("tile.")
+        copies = modules["pe"][name] if name in memories else 1
         for _ in range(copies):
             found.setdefault(label, Counter()).update(yosys.resources(cells)._asdict())
     return {
@@ -44,7 +49,7 @@ def blocks(arch: Arch) -> dict[str, Figures]:
 @json_option
 def area(names: tuple[str, ...], further: tuple[str, ...], as_json: bool) -> None:
     """Synthesise one tile of each kind for an ECP5, and compare them block by block."""
-    given = [each for text in (*names, *further) for each in text.split(",")] or [WSE2.name]
+    given = [each for text in (*names, *further) for each in text.split(",")] or [DEFAULT_PRESET]
     archs = {name: load_arch(name) for name in given}
     found = {name: blocks(arch) for name, arch in archs.items()}
     totals = {

@@ -11,9 +11,12 @@ import click
 
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.outputs import save_outputs
-from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.presets import Preset
 from waferlab.tools import options
 from waferlab.tools.fpga import outputs
+from waferlab.tools.machines import (
+    PRESETS,
+)
 from waferlab.tools.tables import table
 
 
@@ -26,12 +29,12 @@ from waferlab.tools.tables import table
     help="ulx3s-85f (the default), ulx3s-45f, ecpix5-85f, or arty-a7-100 for Vivado.",
 )
 @options.mesh_option("1x1")
-@options.arch_option
+@options.arch_option(PRESETS)
 @outputs.folder_option
 @options.seed_option("Seeds the placer. Another may meet timing where one just misses.")
 @options.json_option
 def fpga(
-    name: str, mesh: tuple[int, int], arch: Arch, folder: Path, seed: int, as_json: bool
+    name: str, mesh: tuple[int, int], arch: Preset, folder: Path, seed: int, as_json: bool
 ) -> None:
     """Build a bitstream of a mesh and its serial bridge."""
     from waferlab.hdl.boards.platforms import TARGETS

@@ -13,9 +13,13 @@ import click
 
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.outputs import save_outputs
-from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.presets import Preset
 from waferlab.tools import options
 from waferlab.tools.fpga import outputs
+from waferlab.tools.machines import (
+    PRESETS,
+    machine_of,
+)
 
 MOST_PES = 4096
 _HERE = Path(__file__).parent
@@ -23,12 +27,12 @@ _HERE = Path(__file__).parent
 
 @click.command()
 @options.mesh_option("1x1")
-@options.arch_option
+@options.arch_option(PRESETS)
 @click.option(
     "--block", metavar="NAME", help="Just one block of the tile, such as router or tensor.dsrs."
 )
 @outputs.folder_option
-def export(mesh: tuple[int, int], arch: Arch, block: str | None, folder: Path) -> None:
+def export(mesh: tuple[int, int], arch: Preset, block: str | None, folder: Path) -> None:
     """Write a mesh as Verilog, with a FuseSoC core file and a page on its ports."""
     if mesh[0] * mesh[1] > MOST_PES:
         raise InputError(
@@ -38,9 +42,9 @@ def export(mesh: tuple[int, int], arch: Arch, block: str | None, folder: Path) -
     import yaml
 
     from waferlab.cosim.rtl import export_verilog
-    from waferlab.hdl.wse.mesh import Mesh
 
-    component = _block(arch, block.lower()) if block else Mesh(arch, *mesh, trace=False)
+    machine = machine_of(arch)
+    component = _block(machine.tile(arch), block.lower()) if block else machine.mesh(arch, mesh)
     outputs.prepare(folder, ["README.md", "lint.vlt"])
     name = block.lower().replace(".", "_") if block else "mesh"
     design = export_verilog(component, name, asserts=False)
@@ -64,9 +68,8 @@ def export(mesh: tuple[int, int], arch: Arch, block: str | None, folder: Path) -
             },
         },
     }
-    page: jinja2.Template = jinja2.Template(
-        (_HERE / "ports.md").read_text("utf-8"), trim_blocks=True
-    )
+    templates = jinja2.Environment(loader=jinja2.FileSystemLoader(_HERE), trim_blocks=True)
+    page = templates.from_string((machine.export_page or _HERE / "ports.md").read_text("utf-8"))
     files |= {
         f"{design.name}.core": f"CAPI=2:\n{yaml.safe_dump(core, sort_keys=False)}",
         "lint.vlt": (_HERE / "lint.vlt").read_text("utf-8"),
@@ -84,12 +87,9 @@ def export(mesh: tuple[int, int], arch: Arch, block: str | None, folder: Path) -
     click.echo(f"{folder}: {', '.join(files)}")
 
 
-def _block(arch: Arch, path: str) -> Any:
+def _block(tile: Any, path: str) -> Any:
     from amaranth.hdl import Fragment
 
-    from waferlab.hdl.wse.tile import Tile
-
-    tile = Tile(arch)
     blocks = {"tile": tile} | dict(_parts(Fragment.get(tile, None), ""))  # type: ignore[no-untyped-call]
     if path not in blocks:
         parent = path.rpartition(".")[0]
@@ -100,7 +100,7 @@ def _block(arch: Arch, path: str) -> Any:
 
 def _parts(fragment: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     for part, name, _ in fragment.subfragments:
-        if name and part.origins and type(part.origins[0]).__module__.startswith("waferlab."):
+        if name and part.origins and not type(part.origins[0]).__module__.startswith("amaranth."):
             yield prefix + name, part.origins[0]
             yield from _parts(part, f"{prefix}{name}.")
 

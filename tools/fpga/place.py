@@ -12,7 +12,7 @@ from typing import Any
 from waferlab.cosim.rtl import announced, run_tool
 from waferlab.cosim.rtl.commands import last_lines, progress
 from waferlab.firmware.outputs import save_outputs
-from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.presets import Preset
 from waferlab.hdl.boards.platforms import CLOCK_HZ, Target
 from waferlab.tools.fpga.project import synthesise
 from waferlab.tools.fpga.yosys import tool
@@ -25,7 +25,7 @@ WRITTEN = (*_KEPT, "top.bit")
 _PROGRESS_SECONDS = 30
 
 
-def build(target: Target, arch: Arch, mesh: tuple[int, int], folder: Path, seed: int) -> Report:
+def build(target: Target, arch: Preset, mesh: tuple[int, int], folder: Path, seed: int) -> Report:
     platform, needed = target.platform(), CLOCK_HZ / 1e6
     place = [tool("nextpnr-ecp5"), platform._nextpnr_device_options[platform.device]]
     place += ["--package", platform._nextpnr_package_options[platform.package].upper()]

@@ -5,34 +5,35 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from waferlab.cosim.machine import Bridge
 from waferlab.cosim.rtl import announced
 from waferlab.cosim.rtl.asserts import WithoutAsserts
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.bridge import MOST_EDGES
+from waferlab.firmware.presets import Preset
 from waferlab.hdl.boards.platforms import Pins, Resources, Target
-from waferlab.hdl.wse.board.board import Board
-from waferlab.hdl.wse.mesh import Mesh
 from waferlab.tools.fpga import yosys
+from waferlab.tools.machines import (
+    machine_of,
+)
 
-_BRIDGE = Resources(2600, 900, 2, 0)  # about
 _KINDS = ("LUTs", "flip-flops", "block RAMs", "multipliers")
 
 
-def project(target: Target, arch: Arch, mesh: tuple[int, int]) -> dict[str, Any]:
+def project(target: Target, arch: Preset, mesh: tuple[int, int]) -> dict[str, Any]:
     """The files that Amaranth's platform writes: the top, its pins, and the vendor's scripts."""
-    platform, board = target.platform(), Board(Mesh(arch, *mesh, trace=False))
+    platform, board = target.platform(), machine_of(arch).board(arch, mesh)
     for name, text in yosys.pe_sources(arch).items():
         platform.add_file(name, text)
     top = WithoutAsserts(Pins(board, target))
     return dict(platform.prepare(top, name="top", emit_src=False).files)
 
 
-def synthesise(target: Target, arch: Arch, mesh: tuple[int, int], work: Path) -> None:
+def synthesise(target: Target, arch: Preset, mesh: tuple[int, int], work: Path) -> None:
     """Leave `top.json` and `top.lpf` in `work`. The PE is synthesised once, and then copied."""
+    bridge = machine_of(arch).bridge()
     pe = yosys.synthesised(f"a PE of {arch.name}", yosys.pe_sources(arch))
     assert target.capacity
-    check_fit(yosys.resources(yosys.cells_of_modules(pe)["pe"]), target.capacity, mesh)
+    check_fit(yosys.resources(yosys.cells_of_modules(pe)["pe"]), bridge, target.capacity, mesh)
     for name, data in project(target, arch, mesh).items():
         (work / name).write_bytes(data.encode() if isinstance(data, str) else data)
     shutil.copy(pe / "netlist.il", work / "pe.il")
@@ -42,13 +43,13 @@ def synthesise(target: Target, arch: Arch, mesh: tuple[int, int], work: Path) ->
         yosys.run_yosys(work, "top", commands)
 
 
-def check_fit(pe: Resources, capacity: Resources, mesh: tuple[int, int]) -> None:
+def check_fit(pe: Resources, bridge: Bridge, capacity: Resources, mesh: tuple[int, int]) -> None:
     most, kind, each, there = min(
-        ((there - bridge) // each, kind, each, there)
-        for kind, each, there, bridge in zip(_KINDS, pe, capacity, _BRIDGE, strict=True)
+        ((there - taken) // each, kind, each, there)
+        for kind, each, there, taken in zip(_KINDS, pe, capacity, bridge.resources, strict=True)
         if each
     )
-    most = min(most, MOST_EDGES // 2 - 1)
+    most = min(most, bridge.most_pes)
     if math.prod(mesh) <= most:
         return
     advice = "not even one would"

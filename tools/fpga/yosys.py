@@ -10,9 +10,11 @@ from pathlib import Path
 from waferlab.cosim.rtl import announced, cached, export_verilog, run_tool
 from waferlab.cosim.rtl.commands import last_lines
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.presets import Preset
 from waferlab.hdl.boards.platforms import Resources
-from waferlab.hdl.wse.mesh import Mesh
+from waferlab.tools.machines import (
+    machine_of,
+)
 
 SYNTHESISE = "synth_ecp5 -nowidelut"  # wide LUTs would cost a fifth more
 # A routed wire takes about this many ps. With its own 300, ABC saves area by long chains of LUTs.
@@ -28,9 +30,13 @@ def tool(name: str) -> str:
     return found
 
 
-def pe_sources(arch: Arch) -> dict[str, str]:
+def pe_sources(arch: Preset) -> dict[str, str]:
     """The Verilog of the module `pe`, which is a tile with its banks."""
-    (pe,) = export_verilog(Mesh(arch, 1, 1, trace=False), asserts=False).blocks
+    machine = machine_of(arch)
+    design = export_verilog(machine.mesh(arch, (1, 1)), asserts=False)
+    blocks = {each.name: each for each in design.blocks}
+    if not (pe := blocks.get("pe")):
+        raise InputError(f"the {machine.name} machine's mesh has no block `pe` to synthesise")
     return {f"{module.name}.v": module.verilog for module in pe.modules()}
 
 

@@ -6,29 +6,25 @@ from pathlib import Path
 
 import click
 
+from waferlab.cosim.record import scopes, transactions
 from waferlab.cosim.record.dump import Dump, pe_of
+from waferlab.cosim.record.transactions import INSTRUCTIONS, TASKS, Network, Transaction
 from waferlab.cosim.run.messages import warn
-from waferlab.cosim.wse.record import transactions as found_in
-from waferlab.cosim.wse.record.follow import follow
-from waferlab.cosim.wse.record.transactions import (
-    INSTRUCTIONS,
-    KINDS,
-    TASKS,
-    WAVELETS,
-    Move,
-    Transaction,
-)
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import PE, Rect
 from waferlab.firmware.outputs import check_outputs
-from waferlab.firmware.wse.fabric import NO_COLOR
 from waferlab.tools import options, pictures
 from waferlab.tools.failures import RUN_FAILED
+from waferlab.tools.machines import (
+    MACHINES,
+)
 from waferlab.tools.run_flags import flag
 from waferlab.tools.tables import table
 from waferlab.tools.waves.diagram import diagram
 from waferlab.tools.waves.difference import first_difference, in_words
 
+_NETWORKS = [machine.network for machine in MACHINES]
+_KINDS = (*dict.fromkeys(each.kind for each in _NETWORKS), TASKS, INSTRUCTIONS)
 _FILE = click.Path(path_type=Path)
 
 
@@ -39,13 +35,13 @@ _FILE = click.Path(path_type=Path)
 @click.option(
     "--color",
     "colors",
-    type=click.IntRange(0, NO_COLOR),
+    type=click.IntRange(min=0),
     multiple=True,
     metavar="N",
     help="Only wavelets of this color. By default those of the host's colors are left out.",
 )
 @click.option(
-    "--only", type=click.Choice(KINDS, case_sensitive=False), multiple=True, help="Only this kind."
+    "--only", type=click.Choice(_KINDS, case_sensitive=False), multiple=True, help="Only this kind."
 )
 @click.option(
     "--follow", "follows", is_flag=True, help="Follow the first such wavelet across the mesh."
@@ -70,7 +66,7 @@ def waves(
     draw: Path | None,
     as_json: bool,
 ) -> None:
-    """List the wavelets, tasks and instructions in FILE, a dump from --waves."""
+    """List the network's traffic, the tasks and the instructions in FILE, a dump from --waves."""
     if other:
         if colors or only or follows or draw:
             raise InputError("--diff goes only with --pe, --cycles and --json")
@@ -78,19 +74,19 @@ def waves(
     if draw:
         pictures.check_picture(draw)
         check_outputs([draw], [file])
-    dump = _opened(file, None if follows else pes, found_in.is_needed)
+    dump = _opened(file, None if follows else pes, _is_needed)
     chosen = [pe for pe in dump.pes if _is_among(pe, pes)]
     if not chosen:
         raise InputError(f"{file} has none of those PEs; its first is {dump.pes[0]}")
-    cycles, kinds = _within(window, dump), only or ((WAVELETS,) if colors or follows else KINDS)
-    moves = _moves(dump, chosen, cycles, colors) if WAVELETS in kinds else []
+    network, cycles = _network_of(dump), _within(window, dump)
+    kinds = only or ((network.kind,) if colors or follows else _KINDS)
+    listed: list[Transaction] = []
     notes: list[str] = []
     if follows:
-        if not moves:
-            raise InputError("there is no such wavelet to follow")
-        moves, notes = follow(dump, min(moves, key=lambda move: move.cycle))
-    listed = [move.transaction() for move in moves]
-    for kind, find in ((TASKS, found_in.tasks), (INSTRUCTIONS, found_in.instructions)):
+        listed, notes = network.follow(dump, chosen * (network.kind in kinds), cycles, colors)
+    elif network.kind in kinds:
+        listed = network.traffic(dump, chosen, cycles, colors)
+    for kind, find in ((TASKS, transactions.tasks), (INSTRUCTIONS, transactions.instructions)):
         listed += [each for pe in chosen if kind in kinds for each in find(dump, pe, cycles)]
     if not follows:
         listed.sort(key=lambda each: (each.cycle, each.pe[::-1], each.kind != TASKS))
@@ -111,6 +107,17 @@ def _opened(file: Path, pes: list[Rect] | None, wanted: Callable[[str], object])
     return dump
 
 
+def _is_needed(signal: str) -> bool:
+    return bool(transactions.is_needed(signal)) or any(each.needs(signal) for each in _NETWORKS)
+
+
+def _network_of(dump: Dump) -> Network:
+    for network in _NETWORKS:
+        if f"{scopes.TOP}.{network.mark}" in dump.names:
+            return network
+    raise InputError(f"{dump.path} is of a machine that is not installed")
+
+
 def _is_among(pe: PE, pes: list[Rect] | None) -> bool:
     return not pes or any(
         0 <= pe[0] - x < width and 0 <= pe[1] - y < height for x, y, width, height in pes
@@ -123,13 +130,6 @@ def _within(window: range | None, *dumps: Dump) -> range:
     if not common and window and (held := dumps[0].cycles):
         raise InputError(f"{dumps[0].path} has cycles {held[0]}..{held[-1]}, and none of those")
     return common
-
-
-def _moves(dump: Dump, pes: list[PE], cycles: range, colors: tuple[int, ...]) -> list[Move]:
-    if not cycles:
-        return []
-    wanted = colors or range(int(dump.waves[found_in.PROGRAM_COLORS].at(cycles.start)))
-    return [move for pe in pes for move in found_in.moves(dump, pe, cycles) if move.color in wanted]
 
 
 def _extent(dump: Dump) -> dict[str, object]:

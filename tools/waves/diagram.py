@@ -3,13 +3,14 @@
 from collections import defaultdict
 from typing import Any
 
-from waferlab.cosim.wse.record.transactions import INSTRUCTIONS, KINDS, TASKS, Transaction
+from waferlab.cosim.record.transactions import INSTRUCTIONS, TASKS, Transaction
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import PE
 from waferlab.tools import pictures
 
 MOST_LANES, MOST_BOXES = 120, 100_000
 _INCHES, _LETTERS = 12, 190  # across the cycles
+_ORDER = {INSTRUCTIONS: 0, TASKS: 1}  # of a PE's rows, above those of its traffic
 _SHADES = {TASKS: "#b7d4f0", INSTRUCTIONS: "#dddddd"}
 _COLORS = ("#f4b6a8", "#b9e0b0", "#f7dd8f", "#d5c0ea", "#a9dfe0", "#f3c1dc", "#d9d1a6", "#c6cdf5")
 
@@ -26,7 +27,13 @@ def diagram(transactions: list[Transaction]) -> Any:
             f"and {len(transactions):,}: choose fewer with --pe, --cycles, --color or --only"
         )
     order = sorted(
-        lanes, key=lambda lane: (lane[0][::-1], -KINDS.index(lane[1]), lane[2] != "task", lane[2])
+        lanes,
+        key=lambda lane: (
+            lane[0][::-1],
+            _ORDER.get(lane[1], len(_ORDER)),
+            lane[2] != "task",
+            lane[2],
+        ),
     )
     first, end = transactions[0].cycle, max(each.cycle + each.cycles for each in transactions)
     figure = pictures.new_figure(_INCHES + 2, 0.8 + 0.28 * len(order))

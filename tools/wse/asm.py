@@ -6,7 +6,7 @@ import click
 
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.outputs import check_outputs, save_output, writing_output
-from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.arch import PRESETS, Arch
 from waferlab.firmware.wse.assembly import assemble_file, disassemble
 from waferlab.firmware.wse.program import Program
 from waferlab.tools.options import arch_option, mesh_option, pairs_option
@@ -34,7 +34,7 @@ def _integer(name: str, text: str) -> int:
     show_default=True,
     help="A Program with the image on every PE, or the raw image from address 0.",
 )
-@arch_option
+@arch_option(PRESETS)
 @mesh_option("1x1")
 @pairs_option("-D", "defines", "NAME=VALUE", "Define a symbol. May be repeated.")
 @click.option(
@@ -77,7 +77,7 @@ def asm(
 
 @click.command()
 @click.argument("file", type=_file)
-@arch_option
+@arch_option(PRESETS)
 def disasm(file: Path, arch: Arch) -> None:
     """Print FILE, a Program or a raw image, as assembly. A Program names its own arch."""
     with file.open("rb") as stream:

@@ -10,8 +10,8 @@ import numpy as np
 from waferlab.cosim.run.progress import ProgressLines
 from waferlab.firmware.csl import Options, compile_layout, folder, limits
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.grid import rectangles
-from waferlab.firmware.wse.arch import MAX_MESH_SIDE, Arch
+from waferlab.firmware.grid import MAX_MESH_SIDE, rectangles
+from waferlab.firmware.wse.arch import PRESETS, Arch
 from waferlab.firmware.wse.fabric import ROUTE, directions_in
 from waferlab.firmware.wse.host_io import MAX_CHANNELS, HostIo
 from waferlab.firmware.wse.program import Program
@@ -52,7 +52,7 @@ class _Cslc(click.Command):
     callback=cslc_values.output,
     help="Where to put out.json and the program.",
 )
-@arch_option
+@arch_option(PRESETS)
 @click.option(
     "--params",
     metavar="NAME:VALUE,...",

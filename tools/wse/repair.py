@@ -26,7 +26,7 @@ _PATH = click.Path(path_type=Path)
 @click.option(
     "--density", type=click.FloatRange(0, 1000), help="Random defects a mm^2, in place of a map."
 )
-@system_option("cs2", "Whose grid, and whose area for each tile.")
+@system_option(SYSTEMS, "cs2", "Whose grid, and whose area for each tile.")
 @mesh_option(None, summary="The perfect grid that is wanted. By default the system's.")
 @click.option(
     "--spares",

@@ -5,7 +5,8 @@ import numpy as np
 from waferlab.cosim.wse.backend import Bytes
 from waferlab.cosim.wse.model.tile import Tile
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.arch import MAX_MESH_SIDE, Arch
+from waferlab.firmware.grid import MAX_MESH_SIDE
+from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import COMPASS, Direction, direction_mask
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from waferlab.cosim.record.trace import Change, brief
 from waferlab.cosim.wse.lockstep.events import events_of
-from waferlab.firmware.image import SourceLine
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.instructions import extension
 from waferlab.firmware.wse.naming import Names
@@ -11,8 +11,6 @@ from waferlab.firmware.wse.trace import LAUNCH_TASK, PENDING_CONTROL_TASK
 
 TASK, MAIN_THREAD = "task", "main_thread"
 _KINDS = {LAUNCH_TASK: "launch", PENDING_CONTROL_TASK: "control task"}
-
-Change = tuple[int, str, str]  # the cycle, the lane, and what it now does, or "" for nothing
 
 
 def lanes(arch: Arch) -> list[str]:
@@ -48,7 +46,3 @@ class Activity:
             ends.append(self._threads[events.ended.read(word).thread])
         for lane in ends:
             yield cycle + 1, lane, ""
-
-
-def brief(line: SourceLine | None, pc: int) -> str:
-    return f"{line.place}: {line.text}" if line else f"pc {pc:#06x}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from waferlab.cosim.record.dump import Dump
-from waferlab.cosim.wse.record.transactions import Move, moves
+from waferlab.cosim.wse.record.moves import Move, moves
 from waferlab.firmware.grid import PE
 from waferlab.firmware.wse.fabric import CONTROL_PAYLOAD, RAMP, Direction
 

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from waferlab.cosim.record.trace import Batch, Placed
+from waferlab.cosim.record.waves import Waves
 from waferlab.cosim.run.messages import warn
 from waferlab.cosim.run.mpi import world
 from waferlab.cosim.wse.backend import Bytes
+from waferlab.cosim.wse.record.decoder import TileDecoder
 from waferlab.cosim.wse.record.page import page
 from waferlab.cosim.wse.record.profile import Profile
 from waferlab.cosim.wse.record.timeline import Timeline
-from waferlab.cosim.wse.record.waves import Waves
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import Mask
 from waferlab.firmware.outputs import save_output
@@ -48,7 +49,7 @@ class Recorder:
             )
         chosen = [(x, y) for y, x in np.argwhere(self._chosen).tolist()]
         self.traced, self.sampled = self._chosen | bool(report), self._chosen & bool(waves)
-        self._waves = Waves(program, chosen, window) if waves else None
+        self._waves = Waves(TileDecoder(program), chosen, window) if waves else None
         self._profile = Profile(program, window) if report else None
         self._timeline = Timeline(program, chosen, window) if report or trace else None
         self._observed: list[tuple[int, int, int, int]] = []

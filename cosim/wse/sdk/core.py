@@ -17,7 +17,7 @@ from waferlab.cosim.wse.host import addresses
 from waferlab.cosim.wse.sdk.platform import SdkExecutionPlatform
 from waferlab.firmware.csl import folder, formats
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.files import write_atomically
+from waferlab.firmware.files import check_version, write_atomically
 from waferlab.firmware.grid import Rect
 from waferlab.firmware.outputs import check_outputs, may_replace
 from waferlab.firmware.wse.program import NO_IMAGE, Program
@@ -125,7 +125,7 @@ class Core:
         first_line, _, rest = contents.partition(b"\n")
         try:
             header = json.loads(first_line)
-            formats.check_version(path, header["version"], VERSION)
+            check_version(path, header["version"], VERSION)
             if header["program"] != name:
                 return False
             self._start, shape = int(header["start"]), (program.height, program.width, len(span))

@@ -16,7 +16,7 @@ from waferlab.firmware.csl.late.values import from_each
 from waferlab.firmware.csl.placement import Placement, Tile
 from waferlab.firmware.csl.values import Value, record
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.wse.arch import MAX_MESH_SIDE
+from waferlab.firmware.grid import MAX_MESH_SIDE
 
 
 @builtin("set_rectangle", 2, only=LAYOUT)

@@ -27,8 +27,8 @@ from waferlab.firmware.csl.sdklayout.parts import (
 from waferlab.firmware.csl.sdklayout.switching import configuration
 from waferlab.firmware.csl.source import Span
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.grid import PE, Mask, Rect
-from waferlab.firmware.wse.arch import MAX_MESH_SIDE, Arch
+from waferlab.firmware.grid import MAX_MESH_SIDE, PE, Mask, Rect
+from waferlab.firmware.wse.arch import Arch
 
 UNSET = -1
 Held = TypeVar("Held")

@@ -11,8 +11,7 @@ from waferlab.firmware.csl.sdklayout.paths import Path, Wanted, disjoint_paths
 from waferlab.firmware.csl.sdklayout.plan import PlaceStream, Plan, PortStream
 from waferlab.firmware.csl.sdklayout.region import PortHandle
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.grid import PE
-from waferlab.firmware.wse.arch import MAX_MESH_SIDE
+from waferlab.firmware.grid import MAX_MESH_SIDE, PE
 from waferlab.firmware.wse.fabric import COMPASS, NORTH, RAMP, WEST, Direction
 
 THROUGH_A_REGION = 4  # what a hop costs there, where it takes a color and a share of the links

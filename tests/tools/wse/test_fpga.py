@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from tests.support import board, netlist
 from tests.support.kernels import solve
 from waferlab.cosim.wse.backends.serial import line
+from waferlab.cosim.wse.machine import Wse
 from waferlab.firmware import SMALL, InputError
 from waferlab.firmware.wse.bridge import BAUD
 from waferlab.firmware.wse.kernels import gemv
@@ -37,7 +38,7 @@ def test_a_mesh_that_cannot_fit_is_refused_after_one_synthesis(tmp_path):
 )
 def test_the_scarcest_resource_is_named(pe, advice):
     with pytest.raises(InputError, match=advice):
-        project.check_fit(pe, ULX3S.capacity, (3, 3))
+        project.check_fit(pe, Wse().bridge(), ULX3S.capacity, (3, 3))
 
 
 @pytest.mark.parametrize(("achieved", "shown", "ok"), [(25.0, 25.0, True), (24.999, 24.99, False)])

@@ -59,7 +59,7 @@ def test_the_default_checks_sleep_as_well(monkeypatch):
     def refuse(_case, choice, _max_cycles):
         raise RunError(f"{choice.backend_name}, lockstep={choice.lockstep}, sleep={choice.sleep}")
 
-    monkeypatch.setattr("waferlab.tools.fuzz.run_random", refuse)
+    monkeypatch.setattr("waferlab.cosim.wse.fuzzing.run_random", refuse)
     assert "tiled, lockstep=True, sleep=check" in fuzz("--seed", 0).stderr
 
 
@@ -69,7 +69,7 @@ def test_waves_keep_lockstep(tmp_path, monkeypatch):
             f"{choice.backend_name}, lockstep={choice.lockstep}, waves={choice.waves.name}"
         )
 
-    monkeypatch.setattr("waferlab.tools.fuzz.run_random", refuse)
+    monkeypatch.setattr("waferlab.cosim.wse.fuzzing.run_random", refuse)
     result = fuzz("--seed", 0, "--waves", tmp_path / "w.vcd")
     assert "tiled, lockstep=True, waves=w.vcd" in result.stderr
     assert "--backend cocotb" in fuzz("--seed", 0, "--backend", "cocotb").stderr

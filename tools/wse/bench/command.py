@@ -13,7 +13,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.arch import PRESETS, Arch
 from waferlab.tools.options import arch_option, mesh_option
 
 _HEADLINES = {
@@ -27,7 +27,7 @@ _HEADLINES = {
 
 
 @click.command()
-@arch_option
+@arch_option(PRESETS)
 @mesh_option("4x4", "--small", "The mesh on which the engine meets the baselines.")
 @mesh_option("32x32", "--medium", "The mesh on which two threads meet one.")
 @mesh_option("100x100", "--large", "The mesh whose rate is compared with the medium one's.")

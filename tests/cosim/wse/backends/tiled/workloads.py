@@ -8,19 +8,20 @@ from pathlib import Path
 from waferlab.cosim import Device
 from waferlab.cosim.run.mpi import world
 from waferlab.cosim.wse.fuzzing import run_random
+from waferlab.cosim.wse.machine import Wse
 from waferlab.cosim.wse.options import DeviceOptions
 from waferlab.firmware import WSE2
 from waferlab.firmware.wse.random_programs import random_program
 from waferlab.tools import jobs, kernel_file
 
 MESH = 4, 4  # enough tiles for two threads to share a cycle
-KERNELS = list(kernel_file.built_in())
+KERNELS = list(kernel_file.built_in(Wse.kernels))
 SEEDS = list(range(int(os.environ.get("WAFERLAB_SEEDS", "2"))))
 LOCKSTEP_SEEDS = SEEDS[::5]  # on ranks, where each has to run the whole model
 
 
 def run_kernel(name, **options):
-    with kernel_file.opened(kernel_file.find(name)) as kernel:
+    with kernel_file.opened(kernel_file.find(name, Wse.kernels)) as kernel:
         job = jobs.make_job(kernel, MESH, WSE2, {}, {}, 0)
         with Device(kernel.build(job), **options) as device:
             outputs, events = kernel.run(job, device), device.events()

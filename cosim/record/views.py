@@ -16,11 +16,6 @@ from waferlab.firmware.outputs import may_replace, save_output
 
 _MARK = "Written by waferlab, which replaces this file unless you have changed it."
 _PES_SHOWN = 4
-_BLOCKS = {  # by the start of an event's name
-    "core": ("task", "retire", "writeback", "access", "fault"),
-    "tensor": ("started", "beat", "ended", "result", "push"),
-    "router": ("in_", "out_"),
-}
 _DECIMAL = ("color", "id", "thread", "count", "queue", "register", "cycle")
 _PIXELS, _CYCLES_SHOWN = 1000, 60
 
@@ -32,14 +27,18 @@ class _Group(NamedTuple):
 
 
 def save_views(
-    dump: Path, signals: list[Signal], used: Mapping[PE, set[str]], times: range
+    dump: Path,
+    signals: list[Signal],
+    used: Mapping[PE, set[str]],
+    times: range,
+    blocks: Mapping[str, tuple[str, ...]],
 ) -> None:
     """`used` has each PE's lanes and events that show anything. A user's own view is kept."""
     widths = {name: signal.width for signal in signals for name in signal.names}
     cycle = scopes.TOP, scopes.CYCLE
     groups = [_Group("mesh", [(cycle, widths[cycle])], True)]
     for pe in list(used)[:_PES_SHOWN]:
-        groups += _groups(pe, widths, used[pe])
+        groups += _groups(pe, widths, used[pe], blocks)
     groups.sort(key=lambda group: group.title.endswith("RTL"))
     for suffix, text in ((".gtkw", _gtkwave(dump, groups, times)), (".sucl", _surfer(groups))):
         path = dump.with_suffix(suffix)
@@ -47,14 +46,19 @@ def save_views(
             save_output(path, text.encode(errors="surrogateescape"))
 
 
-def _groups(pe: PE, widths: Mapping[Name, int], used: set[str]) -> Iterator[_Group]:
+def _groups(
+    pe: PE, widths: Mapping[Name, int], used: set[str], starts_of: Mapping[str, tuple[str, ...]]
+) -> Iterator[_Group]:
     blocks: dict[str, list[tuple[Name, int]]] = defaultdict(list)
     for name, width in widths.items():
         match name[2:] if name[:2] == scopes.pe_scope(pe) else ():
             case (scopes.DECODED, lane) if lane in (*used, scopes.LINE, scopes.INSTRUCTION):
                 blocks["program"].append((name, width))
             case (scopes.TRACE, event, _) if event in used:
-                block = next(each for each, starts in _BLOCKS.items() if event.startswith(starts))
+                block = next(
+                    (each for each, starts in starts_of.items() if event.startswith(starts)),
+                    scopes.TRACE,
+                )
                 blocks[block].append((name, width))
             case ("tile", block, _):
                 blocks[f"{block} RTL"].append((name, width))

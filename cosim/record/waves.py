@@ -10,32 +10,23 @@ from numpy.lib.stride_tricks import sliding_window_view
 from waferlab.cosim.record import scopes
 from waferlab.cosim.record.recording import NO_TEXT, TEXT, Name, Recording, record_dump
 from waferlab.cosim.record.scopes import NS_PER_CYCLE, TOP, pe_scope
-from waferlab.cosim.record.trace import Placed
+from waferlab.cosim.record.trace import Bytes, Placed, TraceDecoder, brief
+from waferlab.cosim.record.views import save_views
 from waferlab.cosim.record.wave_files import save_waves
-from waferlab.cosim.wse.backend import Bytes
-from waferlab.cosim.wse.record.activity import Activity, brief, lanes
-from waferlab.cosim.wse.record.views import save_views
 from waferlab.firmware.grid import PE
 from waferlab.firmware.layout import Layout
 from waferlab.firmware.riscv.disassembler import disassemble_word
-from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.instructions import instruction_set
-from waferlab.firmware.wse.naming import Names, ProgramNames
-from waferlab.firmware.wse.program import Program
-from waferlab.firmware.wse.trace import trace_layout
 
-_LEVELS = ("hold", "busy", "asleep", "clock")  # the other plain fields last for one cycle
 _LONGEST_TEXT = 120
 
 
 class Waves:
     """`pes` are in reading order, and `window` is of cycles."""
 
-    def __init__(self, program: Program, pes: list[PE], window: range) -> None:
-        self._arch, self._window = program.arch, window
+    def __init__(self, decoder: TraceDecoder, pes: list[PE], window: range) -> None:
+        self._decoder, self._window = decoder, window
         self._times = range(NS_PER_CYCLE * window.start, NS_PER_CYCLE * window.stop)
-        names = ProgramNames(program)
-        self._traces = {pe: _Trace(self._arch, pe, names[pe], self._times) for pe in pes}
+        self._traces = {pe: _Trace(decoder, pe, self._times) for pe in pes}
         self._rtl = Recording(self._times)
         self._registers: _Registers | None = None
 
@@ -62,15 +53,10 @@ class Waves:
         cycles = range(self._window.start, min(end_cycle, self._window.stop))
         end = NS_PER_CYCLE * max(cycles.stop, cycles.start + 1)
         top = Recording(range(self._times.start, end + 1))
-        now, colors, complete = (
-            top.add((TOP, name), width)
-            for name, width in (
-                (scopes.CYCLE, 48),
-                (scopes.PROGRAM_COLORS, 8),
-                (scopes.COMPLETE, 1),
-            )
-        )
-        top.set(0, colors, self._arch.program_colors)
+        now = top.add((TOP, scopes.CYCLE), 48)
+        for name, value in self._decoder.constants.items():
+            top.set(0, top.add((TOP, name), max(8, value.bit_length())), value)
+        complete = top.add((TOP, scopes.COMPLETE), 1)
         for cycle in cycles:
             top.set(NS_PER_CYCLE * cycle, now, cycle)
         top.set(end, complete, 1)
@@ -81,7 +67,8 @@ class Waves:
         first_task = min(each.first_task for each in self._traces.values())
         shown = range(max(self._times.start, first_task * (first_task < end)), end)
         used = {pe: trace.used for pe, trace in self._traces.items()}
-        save_views(path, [signal for each in recordings for signal in each.signals], used, shown)
+        signals = [signal for each in recordings for signal in each.signals]
+        save_views(path, signals, used, shown, self._decoder.blocks)
         for recording in recordings:
             recording.close()
 
@@ -89,15 +76,15 @@ class Waves:
 class _Trace:
     """An event's fields keep their values until it is next valid."""
 
-    def __init__(self, arch: Arch, pe: PE, names: Names, times: range) -> None:
+    def __init__(self, decoder: TraceDecoder, pe: PE, times: range) -> None:
         self.recording = recording = Recording(times)
         self.used: set[str] = set()  # the lanes and events that show anything
-        self._activity, self._names, self._isa = Activity(arch, names), names, instruction_set(arch)
-        self._layout, self._retired = trace_layout(arch), cache(self._decoded)
+        self._decoder, self._pe, self._activity = decoder, pe, decoder.activity(pe)
+        self._layout, self._retired = decoder.layout, cache(self._decoded)
         decoded, trace = (*pe_scope(pe), scopes.DECODED), (*pe_scope(pe), scopes.TRACE)
         self._texts = {
             name: recording.add((*decoded, name), TEXT)
-            for name in (*lanes(arch), scopes.LINE, scopes.INSTRUCTION)
+            for name in (*decoder.lanes, scopes.LINE, scopes.INSTRUCTION)
         }
         self._events: dict[str, tuple[Layout, list[int]]] = {}
         self._plain: dict[str, int] = {}
@@ -110,7 +97,7 @@ class _Trace:
         recording.set(0, self._plain["asleep"], 1)
         self._pulses: list[int] = []  # the signals that fall unless the next word says otherwise
         self._endings: list[int] = []
-        self.first_task, self._program_colors = times.stop, arch.program_colors
+        self.first_task = times.stop
         self._next = 0  # the time after that of the last word
 
     def take(self, cycle: int, word: int) -> None:
@@ -120,7 +107,7 @@ class _Trace:
         values: dict[int, int | str] = dict.fromkeys(self._pulses, 0)
         values |= dict.fromkeys((*self._endings, self._texts[scopes.INSTRUCTION]), NO_TEXT)
         self._pulses, self._endings, self._next = [], [], time + NS_PER_CYCLE
-        for at, lane, text in self._activity.changes(cycle, word):
+        for at, lane, text in self._activity(cycle, word):
             if at == cycle:
                 values[self._texts[lane]] = _plain_text(text)
                 self.used.add(lane)
@@ -147,12 +134,12 @@ class _Trace:
         fields = self._layout.unpack(word)
         for name, number in self._plain.items():
             values[number] = getattr(fields, name)
-            self._pulses += [number] * (name not in _LEVELS)
+            self._pulses += [number] * (name not in self._decoder.levels)
         for name, (layout, numbers) in self._events.items():
             if (event := getattr(fields, name)) & 1:
                 values.update(zip(numbers, parts := layout.unpack(event), strict=True))
                 self._pulses.append(numbers[0])
-                if getattr(parts, "color", 0) < self._program_colors:
+                if self._decoder.is_shown(parts):
                     self.used.add(name)
         if fields.retire & 1:
             texts = self._texts[scopes.INSTRUCTION], self._texts[scopes.LINE]
@@ -160,8 +147,8 @@ class _Trace:
 
     def _decoded(self, retire: int) -> tuple[str, str]:
         _, pc, word = self._events["retire"][0].unpack(retire)
-        text = " ".join(disassemble_word(word, pc, self._isa).split())
-        return text, _plain_text(brief(self._names.line(pc), pc))
+        text = " ".join(disassemble_word(word, pc, self._decoder.instructions).split())
+        return text, _plain_text(brief(self._decoder.line(self._pe, pc), pc))
 
 
 def _plain_text(text: str) -> str:

@@ -1,0 +1,69 @@
+"""What happened in a dump: tasks and instructions on any machine, and its network's traffic."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from waferlab.cosim.record import scopes
+from waferlab.cosim.record.dump import Dump
+from waferlab.cosim.record.recording import NO_TEXT
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.grid import PE
+
+TASKS, INSTRUCTIONS = "tasks", "instructions"
+is_needed = re.compile(rf".*\.({scopes.DECODED}|{scopes.TRACE}\.retire)\.").match
+
+
+class Transaction(NamedTuple):
+    cycle: int
+    cycles: int  # that it lasts
+    pe: PE
+    kind: str
+    lane: str
+    text: str
+    color: int | None = None  # the virtual channel of traffic
+
+
+class Network:
+    """Reads one machine's traffic from a dump. As it stands, it finds none."""
+
+    def __init__(self, mark: str, kind: str = "packets") -> None:
+        self.mark = mark  # a signal in the top scope, which only this machine's dumps have
+        self.kind = kind  # what the traffic is called, in the plural
+
+    def needs(self, signal: str) -> bool:
+        return False
+
+    def traffic(
+        self, dump: Dump, pes: list[PE], cycles: range, colors: tuple[int, ...]
+    ) -> list[Transaction]:
+        """What passes those PEs. With no `colors`, that is all that belongs to the program."""
+        return []
+
+    def follow(
+        self, dump: Dump, pes: list[PE], cycles: range, colors: tuple[int, ...]
+    ) -> tuple[list[Transaction], list[str]]:
+        """The whole way of the first of that traffic, and notes on where its trail is lost."""
+        raise InputError(f"this machine's {self.kind} cannot be followed")
+
+
+def tasks(dump: Dump, pe: PE, window: range) -> Iterator[Transaction]:
+    """And what the threads do for them."""
+    prefix = ".".join((*scopes.pe_scope(pe), scopes.DECODED, ""))
+    for name, wave in dump.waves.items():
+        lane = name.removeprefix(prefix)
+        if lane not in (name, scopes.LINE, scopes.INSTRUCTION):
+            for span, text in wave.spans(window):
+                if text != NO_TEXT:
+                    yield Transaction(
+                        span.start, len(span), pe, TASKS, lane.replace("_", " "), str(text)
+                    )
+
+
+def instructions(dump: Dump, pe: PE, window: range) -> Iterator[Transaction]:
+    valid, pc = (dump.wave(pe, scopes.TRACE, "retire", name) for name in ("valid", "pc"))
+    text, line = (dump.wave(pe, scopes.DECODED, name) for name in (scopes.INSTRUCTION, scopes.LINE))
+    for span, is_valid in valid.spans(window):
+        for cycle in span if is_valid else ():
+            shown = f"{text.at(cycle):<28}  {pc.at(cycle):#06x}  {line.at(cycle)}"
+            yield Transaction(cycle, 1, pe, INSTRUCTIONS, "instruction", shown)
