@@ -43,7 +43,7 @@ def bare_job(
 ) -> OwnJob:
     """A job with its settings, and no inputs."""
     if not isinstance(arch, kernel.preset_type):
-        raise InputError(f"the kernel is for another machine than the one that has {arch.name}")
+        raise InputError(f"the kernel is for another machine than that of {arch.name}")
     check_names("setting", settings, kernel.settings)
     values = {name: setting.default for name, setting in kernel.settings.items()}
     for name, text in settings.items():

@@ -211,6 +211,14 @@ class RunOptions:
 
             check_wave_file(Path(self.waves))
 
+    def refuse_all_but(self, machine: str, *supported: str) -> None:
+        """For a machine that has only some options, so that no other is ignored in silence."""
+        for name, option in self.table().items():
+            value = getattr(self, name)
+            is_default = value is None if option.default is None else value == option.default
+            if not (is_default or name in supported):
+                raise InputError(f"{machine} has no {name} option")
+
     @property
     def backend_name(self) -> str:
         """The back end that was named, or the only one that has a given option, or else tiled."""
