@@ -70,6 +70,7 @@ nav:
       - how-to/changing-the-tile.md
       - how-to/benches.md
       - how-to/fpga.md
+      - how-to/adding-a-machine.md
   - How it works:
       - how-it-works/tile.md
       - how-it-works/fabric.md
@@ -90,6 +91,7 @@ nav:
       - reference/assembly.md
       - reference/instructions.md
       - reference/kernels.md
+      - reference/options.md
       - reference/presets.md
       - reference/simulators.md
       - reference/api.md
