@@ -5,7 +5,7 @@ from waferlab.firmware.grid import PE
 NS_PER_CYCLE = 10
 TOP, TRACE, DECODED = "top", "trace", "decoded"
 CYCLE, COMPLETE = "cycle", "complete"  # in TOP
-INSTRUCTION, LINE = "instruction", "line"  # in DECODED, beside the lanes of an `Activity`
+INSTRUCTION, LINE = "instruction", "line"  # in DECODED, beside the lanes of a `TraceDecoder`
 
 
 def pe_scope(pe: PE) -> tuple[str, str]:
