@@ -63,20 +63,31 @@ nav:
   - Getting started: getting-started.md
   - How-to:
       - how-to/programs.md
+      - how-to/writing-a-kernel.md
       - how-to/debugging.md
+      - how-to/waves.md
+      - how-to/profiling.md
       - how-to/large-layouts.md
       - how-to/large-meshes.md
-      - how-to/wafers.md
+      - how-to/extrapolation.md
+      - how-to/defect-repair.md
       - how-to/changing-the-tile.md
+      - how-to/fuzzing.md
       - how-to/benches.md
+      - how-to/verilog.md
       - how-to/fpga.md
       - how-to/adding-a-machine.md
   - How it works:
       - how-it-works/tile.md
       - how-it-works/fabric.md
       - how-it-works/tensors.md
+      - how-it-works/engine.md
+      - how-it-works/lockstep.md
+      - how-it-works/diagnostics.md
+      - how-it-works/laws.md
       - how-it-works/verification.md
       - how-it-works/measurements.md
+      - how-it-works/silicon.md
   - Reference:
       - glossary.md
       - CSL:
@@ -90,9 +101,13 @@ nav:
           - reference/core-files.md
       - reference/assembly.md
       - reference/instructions.md
+      - reference/run.md
+      - reference/program.md
+      - reference/device.md
       - reference/kernels.md
       - reference/options.md
       - reference/presets.md
       - reference/simulators.md
+      - reference/bridge.md
       - reference/api.md
       - CHANGELOG.md

@@ -1,4 +1,4 @@
-"""What is where in a dump. docs/how-to/debugging.md describes it."""
+"""What is where in a dump. docs/how-to/waves.md describes it."""
 
 from waferlab.firmware.grid import PE
 

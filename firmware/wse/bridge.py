@@ -1,4 +1,4 @@
-"""What a host and a board's bridge say over a serial line. docs/how-to/fpga.md describes it."""
+"""What a host and a board's bridge say over a serial line. See docs/reference/bridge.md."""
 
 import dataclasses
 import json

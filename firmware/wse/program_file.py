@@ -1,4 +1,4 @@
-"""The file that holds a Program: a ZIP archive, laid out as docs/how-to/programs.md says."""
+"""The file that holds a Program: a ZIP archive, laid out as docs/reference/program.md says."""
 
 import dataclasses
 import io

@@ -1,6 +1,6 @@
 """The trace port: all that a tile does in one cycle, as one word.
 
-See docs/how-it-works/verification.md.
+See docs/how-it-works/lockstep.md.
 """
 
 import enum
