@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.support.scalar_programs import DATA_START, encode, random_program, run_on_unicorn
-from waferlab.cosim.riscv.core import SP, Core, Trapped
+from waferlab.cosim.riscv.core import A0, SP, Core, Trapped, Waiting
 from waferlab.firmware.riscv.config import CoreConfig
-from waferlab.firmware.riscv.rv32 import Trap
+from waferlab.firmware.riscv.isa import InstructionSet
+from waferlab.firmware.riscv.rv32 import RD, Trap, plain
 
 CONFIG = CoreConfig(address_bits=16, fpu=True)
 
@@ -69,3 +72,43 @@ def test_running_off_the_code_is_a_bad_fetch():
     with pytest.raises(Trapped) as caught:
         core.step()
     assert (caught.value.cause, caught.value.detail) == (Trap.BAD_FETCH, 4)
+
+
+RECEIVE = plain("receive", 0x0B, "rd = the next word, when there is one", RD)
+RECEIVING = CoreConfig(stack_top=0x100, extension=InstructionSet([RECEIVE]))
+
+
+def wait(instruction, fields):
+    raise Waiting
+
+
+def test_an_instruction_that_waits_has_no_effect_until_it_executes():
+    inbox = []
+    core = Core(
+        RECEIVING, FlatBus([RECEIVE.encode(rd=5)]), lambda *_: inbox.pop() if inbox else wait(*_)
+    )
+    assert (core.step(), core.pc, core.written) == (False, 0, 0)
+    inbox.append(-2)
+    assert (core.step(), core.pc, core.written) == (True, 4, 5)
+    assert core.registers[5] == 0xFFFF_FFFE
+
+
+def test_a_task_gets_its_argument_and_leaves_a_fresh_stack():
+    words = [0, encode("addi", rd=SP, rs1=SP, imm=-16), RECEIVE.encode(rd=A0)]
+    core = Core(RECEIVING, FlatBus(words), lambda *_: core.stop())
+    core.start(4, argument=7)
+    core.step()
+    assert (core.idle, core.registers[SP]) == (False, 0xF0)
+    core.step()
+    assert (core.idle, core.registers[SP], core.registers[A0]) == (True, 0x100, 7)
+
+
+def test_an_extension_must_keep_to_the_config():
+    bus = FlatBus([RECEIVE.encode(rd=5)])
+    for config, extension in ((RECEIVING, None), (CONFIG, wait)):
+        with pytest.raises(ValueError, match="give `extension` if the config has one"):
+            Core(config, bus, extension)
+    with pytest.raises(TypeError, match="receive has rd, but the extension returned no value"):
+        Core(RECEIVING, bus, lambda *_: None).step()
+    with pytest.raises(Waiting):
+        Core(replace(RECEIVING, extension_waits=False), bus, wait).step()

@@ -12,7 +12,7 @@ from tests.support.scalar_programs import DATA_START, Step
 from waferlab.firmware.floats import F16, F32
 from waferlab.firmware.riscv.config import CoreConfig
 from waferlab.firmware.riscv.isa import InstructionSet
-from waferlab.firmware.riscv.rv32 import REGISTERS, RS1, RS2, Trap, plain
+from waferlab.firmware.riscv.rv32 import RD, REGISTERS, RS1, RS2, Trap, plain
 from waferlab.hdl.lib.floating import FusedMultiplyAdd
 from waferlab.hdl.riscv.core import Core
 from waferlab.hdl.riscv.ports import fault_layout, retire_layout
@@ -29,7 +29,14 @@ EXTENSION = InstructionSet(
     ]
 )
 STOP, REFUSED = EXTENSION["stop"].match, EXTENSION["refused"].match
-CONFIG = CoreConfig(
+RETURNING = InstructionSet(
+    [
+        *EXTENSION,
+        plain("mix", 0x102B, "show both operands; rd = a mix of them", RD, RS1, RS2),
+        plain("last", 0x100B, "end the task, which leaves rd alone", RD),
+    ]
+)
+LIKE_THE_WSE = CoreConfig(
     address_bits=16,
     stack_top=STACK_TOP,
     fpu=True,
@@ -37,13 +44,16 @@ CONFIG = CoreConfig(
     extension=EXTENSION,
     extension_waits=False,
 )
-RETIRE, FAULT = retire_layout(16), fault_layout(16)
 
-_INPUTS = (
-    *("start_valid", "start", "stall", "fetch__ready", "fetch__data", "fma_ready"),
-    *("data__ready", "data__error", "data__read_data", "extension__stop", "extension__refuse"),
-)
-_REQUESTS = ("fetch__valid", "fetch__address", "data__valid", "data__address", "extension__valid")
+_REQUESTS = ("fetch__valid", "fetch__address", "data__valid", "data__address")
+
+
+def mix(rs1, rs2):
+    return 3 * rs1 + (rs2 ^ 0x5A5A_5A5A) & 0xFFFF_FFFF
+
+
+def ends_task(word):
+    return word & 0x7F == STOP
 
 
 def _registers(fragment):
@@ -53,13 +63,13 @@ def _registers(fragment):
         yield from _registers(child)
 
 
-class CoreWithFma(wiring.Component):
+class WatchedCore(wiring.Component):
     """`changed` says that some flip-flop of the core changed at the last clock edge."""
 
-    def __init__(self):
-        self.core = Core(CONFIG)
+    def __init__(self, config):
+        self.core = Core(config)
         members = dict(self.core.signature.members)
-        del members["fma"]
+        members.pop("fma", None)
         super().__init__({**members, "fma_ready": In(1), "changed": Out(1)})
 
     def elaborate(self, platform):
@@ -71,6 +81,15 @@ class CoreWithFma(wiring.Component):
                 inner = getattr(inner, path[1]) if path[1:] else inner
                 m.d.comb += inner.eq(outer) if member.flow == In else outer.eq(inner)
 
+        state = Cat(*_registers(core))
+        before = Signal(len(state))
+        m.d.sync += before.eq(state)
+        m.d.comb += self.changed.eq(before != state)
+        if self.core.config.shared_fma:
+            self._add_fma(m)
+        return m
+
+    def _add_fma(self, m):
         names = ("a", "b", "c", "result")
         m.submodules.fma = fma = FusedMultiplyAdd(**dict.fromkeys(names, (F32, F16)))
         port = self.core.fma
@@ -82,12 +101,6 @@ class CoreWithFma(wiring.Component):
             port.result.eq(fma.result),
         ]
 
-        state = Cat(*_registers(core))
-        before = Signal(len(state))
-        m.d.sync += before.eq(state)
-        m.d.comb += self.changed.eq(before != state)
-        return m
-
 
 @dataclass
 class Run:
@@ -95,21 +108,40 @@ class Run:
 
     steps: list = field(default_factory=list)
     cycles: list = field(default_factory=list)  # in which each step retired
-    sent: list = field(default_factory=list)  # the operands of each `send`
+    sent: list = field(default_factory=list)  # the operands of each `send` or `mix`
     requests: int = 0  # cycles with a request on the data port
     fault: tuple | None = None  # cause, pc, detail
     sleeps: int = 0  # cycles asleep before the task ended
 
 
 class Bench:
-    """Each port refuses with probability `refusals`; `stalls` gives the cycles after a `send`."""
+    """Each port refuses with probability `refusals`, and `stall` rises with that of `pauses`.
 
-    def __init__(self, dut, program, *, seed=0, refusals=0.0, stalls=(0,), stack_limit=0):
-        self.dut = dut
+    An extension instruction waits for one of `waits` cycles, and is followed by one of `stalls`.
+    The program, and memory, start at `base`.
+    """
+
+    def __init__(
+        self,
+        dut,
+        program,
+        *,
+        config=LIKE_THE_WSE,
+        base=0,
+        seed=0,
+        refusals=0.0,
+        pauses=0.0,
+        waits=(0,),
+        stalls=(0,),
+        stack_limit=0,
+    ):
+        self.dut, self.config, self.base = dut, config, base
         self.memory = bytearray(MEMORY_BYTES)
         self.memory[: program.end] = program.code
         self.memory[DATA_START : DATA_START + len(program.data)] = program.data
-        self.code_end = program.end
+        self.code_end = base + program.end
+        self._pauses, self._waits = pauses, waits
+        self._wait_cycles = None  # that the instruction at the extension port has yet to wait
         self._random = random.Random(seed)
         self._refusals, self._stalls, self._stack_limit = refusals, stalls, stack_limit
         self._fetched = self._loaded = None  # the words to deliver in this cycle
@@ -120,20 +152,20 @@ class Bench:
         self._run = Run()
 
     async def reset(self):
-        self._drive(**dict.fromkeys(_INPUTS, 0))
+        self._drive(start_valid=0, stall=0)
         self._drive(rst=1, code_end=self.code_end, stack_limit=self._stack_limit)
         for level in (0, 1):
             self._drive(clk=level)
             await Timer(1, "ns")
         self._drive(rst=0)
-        self._task_write = SP, STACK_TOP
+        self._task_write = SP, self.config.stack_top & 0xFFFF_FFFF
         await self._settle()
 
     async def run(self, pc=0, argument=0):
         """Start a task and run until it stops or halts, and then until the core sleeps."""
         self._run = run = Run()
         assert self.dut.idle.value
-        self._drive(start=pc | argument << 16)
+        self._drive(start=self.base + pc | argument << self.config.address_bits)
         await self._cycle(0, start=(A0, argument))
         for cycle in range(1, 100_000):
             if self._halted or self.dut.idle.value:
@@ -144,12 +176,13 @@ class Bench:
         raise AssertionError("the task does not end")
 
     async def _settle(self):
-        self._refusals, refusals = 0, self._refusals
+        usual = self._refusals, self._pauses
+        self._refusals = self._pauses = 0
         for _ in range(4):
             await self._cycle(None)
         assert self._was_asleep
         assert self.dut.idle.value == (not self._halted)
-        self._refusals = refusals
+        self._refusals, self._pauses = usual
 
     def _drive(self, **values):
         for name, value in values.items():
@@ -162,10 +195,11 @@ class Bench:
         return self._random.random() >= self._refusals
 
     def _word(self, address):
-        return int.from_bytes(self.memory[address & ~3 : (address & ~3) + 4], "little")
+        start = address - self.base & ~3
+        return int.from_bytes(self.memory[start : start + 4], "little")
 
     async def _cycle(self, cycle, start=None):
-        stall = self._halted or self._stall_cycles > 0
+        stall = self._halted or self._stall_cycles > 0 or self._random.random() < self._pauses
         self._stall_cycles -= self._stall_cycles > 0
         noise = self._random.getrandbits(32)
         self._drive(
@@ -176,22 +210,27 @@ class Bench:
             data__read_data=noise if self._loaded is None else self._loaded,
         )
         await Timer(1, "ns")
-        requests = self._read(*_REQUESTS)
+        requests = self._requests()
         fetching, pc, accessing, address, extending = requests
-        (word,) = self._read("extension__instruction")
         self._answer_fetch(fetching, pc)
         self._answer_data(accessing, address)
-        self._answer_extension(extending, word)
+        stops = self.config.extension and self._answer_extension(extending, noise)
         self._drive(fma_ready=self._grant())
         await Timer(1, "ns")
-        assert self._read(*_REQUESTS) == requests, "a request depends on a late input"
+        assert self._requests() == requests, "a request depends on a late input"
 
         retired, faulted = self._observe(cycle)
         assert not (stall and (retired or faulted or accessing or extending))
-        self._task_write = (SP, STACK_TOP) if extending and word == STOP else start
+        self._task_write = (SP, self.config.stack_top & 0xFFFF_FFFF) if stops else start
         self._drive(clk=1)
         await Timer(1, "ns")
         assert not (self._was_asleep and self.dut.changed.value), "asleep, but state changed"
+
+    def _requests(self):
+        return [
+            *self._read(*_REQUESTS),
+            self.config.extension and int(self.dut.extension__valid.value),
+        ]
 
     def _answer_fetch(self, valid, address):
         ready = self._grant()
@@ -200,7 +239,7 @@ class Bench:
         self._drive(fetch__ready=ready)
 
     def _answer_data(self, valid, address):
-        ready, error = self._grant(), address >= MEMORY_BYTES
+        ready, error = self._grant(), not 0 <= address - self.base < MEMORY_BYTES
         self._drive(data__ready=ready, data__error=error)
         self._loaded = None
         self._run.requests += valid
@@ -209,25 +248,37 @@ class Bench:
             assert address % (1 << size) == 0
             if write:
                 written = lanes.to_bytes(4, "little")[address % 4 :][: 1 << size]
-                self.memory[address : address + len(written)] = written
+                start = address - self.base
+                self.memory[start : start + len(written)] = written
             else:
                 self._loaded = self._word(address)
 
-    def _answer_extension(self, valid, word):
-        self._drive(extension__stop=word == STOP, extension__refuse=word == REFUSED)
-        if valid and word == REFUSED:
-            self._halted = True
-        elif valid and word != STOP:
-            self._run.sent.append(tuple(self._read("extension__rs1", "extension__rs2")))
+    def _answer_extension(self, valid, noise):
+        """Returns whether the task ends."""
+        word, *operands = self._read("extension__instruction", "extension__rs1", "extension__rs2")
+        self._drive(extension__stop=ends_task(word), extension__refuse=word == REFUSED)
+        if valid and self._wait_cycles is None:
+            self._wait_cycles = self._random.choice(self._waits)
+        executes = valid and self._wait_cycles == 0
+        if self.config.extension_waits:
+            self._drive(extension__ready=executes if valid else noise & 1)
+        if self.config.extension_returns:
+            self._drive(extension__result=mix(*operands) if executes else noise)
+        if valid:
+            self._wait_cycles = None if executes else self._wait_cycles - 1
+            self._halted = word == REFUSED
+        if executes and not self._halted and not ends_task(word):
+            self._run.sent.append(tuple(operands))
             self._stall_cycles = self._random.choice(self._stalls)
+        return executes and ends_task(word)
 
     def _observe(self, cycle):
-        run = self._run
+        run, bits = self._run, self.config.address_bits
         write, retire, fault, self._was_asleep = self._read(
             "writeback", "retire", "fault", "asleep"
         )
-        write, retire = WRITEBACK.from_bits(write), RETIRE.from_bits(retire)
-        fault = FAULT.from_bits(fault)
+        write, retire = WRITEBACK.from_bits(write), retire_layout(bits).from_bits(retire)
+        fault = fault_layout(bits).from_bits(fault)
         if self._task_write:
             assert (write.valid, write.register, write.value) == (1, *self._task_write)
         elif write.valid:

@@ -7,13 +7,14 @@ import pytest
 from tests.hdl.riscv.bench import (
     A0,
     EXTENSION,
+    LIKE_THE_WSE,
     MEMORY_BYTES,
     REFUSED,
     SP,
     STACK_TOP,
     STOP,
     Bench,
-    CoreWithFma,
+    WatchedCore,
 )
 from tests.support.scalar_programs import (
     DATA_BYTES,
@@ -34,7 +35,7 @@ SEND = EXTENSION["send"].encode(rs1=5, rs2=6)
 
 @pytest.fixture(scope="module")
 def design():
-    return export_verilog(CoreWithFma())
+    return export_verilog(WatchedCore(LIKE_THE_WSE))
 
 
 @pytest.mark.parametrize("group", ["programs", "timing", "faults", "tasks"])

@@ -5,6 +5,7 @@ import pytest
 import softfloatpy
 from amaranth import Module
 from amaranth.lib.wiring import In, Out
+from amaranth.sim import Simulator
 
 from tests.hdl.lib.floating import cases
 from tests.support.scalar_cases import FORMATS, sources
@@ -289,3 +290,26 @@ def test_it_goes_quiet_whenever_valid_drops(bench, name, cycles):
         outputs = bench.run(inputs | {"valid": [1] * held + [0] * 4}).outputs
         assert outputs["asleep"].tolist() == [0] * (held + 1) + [1] * 3
         assert not outputs["request"][held:].any()
+
+
+@pytest.mark.parametrize(("latency", "shared"), [(2, False), (3, False), (16, False), (4, True)])
+def test_a_sum_takes_one_cycle_more_than_the_configs_latency(latency, shared):
+    fpu = Fpu(CoreConfig(fpu=True, fma_latency=latency, shared_fma=shared))
+
+    async def bench(context):
+        context.set(fpu.valid, 1)
+        for name, one, two in (("fadd.s", F32.one, 0x4000_0000), ("fadd.h", F16.one, 0x4000)):
+            for port, value in ((fpu.instruction, word(name)), (fpu.rs1, one), (fpu.rs2, one)):
+                context.set(port, value)
+            for cycle in range(latency + 1):
+                if shared:
+                    context.set(fpu.fma.ready, 1)
+                    context.set(fpu.fma.result, two if cycle == latency else 1)
+                *_, done, result = await context.tick().sample(fpu.done, fpu.result)
+                assert done == (cycle == latency)
+            assert result == two
+
+    simulator = Simulator(fpu)
+    simulator.add_clock(1e-6)
+    simulator.add_testbench(bench)
+    simulator.run()
