@@ -25,10 +25,8 @@ def home(tmp_path_factory):
 @pytest.fixture(scope="module")
 def run(wheel, home):
     paths = sysconfig.get_paths("venv", vars={"base": home / "env", "platbase": home / "env"})
-    settings = os.environ.items()
-    env = {
-        name: value for name, value in settings if name not in ("PYTHONPATH", "WAFERLAB_BACKEND")
-    }
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    env["WAFERLAB_BACKEND"] = "tiled"
 
     def installed(program, *arguments):
         command = [Path(paths["scripts"], program), *arguments]
@@ -44,8 +42,7 @@ def run(wheel, home):
 
 def test_a_kernel_runs_on_the_rtl(run):
     report = json.loads(run("waferlab", "run", "gemv", "--mesh", "2x2", "--json"))
-    print(report)
-    assert report["backend"] == "tiled"
+    assert (report["ok"], report["backend"], report["cycles"]) == (True, "tiled", 2428)
 
 
 def test_a_csl_program_compiles_and_runs(run, home, pytestconfig):
