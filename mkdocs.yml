@@ -79,6 +79,7 @@ nav:
       - how-to/adding-a-machine.md
   - How it works:
       - how-it-works/tile.md
+      - how-it-works/core.md
       - how-it-works/fabric.md
       - how-it-works/tensors.md
       - how-it-works/engine.md
