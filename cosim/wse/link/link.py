@@ -82,9 +82,9 @@ class HostLink:
         was_held, was_quiescent = self._held, self._quiescent
         await self.hold(was_held or was_quiescent)
         yield
-        still = was_quiescent and await self.settle()
+        is_quiescent = was_quiescent and await self.settle()
         await self.hold(was_held)
-        self._quiescent = still
+        self._quiescent = is_quiescent
 
     def wake(self) -> None:
         """Treat the mesh as running, so that the next transfer crosses the fabric in its time."""
