@@ -61,6 +61,10 @@ plugins:
 nav:
   - Home: index.md
   - Getting started: getting-started.md
+  - Tutorials:
+      - tutorials/halo-exchange.md
+      - tutorials/hang.md
+      - tutorials/new-instruction.md
   - How-to:
       - how-to/programs.md
       - how-to/writing-a-kernel.md
