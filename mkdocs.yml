@@ -115,4 +115,5 @@ nav:
       - reference/simulators.md
       - reference/bridge.md
       - reference/api.md
-      - CHANGELOG.md
+      - repository/CHANGELOG.md
+      - repository/CONTRIBUTING.md

@@ -51,7 +51,7 @@ def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, files: Fil
 def _uri(path: Path) -> str:
     if path.is_relative_to(DOCS):
         return path.relative_to(DOCS).as_posix()
-    return path.relative_to(ROOT).as_posix().removesuffix(".md") + ".md"
+    return f"repository/{path.relative_to(ROOT).as_posix().removesuffix('.md')}.md"
 
 
 def _markdown(path: Path) -> str:

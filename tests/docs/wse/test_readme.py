@@ -1,22 +1,18 @@
-"""The README's CSL example is the one in examples/, and its commands print what it says."""
+"""The commands of the README and of "Getting started" print what those pages say."""
 
-import os
-import re
 import shutil
-import subprocess
-import sysconfig
-from pathlib import Path
 
-ROOT = Path(__file__).parents[3]
+import pytest
+
+from tests.docs.pages import BLOCK, ROOT, follow
 
 
-def test_the_csl_example(tmp_path):
-    readme = (ROOT / "README.md").read_text()
-    source, commands = re.search(r"```zig\n(.*?)```\s*```sh\n(.*?)```", readme, re.DOTALL).groups()
-    assert source == (ROOT / "examples/squares/pe.csl").read_text()
+@pytest.mark.parametrize(("page", "commands"), [("README.md", 2), ("docs/getting-started.md", 6)])
+def test_a_first_page(page, commands, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    path = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
-    printed = subprocess.check_output(
-        ["sh", "-ec", commands], cwd=tmp_path, env=os.environ | {"PATH": path}, text=True
-    )
-    assert printed == commands.rpartition("# ")[2]
+    assert follow(page, tmp_path) == commands
+
+
+def test_the_csl_that_is_shown_is_the_example():
+    blocks = BLOCK.findall((ROOT / "docs/getting-started.md").read_text(encoding="utf-8"))
+    assert ("zig", "", (ROOT / "examples/squares/pe.csl").read_text()) in blocks
