@@ -1,14 +1,13 @@
 """The examples of the how-to, how-it-works and Python reference pages run as they are printed."""
 
 import re
-from pathlib import Path
+import shutil
 
 import pytest
 from click.testing import CliRunner
 
+from tests.docs.pages import ROOT, follow
 from waferlab.tools.cli import main
-
-ROOT = Path(__file__).parents[3]
 
 
 def scripts(page):
@@ -43,3 +42,21 @@ def test_the_kernel(tmp_path):
 
 def test_the_bench_is_the_example_that_other_tests_run():
     assert scripts("how-to/benches.md") == [(ROOT / "examples/router_test.py").read_text()]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "reference/run.md",
+        "how-to/defect-repair.md",
+        pytest.param("how-to/verilog.md", marks=pytest.mark.slow),
+        pytest.param("how-to/extrapolation.md", marks=pytest.mark.slow),
+    ],
+)
+def test_the_opening_command_prints_what_the_page_shows(page, tmp_path):
+    assert follow(f"docs/{page}", tmp_path) == 1
+
+
+def test_the_hang_and_the_wrong_value(tmp_path):
+    shutil.copytree(ROOT / "tests/gallery", tmp_path / "tests/gallery")
+    assert follow("docs/how-to/debugging.md", tmp_path) == 3
