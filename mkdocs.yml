@@ -68,6 +68,7 @@ nav:
   - How-to:
       - how-to/programs.md
       - how-to/writing-a-kernel.md
+      - how-to/assembly-examples.md
       - how-to/debugging.md
       - how-to/waves.md
       - how-to/profiling.md
@@ -90,6 +91,8 @@ nav:
       - how-it-works/lockstep.md
       - how-it-works/diagnostics.md
       - how-it-works/laws.md
+      - how-it-works/host-bandwidth.md
+      - how-it-works/csl-compiler.md
       - how-it-works/verification.md
       - how-it-works/measurements.md
       - how-it-works/silicon.md

@@ -28,40 +28,87 @@ from waferlab.firmware.wse.registers import (
 from waferlab.firmware.wse.vocabulary import CONSTANTS, FORMATS
 
 _INTRODUCTION = """\
-# Reference
+# Instructions and registers
 
-The instructions and registers. [The tile](../how-it-works/tile.md),
-[the fabric](../how-it-works/fabric.md) and
-[tensor instructions](../how-it-works/tensors.md) say how they behave, and
-[Assembly](assembly.md) gives the
-language. This page is generated from the tables in `firmware/` by
+This page lists every instruction and register of the tile, for anyone who writes
+[assembly](assembly.md) or reads a disassembly. [The tile](../how-it-works/tile.md),
+[The fabric](../how-it-works/fabric.md) and [Tensor instructions](../how-it-works/tensors.md) say
+how they behave, and [Assembly by example](../how-to/assembly-examples.md) shows them in use.
+
+An instruction's *fixed bits* are its 32-bit word, in hexadecimal, with every operand zero. `rs1`
+and `rs2` are scalar registers that it reads, and `rd` is one that it writes. Operands in square
+brackets may be left out. The [DSRs](../glossary.md#dsr) and FIFOs that are listed are those of
+`wse2`, and each [preset](presets.md) has its own numbers of them.
+
+This page is generated from the tables in `firmware/`. After changing one of those, run
 `python -m waferlab.tools.reference > docs/reference/instructions.md`.
-
-An instruction's *fixed bits* are its word with every operand zero. Operands in square brackets may
-be left out. The DSRs and FIFOs listed are those of `wse2`; each [preset](presets.md) has its own.
 """
 
 _OPERATIONS = """\
-Each is written `t.NAME dest, src0, src1`, without `src0` where its formula has none, and with a
-last operand `rs1` where its formula has that. A move keeps any bits, whatever its type. Under each
-preset is the width, in elements a cycle [at best](../how-it-works/tensors.md#speed),
-or nothing if it lacks it.
+A tensor operation applies its formula to each element in turn. It is written
+`t.NAME dest, src0, src1`, as in `t.fadds vd0, va0, vb0`. Leave out `src0` if the formula has none,
+and add a scalar register as the last operand if the formula has `rs1`.
+
+The columns `dest`, `src0` and `src1` give each operand's element type, where a *half* is a 16-bit
+float. A move keeps any bits, whatever its type. The column of each preset gives the operation's
+width, which is the number of elements that it does in a cycle
+[at best](../how-it-works/tensors.md#speed). An empty cell means that the preset lacks it.
 """
 
 _FORMS = """\
-A source may be the register `rs1` in place of a DSR, unless the formula already has `rs1`. The
-operation's code adds its low three bits at 14:12, and its high three at 30:28.
+Either source may be the scalar register `rs1` in place of a DSR, unless the formula already has
+`rs1`. To get an instruction's word, take the fixed bits of its form. Then put the low three bits of
+the operation's code at bits 14:12, and its high three at bits 30:28.
 """
 
+_CONTROL = """\
+These instructions describe operands in DSRs, set up FIFOs, and control tasks and microthreads.
+A *channel* here is a color and a queue, packed as [`%channel`](#formats).
+"""
 
-def _table(title: str, heads: str, rows: Iterable[Iterable[object]], preface: str = "") -> str:
+_OPERANDS = "This table says which bits of the word hold each operand of the instructions above.\n"
+
+_KEYWORDS = {
+    "dsr.options": (OPTIONS, "these options", "descriptors"),
+    "t.async": (SETTINGS, "these settings. Task 31 means no task", "threads"),
+    "fifo.mode": (FIFO_MODE, "these modes. Task 31 means no task", "fifos"),
+}
+
+_REGISTERS = """\
+The tile's registers are mapped into memory at these byte addresses. A program reaches them with
+16-bit loads and stores. Many are arrays, and the column of each preset gives the length in
+halfwords (16 bits). A dash under "written by" marks a register that can only be read.
+"""
+
+_EVENTS = """\
+Each PE keeps these [32-bit counts](../how-it-works/tile.md#time-random-numbers-and-event-counts).
+`Device.events` gives them under the same names.
+"""
+
+_FORMATS = """\
+These are the values that have several fields, each shown with its bits. A name that starts with `%`
+is also a function of the assembler that packs the fields, as in `%channel(color=3, queue=2)`. The
+other names are those of registers.
+"""
+
+_CONSTANTS = "The assembler defines these names, for use in the formats' fields.\n"
+
+_FAULTS = """\
+When misuse halts a PE, the register `FAULT_CAUSE` holds one of these numbers.
+[The tile](../how-it-works/tile.md#faults) says what leads to each.
+"""
+
+_SCALAR = "The core runs RISC-V's RV32IM, with Zfinx and Zhinx for floats in the same registers.\n"
+
+
+def _table(title: str, heads: str, rows: Iterable[Iterable[object]], preface: str) -> str:
     columns = heads.split(", ")
     lines = [f"| {' | '.join(str(cell) for cell in row)} |" for row in [columns, *rows]]
     lines.insert(1, "|---" * len(columns) + "|")
-    return "\n".join([f"## {title}", "", *[preface] * bool(preface), *lines, ""])
+    return "\n".join([f"## {title}", "", preface, *lines, ""])
 
 
-def _instructions(title: str, instructions: Iterable[Instruction]) -> str:
+def _instructions(title: str, instructions: Iterable[Instruction], preface: str) -> str:
     rows = (
         (
             f"`{Form(each, each.syntax).usage(each.mnemonic)}`",
@@ -70,7 +117,7 @@ def _instructions(title: str, instructions: Iterable[Instruction]) -> str:
         )
         for each in instructions
     )
-    return _table(title, "instruction, fixed bits, effect", rows)
+    return _table(title, "instruction, fixed bits, effect", rows, preface)
 
 
 def _bits(lowest: int, width: int) -> str:
@@ -87,6 +134,12 @@ def _operand_rows(operands: Iterable[Operand]) -> Iterator[tuple[object, ...]]:
             "x0 to x31" if operand.names == CORE_REGISTERS else describe(operand),
             "" if operand.default is None else names.get(operand.default, operand.default),
         )
+
+
+def _keywords(mnemonic: str, operands: Iterable[Operand], subject: str, anchor: str) -> str:
+    preface = f"[Tensor instructions](../how-it-works/tensors.md#{anchor}) explains {subject}.\n"
+    heads = "keyword, bits, values, default"
+    return _table(f"Keywords of `{mnemonic}`", heads, _operand_rows(operands), preface)
 
 
 def _fields(layout: Layout) -> str:
@@ -117,7 +170,6 @@ def _form_rows(name: str) -> Iterator[tuple[object, ...]]:
 
 def page() -> str:
     ours = list(extension(WSE2))
-    keywords = {"dsr.options": OPTIONS, "t.async": SETTINGS, "fifo.mode": FIFO_MODE}
     layouts = {f"`%{name}`": layout for name, layout in FORMATS.items()}
     layouts |= {"`STATUS`": STATUS_FLAGS, "`THREAD_COLORS`": THREAD_CHANNELS}
     layouts["`THREAD_QUEUES`"] = THREAD_PLACES
@@ -134,16 +186,15 @@ def page() -> str:
         _instructions(
             "Descriptor and task instructions",
             (each for each in ours if not isinstance(each, TensorInstruction)),
+            _CONTROL,
         ),
         _table(
             "Operands",
             "operand, bits, values, default",
             _operand_rows(o for each in ours for o in each.operands if not o.keyword),
+            _OPERANDS,
         ),
-        *(
-            _table(f"Keywords of `{name}`", "keyword, bits, values, default", _operand_rows(each))
-            for name, each in keywords.items()
-        ),
+        *(_keywords(name, *each) for name, each in _KEYWORDS.items()),
         _table(
             "Registers",
             f"name, address, {presets}, written by, holds",
@@ -157,24 +208,32 @@ def page() -> str:
                 )
                 for r in REGISTERS
             ),
-            "Under each preset is the number of halfwords.\n",
+            _REGISTERS,
         ),
         _table(
             "Event counts",
             "address, count",
             ((f"`EVENTS + {4 * each}`", f"`{each.name.lower()}`") for each in Event),
+            _EVENTS,
         ),
         _table(
             "Formats",
             "format, fields and their bits",
             ((name, _fields(layout)) for name, layout in layouts.items()),
+            _FORMATS,
         ),
-        _table("Constants", "name, value", ((f"`{name}`", n) for name, n in CONSTANTS.items())),
+        _table(
+            "Constants",
+            "name, value",
+            ((f"`{name}`", n) for name, n in CONSTANTS.items()),
+            _CONSTANTS,
+        ),
         _table(
             "Fault causes",
             "`FAULT_CAUSE`, name",
             ((each.value, f"`{each.name}`") for each in Fault),
+            _FAULTS,
         ),
-        _instructions("Scalar instructions", RV32),
+        _instructions("Scalar instructions", RV32, _SCALAR),
     ]
     return "\n".join(sections)

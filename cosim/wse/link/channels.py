@@ -1,7 +1,8 @@
 """The I/O channels and the buffers between a host and the west ends of the rows.
 
 They lie outside the program's rectangle, so they are a timed model and not RTL. They decide only
-when words reach a row's link, and when that link has room for replies. See docs/reference/host.md.
+when words reach a row's link, and when that link has room for replies.
+See docs/how-it-works/host-bandwidth.md.
 """
 
 from collections import deque

@@ -1,4 +1,4 @@
-"""The assembly manual's examples assemble, and their data becomes what their comments say."""
+"""The assembly examples assemble, and their data becomes what their comments say."""
 
 import re
 from pathlib import Path
@@ -10,16 +10,15 @@ from tests.support.traced import checked_device
 from waferlab.firmware import WSE2, WSE3, Program, assemble
 from waferlab.firmware.wse.assembly import disassemble
 
-MANUAL = (Path(__file__).parents[3] / "docs" / "reference/assembly.md").read_text(encoding="utf-8")
-BLOCK = r"```asm\n(.*?)```"
-FIRST, MACROS, *_ = re.findall(BLOCK, MANUAL, re.DOTALL)
-EXAMPLES = dict(re.findall(rf"### ([^\n]*).*?{BLOCK}", MANUAL, re.DOTALL))
+MANUAL = (Path(__file__).parents[3] / "docs/how-to/assembly-examples.md").read_text("utf-8")
+BLOCK = r"```asm[^\n]*\n(.*?)```"
+MACROS, *_ = re.findall(BLOCK, MANUAL, re.DOTALL)
+EXAMPLES = dict(re.findall(rf"\n## ([^\n]*).*?{BLOCK}", MANUAL, re.DOTALL))
 TYPES = {"half": np.int16, "word": np.int32, "float": np.float32}
 
 
 def test_every_example_is_found():
-    assert assemble(FIRST).code_end > 0
-    assert 2 + len(EXAMPLES) == MANUAL.count("```asm")
+    assert 1 + len(EXAMPLES) == MANUAL.count("```asm")
 
 
 @pytest.mark.parametrize("backend", ["model", "tiled"])

@@ -73,7 +73,7 @@ def test_the_manual_agrees_with_the_presets_and_rules(tmp_path):
     for key in RULES.keys() - {"name"}:
         values = " | ".join(json.dumps(getattr(arch, key)) for arch in PRESETS.values())
         assert f"| `{key}` | {values} | {RULES[key].text} |" in manual
-    (tmp_path / "wide.toml").write_text(re.search(r"(?s)```toml\n(.*?)```", manual)[1])
+    (tmp_path / "wide.toml").write_text(re.search(r"(?s)```toml[^\n]*\n(.*?)```", manual)[1])
     assert load_arch(tmp_path / "wide.toml").bank_rows == 32768 // (8 * 16)
 
 

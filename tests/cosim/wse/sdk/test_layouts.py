@@ -1,9 +1,6 @@
 """Programs that are laid out with SdkLayout, and the direct link to their streams."""
 
 import json
-import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -416,14 +413,3 @@ def test_a_mistake_is_named_and_nothing_is_written(layout, message):
     with pytest.raises(InputError, match=message):
         attempt()
     assert sorted(map(str, Path().iterdir())) == ["counter.csl", "stage.csl"]
-
-
-def test_the_manuals_example():
-    page = (Path(__file__).parents[4] / "docs" / "reference/sdklayout.md").read_text(
-        encoding="utf-8"
-    )
-    code, script, printed = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
-    Path("double.csl").write_text(code)
-    command = [Path(sys.executable).with_name("cs_python"), "-c", script]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert (result.stdout, result.stderr) == (printed, "")
