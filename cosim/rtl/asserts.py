@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 from amaranth import Const, Elaboratable, Mux, ResetSignal, Signal
 from amaranth.hdl import Fragment
 
+from waferlab.hdl.lib.checker import Checker
+
 # Amaranth has no public way to rewrite the statements of an elaborated design.
 _ast: Any = import_module("amaranth.hdl._ast")
 
@@ -38,7 +40,7 @@ class Check(NamedTuple):
 
 
 def take_asserts(fragment: Any, path: tuple[str, ...] = ()) -> list[Check]:
-    """Remove them from an elaborated design, which is then as if they had never been written.
+    """Remove them from an elaborated design, and return them.
 
     An `Assume` counts as an `Assert`, as in Amaranth's simulator, and a `Cover` is dropped.
     """
@@ -80,6 +82,17 @@ def _logic(statements: Any) -> Iterator[Any]:
             yield each
 
 
+def drop_checkers(fragment: Any) -> None:
+    """After this and `take_asserts`, a design is as if no Assert had ever been written."""
+    fragment.subfragments = [
+        entry
+        for entry in fragment.subfragments
+        if not any(isinstance(origin, Checker) for origin in entry[0].origins or ())
+    ]
+    for part, *_ in fragment.subfragments:
+        drop_checkers(part)
+
+
 class WithoutAsserts(Elaboratable):
     """A design as synthesis and the tiled engine take it."""
 
@@ -89,6 +102,7 @@ class WithoutAsserts(Elaboratable):
     def elaborate(self, platform: Any) -> Any:
         fragment = Fragment.get(self._design, platform)  # type: ignore[no-untyped-call]
         take_asserts(fragment)
+        drop_checkers(fragment)
         return fragment
 
 

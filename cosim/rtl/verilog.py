@@ -15,7 +15,13 @@ from amaranth.hdl import Fragment
 from amaranth.hdl._ir import PortDirection
 from amaranth.lib import wiring
 
-from waferlab.cosim.rtl.asserts import add_reports, complete_reports, failed_asserts, take_asserts
+from waferlab.cosim.rtl.asserts import (
+    WithoutAsserts,
+    add_reports,
+    complete_reports,
+    failed_asserts,
+    take_asserts,
+)
 from waferlab.cosim.rtl.cache import cached
 from waferlab.cosim.rtl.commands import announced, run_tool
 from waferlab.cosim.rtl.recipes import Files, remembered
@@ -78,11 +84,10 @@ def export_verilog(component: Component, name: str = "top", *, asserts: bool = T
 
     A simulation of it ends when one of its `Assert`s fails. For synthesis, leave the `asserts` out.
     """
-    fragment = Fragment.get(component, None)  # type: ignore[no-untyped-call]
+    whole = component if asserts else WithoutAsserts(component)
+    fragment = Fragment.get(whole, None)  # type: ignore[no-untyped-call]
     blocks = {block.name: block for block in _blocks_in(fragment)}
     checks = take_asserts(fragment)
-    if not asserts:
-        checks = []
     add_reports(checks, name)
     netlist = rtlil.convert(fragment, name=name, ports=directed_ports(component), emit_src=False)
     verilog = complete_reports(_to_verilog(netlist))

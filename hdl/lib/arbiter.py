@@ -3,9 +3,11 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Format
 from amaranth.lib.wiring import In, Out
 
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.logic import at_most_one
 
 
 def one_hot_index(one_hot: Value) -> Value:
@@ -15,6 +17,12 @@ def one_hot_index(one_hot: Value) -> Value:
         (one_hot & sum(1 << index for index in range(width) if index >> bit & 1)).any()
         for bit in range((width - 1).bit_length())
     )
+
+
+def _grants_one_request(requests: Value, grant: Value) -> Any:
+    holds = at_most_one(grant) & (grant & ~requests == 0) & (grant.any() == requests.any())
+    message = Format("the grant 0b{:b} is not one of the requests 0b{:b}", grant, requests)
+    return Assert(holds, message, src_loc_at=1)
 
 
 class RoundRobin(Component):
@@ -52,6 +60,10 @@ class RoundRobin(Component):
         ]
         with m.If(self.advance | ~self.valid):
             m.d.sync += ahead.eq(Mux(first.any(), *(each ^ negated for each, negated in sets)))
+        m.d.sync += [
+            _grants_one_request(self.requests, self.grant),
+            Assert(ahead[:-1] & ~ahead[1:] == 0, "those after the last winner have a gap"),
+        ]
         return m
 
 
@@ -79,4 +91,5 @@ class TwoClasses(Component):
             self.index.eq(one_hot_index(self.grant)),
             self.settled.eq((first.valid | first.settled) & (second.valid | second.settled)),
         ]
+        m.d.sync += _grants_one_request(self.requests, self.grant)
         return m

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from amaranth import Module, Mux, Signal, Value
+from amaranth.hdl import Assert
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -140,6 +141,10 @@ class Crossbar(Component):
         m = Module()
         for half in range(2):
             self._connect_half(m, half)
+        for number, port in enumerate(self.ports):
+            if number not in self._writers:
+                with m.If(port.go):
+                    m.d.sync += Assert(port.write == 0, f"port {number} writes, but is no writer")
         return m
 
     def _connect_half(self, m: Module, half: int) -> None:
@@ -158,6 +163,9 @@ class Crossbar(Component):
             claims.append(claim)
 
         goings = [Mux(port.go, claim, 0) for port, claim in zip(self.ports, claims, strict=True)]
+        for number in range(1, len(claims)):
+            lost = goings[number] & any_of(claims[:number])
+            m.d.sync += Assert(lost == 0, f"port {number} uses a bank that an earlier port claims")
         enables = named(m, f"enables{half}", any_of(goings))
         for column_number, bank in enumerate(banks):
             claimed = [claim[column_number] for claim in claims]

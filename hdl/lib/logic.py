@@ -34,6 +34,11 @@ def one_hot(index: Value, width: int, enable: Any = 1) -> Value:
     return Mux(enable, (Const(1) << index)[:width], 0)  # `enable` may be late, so it goes in last
 
 
+def at_most_one(bits: Value) -> Value:
+    """Whether no two bits are set."""
+    return bits & bits - 1 == 0
+
+
 def thermometer(number: Value, width: int) -> Value:
     """`width` bits, of which the lowest `number` are set."""
     bits = width.bit_length()

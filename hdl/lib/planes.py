@@ -6,9 +6,11 @@ Any subset of them changes in a handful of vector operations, which keeps simula
 import operator
 from collections.abc import Sequence
 from functools import reduce
+from itertools import combinations, pairwise
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert
 
 from waferlab.hdl.lib.arbiter import one_hot_index
 from waferlab.hdl.lib.logic import any_of, named
@@ -64,6 +66,16 @@ def pick(planes: Sequence[Value], choices: Sequence[Value]) -> Value:
     return any_of(holding(planes, number) & choice for number, choice in enumerate(choices))
 
 
+def in_several(planes: Sequence[Value]) -> Value:
+    """The positions at which more than one plane is set."""
+    return any_of(a & b for a, b in combinations(planes, 2))
+
+
+def gaps(planes: Sequence[Value]) -> Value:
+    """The positions at which `planes` are not a thermometer code."""
+    return any_of(upper & ~lower for lower, upper in pairwise(planes))
+
+
 class Pointers:
     """`count` binary counters that wrap."""
 
@@ -93,3 +105,8 @@ class Levels:
         above: list[Any] = [*self._planes[1:], 0]
         for plane, lower, upper in zip(self._planes, below, above, strict=True):
             m.d.sync += plane.eq(plane & ~fall | upper | rise & lower)
+        m.d.sync += [
+            Assert(rise & self._planes[-1] == 0, "a level rises past its limit"),
+            Assert(fall & ~self._planes[0] == 0, "a level falls below zero"),
+            Assert(gaps(self._planes) == 0, "a level is not a thermometer code"),
+        ]

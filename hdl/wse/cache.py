@@ -3,6 +3,7 @@
 from typing import Any
 
 from amaranth import Module, Mux, Signal
+from amaranth.hdl import Assert
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -51,6 +52,7 @@ class Cache(Component):
         m.d.comb += self.scalar_must_wait.eq(
             here["scalar"] & (here["dest"] | here["src1"] | here["src0"])
         )
+        m.d.sync += Assert(~(scalar.go & self.scalar_must_wait), "a beat's port is borrowed")
         inner = {"dest": words.writer, "src0": words.readers[0], "src1": words.readers[1]}
         for name, port in inner.items():
             for member in ("window", "write", "write_data"):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
+from amaranth.hdl import Assert, Format
 from amaranth.lib import data, stream
 from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
@@ -111,14 +112,18 @@ class HostPort(Component):
         arch = self._arch
         m.submodules.commands = commands = PacketParser(actions=len(Command), commands=True)
         m.submodules.streams = streams = PacketParser(actions=arch.program_colors, commands=False)
-        for parser, color in ((commands, arch.command_color), (streams, arch.stream_color)):
+        for parser, own in ((commands, arch.command_color), (streams, arch.stream_color)):
             m.d.comb += [
                 parser.x.eq(self.x),
-                parser.i.valid.eq(self.push & (self.wavelet.color == color)),
+                parser.i.valid.eq(self.push & (self.wavelet.color == own)),
                 parser.i.payload.eq(self.wavelet.payload),
-                self.room[color].eq(parser.i.ready),
+                self.room[own].eq(parser.i.ready),
             ]
         m.d.comb += self.room[arch.reply_color].eq(1)
+        with m.If(self.push):
+            color = self.wavelet.color
+            lost = Format("a wavelet of color {} finds no room", color)
+            m.d.sync += Assert(self.room.bit_select(color, 1), lost)
 
         read_replies, stream_replies, stream_in = self.senders
         reading = self._serve_commands(m, commands.o, read_replies)
@@ -163,7 +168,10 @@ class HostPort(Component):
             answers.w_data.eq(Mux(nothing_there, 0, bus.read_data.word_select(high_half, 16))),
             answers.r_en.eq(sender.ready),
         ]
-        m.d.sync += reading.eq(items.ready & is_read)
+        m.d.sync += [
+            reading.eq(items.ready & is_read),
+            Assert(answers.level + reading <= answers.depth, "the queue of answers overflows"),
+        ]
         with m.If(bus.valid):
             m.d.sync += [high_half.eq(bus.address[1]), nothing_there.eq(bus.error)]
         self._reply(m, sender, answers.r_rdy, answers.r_data, READ_REPLY)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Format
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
@@ -12,7 +13,7 @@ from waferlab.firmware.wse.fabric import COLOR_BITS
 from waferlab.firmware.wse.registers import QUEUE_BINDING
 from waferlab.hdl.lib.component import Component, struct
 from waferlab.hdl.lib.logic import any_of, named, one_hot
-from waferlab.hdl.lib.planes import Levels, Pointers
+from waferlab.hdl.lib.planes import Levels, Pointers, in_several
 from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.wse.flush import watch_flushes
 from waferlab.hdl.wse.ports import RegisterPort, Wavelet
@@ -87,7 +88,14 @@ class InputQueues(Component):
             m.d.comb += reader.payload.eq(payloads.fetch(slot, when=reader.read))
 
         pushed = named(m, "pushed", Mux(self.kept, one_hot(color, colors, self.arrives), 0))
-        popped = named(m, "popped", any_of(one_hot(r.color, colors, r.pop) for r in readers))
+        pops = [one_hot(reader.color, colors, reader.pop) for reader in readers]
+        popped = named(m, "popped", any_of(pops))
+        under = popped & ~self.unread
+        m.d.sync += [
+            Assert(pushed & ~self.room == 0, Format("the queue of color {} overflows", color)),
+            Assert(under == 0, Format("the queues of the colors 0x{:x} underflow", under)),
+            Assert(in_several(pops) == 0, "two readers pop one color"),
+        ]
         with m.If(self.arrives | self.unread.any()):
             tails.step(m, pushed)
             heads.step(m, popped)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import Assert
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -99,6 +100,7 @@ class MemorySystem(Component):
         with m.Else():
             m.d.sync += losses.eq(0)
         m.d.comb += [self.tensor.give_way.eq(losses == PATIENCE), self.asleep.eq(losses == 0)]
+        m.d.sync += Assert(losses <= PATIENCE, "the count of lost cycles has passed its limit")
         return m
 
     def _collides(self, port: Any, earlier: list[Any]) -> Value:

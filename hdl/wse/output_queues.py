@@ -4,6 +4,7 @@ from itertools import accumulate
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -12,7 +13,7 @@ from waferlab.firmware.wse.fabric import COLOR_BITS
 from waferlab.firmware.wse.trace import DATAPATH_STAGES, HOST_PORT_SOURCE
 from waferlab.hdl.lib.arbiter import RoundRobin
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.logic import any_of, named, one_hot
+from waferlab.hdl.lib.logic import any_of, at_most_one, named, one_hot
 from waferlab.hdl.lib.planes import Levels
 from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.wse.flush import watch_flushes
@@ -77,6 +78,13 @@ class OutputQueues(Component):
         popped = named(m, "popped", arbiter.grant[:queues])
         with m.If(levels.at_least(1) | writer.expected):
             levels.step(m, up=Mux(writer.kept, writer.offers, 0), down=popped)
+        for queue, depth in enumerate(depths):
+            no_slot = levels.at_least(depth + DATAPATH_STAGES)[queue]
+            m.d.sync += Assert(~(writer.offers[queue] & no_slot), f"queue {queue} overflows")
+        m.d.sync += [
+            Assert(at_most_one(writer.offers), "two queues are offered a wavelet together"),
+            Assert(writer.offers & ~writer.expected == 0, "a wavelet was not expected"),
+        ]
         drained = named(m, "drained", ~levels.at_least(1) & ~writer.expected)
         m.d.comb += self.flushing.eq(watch_flushes(m, self.flush, self.flushed, drained))
         stored_array(m, self.bindings, writer.bindings)
@@ -127,6 +135,8 @@ class OutputQueues(Component):
                 pointer = Signal(range(sum(sizes)), init=end - size, name=f"{name}{queue}")
                 with m.If(chosen[queue] & moves):
                     m.d.sync += pointer.eq(Mux(pointer == end - 1, end - size, pointer + 1))
+                inside = (pointer >= end - size) & (pointer < end)
+                m.d.sync += Assert(inside, f"the {name} of queue {queue} has left its ring")
                 slots.append(Mux(chosen[queue], pointer, 0))
             return any_of(slots)
 

@@ -90,7 +90,10 @@ def export(mesh: tuple[int, int], arch: Preset, block: str | None, folder: Path)
 def _block(tile: Any, path: str) -> Any:
     from amaranth.hdl import Fragment
 
-    blocks = {"tile": tile} | dict(_parts(Fragment.get(tile, None), ""))  # type: ignore[no-untyped-call]
+    from waferlab.cosim.rtl.asserts import WithoutAsserts
+
+    fragment = Fragment.get(WithoutAsserts(tile), None)  # type: ignore[no-untyped-call]
+    blocks = {"tile": tile} | dict(_parts(fragment, ""))
     if path not in blocks:
         parent = path.rpartition(".")[0]
         near = [name for name in blocks if name.rpartition(".")[0] == parent * (parent in blocks)]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import Assert, Format
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -10,7 +11,16 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import Direction
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import any_of, named
-from waferlab.hdl.lib.planes import holding, increment, lookup, number_at, pick, where
+from waferlab.hdl.lib.planes import (
+    gaps,
+    holding,
+    in_several,
+    increment,
+    lookup,
+    number_at,
+    pick,
+    where,
+)
 from waferlab.hdl.wse.ports import Wavelet
 from waferlab.hdl.wse.router.payloads import SOURCE_BITS, PayloadStore, source_code
 
@@ -78,6 +88,7 @@ class Buffers(Component):
             for parity, address in enumerate(writer.address):
                 m.d.comb += address.eq(Cat(number_at(tail, Cat(Const(parity), pair)), pair))
         m.d.comb += self.pushed.eq(any_of(pushes))
+        m.d.sync += Assert(in_several(pushes) == 0, "two wavelets of one color arrive together")
 
         control = self._ring(m, "control", [any_of(controls)], head, tail)
         sources = [
@@ -115,6 +126,12 @@ class Buffers(Component):
             self.full.eq(more_than[-1]),
             self.room1.eq(~left[-1]),
             self.room2.eq(~left[-2]),
+        ]
+        over, under = self.pushed & left[-1], self.pop & ~more_than[0]
+        m.d.sync += [
+            Assert(over == 0, Format("the buffers of the colors 0x{:x} overflow", over)),
+            Assert(under == 0, Format("the buffers of the colors 0x{:x} underflow", under)),
+            Assert(gaps(more_than) == 0, "a buffer's level is not a thermometer code"),
         ]
 
     def _ring(

@@ -25,6 +25,7 @@ from waferlab.hdl.wse.router.commands import Commands
 from waferlab.hdl.wse.router.edges import EdgeRules
 from waferlab.hdl.wse.router.messages import Messages
 from waferlab.hdl.wse.router.output import OutputPort
+from waferlab.hdl.wse.router.protocols import LinkChecker, RampChecker
 from waferlab.hdl.wse.router.selection import InputSelection
 from waferlab.hdl.wse.router.swap import ColorSwap
 from waferlab.hdl.wse.router.table import WORD_PORTS, ColorTable
@@ -112,6 +113,10 @@ class Router(Component):
         movable = named(m, "movable", buffers.occupied & ~self._widened(table.teardown))
         outputs = [self._transmit(m, way, exits[way], movable) for way in Direction]
         self._drop(m, outputs, movable)
+        for name in link_members(self.arch):
+            m.submodules[f"{name}_checker"] = LinkChecker(getattr(self, name))
+        m.submodules.ramp_in_checker = RampChecker(self.ramp_in)
+        m.submodules.ramp_out_checker = RampChecker(self.ramp_out)
 
         settled = Cat(block.settled for block in (table, selection, *swaps, *outputs)).all()
         arriving = Cat(arrival.valid for arrival in buffers.arrivals).any()

@@ -3,12 +3,14 @@
 from typing import Any
 
 from amaranth import Const, Module, Signal, Value
+from amaranth.hdl import Assert
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import COMPASS, RAMP, Direction
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import any_of, named
+from waferlab.hdl.lib.planes import in_several
 
 
 class InputSelection(Component):
@@ -54,6 +56,7 @@ class InputSelection(Component):
         m.d.sync += [
             served.eq(self.pushed & ~handover & ~moved),
             handover.eq(moved & any_of(self.selected[side] for side in COMPASS)),
+            Assert(in_several(turn) == 0, "two directions have a color's turn"),
         ]
         m.d.comb += self.settled.eq(~(moved | served | handover).any())
         return m

@@ -3,6 +3,7 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import Assert
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -116,6 +117,11 @@ class Fifos(Component):
             self.wakes[number].eq(active & other.use.moves & woken.any()),
             self.tasks[number].eq(select(other.use.fifo, end.tasks)),
         ]
+        with m.If(use.there & use.moves):
+            m.d.sync += [
+                Assert(~use.lacks, f"a FIFO's {end.name} takes more than is there"),
+                Assert(~self.core_writes, "an element moves while the core sets up a FIFO"),
+            ]
         with m.If(active & use.moves):
             m.d.sync += end.marked.eq(end.marked & ~woken)
             for fifo, level in enumerate(end.levels):

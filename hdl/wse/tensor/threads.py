@@ -3,6 +3,7 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Assert
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -91,6 +92,12 @@ class Threads(Component):
             turn.plan.eq(plans.read(turn.thread)),
             turn.progress.eq(progress.read(turn.thread)),
         ]
+        with m.If(self.launches):
+            m.d.sync += [
+                Assert(~turn.steps, "a launch and a step share a cycle"),
+                Assert(~self.live.bit_select(launch.thread, 1), "a live thread is launched"),
+            ]
+        m.d.sync += Assert(turn.runnable | ~turn.steps, "a thread steps that cannot run")
         self._choose(m, self._track_needs(m))
         self._show(m, plans, progress)
         return m

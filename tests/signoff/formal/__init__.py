@@ -22,7 +22,8 @@ def formal(arch, folder):
     def row(title):
         proof = proofs[title]
         failed = [v for v in proof.check(folder / PROOFS[title].__name__) if v.status != "PASS"]
-        found = f"{len(proof.claims)} claims, {proof.depth}-induction; covers: {len(proof.covers)}"
+        found = f"{len(proof.claims)} claims, {len(proof.asserts)} of them the RTL's Asserts, "
+        found += f"{proof.depth}-induction; covers: {len(proof.covers)}"
         why = "; ".join(f"{each.status}: {', '.join(each.broken)}" for each in failed)
         return Row(f"proof: {title}", arch.name, why or found, not failed)
 

@@ -12,6 +12,7 @@ from amaranth.back import rtlil
 from amaranth.hdl import Fragment
 from amaranth.lib.wiring import In
 
+from waferlab.cosim.rtl.asserts import drop_checkers, take_asserts
 from waferlab.hdl.lib.block import flat_ports
 
 # z3 is far quicker on one flat bit-vector problem than on an incremental one.
@@ -43,15 +44,35 @@ class Verdict(NamedTuple):
 
 
 class Proof:
-    """A path names a submodule of the block, or something in one, as in `buffers.head0`."""
+    """A path names a submodule of the block, or something in one, as in `buffers.head0`.
 
-    def __init__(self, block, *, depth, cover_depth):
+    The block's own Asserts become claims too. Given `within`, only those of the submodules with
+    those paths do, and the checkers are left out.
+    """
+
+    def __init__(self, block, *, depth, cover_depth, within=None):
         self.block, self.depth, self.cover_depth = block, depth, cover_depth
         self.m, self.claims, self.conclusions, self.covers = Module(), [], [], []
         self.m.domains.sync = domain = ClockDomain(reset_less=True)
         self.m.submodules.block = self.fragment = Fragment.get(block, None)
         inputs = (value for flow, value in flat_ports(block).values() if flow == In)
         self._inputs = [domain.clk, *map(Value.cast, inputs)]
+        self.asserts = [
+            self._claim_assert(check)
+            for check in take_asserts(self.fragment)
+            if within is None or ".".join(check.path) in within
+        ]
+        if within is not None:
+            drop_checkers(self.fragment)
+
+    def _claim_assert(self, check):
+        """Returns the claim's name, which is made of the Assert's path and message."""
+        words = [chunk for chunk in check.message._chunks if isinstance(chunk, str)]
+        name = stem = "_".join(re.findall(r"\w+", " ".join(["assert", *check.path, *words])))
+        while name in self.claims:
+            name = f"{stem}_{len(self.claims)}"
+        self.claim(name, ~check.fails)
+        return name
 
     def free(self, shape=1):
         """Any value, in each cycle."""

@@ -2,11 +2,11 @@
 
 from amaranth import Array, Cat, Const, Mux, Signal
 
-from tests.signoff.formal.arbiters import at_most_one, takes_turns
+from tests.signoff.formal.arbiters import takes_turns
 from tests.signoff.formal.proof import Proof
 from waferlab.firmware.wse.fabric import COLOR_BITS
 from waferlab.firmware.wse.trace import DATAPATH_STAGES
-from waferlab.hdl.lib.logic import any_of
+from waferlab.hdl.lib.logic import any_of, at_most_one
 from waferlab.hdl.wse.input_queues import InputQueues
 from waferlab.hdl.wse.output_queues import OutputQueues
 
@@ -135,10 +135,6 @@ def output_queues(arch):
     proof.claim("lemma_stored", held == queue.item, queue.following)
     for at, (queues, its_color) in enumerate(stages):
         proof.claim(f"lemma_stage{at}", at_most_one(queues) & (~coming[at] | (its_color == color)))
-    for at, last in enumerate(ends):
-        for name in (f"head{at}", f"tail{at}"):
-            pointer = proof.signal(name)
-            proof.claim(f"lemma_{name}", (pointer >= last - sizes[at]) & (pointer < last))
     jammed = (ramp.pending & ~ramp.ready).any()
     proof.cover("leaves_second_beside_a_jam", queue.due & leaves & queue.overtaken & jammed)
     return proof

@@ -6,11 +6,11 @@ keep to the protocols of `hdl/wse/ports.py`, as the router's own outputs are pro
 
 from amaranth import Array, Cat, Const, Mux, Signal, Value
 
-from tests.signoff.formal.arbiters import at_most_one, takes_turns
+from tests.signoff.formal.arbiters import takes_turns
 from tests.signoff.formal.proof import Proof
 from tests.signoff.formal.queues import Tracker, number
 from waferlab.firmware.wse.fabric import RAMP, Direction
-from waferlab.hdl.lib.logic import any_of, one_hot
+from waferlab.hdl.lib.logic import any_of, at_most_one, one_hot
 from waferlab.hdl.wse.router import Router
 from waferlab.hdl.wse.router.commands import popped
 from waferlab.hdl.wse.router.payloads import SOURCE_BITS, source_code
@@ -53,7 +53,6 @@ def _arrivals(proof, block, color):
         doubled = block.doubled[way] & (entering ^ 1 == color)
         arrives.append(port.valid & ((entering == color) | doubled))
         items.append(Mux(arrives[-1], Cat(wavelet.payload, wavelet.control), 0))
-    proof.claim("one_arrival_at_a_time", at_most_one(Cat(arrives)))
     pop = proof.part("buffers").pop.bit_select(color, 1)
     queue = Tracker(
         proof, block.arch.router_depth, push=any_of(arrives), item=any_of(items), pop=pop
@@ -70,8 +69,6 @@ def _arrivals(proof, block, color):
         room = (port.ready if way is RAMP else port.room1).bit_select(color, 1)
         has_room = is_open & (queue.count < block.arch.router_depth)
         proof.claim(f"{name}_room_whatever_the_others_hold", room, has_room)
-    turn = Cat(own(f"selection.turn_{name}") for name in WAYS)
-    proof.claim("lemma_one_turn", at_most_one(turn))
     return queue
 
 

@@ -1,23 +1,23 @@
 """Claims about a whole tile. Nothing is assumed of its links, or of what its banks hold."""
 
-from itertools import pairwise
-
 from amaranth import Cat, Value
 from amaranth.hdl._mem import MemoryInstance
 from amaranth.lib.wiring import In
 
-from tests.signoff.formal.arbiters import at_most_one
 from tests.signoff.formal.proof import Proof
 from waferlab.firmware.wse.trace import DATAPATH_STAGES
 from waferlab.hdl.lib.block import flat_ports
 from waferlab.hdl.lib.logic import any_of
+from waferlab.hdl.lib.planes import gaps
 from waferlab.hdl.wse.address_map import banking
 from waferlab.hdl.wse.tile import Tile
+
+MEMORY = "memory", "memory.crossbar", "memory.cache"
 
 
 def banks(arch):
     """Of the crossbar's five ports, at most one uses a bank in a cycle, and the bank serves it."""
-    proof = Proof(tile := Tile(arch), depth=1, cover_depth=8)
+    proof = Proof(tile := Tile(arch), depth=1, cover_depth=8, within=MEMORY)
     ports, bits = proof.part("memory.crossbar").ports, banking(arch).column_bits
     for at, bank in enumerate(tile.banks):
         column, half = divmod(at, 2)
@@ -26,7 +26,7 @@ def banks(arch):
             port.go & word.used & (word.pair[:bits] == column)
             for port, word in zip(ports, words, strict=True)
         )
-        proof.claim(f"bank{at}_has_one_user", at_most_one(users) & (bank.enable == users.any()))
+        proof.claim(f"bank{at}_works_only_for_a_user", bank.enable == users.any())
         for user, (port, word) in enumerate(zip(ports, words, strict=True)):
             write = port.write.word_select(half, arch.word_bytes)
             data = port.write_data.word_select(half, 8 * arch.word_bytes)
@@ -45,7 +45,7 @@ def _fragments(fragment, path):
 
 def sleep(arch):
     """Asleep, no register changes and no memory is written. It stays so while its inputs do."""
-    proof = Proof(tile := Tile(arch), depth=2, cover_depth=8)
+    proof = Proof(tile := Tile(arch), depth=2, cover_depth=8, within=())
     slept = proof.past(tile.asleep)
     for path, fragment in _fragments(proof.fragment, "tile"):
         if isinstance(fragment, MemoryInstance):
@@ -65,8 +65,7 @@ def sleep(arch):
         ("output_queues", max(arch.output_queues) + DATAPATH_STAGES),
     ):
         planes = [proof.signal(f"{queues}.level_above{level}") for level in range(limit)]
-        gaps = any_of(upper & ~lower for lower, upper in pairwise(planes))
-        proof.claim(f"lemma_{queues}_count_in_unary", gaps == 0)
+        proof.claim(f"lemma_{queues}_count_in_unary", gaps(planes) == 0)
     proof.claim("banks_rest", ~any_of(bank.enable for bank in tile.banks), tile.asleep)
 
     ports = flat_ports(tile).items()
