@@ -1,1 +1,1 @@
-"""A mesh on an FPGA, behind a serial line."""
+"""What any design needs on an FPGA board: pins and clocks, a UART, and frames on its line."""

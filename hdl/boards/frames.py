@@ -12,6 +12,12 @@ from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.ram import RegisterFile
 
 
+def _checked(words: int) -> int:
+    if words < 2:
+        raise ValueError(f"a frame needs at least 2 words, one for its checksum, not {words}")
+    return words
+
+
 class FrameReceiver(Component):
     """Shows a sound frame until it is `done` with, and meanwhile loses any other.
 
@@ -20,7 +26,7 @@ class FrameReceiver(Component):
     """
 
     def __init__(self, words: int) -> None:
-        self._words = words
+        self._words = _checked(words)
         super().__init__(
             {
                 "valid": In(1),
@@ -68,7 +74,7 @@ class FrameSender(Component):
     """`send` sends the first `length` words that were written, which it keeps for another time."""
 
     def __init__(self, words: int) -> None:
-        self._words = words
+        self._words = _checked(words)
         super().__init__(
             {
                 "write": In(1),

@@ -4,7 +4,7 @@ from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.hdl import Assert, Format
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Member, Out
 
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import at_most_one
@@ -17,6 +17,19 @@ def one_hot_index(one_hot: Value) -> Value:
         (one_hot & sum(1 << index for index in range(width) if index >> bit & 1)).any()
         for bit in range((width - 1).bit_length())
     )
+
+
+def _members(count: int) -> dict[str, Member]:
+    if count < 1:
+        raise ValueError(f"an arbiter needs at least 1 requester, not {count}")
+    return {
+        "requests": In(count),
+        "advance": In(1, init=1),
+        "valid": Out(1),
+        "grant": Out(count),
+        "index": Out(range(count)),
+        "settled": Out(1),
+    }
 
 
 def _grants_one_request(requests: Value, grant: Value) -> Any:
@@ -33,16 +46,7 @@ class RoundRobin(Component):
     """
 
     def __init__(self, count: int) -> None:
-        super().__init__(
-            {
-                "requests": In(count),
-                "advance": In(1, init=1),
-                "valid": Out(1),
-                "grant": Out(count),
-                "index": Out(range(count)),
-                "settled": Out(1),
-            }
-        )
+        super().__init__(_members(count))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -76,7 +80,7 @@ class TwoClasses(Component):
 
     def __init__(self, count: int) -> None:
         self._arbiters = RoundRobin(count), RoundRobin(count)
-        super().__init__({**self._arbiters[0].signature.members, "urgent": In(count)})
+        super().__init__(_members(count) | {"urgent": In(count)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

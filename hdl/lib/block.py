@@ -26,7 +26,7 @@ def flat_ports(component: Any) -> dict[str, tuple[wiring.Flow, Value]]:
 class Block:
     """A clocked component that becomes one Verilog module, however many copies a design has.
 
-    Amaranth would elaborate every copy anew, which takes minutes for a mesh. A design that uses
+    Amaranth would elaborate every copy anew, which takes minutes for a chip. A design that uses
     blocks needs `waferlab.cosim.rtl.export_verilog`, and cannot run in Amaranth's simulator.
     """
 

@@ -8,7 +8,7 @@ from amaranth import Module, Mux, Signal, Value
 from amaranth.hdl import Assert
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
-from amaranth.utils import exact_log2
+from amaranth.utils import ceil_log2, exact_log2
 
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import any_of, named, select
@@ -27,7 +27,16 @@ class Banking:
     banks: int
     rows: int
     word_bytes: int
-    address_bits: int = 16
+    address_bits: int
+
+    def __post_init__(self) -> None:
+        for name in ("banks", "word_bytes"):
+            if (size := getattr(self, name)) < 2 or size & size - 1:
+                raise ValueError(f"{name} must be a power of two from 2 up, not {size}")
+        if self.rows < 1:
+            raise ValueError(f"rows must be at least 1, not {self.rows}")
+        if (least := ceil_log2(self.banks * self.rows * self.word_bytes)) > self.address_bits:
+            raise ValueError(f"address_bits must be at least {least}, not {self.address_bits}")
 
     @property
     def offset_bits(self) -> int:
@@ -128,6 +137,8 @@ class Crossbar(Component):
     """Gives each bank to the first port that claims it. `writers` lists the ports that write."""
 
     def __init__(self, banking: Banking, *, ports: int, writers: Sequence[int]) -> None:
+        if not writers or list(writers) != sorted(set(writers) & set(range(ports))):
+            raise ValueError(f"writers must be some of the {ports} ports, in order, not {writers}")
         self._banking, self._writers = banking, writers
         sram = SramPort(rows=banking.rows, word_bytes=banking.word_bytes)
         super().__init__(

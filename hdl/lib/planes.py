@@ -92,11 +92,16 @@ class Pointers:
 class Levels:
     """`count` up-and-down counters from 0 to `limit`, in thermometer code."""
 
-    def __init__(self, name: str, *, count: int, limit: int) -> None:
+    def __init__(self, m: Module, name: str, *, count: int, limit: int) -> None:
+        if limit < 1:
+            raise ValueError(f"limit must be at least 1, not {limit}")
         self._planes = [Signal(count, name=f"{name}_above{level}") for level in range(limit)]
+        m.d.sync += Assert(gaps(self._planes) == 0, "a level is not a thermometer code")
 
     def at_least(self, level: int) -> Signal:
-        """A bit for each counter that has reached `level`, which is 1 or more."""
+        """A bit for each counter that has reached `level`."""
+        if not 1 <= level <= len(self._planes):
+            raise ValueError(f"level must be 1 to {len(self._planes)}, not {level}")
         return self._planes[level - 1]
 
     def step(self, m: Module, *, up: Value, down: Value) -> None:
@@ -108,5 +113,4 @@ class Levels:
         m.d.sync += [
             Assert(rise & self._planes[-1] == 0, "a level rises past its limit"),
             Assert(fall & ~self._planes[0] == 0, "a level falls below zero"),
-            Assert(gaps(self._planes) == 0, "a level is not a thermometer code"),
         ]

@@ -11,9 +11,18 @@ from waferlab.hdl.lib.crossbar import Banking, BankPort
 
 
 class Scratchpad(Component):
-    """One write and `readers` reads a cycle. A read gives the old data, in the next cycle."""
+    """One write and `readers` reads a cycle. A read gives the old data, in the next cycle.
+
+    It ignores the bits of an address from `size` up.
+    """
 
     def __init__(self, banking: Banking, *, size: int, readers: int) -> None:
+        if size < banking.window_bytes or size & size - 1:
+            raise ValueError(
+                f"size must be a power of two from {banking.window_bytes} up, not {size}"
+            )
+        if readers < 1:
+            raise ValueError(f"readers must be at least 1, not {readers}")
         self._word_bytes, self._rows = banking.word_bytes, size // banking.window_bytes
         port = In(BankPort(banking))
         super().__init__({"writer": port, "readers": port.array(readers)})

@@ -17,6 +17,8 @@ class SramPort(wiring.Signature):
     """
 
     def __init__(self, *, rows: int, word_bytes: int) -> None:
+        if rows < 1 or word_bytes < 1:
+            raise ValueError(f"an SRAM needs a row and a byte, not {rows} rows of {word_bytes}")
         super().__init__(
             {
                 "enable": Out(1),

@@ -4,12 +4,15 @@ from amaranth import Const, Value
 from amaranth.utils import exact_log2
 
 from waferlab.firmware.wse.arch import CACHE_BASE, Arch
+from waferlab.firmware.wse.core import ADDRESS_BITS
 from waferlab.hdl.lib.crossbar import Banking
 from waferlab.hdl.lib.logic import any_of
 
 
 def banking(arch: Arch) -> Banking:
-    return Banking(banks=arch.banks, rows=arch.bank_rows, word_bytes=arch.word_bytes)
+    return Banking(
+        banks=arch.banks, rows=arch.bank_rows, word_bytes=arch.word_bytes, address_bits=ADDRESS_BITS
+    )
 
 
 def in_sram(arch: Arch, address: Value) -> Value:

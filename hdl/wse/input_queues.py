@@ -76,7 +76,7 @@ class InputQueues(Component):
         payloads = RegisterFile(m, "payloads", shape=32, depth=colors << slot_bits)
         heads = Pointers("head", count=colors, bits=slot_bits)
         tails = Pointers("tail", count=colors, bits=slot_bits)
-        levels = Levels("level", count=colors, limit=deepest)
+        levels = Levels(m, "level", count=colors, limit=deepest)
 
         color = self.wavelet.color
         payloads.write(

@@ -73,7 +73,7 @@ class OutputQueues(Component):
         m = Module()
         depths, writer, ramp = self._arch.output_queues, self.writer, self.ramp
         queues = len(depths)
-        levels = Levels("level", count=queues, limit=max(depths) + DATAPATH_STAGES)
+        levels = Levels(m, "level", count=queues, limit=max(depths) + DATAPATH_STAGES)
         m.submodules.arbiter = arbiter = RoundRobin(queues + HOST_SENDERS)
         popped = named(m, "popped", arbiter.grant[:queues])
         with m.If(levels.at_least(1) | writer.expected):

@@ -128,7 +128,9 @@ def output_queues(arch):
     coming = [queues.bit_select(chosen, 1) for queues, _ in stages]
     stale = proof.signal("stale").bit_select(chosen, 1)
     proof.claim("lemma_level", queue.is_thermometer(number(proof, "level_above{}", limit, chosen)))
-    proof.claim("lemma_room", queue.count + sum(coming) <= size)
+    for at, room in enumerate(sizes):
+        level = sum(proof.signal(f"level_above{each}")[at] for each in range(limit))
+        proof.claim(f"lemma_room{at}", level + sum(queues[at] for queues, _ in stages) <= room)
     proof.claim("lemma_pointers", slot(queue.count) == own("tail"))
     proof.claim("lemma_color", (own("wanted") == claimed) & (stale | (color == claimed)))
     held = Cat(proof.word("wavelets", slot(queue.ahead)), color)
