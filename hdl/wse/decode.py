@@ -11,6 +11,7 @@ from waferlab.firmware.riscv.isa import Operand
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.instructions import extension
 from waferlab.firmware.wse.registers import Fault
+from waferlab.hdl.lib.component import Interface
 
 # What a block reports when it refuses an instruction or an element.
 REFUSAL = data.StructLayout({"valid": 1, "cause": 4, "detail": 16})
@@ -42,7 +43,7 @@ def keyword_defaults(operands: Sequence[Operand]) -> dict[str, Any]:
 class Decoder:
     """Tests and operands for the instruction on an `Issue` port, by their names in the table."""
 
-    def __init__(self, arch: Arch, issue: Any) -> None:
+    def __init__(self, arch: Arch, issue: Interface[Issue]) -> None:
         self._table, self._issue = extension(arch), issue
 
     def executes(self, name: str) -> Value:

@@ -1,13 +1,15 @@
 """Flushing: telling software when a queue is empty."""
 
-from typing import Any
-
 from amaranth import Module, Mux, Signal, Value
 
+from waferlab.hdl.lib.component import Interface
 from waferlab.hdl.lib.logic import named
+from waferlab.hdl.wse.ports import RegisterPort
 
 
-def watch_flushes(m: Module, asking: Any, answering: Any, empty: Value) -> Signal:
+def watch_flushes(
+    m: Module, asking: Interface[RegisterPort], answering: Interface[RegisterPort], empty: Value
+) -> Signal:
     """Keep the two registers behind their ports. Returns the queues whose flush completes now."""
     asked, done = (Signal(len(empty), name=name) for name in ("flush_asked", "flush_done"))
     sets, clears = (Mux(port.write, port.write_data, 0) for port in (asking, answering))

@@ -19,7 +19,7 @@ from waferlab.firmware.wse.fabric import (
     SPAN,
     Command,
 )
-from waferlab.hdl.lib.component import Component, struct
+from waferlab.hdl.lib.component import Component, Interface, struct
 from waferlab.hdl.lib.logic import named
 from waferlab.hdl.riscv.ports import DataPort
 from waferlab.hdl.wse.ports import Wavelet
@@ -137,7 +137,9 @@ class HostPort(Component):
         ]
         return m
 
-    def _reply(self, m: Module, sender: Any, valid: Any, value: Any, source: Any) -> None:
+    def _reply(
+        self, m: Module, sender: Interface[stream.Signature], valid: Any, value: Any, source: Any
+    ) -> None:
         reply: Any = Signal(struct(REPLY))
         m.d.comb += [
             reply.value.eq(value),
@@ -148,7 +150,9 @@ class HostPort(Component):
             sender.payload.payload.eq(reply),
         ]
 
-    def _serve_commands(self, m: Module, items: Any, sender: Any) -> Signal:
+    def _serve_commands(
+        self, m: Module, items: Interface[stream.Signature], sender: Interface[stream.Signature]
+    ) -> Signal:
         # One entry for the read under way, one being sent, and one to cover the ramp's latency.
         answers: Any = SyncFIFO(width=16, depth=3)
         m.submodules.answers = answers
@@ -177,7 +181,7 @@ class HostPort(Component):
         self._reply(m, sender, answers.r_rdy, answers.r_data, READ_REPLY)
         return reading
 
-    def _stream_out(self, m: Module, sender: Any) -> None:
+    def _stream_out(self, m: Module, sender: Interface[stream.Signature]) -> None:
         m.submodules.outgoing = outgoing = SyncFIFO(width=Wavelet.size, depth=2)
         wavelet = Wavelet(outgoing.r_data)
         high_half = Signal()

@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.core import ADDRESS_BITS
 from waferlab.firmware.wse.trace import ACCESS, DATAPATH_STAGES
-from waferlab.hdl.lib.component import Component, struct
+from waferlab.hdl.lib.component import Component, Interface, struct
 from waferlab.hdl.lib.crossbar import BankPort, Crossbar
 from waferlab.hdl.lib.logic import any_of, named, ones_in, select
 from waferlab.hdl.lib.sram import SramPort
@@ -75,8 +75,8 @@ class MemorySystem(Component):
             wiring.connect(m, ours, theirs)
         for name, port in zip(PORTS[:-1], cache.ports[:-1], strict=True):
             wiring.connect(m, wiring.flipped(getattr(self.tensor, name)), port)
-        for ours, theirs in zip(self.banks, crossbar.banks, strict=True):
-            wiring.connect(m, wiring.flipped(ours), theirs)
+        for outer, inner in zip(self.banks, crossbar.banks, strict=True):
+            wiring.connect(m, wiring.flipped(outer), inner)
 
         *tensor_ports, scalar = cache.ports
         bank_taken = named(m, "bank_taken", self._collides(scalar, tensor_ports))
@@ -103,16 +103,16 @@ class MemorySystem(Component):
         m.d.sync += Assert(losses <= PATIENCE, "the count of lost cycles has passed its limit")
         return m
 
-    def _collides(self, port: Any, earlier: list[Any]) -> Value:
+    def _collides(self, port: Interface[BankPort], earlier: list[Interface[BankPort]]) -> Value:
         return any_of(self._banking.collide(port.window, other.window) for other in earlier)
 
-    def _word_read(self, m: Module, name: str, port: Any, address: Value) -> Value:
+    def _word_read(self, m: Module, name: str, port: Interface[BankPort], address: Value) -> Value:
         position = Signal(self._banking.offset_bits - 1, name=f"{name}_position")
         with m.If(port.go):
             m.d.sync += position.eq(address[2:])
         return port.read_data.word_select(position, 32)  # type: ignore[no-any-return]
 
-    def _serve_scalar(self, m: Module, port: Any, port_taken: Value) -> Value:
+    def _serve_scalar(self, m: Module, port: Interface[BankPort], port_taken: Value) -> Value:
         """The core goes before the host. Returns whether the access has to wait."""
         core, host, registers, banks = self.core, self.host, self.registers, self._banking
         address, size, write, data = (

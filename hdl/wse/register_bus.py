@@ -9,7 +9,7 @@ from amaranth.utils import ceil_log2
 
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.registers import REGISTERS, Access
-from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.component import Component, Interface
 from waferlab.hdl.lib.logic import any_of, named, select
 from waferlab.hdl.wse.ports import RegisterPort
 
@@ -37,13 +37,13 @@ class RegisterAccess(wiring.Signature):
         )
 
 
-def show(m: Module, port: Any, value: Value) -> None:
+def show(m: Module, port: Interface[RegisterPort], value: Value) -> None:
     """Let a port read `value`, low half first."""
     index_bits = max(1, ceil_log2(-(-len(value) // 16)))
     m.d.comb += port.read_data.eq(value.word_select(port.index[:index_bits], 16))
 
 
-def stored(m: Module, port: Any, name: str, width: int) -> Signal:
+def stored(m: Module, port: Interface[RegisterPort], name: str, width: int) -> Signal:
     """A plain register of up to 32 bits behind a port."""
     value = Signal(width, name=name)
     show(m, port, value)
@@ -52,7 +52,7 @@ def stored(m: Module, port: Any, name: str, width: int) -> Signal:
     return value
 
 
-def stored_array(m: Module, port: Any, words: Any) -> None:
+def stored_array(m: Module, port: Interface[RegisterPort], words: Any) -> None:
     """Keep `words` behind a port, one at each index."""
     m.d.comb += port.read_data.eq(select(port.index, list(words)))
     for index, word in enumerate(words):

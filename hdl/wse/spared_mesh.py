@@ -46,8 +46,8 @@ class SparedMesh(Mesh):
         super().__init__(arch, width, height, trace=trace, tile=tile)
 
     def _further_members(self) -> dict[str, wiring.Member]:
-        names = ["skipped", *["broken"] * self._breakable]
-        return {name: In(len(self._columns)).array(self.manifest.height) for name in names}
+        rows = In(len(self._columns)).array(self.manifest.height)
+        return {"skipped": rows} | ({"broken": rows} if self._breakable else {})
 
     def _add_tiles(self, m: Module, time: Signal) -> dict[Place, Any]:
         width, height = self.manifest.width, self.manifest.height

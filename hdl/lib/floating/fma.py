@@ -16,6 +16,7 @@ from waferlab.hdl.lib.floating.words import leading_one, negate_if, registered, 
 from waferlab.hdl.lib.logic import named
 
 FMA_LATENCY = 2
+_OPERANDS = "a", "b", "c"
 
 
 def _window(a: FloatFormat, b: FloatFormat, c: FloatFormat, result: FloatFormat) -> int:
@@ -72,14 +73,22 @@ class FusedMultiplyAdd(Component):
     ) -> None:
         self.formats = {"a": tuple(a), "b": tuple(b), "c": tuple(c), "result": tuple(result)}
         self._mixes = mixes or list(product(*self.formats.values()))
-        members = {"valid": In(1), "scale": In(signed(16)), "normalise": In(1), "maximum": In(1)}
         for name, formats in self.formats.items():
             if not formats:
                 raise ValueError(f"{name} needs at least one format")
-            flow = Out if name == "result" else In
-            members[name] = flow(max(each.width for each in formats))
-            members[f"{name}_format"] = In(range(len(formats)))
-        super().__init__(members)
+        widths = {name: max(each.width for each in own) for name, own in self.formats.items()}
+        super().__init__(
+            {
+                "valid": In(1),
+                "scale": In(signed(16)),
+                "normalise": In(1),
+                "maximum": In(1),
+                **{name: In(widths[name]) for name in _OPERANDS},
+                **{f"{name}_format": In(range(len(self.formats[name]))) for name in _OPERANDS},
+                "result": Out(widths["result"]),
+                "result_format": In(range(len(result))),
+            }
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -6,13 +6,15 @@ from amaranth import Module, Mux, Signal
 from amaranth.hdl import Assert, Format
 
 from waferlab.hdl.lib.checker import Checker
+from waferlab.hdl.lib.component import Interface
 from waferlab.hdl.lib.logic import one_hot
+from waferlab.hdl.wse.ports import Link, Ramp
 
 
 class LinkChecker(Checker):
     """Watches either end of a `Link`."""
 
-    def __init__(self, link: Any) -> None:
+    def __init__(self, link: Interface[Link]) -> None:
         self._link = link
 
     def elaborate(self, platform: Any) -> Module:
@@ -38,7 +40,7 @@ class LinkChecker(Checker):
 class RampChecker(Checker):
     """Watches either end of a `Ramp`."""
 
-    def __init__(self, ramp: Any) -> None:
+    def __init__(self, ramp: Interface[Ramp]) -> None:
         self._ramp = ramp
 
     def elaborate(self, platform: Any) -> Module:

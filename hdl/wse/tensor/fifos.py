@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.instructions import FIFO_MODE, OnMiss
 from waferlab.firmware.wse.registers import NO_TASK, Fault
-from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.component import Component, Interface
 from waferlab.hdl.lib.logic import named, one_hot, select
 from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.wse.decode import REFUSAL, Decoder, Issue, refuse_first
@@ -44,7 +44,9 @@ class FifoUse(wiring.Signature):
 class _End:
     """The reading, or the writing, end of every FIFO. Its level is what it may still take."""
 
-    def __init__(self, m: Module, name: str, count: int, claim: Any, use: Any) -> None:
+    def __init__(
+        self, m: Module, name: str, count: int, claim: Interface[FifoClaim], use: Interface[FifoUse]
+    ) -> None:
         def each(what: str, width: int, init: int = 0) -> list[Signal]:
             return [Signal(width, name=f"{name}_{what}{n}", init=init) for n in range(count)]
 
