@@ -5,7 +5,7 @@ import inspect
 
 import cocotb
 import pytest
-from amaranth import Module
+from amaranth import Module, Signal
 from amaranth.hdl import Assert, Format
 from amaranth.lib.wiring import In, Out
 from cocotb.clock import Clock
@@ -17,9 +17,20 @@ from waferlab.cosim.rtl import export_verilog, run_cocotb
 from waferlab.cosim.rtl.procedural import export_procedure
 from waferlab.cosim.rtl.vectors import VectorBench
 from waferlab.firmware.errors import RunError
+from waferlab.hdl.lib.checker import Checker
 from waferlab.hdl.lib.component import Component
 
 on_both = pytest.mark.parametrize("simulator", ["verilator", "icarus"])
+
+
+class NeverFalls(Checker):
+    def __init__(self, value):
+        self.value = value
+
+    def elaborate(self, platform):
+        m, last = Module(), Signal.like(self.value)
+        m.d.sync += [last.eq(self.value), Assert(self.value >= last, "it fell")]
+        return m
 
 
 class Limit(Component):
@@ -35,6 +46,7 @@ class Limit(Component):
         return m
 
     def check(self, m):
+        m.submodules.checker = NeverFalls(self.value)
         with m.If(self.value < 12):
             m.d.sync += Assert(self.value != 200)
         with m.Elif(self.value < 100):
@@ -118,6 +130,8 @@ def test_waves_reach_the_failure(simulator, tmp_path):
 def test_a_vector_bench_reports_one_too():
     with pytest.raises(RunError, match=r"in cycle 2, .* in top \(.*\): 13 is"):
         VectorBench(Limit()).run({"value": [0, 12, 13, 14]})
+    with pytest.raises(RunError, match=r"in cycle 3, .* in top.checker \(.*\): it fell"):
+        VectorBench(Limit()).run({"value": [0, 5, 5, 4]})
 
 
 def test_an_export_without_asserts_is_that_of_a_design_with_none():

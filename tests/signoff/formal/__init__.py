@@ -10,6 +10,7 @@ PROOFS = {
     "input selection starves no one": arbiters.input_selection,
     "input queues": queues.input_queues,
     "output queues": queues.output_queues,
+    "the host port": queues.host_port,
     "the router": router.router,
     "a bank serves one access": tile.banks,
     "asleep, nothing changes": tile.sleep,

@@ -7,6 +7,7 @@ from tests.signoff.formal.proof import Proof
 from waferlab.firmware.wse.fabric import COLOR_BITS
 from waferlab.firmware.wse.trace import DATAPATH_STAGES
 from waferlab.hdl.lib.logic import any_of, at_most_one
+from waferlab.hdl.wse.host_port import HostPort
 from waferlab.hdl.wse.input_queues import InputQueues
 from waferlab.hdl.wse.output_queues import OutputQueues
 
@@ -83,6 +84,15 @@ def input_queues(arch):
     proof.claim("lemma_stored", held == queue.item, queue.following)
     jammed = (block.unread & ~block.room).any() & block.room.bit_select(color, 1)
     proof.cover("read_second_beside_a_jam", was_read & queue.overtaken & jammed)
+    return proof
+
+
+def host_port(arch):
+    """Its own Asserts: whatever the bus and the ramp do, it has room for each answer."""
+    proof = Proof(block := HostPort(arch), depth=1, cover_depth=10)
+    proof.assume(block.room.bit_select(block.wavelet.color, 1), block.push)
+    answers = proof.part("answers")
+    proof.cover("the_answers_fill_their_queue", answers.level == answers.depth)
     return proof
 
 
