@@ -37,8 +37,8 @@ def greedy_tile(arch, trace):
 def test_a_queue_that_overflows_is_named_with_its_pe_and_the_cycle(simulator, monkeypatch):
     monkeypatch.setenv("SIM", simulator)
     program = Program(2, 1, SMALL)
-    program.place(assemble(SENDER, SMALL), Rect(0, 0))
-    program.place(assemble(DEAF, SMALL), Rect(1, 0))
+    program.place(assemble(SENDER, arch=SMALL), Rect(0, 0))
+    program.place(assemble(DEAF, arch=SMALL), Rect(1, 0))
     program.route(1, RAMP, EAST, Rect(0, 0))
     program.route(1, WEST, RAMP, Rect(1, 0))
     options = {"backend": "cocotb", "lockstep": False, "tile": greedy_tile}
