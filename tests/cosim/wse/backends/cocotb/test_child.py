@@ -18,7 +18,7 @@ from waferlab.firmware.wse.arch import WSE2
 LONG_RUN = """
 import asyncio
 from tests.cosim.wse.backends.cocotb.packets import *
-from waferlab.cosim.wse.cocotb_backend import open_cocotb
+from waferlab.cosim.wse.backends.cocotb import open_cocotb
 
 with open_cocotb(WSE2, WIDTH, HEIGHT) as backend:
     for _ in range(100):

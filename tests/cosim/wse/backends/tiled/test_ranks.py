@@ -106,7 +106,7 @@ def test_a_warning_is_printed_once(kernel):
 
 def test_each_rank_holds_only_its_band():
     text = """
-        from waferlab.cosim.wse.tiled import open_tiled
+        from waferlab.cosim.wse.backends.tiled import open_tiled
         with open_tiled(everywhere().arch, 2, 7) as backend:
             bands = MPI.COMM_WORLD.gather(list(backend.grid.rows))
         if RANK == 0:
@@ -198,8 +198,8 @@ def test_a_rank_that_quietly_exits_is_named():
 @pytest.mark.slow
 def test_a_failed_rank_does_not_wait_for_ever_for_one_that_is_elsewhere():
     text = """
-        import waferlab.cosim.mpi
-        waferlab.cosim.mpi.GRACE_SECONDS = 0.1
+        import waferlab.cosim.run.mpi
+        waferlab.cosim.run.mpi.GRACE_SECONDS = 0.1
         1 / (RANK - 1)
         MPI.COMM_WORLD.Barrier()
     """
