@@ -9,7 +9,7 @@ from amaranth import Module, Signal
 from amaranth.hdl import Assert, Format
 from amaranth.lib.wiring import In, Out
 from cocotb.clock import Clock
-from cocotb.triggers import ClockCycles
+from cocotb.triggers import ClockCycles, Timer
 from vcdvcd import VCDVCD
 
 from tests.cosim.rtl.counters import COUNTER, Counter, TwoCounters
@@ -125,6 +125,24 @@ def test_waves_reach_the_failure(simulator, tmp_path):
     dump = VCDVCD(str(waves))
     assert int(dump["top.twice.limit.value[7:0]"][124_000], 2) == 16
     assert dump.endtime <= 125_000
+
+
+class Unclocked(Limit):
+    def check(self, m):
+        m.d.comb += Assert(self.value != 9)
+
+
+@cocotb.test()
+async def shows_nine(dut):
+    for value in (8, 9, 8):
+        dut.value.value = value
+        await Timer(7, "ns")
+
+
+@on_both
+def test_a_combinational_assert_with_no_message(simulator):
+    with pytest.raises(RunError, match=r"^an Assert failed at 7 ns, in top \(.*\): it has no mess"):
+        run_cocotb(Unclocked(), __name__, tests="shows_nine", simulator=simulator)
 
 
 def test_a_vector_bench_reports_one_too():

@@ -46,8 +46,8 @@ class Verdict(NamedTuple):
 class Proof:
     """A path names a submodule of the block, or something in one, as in `buffers.head0`.
 
-    The block's own Asserts become claims too. Given `within`, only those of the submodules with
-    those paths do, and the checkers are left out.
+    The block's own Asserts become claims too. Given `within`, only those in the submodules with
+    those names do, and the checkers are left out.
     """
 
     def __init__(self, block, *, depth, cover_depth, within=None):
@@ -60,7 +60,7 @@ class Proof:
         self.asserts = [
             self._claim_assert(check)
             for check in take_asserts(self.fragment)
-            if within is None or ".".join(check.path) in within
+            if within is None or not {*within}.isdisjoint(check.path[:1])
         ]
         if within is not None:
             drop_checkers(self.fragment)

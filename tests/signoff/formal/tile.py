@@ -12,12 +12,10 @@ from waferlab.hdl.lib.planes import gaps
 from waferlab.hdl.wse.address_map import banking
 from waferlab.hdl.wse.tile import Tile
 
-MEMORY = "memory", "memory.crossbar", "memory.cache"
-
 
 def banks(arch):
     """Of the crossbar's five ports, at most one uses a bank in a cycle, and the bank serves it."""
-    proof = Proof(tile := Tile(arch), depth=1, cover_depth=8, within=MEMORY)
+    proof = Proof(tile := Tile(arch), depth=1, cover_depth=8, within=["memory"])
     ports, bits = proof.part("memory.crossbar").ports, banking(arch).column_bits
     for at, bank in enumerate(tile.banks):
         column, half = divmod(at, 2)
@@ -35,6 +33,11 @@ def banks(arch):
             proof.claim(f"bank{at}_serves_port{user}", served, users[user])
     proof.cover("a_bank_is_used", any_of(bank.enable for bank in tile.banks))
     return proof
+
+
+def engine(arch):
+    """The Asserts of the blocks that decide what runs, whatever the program. Nothing is assumed."""
+    return Proof(Tile(arch), depth=2, cover_depth=1, within=["scheduler", "tensor"])
 
 
 def _fragments(fragment, path):
