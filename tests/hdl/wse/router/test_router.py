@@ -14,13 +14,13 @@ CHAINS = {"wse2": (WSE2, 3), "wide": (WIDE, 2), "wse3": (WSE3, 1), "small": (SMA
 
 
 @functools.cache
-def design(arch, length):
-    return export_verilog(Chain(arch, length))
+def design(arch, length, asserts):
+    return export_verilog(Chain(arch, length), asserts=asserts)
 
 
-def run(modules, arch, length, **options):
+def run(modules, arch, length, asserts=True, **options):
     names = ",".join(f"{__package__}.{module}" for module in modules)
-    return run_on_chain(design(arch, length), names, arch, length, **options)
+    return run_on_chain(design(arch, length, asserts), names, arch, length, **options)
 
 
 @pytest.mark.parametrize("chain", ["wse2", slow("wide")])
@@ -35,4 +35,5 @@ def test_switches_and_commands(chain):
 
 @pytest.mark.slow
 def test_asleep_and_no_undefined_bit_under_icarus():
-    assert run(["sleep"], DEEP, 1, simulator="icarus", debug=True)
+    """The checkers' registers are no part of the router, and do not sleep."""
+    assert run(["sleep"], DEEP, 1, asserts=False, simulator="icarus", debug=True)
