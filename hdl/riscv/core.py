@@ -3,6 +3,7 @@
 from typing import Any
 
 from amaranth import Const, Module, Mux, Signal, Value
+from amaranth.hdl import Assert
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -10,6 +11,7 @@ from waferlab.firmware.riscv.config import CoreConfig
 from waferlab.firmware.riscv.rv32 import RD, REGISTERS, RS1, RS2, RS3
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import named
+from waferlab.hdl.riscv.checks import ExecuteChecker
 from waferlab.hdl.riscv.decoder import Decoder, Unit, operand_value
 from waferlab.hdl.riscv.execute import Execute
 from waferlab.hdl.riscv.fetch import Fetcher
@@ -121,7 +123,24 @@ class Core(Component):
                 & ~self.writeback.valid
             ),
         ]
+        self._add_checks(m, occupied)
         return m
+
+    def _add_checks(self, m: Module, occupied: Signal) -> None:
+        halts = self.fault.valid
+        acts = self.retire.valid | self.fault.valid | self.data.valid
+        asks = acts
+        if self.config.extension is not None:
+            halts |= self.extension.valid & self.extension.refuse
+            asks |= self.extension.valid
+        m.d.sync += [
+            Assert(~(self.stall & asks), "an instruction goes on during a stall"),
+            Assert(~(self.idle & occupied), "an instruction is left over from a task"),
+            Assert(~(self.asleep & (acts | self.fetch.valid)), "the core works while asleep"),
+        ]
+        m.submodules.checker = ExecuteChecker(
+            self._execute, occupied=occupied, halts=halts, stall=self.stall
+        )
 
     def _add_stop(self, m: Module) -> tuple[Value, Value]:
         """Returns whether the task ends unless refused, and when write-back is to take sp."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.hdl import Assert
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -109,6 +110,10 @@ class Execute(Component):
             self.fault.valid.eq(self.valid & trapped | self.data.valid & self.data.error),
             self.fault.pc.eq(self.pc),
             self.retires.eq(self.valid & ~trapped & ~waiting & ~held_up),
+        ]
+        m.d.sync += [
+            Assert(~(self.retires & self.fault.valid), "an instruction both retires and faults"),
+            Assert(~(trapped & self.data.valid), "an instruction at fault reaches memory"),
         ]
         return m
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth.hdl import Assert
 from amaranth.lib.wiring import In, Out
 
 from waferlab.hdl.lib.component import Component
@@ -81,4 +82,12 @@ class Fetcher(Component):
             m.d.sync += index.eq(index + 1)
         with m.If(self.stop):
             m.d.sync += self.idle.eq(1)
+
+        requests_code = (port.address[:2] == 0) & (port.address < self.code_end)
+        m.d.sync += [
+            Assert(~self.start | self.idle, "a task starts while another runs"),
+            Assert(~self.take | self.valid, "a word is taken before it arrives"),
+            Assert(ahead <= 2, "more words are fetched than there is room for"),
+            Assert(~port.valid | requests_code, "a fetch is misaligned, or outside the code"),
+        ]
         return m

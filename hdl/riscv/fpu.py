@@ -1,6 +1,6 @@
 """The scalar core's floating-point instructions: Zfinx and Zhinx."""
 
-from typing import Any
+from typing import Any, cast
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.floats import F16, F32, FloatFormat
 from waferlab.firmware.riscv.config import CoreConfig
 from waferlab.firmware.riscv.rv32 import RV32, Rounding
-from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.component import Component, Interface
 from waferlab.hdl.lib.floating import FMA_LATENCY, FusedMultiplyAdd
 from waferlab.hdl.lib.floating.divide import divide_or_root
 from waferlab.hdl.lib.floating.number import Number, unpack
@@ -134,7 +134,7 @@ class Fpu(Component):
         m.d.comb += self.result.eq(Mux(op.half & ~op.to_integer, value[:16].as_signed(), value))
         return m
 
-    def _drive_fma(self, m: Module, op: _Decoded, fma: Any) -> None:
+    def _drive_fma(self, m: Module, op: _Decoded, fma: Interface[FmaPort]) -> None:
         """A sum is rs1 * 1 + rs2, and a product is rs1 * rs2 + -0."""
         sign = named(m, "sign_bit", select(op.half, [each.sign for each in FORMATS]))
         addend = Mux(op.fused, self.rs3, Mux(op.add, self.rs2, sign))
@@ -179,9 +179,9 @@ class Fpu(Component):
         return Number.either(op.iterative, quotient, source).named(m, "unrounded")
 
 
-def _own_fma(m: Module, in_fma: Signal) -> Any:
+def _own_fma(m: Module, in_fma: Signal) -> Interface[FmaPort]:
     """A multiply-adder that is always ready. Registers after it make up a longer latency."""
-    port = FmaPort().create(path=("fma",))
+    port = cast(Interface[FmaPort], FmaPort().create(path=("fma",)))
     m.submodules.fma = unit = FusedMultiplyAdd(
         a=FORMATS, b=FORMATS, c=FORMATS, result=FORMATS, mixes=[[each] * 4 for each in FORMATS]
     )

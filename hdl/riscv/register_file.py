@@ -3,7 +3,7 @@
 from typing import Any
 
 from amaranth import Module, Mux
-from amaranth.hdl import MemoryData
+from amaranth.hdl import Assert, MemoryData
 from amaranth.lib import data, memory
 from amaranth.lib.wiring import In, Out
 
@@ -35,6 +35,7 @@ class RegisterFile(Component):
             writer.addr.eq(self.write.register),
             writer.data.eq(self.write.value),
         ]
+        m.d.sync += Assert(~self.write.valid | self.write.register.any(), "x0 is written")
         for select, value in zip(self.select, self.value, strict=True):
             reader = words.read_port(domain="comb")
             fresh = self.write.valid & (self.write.register == select)

@@ -1,8 +1,10 @@
 """One processing element. docs/how-it-works/tile.md has the block diagram."""
 
+from dataclasses import replace
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Value
+from amaranth.hdl import Assert
 from amaranth.lib import wiring
 
 from waferlab.firmware.wse.arch import Arch
@@ -11,6 +13,7 @@ from waferlab.firmware.wse.fabric import COMPASS, Direction
 from waferlab.firmware.wse.registers import Event, Fault
 from waferlab.firmware.wse.trace import FaultOrigin
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.floating import FMA_LATENCY
 from waferlab.hdl.lib.logic import named, ones_in
 from waferlab.hdl.riscv.core import Core
 from waferlab.hdl.wse.clock import Clock
@@ -44,13 +47,14 @@ class Tile(Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         arch = self._arch
+        config = replace(core_config(arch), fma_latency=FMA_LATENCY)  # that of the engine's lanes
         m.submodules.router = self._router = Router(arch)
         m.submodules.filters = self._filters = Filters(arch)
         m.submodules.input_queues = self._inputs = InputQueues(arch)
         m.submodules.output_queues = self._outputs = OutputQueues(arch)
         m.submodules.host_port = self._host = HostPort(arch)
         m.submodules.scheduler = self._scheduler = Scheduler(arch)
-        m.submodules.core = self._core = Core(core_config(arch))
+        m.submodules.core = self._core = Core(config)
         m.submodules.tensor = self._tensor = TensorEngine(arch)
         m.submodules.memory = self._memory = MemorySystem(arch)
         m.submodules.registers = self._registers = RegisterBus(arch)
@@ -75,6 +79,8 @@ class Tile(Component):
             self.asleep.eq(Cat(block.asleep for block in voters).all() & ~changes),
             self.busy.eq(self._scheduler.busy),
         ]
+        in_use = Cat(bank.enable for bank in self.banks).any()
+        m.d.sync += Assert(~(self.asleep & in_use), "the tile uses its SRAM while asleep")
         if self._traced:
             self._connect_trace(m)
         return m
@@ -224,6 +230,12 @@ class Tile(Component):
             self.halted.eq(faults.record.valid),
             tensor.halted.eq(self.halted),
         ]
+        # `refused` is an OR, and `trapped` hides it.
+        one_refusal = (scheduler.refusal.as_value() == 0) | (tensor.refusal.as_value() == 0)
+        m.d.sync += Assert(one_refusal, "the scheduler and the tensor engine both refuse")
+        with m.If(core.extension.refuse):
+            m.d.sync += Assert(core.extension.valid, "a refusal has no instruction")
+            m.d.sync += Assert(~core.fault.valid, "an instruction both faults and is refused")
 
     def _connect_events(self, m: Module) -> None:
         core, tensor, memory = self._core, self._tensor, self._memory

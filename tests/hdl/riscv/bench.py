@@ -59,8 +59,9 @@ def ends_task(word):
 def _registers(fragment):
     if "sync" in fragment.statements:
         yield from fragment.statements["sync"]._lhs_signals()
-    for child, *_ in fragment.subfragments:
-        yield from _registers(child)
+    for child, name, _ in fragment.subfragments:
+        if name != "checker":  # no part of the hardware
+            yield from _registers(child)
 
 
 class WatchedCore(wiring.Component):
