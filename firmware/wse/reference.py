@@ -21,7 +21,7 @@ from waferlab.firmware.wse.registers import (
     REGISTERS,
     STATUS_FLAGS,
     THREAD_CHANNELS,
-    THREAD_PLACES,
+    THREAD_OPERANDS,
     Event,
     Fault,
 )
@@ -172,7 +172,7 @@ def page() -> str:
     ours = list(extension(WSE2))
     layouts = {f"`%{name}`": layout for name, layout in FORMATS.items()}
     layouts |= {"`STATUS`": STATUS_FLAGS, "`THREAD_COLORS`": THREAD_CHANNELS}
-    layouts["`THREAD_QUEUES`"] = THREAD_PLACES
+    layouts["`THREAD_QUEUES`"] = THREAD_OPERANDS
     presets = ", ".join(f"`{name}`" for name in PRESETS)
     sections = [
         _INTRODUCTION,

@@ -94,7 +94,7 @@ QUEUE_BINDING = Layout(color=COLOR_BITS, bound=1)
 STATUS_FLAGS = Layout(busy=1, running=1, halted=1)
 THREAD_CHANNELS = Layout(dest=COLOR_BITS, src0=COLOR_BITS, src1=COLOR_BITS)
 # `dest` is the output queue or the FIFO, `src1` the FIFO, and `packed` has a bit for each channel.
-THREAD_PLACES = Layout(dest=4, dest_is_fifo=1, src1=3, src1_is_fifo=1, packed=3, endless=1)
+THREAD_OPERANDS = Layout(dest=4, dest_is_fifo=1, src1=3, src1_is_fifo=1, packed=3, endless=1)
 ROTATION_SETTINGS = Layout(queue=4, on=1)
 FILTER_SETTINGS = Layout(
     color=COLOR_BITS, kind=2, count_data=1, count_control=1, only_control=1, reload=1

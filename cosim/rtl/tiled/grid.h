@@ -16,7 +16,7 @@ enum Side { WEST, EAST, SOUTH, NORTH };
 enum Sleep { SLEEP_SKIPS, SLEEP_IGNORED, SLEEP_CHECKED };
 
 // A tile changed `variable` (an index into STATE) while it claimed to be asleep.
-struct Sleepwalker {
+struct SleepViolation {
     size_t place;
     int variable;
 };
@@ -152,7 +152,7 @@ private:
         const bool awake = own.step(seen(place), cycle, hold);
         if (!awake || sleeping[place / 64] >> place % 64 & 1) {
             const int variable = own.changed_since(before);
-            if (variable >= 0) throw Sleepwalker{place, variable};
+            if (variable >= 0) throw SleepViolation{place, variable};
         }
         return awake;
     }

@@ -28,7 +28,7 @@ class Operation(NamedTuple):
     length: int
     pc: int
     colors: Any  # as THREAD_CHANNELS
-    queues: Any  # as THREAD_PLACES
+    queues: Any  # as THREAD_OPERANDS
     left: int
 
     @property
@@ -114,7 +114,7 @@ class Snapshot:
                 length,
                 pc,
                 reg.THREAD_CHANNELS.unpack(colors),
-                reg.THREAD_PLACES.unpack(queues),
+                reg.THREAD_OPERANDS.unpack(queues),
                 left,
             )
             for thread, (length, pc, colors, queues, left) in reversed([*enumerate(rows)])

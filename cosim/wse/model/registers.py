@@ -19,7 +19,7 @@ from waferlab.firmware.wse.registers import (
     STATUS_FLAGS,
     TASKS,
     THREAD_CHANNELS,
-    THREAD_PLACES,
+    THREAD_OPERANDS,
     Event,
     Register,
 )
@@ -88,7 +88,7 @@ def _places(thread: Thread) -> int:
             fields |= {name: operand.fifo.number, f"{name}_is_fifo": 1}
         elif isinstance(operand, FabricIn | FabricOut):
             fields["packed"] |= operand.packed << bit
-    return THREAD_PLACES.pack(**fields, endless=thread.endless)
+    return THREAD_OPERANDS.pack(**fields, endless=thread.endless)
 
 
 def _held(tile: TileState, index: int) -> int:

@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.instructions import EXTENT_BITS, Priority, Wavelets
-from waferlab.firmware.wse.registers import THREAD_CHANNELS, THREAD_PLACES, MainPriority
+from waferlab.firmware.wse.registers import THREAD_CHANNELS, THREAD_OPERANDS, MainPriority
 from waferlab.hdl.lib.arbiter import RoundRobin
 from waferlab.hdl.lib.component import Component, struct
 from waferlab.hdl.lib.logic import any_of, named
@@ -106,7 +106,7 @@ class Threads(Component):
         index = self.thread_pc.index  # the arrays are aligned alike
         plan, left = plans.read(index), progress.read(index).left
         channels = [plan[name] for name in THREAD_CHANNELS.fields]
-        places: Any = Signal(struct(THREAD_PLACES))
+        places: Any = Signal(struct(THREAD_OPERANDS))
         m.d.comb += [
             places.dest.eq(plan.sending.queue),
             places.endless.eq(plan.endless),

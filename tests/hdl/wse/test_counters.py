@@ -7,7 +7,7 @@ from tests.support.directed import LOG, findings, log
 from tests.support.traced import MACROS, TracedDevice, checked_device, one_pe
 from waferlab.firmware import WSE2, Program
 from waferlab.firmware.wse.assembly import assemble
-from waferlab.firmware.wse.registers import THREAD_CHANNELS, THREAD_PLACES
+from waferlab.firmware.wse.registers import THREAD_CHANNELS, THREAD_OPERANDS
 
 
 def _xorshift(state):
@@ -134,7 +134,7 @@ def test_a_waiting_thread_shows_what_it_was_given(backend, number):
     """
     pc, *shown = findings(source, backend).log
     colors = THREAD_CHANNELS.pack(dest=color, src0=31, src1=number)
-    assert shown == [pc, length, length - 1, colors, THREAD_PLACES.pack(dest=queue), 1 << number]
+    assert shown == [pc, length, length - 1, colors, THREAD_OPERANDS.pack(dest=queue), 1 << number]
 
 
 def test_the_stopwatch_runs_only_while_it_is_on():

@@ -19,7 +19,7 @@ static Outcome attempt(Mesh* mesh, auto&& action) {
         return {NONE};
     } catch (const std::bad_alloc&) {
         return {NO_MEMORY};
-    } catch (const Sleepwalker& found) {
+    } catch (const SleepViolation& found) {
         return at(CHANGED_IN_SLEEP, found.place, found.variable);
     } catch (const Mesh::NoReply& found) {
         return at(NO_REPLY, found.place, 0);

@@ -18,7 +18,7 @@ def run(source, mode=1):
 
 
 def is_endless(rig, thread):
-    return registers.THREAD_PLACES.unpack(rig.register(registers.THREAD_QUEUES, thread)).endless
+    return registers.THREAD_OPERANDS.unpack(rig.register(registers.THREAD_QUEUES, thread)).endless
 
 
 @pytest.mark.parametrize(

@@ -213,7 +213,7 @@ def test_a_rank_that_never_starts_is_not_awaited_for_ever():
         later = faulthandler.dump_traceback_later
         faulthandler.dump_traceback_later = lambda _seconds, **options: later(3, **options)
         if os.environ["PMI_RANK"] == "0":
-            from waferlab.cosim import Device
+            import waferlab.cosim
     """
     job = mpiexec(2, sys.executable, "-c", textwrap.dedent(text), timeout=PROMPTLY)
     assert job.returncode != 0
