@@ -38,7 +38,7 @@ class Device:
     elements for each PE of the rectangle, or else of the whole mesh, where PEs outside a mask are
     skipped and read as zeros. By default `where` is the PEs that have the symbol or the stream.
 
-    The keyword arguments are the fields of `DeviceOptions`. See docs/reference/options.md.
+    The keyword arguments are the options of a run, which the manual lists on a page of that name.
     """
 
     @takes_options(DeviceOptions)
