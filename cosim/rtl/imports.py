@@ -7,6 +7,7 @@ from importlib.util import resolve_name
 from typing import NamedTuple
 
 _DEFINITION = re.compile(rb"^(?:class |def |@)", re.MULTILINE)
+_STATEMENT = re.compile(rb"^[ \t]*(?:from [\w.]+ )?import [^;\n]*", re.MULTILINE)
 _IMPORTERS = ("import_module", "__import__")
 _LOADERS = (*_IMPORTERS, "spec_from_file_location", "run_path", "run_module")
 
@@ -26,8 +27,11 @@ def imports_of(source: bytes, package: str) -> Iterator[Import]:
     for node in ast.walk(_parsed(source)):
         if isinstance(node, ast.Import):
             for each in node.names:
-                parts = each.name.split(".")  # `import a.b` gives access to all of `a` too
-                yield from (Import(".".join(parts[: end + 1])) for end in range(len(parts)))
+                yield Import(each.name)
+                # `import a.b` gives access to all of `a` too, if the file makes use of that name.
+                *packages, _ = lineage(each.name)
+                if packages and _mentions(source, packages[0]):
+                    yield from map(Import, packages)
         elif isinstance(node, ast.ImportFrom):
             module = resolve_name("." * node.level + (node.module or ""), package)
             for each in node.names:
@@ -37,6 +41,17 @@ def imports_of(source: bytes, package: str) -> Iterator[Import]:
                 yield Import(module, name, each.asname or name)
         elif isinstance(node, ast.Call):
             yield from _imported_by(node)
+
+
+def lineage(module: str) -> list[str]:
+    """A module, after the packages that Python runs before it."""
+    parts = module.split(".")
+    return [".".join(parts[: end + 1]) for end in range(len(parts))]
+
+
+def _mentions(source: bytes, name: str) -> bool:
+    """Whether the name stands anywhere but in an import."""
+    return name.encode() in _STATEMENT.sub(b"", source)
 
 
 def _imported_by(call: ast.Call) -> Iterator[Import]:

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 
-from waferlab.cosim.rtl.imports import Import, Untraceable, imports_of
+from waferlab.cosim.rtl.imports import Import, Untraceable, imports_of, lineage
 
 _FINDS_DATA = re.compile(rb"\b(?:__file__|__path__|importlib\b.*\bresources|get_data)\b")
 _CLIMBS = re.compile(rb"""\.parent\.parent|\.parents\[|dirname\([\w.]*dirname|["']\.\.["'/]""")
@@ -43,7 +43,7 @@ class Sources:
         try:
             if not all(map(self._find, (*roots, *unpackaged, *alone))):
                 raise Untraceable  # a notebook's `__main__` has no file
-            for name in chain(alone, *map(_lineage, unpackaged)):
+            for name in chain(alone, *map(lineage, unpackaged)):
                 self._read_module(name)
             for name in unpackaged:
                 self._enter(name)
@@ -67,7 +67,7 @@ class Sources:
             if (module, name) in seen or not self._is_followed(module):
                 continue
             seen.add((module, name))
-            for each in _lineage(module):
+            for each in lineage(module):
                 self._enter(each)
             self._pending += (
                 lazy for lazy in self._lazy.get(module, ()) if name in (None, lazy.alias)
@@ -147,12 +147,6 @@ def _is_standard(spec: ModuleSpec) -> bool:
 
 def _top(module: str) -> str:
     return module.partition(".")[0]
-
-
-def _lineage(module: str) -> list[str]:
-    """A module, after the packages that Python runs before it."""
-    parts = module.split(".")
-    return [".".join(parts[: end + 1]) for end in range(len(parts))]
 
 
 def _data_files(folder: Path) -> Iterator[Path]:

@@ -57,7 +57,7 @@ def key():
         ("from chip import ROWS as rows", "chip/sizes.py"),
         ("from chip import ROWS", "chip/__init__.pyi"),
         ("from chip import *", "chip/compiler.py"),
-        ("import chip.sizes", "chip/compiler.py"),
+        ("import chip.sizes; chip.build()", "chip/compiler.py"),
         ("from chip.loose import part", "chip/loose/part.py"),
         ("def f():\n    importlib.import_module('helper')", "helper.py"),
         ("import tabnanny", "tabnanny.py"),
@@ -76,7 +76,9 @@ def test_an_edit_to_what_the_tile_uses_changes_the_key(project, tile, edited):
 
 @pytest.mark.parametrize("edited", ["chip/compiler.py", "chip/blocks/rom.hex", "helper.py"])
 def test_any_other_edit_keeps_it(project, edited):
-    project({TILE: "import os, numpy\nfrom chip import ROWS\nfrom chip.blocks import adder"})
+    project(
+        {TILE: "import os, numpy, chip.sizes\nfrom chip import ROWS\nfrom chip.blocks import adder"}
+    )
     before = key()
     project({edited: "# edited\n"})
     assert key() == before
