@@ -7,7 +7,9 @@ import pytest
 
 from tests.support.kernels import name, solve
 from waferlab.cosim import Device
+from waferlab.cosim.wse.link.inbox import Inbox
 from waferlab.firmware import InputError, Program, RunError, find_repair
+from waferlab.firmware.wse.fabric import REPLY
 from waferlab.firmware.wse.kernels import stream_gemm, traffic
 from waferlab.tools import jobs
 
@@ -38,8 +40,13 @@ def test_a_repaired_mesh_gives_the_same_bits_and_cycles(module, dead):
 @pytest.mark.slow
 def test_a_dead_tile_that_is_not_skipped_spoils_the_run():
     repair = find_repair(*MESH, SPARES, [])
-    with pytest.raises(RunError, match="garbage"):
+    with pytest.raises(RunError, match=r"(?m)^an Assert failed .* top.pe_2_0.tile.router.west_in"):
         run(traffic, repair=replace(repair, dead=np.arange(10).reshape(2, 5) == 1), lockstep=False)
+
+
+def test_noise_that_reaches_the_host_is_called_garbage():
+    with pytest.raises(RunError, match="row 1 has sent the host garbage"):
+        Inbox(*MESH).add_replies(1, np.array([REPLY.pack(x=MESH[0])], np.uint32))
 
 
 def test_a_repair_of_another_grid():

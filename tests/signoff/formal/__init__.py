@@ -13,7 +13,7 @@ PROOFS = {
     "the host port": queues.host_port,
     "the router": router.router,
     "a bank serves one access": tile.banks,
-    "the scheduler's and the tensor engine's Asserts": tile.engine,
+    "the Asserts of the core, scheduler and tensor engine": tile.engine,
     "asleep, nothing changes": tile.sleep,
 }
 

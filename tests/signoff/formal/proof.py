@@ -12,7 +12,7 @@ from amaranth.back import rtlil
 from amaranth.hdl import Fragment
 from amaranth.lib.wiring import In
 
-from waferlab.cosim.rtl.asserts import drop_checkers, take_asserts
+from waferlab.cosim.rtl.asserts import take_asserts
 from waferlab.hdl.lib.block import flat_ports
 
 # z3 is far quicker on one flat bit-vector problem than on an incremental one.
@@ -47,7 +47,7 @@ class Proof:
     """A path names a submodule of the block, or something in one, as in `buffers.head0`.
 
     The block's own Asserts become claims too. Given `within`, only those in the submodules with
-    those names do, and the checkers are left out.
+    those names do, where "" is the block itself.
     """
 
     def __init__(self, block, *, depth, cover_depth, within=None):
@@ -60,10 +60,8 @@ class Proof:
         self.asserts = [
             self._claim_assert(check)
             for check in take_asserts(self.fragment)
-            if within is None or not {*within}.isdisjoint(check.path[:1])
+            if within is None or "".join(check.path[:1]) in within
         ]
-        if within is not None:
-            drop_checkers(self.fragment)
 
     def _claim_assert(self, check):
         """Returns the claim's name, which is made of the Assert's path and message."""

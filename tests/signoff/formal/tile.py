@@ -5,10 +5,12 @@ from amaranth.hdl._mem import MemoryInstance
 from amaranth.lib.wiring import In
 
 from tests.signoff.formal.proof import Proof
+from waferlab.cosim.rtl.asserts import drop_checkers
 from waferlab.firmware.wse.trace import DATAPATH_STAGES
 from waferlab.hdl.lib.block import flat_ports
 from waferlab.hdl.lib.logic import any_of
 from waferlab.hdl.lib.planes import gaps
+from waferlab.hdl.riscv.decoder import Unit
 from waferlab.hdl.wse.address_map import banking
 from waferlab.hdl.wse.tile import Tile
 
@@ -35,9 +37,22 @@ def banks(arch):
     return proof
 
 
+def _empty_stages_are_blank(proof):
+    for number in range(1, DATAPATH_STAGES + 1):
+        stage = proof.signal(f"tensor.datapath.stage{number}")
+        proof.claim(f"lemma_stage{number}_is_blank", stage == 0, ~stage[0])
+
+
 def engine(arch):
-    """The Asserts of the blocks that decide what runs, whatever the program. Nothing is assumed."""
-    return Proof(Tile(arch), depth=2, cover_depth=1, within=["scheduler", "tensor"])
+    """The Asserts of the tile itself and of the blocks that run a program, whatever it is."""
+    within = "", "core", "scheduler", "tensor"
+    proof = Proof(tile := Tile(arch), depth=2, cover_depth=1, within=within)
+    proof.claim("lemma_halted", tile.halted, proof.signal("core.checker.halted"))
+    execute = proof.part("core.execute")
+    checks_stack = execute.legal & execute.control.checks_stack
+    proof.claim("lemma_stack_check", execute.control.unit == Unit.ALU, checks_stack)
+    _empty_stages_are_blank(proof)
+    return proof
 
 
 def _fragments(fragment, path):
@@ -49,6 +64,7 @@ def _fragments(fragment, path):
 def sleep(arch):
     """Asleep, no register changes and no memory is written. It stays so while its inputs do."""
     proof = Proof(tile := Tile(arch), depth=2, cover_depth=8, within=())
+    drop_checkers(proof.fragment)  # their registers are no part of the tile
     slept = proof.past(tile.asleep)
     for path, fragment in _fragments(proof.fragment, "tile"):
         if isinstance(fragment, MemoryInstance):
@@ -60,16 +76,13 @@ def sleep(arch):
             state = list(statements._lhs_signals()) if statements else []
         if state:
             proof.claim(f"{path}_keeps_its_state", Cat(state) == proof.past(Cat(state)), slept)
-    for number in range(1, DATAPATH_STAGES + 1):
-        stage = proof.signal(f"tensor.datapath.stage{number}")
-        proof.claim(f"lemma_stage{number}_is_blank", stage == 0, ~stage[0])
+    _empty_stages_are_blank(proof)
     for queues, limit in (
         ("input_queues", max(*arch.input_queues, arch.unbound_depth)),
         ("output_queues", max(arch.output_queues) + DATAPATH_STAGES),
     ):
         planes = [proof.signal(f"{queues}.level_above{level}") for level in range(limit)]
         proof.claim(f"lemma_{queues}_count_in_unary", gaps(planes) == 0)
-    proof.claim("banks_rest", ~any_of(bank.enable for bank in tile.banks), tile.asleep)
 
     ports = flat_ports(tile).items()
     inputs = Cat(
