@@ -7,6 +7,7 @@ import re
 from importlib.metadata import version
 
 from waferlab.cosim.rtl import announced, cached, export_verilog
+from waferlab.cosim.wse.backends.tiled.monitor import MonitoredTile
 from waferlab.hdl.wse.tile import Tile
 from waferlab.tools.fpga.yosys import run_yosys
 
@@ -18,9 +19,14 @@ _FLATTEN = [
 ]
 
 
+def tile(arch):
+    """With the few further ports that the engine's harness watches."""
+    return MonitoredTile(arch, Tile(arch, trace=True), keep_trace=True)
+
+
 @functools.cache
 def verilog(arch):
-    return export_verilog(Tile(arch, trace=True), "tile", asserts=False).verilog
+    return export_verilog(tile(arch), "tile", asserts=False).verilog
 
 
 def flat(arch):

@@ -14,13 +14,13 @@ from pathlib import Path
 import pytest
 from amaranth.lib.wiring import In
 
+from tests.signoff import netlist
 from waferlab.cosim.rtl import announced, cached, find_simulator, run_tool, tiled
 from waferlab.cosim.rtl.procedural import member
 from waferlab.cosim.rtl.tiled import ports
 from waferlab.cosim.rtl.tiled.build import Engine
 from waferlab.cosim.wse.backends.tiled import library
 from waferlab.hdl.lib.block import flat_ports
-from waferlab.hdl.wse.tile import Tile
 
 HERE = Path(__file__).parent
 TESTS = HERE.parent
@@ -42,7 +42,7 @@ _FLAGS += ("--x-assign", "0", "--x-initial", "0", "--output-split-cfuncs", "500"
 
 
 def _headers(arch):
-    tile = Tile(arch, trace=True)
+    tile = netlist.tile(arch)
     lists = {"INPUTS": [], "OUTPUTS": [], "OUTPUTS_AHEAD": []}
     ahead = ports.outputs_ahead(tile)
     for port, (flow, value) in flat_ports(tile).items():

@@ -129,7 +129,7 @@ def test_perfettos_trace(tmp_path):
         ({"trace": "a.json", "window": (1, 2)}, "must be a range"),
         ({"report": "a.html", "backend": "model"}, "the model back end has no report"),
         ({"warn": True, "lockstep": False}, "need lockstep"),
-        ({"races": 1}, "2 to 10,000 schedules"),
+        ({"races": 1}, "races must be 2 to 10000"),
     ],
 )
 def test_refusals(options, message, tmp_path, monkeypatch):

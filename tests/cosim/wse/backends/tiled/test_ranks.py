@@ -87,6 +87,7 @@ def complaints(job):
 
 def test_one_report_is_printed_and_one_output_saved(tmp_path):
     reports = {}
+    ended(1, (WAFERLAB, "run", "gemv", "--mesh", "1x1"), 0)  # a first build announces itself
     for ranks in (1, 3):
         output = f"y={tmp_path}/{ranks}.npy"
         command = WAFERLAB, "run", "gemv", "--mesh", "1x3", "--json", "--output", output

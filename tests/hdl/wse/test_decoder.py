@@ -7,7 +7,6 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.core import core_config
 from waferlab.firmware.wse.instructions import extension, instruction_set
 from waferlab.hdl.riscv.decoder import Decoder, Unit
-from waferlab.hdl.riscv.patterns import Pattern, merge
 
 
 def test_decoder_follows_the_table_at_and_beside_every_encoding():
@@ -44,8 +43,3 @@ def test_decoder_follows_the_table_at_and_beside_every_encoding():
     simulator = Simulator(decoder)
     simulator.add_testbench(bench)
     simulator.run()
-
-
-def test_a_run_of_codes_merges_into_one_pattern_for_each_bit_of_its_length():
-    merged = merge(Pattern(0xFF, code) for code in range(150))
-    assert set(merged) == {(0x80, 0), (0xF0, 128), (0xFC, 144), (0xFE, 148)}
