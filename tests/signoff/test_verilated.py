@@ -1,4 +1,4 @@
-"""Coverage and mutation take an hour, so nothing else would notice that their harness had broken."""
+"""Coverage and mutation are long runs, so nothing else would notice that their harness broke."""
 
 import pytest
 
