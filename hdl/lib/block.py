@@ -33,7 +33,7 @@ class Block:
     name: str
     signature: wiring.Signature
     make: Callable[[], Component]
-    # Given if this text and waferlab's own source decide the contents: `make` can then be skipped.
+    # Given if this text and what `make`'s module imports decide the contents. `make` is then cached.
     recipe: str | None = None
     precompiled: bool = False  # simulators may compile it alone, and share that among designs
     probes: tuple[str, ...] = ()  # signals and memories inside it that a bench can always reach
