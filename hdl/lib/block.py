@@ -33,7 +33,7 @@ class Block:
     name: str
     signature: wiring.Signature
     make: Callable[[], Component]
-    # Given if this text and what `make`'s module imports decide the contents. `make` is then cached.
+    # For the cache. This text and the imports of `make`'s module must decide the contents.
     recipe: str | None = None
     precompiled: bool = False  # simulators may compile it alone, and share that among designs
     probes: tuple[str, ...] = ()  # signals and memories inside it that a bench can always reach

@@ -37,8 +37,8 @@ class Findings:
     def lines(self, most: int = GROUPS_SHOWN) -> list[str]:
         found = list(self.masks.items())
         lines = [f"  {describe(mask)}: {text}" for text, mask in found[:most]]
-        if len(found) > most:
-            lines.append(f"  and {len(found) - most:,} more findings")
+        if (others := len(found) - most) > 0:
+            lines.append(f"  and {others:,} more finding{'s' * (others > 1)}")
         if self._unexamined.any():
             lines.append(f"  and others, on {describe(self._unexamined)}")
         return lines

@@ -1,6 +1,8 @@
 """What each tensor operation computes, exactly, from the bits of its elements."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from waferlab.cosim.riscv.operations import WORD_MASK, signed
 from waferlab.cosim.wse.model.numbers import ARRAYS, SCALARS, Integers, Numbers, Reals
 from waferlab.cosim.wse.model.real_functions import REAL_FUNCTIONS
+from waferlab.firmware.errors import InputError
 from waferlab.firmware.floats import BF16, F16, F32, FloatFormat
 from waferlab.firmware.wse.operations import TENSOR_OPERATIONS, Element, Function, TensorOperation
 
@@ -75,11 +78,16 @@ def _codec(
     return xp.decoder(fmt), xp.encoder(fmt)
 
 
+def _missing(operation: TensorOperation, *_operands: object) -> NoReturn:
+    """So that an operation which is half added stops only the programs that use it."""
+    raise InputError(f"the model has no formula for t.{operation.name}: add one to {__file__}")
+
+
 def _formula(xp: Numbers, operation: TensorOperation, half: FloatFormat) -> _Formula:
     function = operation.function
     if function not in REAL_FUNCTIONS or operation.dest is operation.src1 is Element.INT16:
         if function not in (formulas := _bit_formulas(xp, 8 * operation.dest.size)):
-            raise NotImplementedError(f"t.{operation.name} has no formula in {__name__}")
+            return partial(_missing, operation)
         return formulas[function]
     real = REAL_FUNCTIONS[function]
     src0, dest = _codec(xp, operation.dest, half)

@@ -7,7 +7,9 @@ import pytest
 
 from tests.hdl.lib.floating.cases import assert_same
 from tests.support.tensor_oracle import cases, expected
+from waferlab.cosim.wse.model import functions
 from waferlab.cosim.wse.model.functions import compute, compute_array
+from waferlab.firmware.errors import InputError
 from waferlab.firmware.floats import BF16, F16, F32
 from waferlab.firmware.wse.operations import TENSOR_OPERATIONS, Element, Function
 
@@ -142,3 +144,11 @@ def errors(name, field):
 def test_every_fraction_is_within_the_stated_error(name):
     _, bound, fields = BOUNDS[name]
     assert np.max([list(errors(name, field)) for field in fields]) <= 2.0**bound
+
+
+def test_an_operation_with_no_formula_is_refused_only_when_it_runs(monkeypatch):
+    monkeypatch.setattr(functions, "_bit_formulas", lambda *_: {})
+    operation = next(each for each in TENSOR_OPERATIONS if each.name == "xor16")
+    formula = functions._formula(functions.SCALARS, operation, F16)
+    with pytest.raises(InputError, match=r"no formula for t\.xor16: add one to .*functions\.py"):
+        formula(1, 2, 0)
