@@ -17,6 +17,7 @@ from waferlab.firmware.files import check_version, read_source, write_atomically
 from waferlab.firmware.presets import Preset
 
 VERSION = 1
+RANDOM_PREFIX = "random:"  # with a number, it names a tile that the fuzzer draws
 
 Arch = TypeVar("Arch", bound=Preset)
 

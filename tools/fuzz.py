@@ -15,9 +15,10 @@ import click
 from waferlab.cosim.run.failures import Mismatch
 from waferlab.cosim.run.fuzzing import ENDINGS, MAX_CYCLES, Coverage, Fuzzer
 from waferlab.cosim.run.mpi import world
-from waferlab.cosim.run.options import SIMULATORS
+from waferlab.cosim.run.options import DEFAULT_BACKEND, SIMULATORS
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.outputs import save_outputs
+from waferlab.firmware.preset_file import RANDOM_PREFIX
 from waferlab.firmware.presets import Preset
 from waferlab.tools.failures import with_waves
 from waferlab.tools.machines import (
@@ -31,8 +32,6 @@ from waferlab.tools.options import mesh_option
 from waferlab.tools.run_flags import run_flags
 
 Report = dict[str, Any]
-RANDOM = "random:"
-_DEFAULT_BACKEND = SIMULATORS[0]
 _MOST_NAMES = 24  # in a row of the table
 _PROGRESS_SECONDS = 10
 
@@ -44,7 +43,7 @@ _PROGRESS_SECONDS = 10
     metavar="NAME|FILE",
     default=DEFAULT_PRESET,
     show_default=True,
-    help=f"{', '.join(PRESETS)}, a TOML file, or {RANDOM}N for the Nth random tile.",
+    help=f"{', '.join(PRESETS)}, a TOML file, or {RANDOM_PREFIX}N for the Nth random tile.",
 )
 @mesh_option("2x2")
 @click.option(
@@ -108,12 +107,12 @@ def fuzz(
     if save:  # first, since the waves may go there too
         save.mkdir(parents=True, exist_ok=True)
     save = save if world.first else None
-    backend = backend or _DEFAULT_BACKEND
+    backend = backend or DEFAULT_BACKEND
     given |= {"backend": backend, "max_cycles": max_cycles}
     if backend != "model":
         given |= {"lockstep": True, "sleep": "check" if backend == "tiled" else None}
     command = ["waferlab", "fuzz", "--arch", arch_name, "--mesh", shape]
-    command += ["--backend", backend] * (backend != _DEFAULT_BACKEND)
+    command += ["--backend", backend] * (backend != DEFAULT_BACKEND)
     command += ["--max-cycles", str(max_cycles)] * (max_cycles != MAX_CYCLES)
 
     outcomes, failures, without_reset = [], [], 0
@@ -162,11 +161,13 @@ def _seeds_up_to(last: int, count: int) -> list[str]:
 
 
 def _load_arch(name: str) -> Preset:
-    if not name.lower().startswith(RANDOM):
+    if not name.lower().startswith(RANDOM_PREFIX):
         return load_arch(name)
-    if not re.fullmatch(r"\d{1,18}", name[len(RANDOM) :]):
-        raise InputError(f"write a random tile as {RANDOM}N, such as {RANDOM}1, not {name!r}")
-    arch: Preset = MACHINES[0].random_preset(int(name[len(RANDOM) :]))
+    if not re.fullmatch(r"\d{1,18}", name[len(RANDOM_PREFIX) :]):
+        raise InputError(
+            f"write a random tile as {RANDOM_PREFIX}N, such as {RANDOM_PREFIX}1, not {name!r}"
+        )
+    arch: Preset = MACHINES[0].random_preset(int(name[len(RANDOM_PREFIX) :]))
     return arch
 
 

@@ -8,8 +8,6 @@ import dataclasses
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial, reduce
-from operator import or_
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +18,7 @@ from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import Mask, Rect, Where, select
 from waferlab.firmware.outputs import check_outputs
 
+DEFAULT_BACKEND = "tiled"
 RTL = ("tiled", "cocotb")
 SIMULATORS = (*RTL, "model")
 BACKENDS = (*SIMULATORS, "serial")
@@ -227,7 +226,7 @@ class RunOptions:
             for name, option in self.table().items()
             if len(option.backends) == 1 and getattr(self, name)
         }
-        return self.backend or max(implied, key=BACKENDS.index, default="tiled")
+        return self.backend or max(implied, key=BACKENDS.index, default=DEFAULT_BACKEND)
 
     @property
     def in_lockstep(self) -> bool:
@@ -242,11 +241,10 @@ class RunOptions:
         """`pes` as a mask over a mesh."""
         if self.pes is None:
             return None
-        masks = map(
-            partial(select, width=width, height=height),
-            self.pes if isinstance(self.pes, list) else [self.pes],
-        )
-        return reduce(or_, masks, ~select(None, width, height))
+        mask = ~select(None, width, height)
+        for where in self.pes if isinstance(self.pes, list) else [self.pes]:
+            mask |= select(where, width, height)
+        return mask
 
 
 TYPED = {name: option for name, option in RunOptions.table().items() if option.kind}

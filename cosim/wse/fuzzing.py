@@ -103,10 +103,8 @@ class WseFuzzer(ExitStack):
         return self._series.since_reset if self._series else 1
 
     def run(self, seed: int, **options: Any) -> Coverage:
-        case, given = (
-            random_program(self._arch, *self._size, seed),
-            DeviceOptions(seed=seed, **options),
-        )
+        case = random_program(self._arch, *self._size, seed)
+        given = DeviceOptions(seed=seed, **options)
         run = self._series.run if self._series else run_random
         outcome = run(case, given, given.max_cycles or MAX_CYCLES)
         met: Counter[object] = Counter([*outcome.reached.elements(), *outcome.faults.elements()])

@@ -5,6 +5,7 @@ sleeping mesh, a row is then done a fixed time after its last word. So once the 
 time, the data can go by the backdoor, and the clock advance by just what the fabric would take.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from waferlab.cosim.wse.link import backdoor, frontdoor, host_ports
 from waferlab.cosim.wse.link.channels import Counts
 from waferlab.cosim.wse.link.link import HostLink
 from waferlab.cosim.wse.link.transfer import Transfer
-from waferlab.firmware.grid import Rect
+from waferlab.firmware.grid import Mask, Rect
 
 _TRIALS = ([-1], 8), ([0, -1], 8), ([0, -1], 24)  # columns and bytes
 
@@ -83,11 +84,8 @@ class Copier:
 
     async def put(self, transfer: Transfer, timed: bool = False) -> None:
         """Write by the quickest way. Unless it is `timed`, a sleeping mesh is held meanwhile."""
-        link, (rect, data, targets, _) = self._link, transfer
-        for address, mask in targets if data.size else ():
-            chosen = mask[rect.slices]
-            if timed:
-                link.wake()
+        link, rect, data = self._link, transfer.rect, transfer.data
+        for address, mask, chosen in self._targets(transfer, timed):
             if self._backdoor_reaches(address):
                 await backdoor.poke(link, rect, chosen, address, data)
             else:
@@ -98,15 +96,19 @@ class Copier:
 
     async def get(self, transfer: Transfer, timed: bool = False) -> None:
         """Read likewise."""
-        link, (rect, data, targets, _) = self._link, transfer
-        for address, mask in targets if data.size else ():
-            chosen = mask[rect.slices]
-            if timed:
-                link.wake()
+        link, rect, data = self._link, transfer.rect, transfer.data
+        for address, mask, chosen in self._targets(transfer, timed):
             if self._backdoor_reaches(address):
                 await backdoor.peek(link, rect, chosen, address, data)
             else:
                 data[chosen] = await host_ports.read_bytes(link, mask, address, data.shape[-1])
+
+    def _targets(self, transfer: Transfer, timed: bool) -> Iterator[tuple[int, Mask, Mask]]:
+        """Each address, with its PEs in the mesh and in the rectangle. `timed` wakes the mesh."""
+        for address, mask in transfer.targets if transfer.data.size else ():
+            if timed:
+                self._link.wake()
+            yield address, mask, mask[transfer.rect.slices]
 
     def _backdoor_reaches(self, address: int) -> bool:
         return self._has_backdoor and self._link.quiescent and backdoor.reaches(address)

@@ -1,9 +1,8 @@
 """Random legal tiles."""
 
+from waferlab.firmware.preset_file import RANDOM_PREFIX
 from waferlab.firmware.wse.arch import MAX_SRAM_BYTES, Arch
 from waferlab.firmware.wse.random_programs.dice import Dice
-
-PREFIX = "random:"
 
 # Dealt out in turn, so that any five tiles in a row have every one of these corners.
 _CORNERS: tuple[dict[str, object], ...] = (
@@ -24,7 +23,7 @@ def random_arch(number: int) -> Arch:
         return tuple(dice.pick(1, 2, 3, 4, dice.randint(1, 16)) for _ in range(count))
 
     fields: dict[str, object] = {
-        "name": f"{PREFIX}{number}",
+        "name": f"{RANDOM_PREFIX}{number}",
         "generation": 2 + number % 2,
         "colors": dice.randint(7, 20),
         "router_depth": dice.pick(2, 2, 3, dice.randint(2, 8)),
