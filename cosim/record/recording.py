@@ -32,7 +32,10 @@ class Recording:
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
 
     def add(self, name: Name, width: int) -> int:
-        self.signals.append(Signal([name], width))
+        return self.add_aliases([name], width)
+
+    def add_aliases(self, names: list[Name], width: int) -> int:
+        self.signals.append(Signal(names, width))
         for values in (self.first, self._latest):
             values.append(NO_TEXT if width == TEXT else 0)
         return len(self.signals) - 1

@@ -15,8 +15,7 @@ Words = NDArray[np.uint32]
 Bytes = NDArray[np.uint8]
 Change = tuple[int, str, str]  # the cycle, a lane, and what that now does, or "" for nothing
 Numbers = NDArray[np.int64]
-# A register's path, and the first bit and the width of each piece of it, lowest first.
-Placed = tuple[Sequence[str], list[tuple[int, int]]]
+Placed = tuple[Sequence[str], int, int]  # a signal's path, its first byte, and its bits
 
 
 class Batch(NamedTuple):
@@ -49,16 +48,16 @@ class Batch(NamedTuple):
 
 class TraceSink(Protocol):
     traced: Mask  # the PEs whose words it needs
-    sampled: Mask  # and those whose registers it needs, in each cycle of `window`
+    sampled: Mask  # and those whose signals it needs, in each cycle of `window`
     window: range
 
     def take(self, batch: Batch, end: int) -> None:
         """It has all the words of the cycles before `end`."""
 
-    def name_registers(self, registers: Iterable[Placed]) -> None: ...
+    def name_signals(self, signals: Iterable[Placed]) -> None: ...
 
     def sample(self, cycle: int, states: Bytes) -> None:
-        """A row for each of the `sampled` PEs, in reading order, as that cycle begins."""
+        """A row for each of the `sampled` PEs, in reading order, as they are in that cycle."""
 
 
 class TraceDecoder:

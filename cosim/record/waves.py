@@ -1,11 +1,11 @@
 """Waves of the chosen PEs: their trace ports, those decoded, and their RTL."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from waferlab.cosim.record import scopes
 from waferlab.cosim.record.recording import NO_TEXT, TEXT, Name, Recording, record_dump
@@ -28,17 +28,17 @@ class Waves:
         self._times = range(NS_PER_CYCLE * window.start, NS_PER_CYCLE * window.stop)
         self._traces = {pe: _Trace(decoder, pe, self._times) for pe in pes}
         self._rtl = Recording(self._times)
-        self._registers: _Registers | None = None
+        self._signals: _Signals | None = None
 
     def take(self, cycle: int, pe: PE, word: int) -> None:
         self._traces[pe].take(cycle, word)
 
-    def name_registers(self, registers: Iterable[Placed]) -> None:
-        self._registers = _Registers(self._rtl, [*self._traces], [*registers])
+    def name_signals(self, signals: Iterable[Placed]) -> None:
+        self._signals = _Signals(self._rtl, [*self._traces], [*signals])
 
     def sample(self, cycle: int, states: Bytes) -> None:
-        assert self._registers
-        self._registers.sample(NS_PER_CYCLE * cycle, states)
+        assert self._signals
+        self._signals.sample(NS_PER_CYCLE * cycle, states)
 
     def add_dump(self, dump: Path) -> None:
         """A simulator's, which starts with a cycle of reset."""
@@ -159,41 +159,31 @@ def _plain_text(text: str) -> str:
     )
 
 
-class _Registers:
-    """Picks the registers out of the tiles' bytes."""
+class _Signals:
+    """Picks the signals out of the tiles' bytes. Those that lie in one place are aliases."""
 
-    def __init__(self, recording: Recording, pes: list[PE], registers: list[Placed]) -> None:
-        self._recording = recording
-        self._numbers = [
-            [
-                recording.add((*pe_scope(pe), *path), sum(w for _, w in parts))
-                for path, parts in registers
-            ]
-            for pe in pes
-        ]
-        # Cut so that each lies within eight bytes.
-        pieces = [
-            (owner, start + low, min(32, width - low))
-            for owner, (_, parts) in enumerate(registers)
-            for start, width in parts
-            for low in range(0, width, 32)
-        ]
-        self._owners, starts, self._widths = np.array(pieces).T
-        self._bytes, self._shifts = starts // 8, (starts % 8).astype(np.uint64)
-        self._masks = ((1 << self._widths) - 1).astype(np.uint64)
-        self._firsts = np.searchsorted(self._owners, np.arange(len(registers) + 1)).tolist()
-        self._values = np.zeros((len(pes), len(pieces)), np.uint64)
+    def __init__(self, recording: Recording, pes: list[PE], signals: list[Placed]) -> None:
+        paths: dict[tuple[int, int], list[Sequence[str]]] = defaultdict(list)
+        for path, start, width in signals:
+            paths[start, width].append(path)
+        self._recording, self._first = recording, len(recording.signals)
+        for pe in pes:
+            for (_, width), names in paths.items():
+                recording.add_aliases([(*pe_scope(pe), *path) for path in names], width)
+        self._places = [(start, start + -(-width // 8)) for start, width in paths]
+        # The signal that each byte belongs to, if any. The bits above a signal's are zero.
+        self._owners = np.full(max(end for _, end in self._places), -1)
+        for number, (start, end) in enumerate(self._places):
+            self._owners[start:end] = number
+        self._states = np.zeros((len(pes), len(self._owners)), np.uint8)
 
     def sample(self, time: int, states: Bytes) -> None:
-        windows = sliding_window_view(np.pad(states, [(0, 0), (0, 7)]), 8, axis=1)
-        words = np.ascontiguousarray(windows[:, self._bytes]).view("<u8")[..., 0]
-        values = words >> self._shifts & self._masks
-        pes, pieces = np.nonzero(values != self._values)
-        for pe, owner in dict.fromkeys(
-            zip(pes.tolist(), self._owners[pieces].tolist(), strict=True)
-        ):
-            value = 0
-            for piece in reversed(range(self._firsts[owner], self._firsts[owner + 1])):
-                value = value << self._widths.item(piece) | values.item(pe, piece)
-            self._recording.set(time, self._numbers[pe][owner], value)
-        self._values = values
+        states = states[:, : len(self._owners)]
+        for pe, (state, before) in enumerate(zip(states, self._states, strict=True)):
+            changed = dict.fromkeys(self._owners[np.flatnonzero(state != before)].tolist())
+            changed.pop(-1, None)
+            data, first = state.tobytes(), self._first + pe * len(self._places)
+            for number in changed:
+                start, end = self._places[number]
+                self._recording.set(time, first + number, int.from_bytes(data[start:end], "little"))
+        self._states = states

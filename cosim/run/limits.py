@@ -9,6 +9,7 @@ from waferlab.cosim.run.mpi import world
 from waferlab.firmware.errors import InputError
 
 MAX_CYCLES = 1_000_000  # for one wait, by default
+LANES = (1, 8, 16, 32)
 MAX_THREADS = 1024
 MAX_SCHEDULES = 10_000
 

@@ -4,7 +4,7 @@ import sys
 import traceback
 from functools import cache
 
-from waferlab.cosim.run.mpi import world
+from waferlab.cosim.run.mpi import speaks_for
 
 _OURS = tuple(f"waferlab.{each}." for each in ("cosim", "firmware", "hdl", "tools"))
 
@@ -21,9 +21,9 @@ def site() -> str:
     return ""
 
 
-def warn(message: str) -> None:
+def warn(message: str, communicator: object = None) -> None:
     """Not through `warnings`, whose line would be ours, and which scripts often silence."""
-    if world.first:
+    if speaks_for(communicator):
         print(f"warning: {message}", file=sys.stderr)
 
 

@@ -13,7 +13,7 @@ import time
 import traceback
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -90,11 +90,11 @@ class World:
 
 
 class _MpiWorld(World):
-    def __init__(self, mpi: Any) -> None:
+    def __init__(self, mpi: Any, communicator: Any, on_this_machine: int) -> None:
         # A communicator of our own leaves the user's program free to use MPI as well.
-        self._mpi, self._all = mpi, mpi.COMM_WORLD.Dup()
+        self._mpi, self._all = mpi, communicator.Dup()
         self.rank, self.size = self._all.rank, self._all.size
-        self.on_this_machine = self._all.Split_type(mpi.COMM_TYPE_SHARED).size
+        self.on_this_machine = on_this_machine
         super().__init__(first=self.rank == 0)
         self._meetings = 0
         self._farewells: dict[int, _Farewell] = {}
@@ -137,7 +137,8 @@ class _MpiWorld(World):
     def leave(self, message: str | None = None, status: int = 0) -> int:
         if self.rank in self._farewells:
             return status
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        if self is world:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
         own = _Farewell(self._broken is not None, self.rank, self._meetings, message, status)
         self._farewells[self.rank] = own
         others = (rank for rank in range(self.size) if rank != self.rank)
@@ -159,6 +160,11 @@ class _MpiWorld(World):
         if message and cause is own:
             self._say(message, sum(each.message == message for each in failures) == self.size)
         return cause.status
+
+    def close(self) -> None:
+        self.leave()
+        if not self._requests:  # MPI may yet write to an unfinished one
+            self._all.Free()
 
     def _say(self, message: str, shared: bool) -> None:
         prefix = "" if shared else f"rank {self.rank} of {self.size}: "
@@ -222,12 +228,30 @@ def _join() -> World:
     del os.environ[launcher]  # a process that we start is no rank
     if str(mpi.COMM_WORLD.size) != size:
         return World(first=first, problem="this mpiexec belongs to another MPI than mpi4py uses")
-    joined = _MpiWorld(mpi)
+    joined = _MpiWorld(mpi, mpi.COMM_WORLD, mpi.COMM_WORLD.Split_type(mpi.COMM_TYPE_SHARED).size)
     atexit.register(joined.leave)
     sys.excepthook = lambda _kind, error, _traceback: joined.leave(
         "".join(traceback.format_exception(error)).rstrip(), 1
     )
     return joined
+
+
+@contextmanager
+def ranks_of(communicator: Any) -> Iterator[World]:
+    """Those of an mpi4py communicator, who must all enter and leave. None stands for the world."""
+    if communicator is None:
+        yield world
+        return
+    mpi = sys.modules.get("mpi4py.MPI")
+    if not (mpi and isinstance(communicator, mpi.Intracomm) and communicator):
+        raise InputError(f"communicator must be one of mpi4py's, not {communicator!r}")
+    with closing(_MpiWorld(mpi, communicator, world.on_this_machine)) as own:
+        yield own
+
+
+def speaks_for(communicator: Any) -> bool:
+    """Whether this is the first of those ranks."""
+    return world.first if communicator is None else not getattr(communicator, "rank", 0)
 
 
 # Joined on import, so that even a rank that fails before it opens a mesh says farewell.

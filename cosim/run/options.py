@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from waferlab.cosim.run.limits import MAX_CYCLES, MAX_SCHEDULES, MAX_THREADS
+from waferlab.cosim.run.limits import LANES, MAX_CYCLES, MAX_SCHEDULES, MAX_THREADS
 from waferlab.cosim.run.mpi import world
-from waferlab.cosim.run.values import Count, Cycles, File, OneOf, Pes, Switch, Text
+from waferlab.cosim.run.values import Count, CountOf, Cycles, File, OneOf, Pes, Switch, Text
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import Mask, Rect, Where, select
 from waferlab.firmware.outputs import check_outputs
@@ -95,6 +95,15 @@ class RunOptions:
             backends=("tiled",),
         ),
     )
+    lanes: int | None = field(
+        default=None,
+        metadata=about(
+            "How many PEs the tiled engine simulates in each instruction: 1, 8, 16 or 32. "
+            "By default that is 16, or 1 for a mesh of one or two PEs.",
+            CountOf(choices=LANES),
+            backends=("tiled",),
+        ),
+    )
     sleep: str | None = field(
         default=None,
         metadata=about(
@@ -157,6 +166,13 @@ class RunOptions:
         default=None,
         metadata=about(
             "Makes a changed tile, when called as tile(arch, trace=True).", backends=RTL
+        ),
+    )
+    communicator: Any = field(
+        default=None,
+        metadata=about(
+            "The mpi4py communicator whose ranks share the mesh. By default all ranks do.",
+            backends=("tiled",),
         ),
     )
     observer: Observer | None = field(

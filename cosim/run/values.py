@@ -86,6 +86,18 @@ class OneOf(Text):
         return value
 
 
+@dataclass(frozen=True, kw_only=True)
+class CountOf(Count):
+    choices: tuple[int, ...]
+
+    def _allows(self, value: Any) -> bool:
+        return isinstance(value, Real) and value in self.choices
+
+    def _refusal(self, name: str, value: Any) -> InputError:
+        choices = ", ".join(map(str, self.choices))
+        return InputError(f"{name} cannot be {value!r}: choose from {choices}")
+
+
 class Pes(Text):
     def parse(self, name: str, text: str) -> Any:
         return parse_pes([text])

@@ -165,6 +165,15 @@ class FindsRepeats(Protocol):
 
 
 @runtime_checkable
+class Rewinds(Protocol):
+    """A back end that can go back, or forward, to a state that it has saved."""
+
+    def save(self) -> object: ...
+
+    def restore(self, saved: Any) -> None: ...
+
+
+@runtime_checkable
 class HasSignals(Protocol):
     """A back end that simulates the RTL."""
 

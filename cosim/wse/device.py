@@ -13,11 +13,12 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from waferlab.cosim.run import messages
 from waferlab.cosim.run.failures import CycleLimit, Faulted, Stalled
 from waferlab.cosim.run.keywords import takes_options
-from waferlab.cosim.run.mpi import world
+from waferlab.cosim.run.mpi import speaks_for, world
 from waferlab.cosim.run.progress import ProgressLines
 from waferlab.cosim.wse.backend import HasSignals
 from waferlab.cosim.wse.backends.opening import open_backend
 from waferlab.cosim.wse.diagnose import hazards
+from waferlab.cosim.wse.host import saving
 from waferlab.cosim.wse.host.addresses import Target
 from waferlab.cosim.wse.host.host import Host
 from waferlab.cosim.wse.host.races import Reruns
@@ -52,7 +53,8 @@ class Device:
         self._resources: ExitStack | None = None
 
     def __enter__(self) -> Self:
-        options, progress = self._options, ProgressLines() if world.first else None
+        options = self._options
+        progress = ProgressLines() if speaks_for(options.communicator) else None
         with ExitStack() as resources:
             self._host = Host(
                 self.program,
@@ -129,7 +131,7 @@ class Device:
         for line in lines:
             if (warning := line.strip()) not in self.warnings:
                 self.warnings.append(warning)
-                messages.warn(warning)
+                messages.warn(warning, self._options.communicator)
 
     def _call(
         self,
@@ -238,6 +240,20 @@ class Device:
     def run_to_sleep(self) -> bool:
         """Run until the mesh is asleep. The answer is False if it provably never will be."""
         return self._call(Host.run_to_sleep)
+
+    def run_for(self, cycles: int) -> None:
+        """Let exactly that many cycles pass, whether or not a launch ends meanwhile."""
+        self._call(Host.run_for, cycles)
+
+    def save(self) -> saving.SavedRun:
+        """The whole run as it is now, in memory. Only the tiled back end can save."""
+        if self._options.races:
+            raise InputError("a run cannot be saved while races is on, which repeats every call")
+        return saving.save(self._open_host)
+
+    def restore(self, saved: saving.SavedRun) -> None:
+        """Go back, or forward, to what `save` gave. That may be done any number of times."""
+        self._host, self._failure = saving.restored(self._open_host, saved), None
 
     def run_ahead(self) -> None:
         """Count the next calls as given now, by a host that waits for none until `fall_back`.

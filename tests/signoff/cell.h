@@ -1,10 +1,13 @@
-// A Cell for the tiled engine. There is one Verilator model, and so one set of coverage counts.
-// Each cell keeps a copy of its variables, and lends them to it for a step.
+// A tile's `step` and `show` for the engine. There is one Verilator model, and so one set of
+// coverage counts. Each tile keeps a copy of its variables after its ports' cells, and lends them
+// for a step.
 #pragma once
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 #include "Vtile.h"
 #include "Vtile___024root.h"
@@ -53,49 +56,62 @@ inline Model& model() {
     return *only;
 }
 
-#define DECLARE(ours, theirs) std::remove_reference_t<decltype(Vtile::theirs)> ours;
-#define GIVE(ours, theirs) tile.theirs = ours;
-#define TAKE(ours, theirs) ours = tile.theirs;
+#define EXPORT extern "C" __attribute__((visibility("default")))
 
-struct Cell {
-    INPUTS(DECLARE) OUTPUTS(DECLARE) OUTPUTS_AHEAD(DECLARE)
+static void copy_bits(void* to, size_t to_bit, const void* from, size_t from_bit, size_t width) {
+    for (size_t done = 0, part; done < width; done += part) {
+        const size_t in = from_bit + done, out = to_bit + done;
+        part = std::min({width - done, 8 - in % 8, 8 - out % 8});
+        const unsigned mask = (1u << part) - 1,
+                       bits = ((const uint8_t*)from)[in / 8] >> in % 8 & mask;
+        uint8_t& byte = ((uint8_t*)to)[out / 8];
+        byte = (byte & ~(mask << out % 8)) | bits << out % 8;
+    }
+}
+
+#define GIVE(port, base, bit, width, is_flag) copy_bits(&tile.port, 0, base, bit, width);
+#define TAKE(port, base, bit, width, is_flag)          \
+    if (is_flag)                                       \
+        base[bit / 16] = -*(const uint8_t*)&tile.port; \
+    else                                               \
+        copy_bits(base, bit, &tile.port, 0, width);
+
+struct State {
+    bool has_started, has_stepped;
     Variables variables;
-    bool has_stepped;
-
-    void start() { variables = model().at_reset; }
-
-    void step() {
-        lend([&](Vtile& tile) {
-            OUTPUTS(TAKE)
-            tile.clk = 1;
-            tile.eval();
-        });
-        has_stepped = true;
-    }
-
-    void show() {
-        if (!std::exchange(has_stepped, false)) lend([](Vtile&) {});
-    }
-
-    void lend(auto&& action) {
-        std::lock_guard guard(model().lock);
-        Vtile& tile = model().tile;
-        model().copy(tile.rootp, &variables);
-        INPUTS(GIVE)
-        tile.clk = 0;
-        tile.eval();
-        action(tile);
-        OUTPUTS_AHEAD(TAKE)
-        model().copy(&variables, tile.rootp);
-    }
 };
 
-// The variables have no names here, so the engine cannot check sleep.
-constexpr std::pair<size_t, size_t> STATE[] = {{0, 0}};
-constexpr size_t SCALAR_BYTES = 0;
+static State& state_of(uint16_t* cells) { return *reinterpret_cast<State*>(cells + PORT_CELLS); }
+
+static void lend(uint16_t* cells, uint16_t* pins, auto&& action) {
+    std::lock_guard guard(model().lock);
+    Vtile& tile = model().tile;
+    State& state = state_of(cells);
+    if (!std::exchange(state.has_started, true)) state.variables = model().at_reset;
+    model().copy(tile.rootp, &state.variables);
+    INPUTS(GIVE)
+    tile.clk = 0;
+    tile.eval();
+    action(tile);
+    OUTPUTS_AHEAD(TAKE)
+    model().copy(&state.variables, tile.rootp);
+}
+
+EXPORT int state_cells() { return sizeof(State) / 2 + 1; }
+
+EXPORT void step(uint16_t* cells, uint16_t* pins) {
+    lend(cells, pins, [&](Vtile& tile) {
+        OUTPUTS(TAKE)
+        tile.clk = 1;
+        tile.eval();
+    });
+    state_of(cells).has_stepped = true;
+}
+
+EXPORT void show(uint16_t* cells, uint16_t* pins) {
+    if (!std::exchange(state_of(cells).has_stepped, false)) lend(cells, pins, [](Vtile&) {});
+}
 
 #if VM_COVERAGE
-extern "C" __attribute__((visibility("default"))) void write_coverage(const char* path) {
-    model().context.coveragep()->write(path);
-}
+EXPORT void write_coverage(const char* path) { model().context.coveragep()->write(path); }
 #endif

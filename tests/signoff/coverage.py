@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tests.signoff import netlist, verilated
 from tests.signoff.parts import CORES, Row, run_tests
+from waferlab.cosim.wse.backends.tiled import monitor
 from waferlab.firmware import WSE2
 
 GOALS = {"lines": 0.95, "toggles": 0.90}
@@ -100,5 +101,6 @@ def coverage(folder):
     )
     yield results.row("tests under coverage", WSE2.name, f"{len(results.passed)} passed")
     counts = read_counts(folder.glob("*.dat"))
+    counts = [(at, n) for at, n in counts if not _path(at, at["o"]).startswith(monitor.SCOPE)]
     yield judge("lines", lines(counts, verilog), folder)
     yield judge("toggles", toggles(counts, netlist.flat(WSE2)[1]), folder)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from tests.signoff import netlist, verilated
 from tests.signoff.parts import Row, in_parallel, run_tests
 from waferlab.cosim.rtl import cached
+from waferlab.cosim.wse.backends.tiled import monitor
 from waferlab.firmware import WSE2
 from waferlab.tools.fpga.yosys import run_yosys
 
@@ -56,6 +57,7 @@ def choose(module):
                 for at, bit in bits
                 if bit in read
             ]
+    places.pop(monitor.SCOPE, None)
     dice, roots = random.Random(SEED), {block: len(each) ** 0.5 for block, each in places.items()}
     return [
         Mutant(block, *place, dice.choice(MODES))

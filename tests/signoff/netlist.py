@@ -20,7 +20,7 @@ _FLATTEN = [
 
 
 def tile(arch):
-    """With the few further ports that the engine's harness watches."""
+    """With the engine's monitor, which is no part of what is signed off."""
     return MonitoredTile(arch, Tile(arch, trace=True), keep_trace=True)
 
 

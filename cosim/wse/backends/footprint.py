@@ -14,22 +14,23 @@ HOST_BYTES_PER_PE = 200  # the routes, masks and event counts, which every rank 
 
 
 class Sizes(Protocol):
-    """What the tiled engine's `Library` says of itself."""
+    """What the tiled `Engine` says of itself."""
 
-    bytes_per_tile: int
-    bytes_per_page: int
+    def bytes_for(self, kind: int, tiles: int) -> int: ...
+
+    def page_bytes(self, kind: int, memory: int) -> int: ...
 
 
 def tiled_bytes(program: Program, rows: range, sizes: Sizes, lockstep: bool) -> int:
     """For a rank that holds `rows`. Tiles share pages, except those with data or the stack."""
-    pages, bytes_per_page = 0, sizes.bytes_per_page
+    pages, bytes_per_page = 0, sizes.page_bytes(0, 0)
     for index, image in enumerate(program.images):
         mask = program.image_index == index
         first = 0 if is_scattered(mask) else image.code_end // bytes_per_page
         owned = -(-image.size // bytes_per_page) - first + 1
         pages += owned * int(np.count_nonzero(mask[rows.start : rows.stop]))
     return (
-        len(rows) * program.width * sizes.bytes_per_tile
+        sizes.bytes_for(0, len(rows) * program.width)
         + pages * bytes_per_page
         + program.image_index.size * HOST_BYTES_PER_PE
         + (model_bytes(program) if lockstep else 0)

@@ -49,6 +49,7 @@ def _recorder(program: Program, options: DeviceOptions) -> "Recorder | None":
         **{name: options.recordings.get(name) for name in RECORDINGS},
         pes=options.recorded_pes(program.width, program.height),
         window=options.window or range(FOREVER),
+        communicator=options.communicator,
     )
 
 

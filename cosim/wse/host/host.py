@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from waferlab.cosim.run import messages
 from waferlab.cosim.run.limits import MAX_CYCLES
+from waferlab.cosim.run.values import Count
 from waferlab.cosim.wse import diagnose
-from waferlab.cosim.wse.backend import Backend
+from waferlab.cosim.wse.backend import Backend, HostClocked
 from waferlab.cosim.wse.diagnose.monitor import monitor_of
 from waferlab.cosim.wse.diagnose.overruns import Overruns
 from waferlab.cosim.wse.host import addresses, goals, loading, transfers
@@ -58,6 +59,15 @@ class Host:
         self._read_races = ReadRaces(link, self._monitor, self._copier, warn)
         self._waits = Waits(link, self._monitor, max_cycles, self._overruns)
         self._launcher, self._streams = Launcher(link, self._waits), Streams(link, self._waits)
+        self._outside = (
+            program,
+            program.arch,
+            *program.images,
+            link.routing,
+            backend,
+            progress,
+            warn,
+        )
         self._loaded_at = 0  # in busy cycles
 
     @property
@@ -67,6 +77,11 @@ class Host:
     @watcher.setter
     def watcher(self, watcher: Watcher | None) -> None:
         self._waits.watcher = watcher
+
+    @property
+    def surroundings(self) -> tuple[object, ...]:
+        """What it refers to, but is no part of its state."""
+        return *self._outside, self.watcher
 
     @property
     def checked(self) -> int:
@@ -165,6 +180,13 @@ class Host:
 
     async def run_to_sleep(self) -> bool:
         return await self._waits.run(goals.Asleep(self._link), may_sleep=True)
+
+    async def run_for(self, cycles: int) -> None:
+        if not isinstance(self.backend, HostClocked):
+            raise InputError("only the tiled and cocotb back ends can run for a number of cycles")
+        await self._link.pass_time(Count().checked("cycles", cycles))
+        await self._overruns.check()
+        await self._waits.raise_fault()
 
     async def settle(self) -> bool:
         asleep = await self._link.settle()

@@ -9,7 +9,7 @@ import numpy as np
 from waferlab.cosim.record.trace import Batch, Placed
 from waferlab.cosim.record.waves import Waves
 from waferlab.cosim.run.messages import warn
-from waferlab.cosim.run.mpi import world
+from waferlab.cosim.run.mpi import speaks_for
 from waferlab.cosim.wse.backend import Bytes
 from waferlab.cosim.wse.record.decoder import TileDecoder
 from waferlab.cosim.wse.record.page import page
@@ -39,7 +39,9 @@ class Recorder:
         trace: Path | None,
         pes: Mask | None,
         window: range,
+        communicator: object = None,
     ) -> None:
+        self._communicator, self._writes = communicator, speaks_for(communicator)
         self._program, self.window = program, window
         self._paths = [each and each.absolute() for each in (waves, report, trace)]
         self._chosen = _chosen(program, pes, for_waves=bool(waves))
@@ -59,7 +61,7 @@ class Recorder:
         self.failure = ""
 
     def take(self, batch: Batch, end: int) -> None:
-        if not world.first:
+        if not self._writes:
             return
         self._end = end
         if self._profile:
@@ -70,12 +72,12 @@ class Recorder:
                 if recorder:
                     recorder.take(cycle, (x, y), word)
 
-    def name_registers(self, registers: Iterable[Placed]) -> None:
+    def name_signals(self, signals: Iterable[Placed]) -> None:
         assert self._waves
-        self._waves.name_registers(registers)
+        self._waves.name_signals(signals)
 
     def sample(self, cycle: int, states: Bytes) -> None:
-        if self._waves and world.first:
+        if self._waves and self._writes:
             self._waves.sample(cycle, states)
 
     def observe(self, cycle: int, x: int, y: int, word: int) -> None:
@@ -99,7 +101,10 @@ class Recorder:
             if not self._end:
                 return
             if self._end <= self.window.start:
-                warn(f"the run ended at cycle {self._end - 1:,}, before the cycles asked for")
+                warn(
+                    f"the run ended at cycle {self._end - 1:,}, before the cycles asked for",
+                    self._communicator,
+                )
             waves, report, trace = self._paths
             if waves and self._waves:
                 if self.dump and self.dump.exists():
@@ -108,7 +113,10 @@ class Recorder:
             if trace and self._timeline:
                 save_output(trace, self._timeline.for_perfetto(self._end))
                 if full_at := self._timeline.full_at:
-                    warn(f"{trace} is full at cycle {full_at:,}: choose fewer PEs or cycles")
+                    warn(
+                        f"{trace} is full at cycle {full_at:,}: choose fewer PEs or cycles",
+                        self._communicator,
+                    )
             if report and self._profile and self._timeline:
                 self._profile.finish()
                 text = page(self._program, self._profile, self._timeline, self._end, self.failure)

@@ -14,7 +14,8 @@ from vcdvcd import VCDVCD
 
 from tests.cosim.rtl.counters import COUNTER, Counter, TwoCounters
 from waferlab.cosim.rtl import export_verilog, run_cocotb
-from waferlab.cosim.rtl.procedural import export_procedure
+from waferlab.cosim.rtl.engine.compiler.circuit import Target, compile_circuit
+from waferlab.cosim.rtl.engine.compiler.layout import Ports
 from waferlab.cosim.rtl.vectors import VectorBench
 from waferlab.firmware.errors import RunError
 from waferlab.hdl.lib.checker import Checker
@@ -159,5 +160,7 @@ def test_an_export_without_asserts_is_that_of_a_design_with_none():
 
 
 def test_so_is_the_tiled_engines():
-    ours, plain = (export_procedure(Guarded(limit), "tile") for limit in (Limit, NoLimit))
-    assert ours.verilog == plain.verilog
+    ours, plain = (
+        compile_circuit(Guarded(limit), Ports(), Target(16)) for limit in (Limit, NoLimit)
+    )
+    assert ours.modules == plain.modules

@@ -16,6 +16,7 @@ SPELLINGS = {
     "port": ("--port=/dev/x", "/dev/x", "/dev/x"),
     "lockstep": ("--no-lockstep", "0", False),
     "threads": ("--threads=3", "3", 3),
+    "lanes": ("--lanes=8", "8", 8),
     "sleep": ("--check-sleep --no-sleep", "check", "check"),
     "seed": ("--seed=7", "7", 7),
     "max_cycles": ("--max-cycles=2000", "2,000", 2000),
@@ -56,6 +57,7 @@ def test_an_option_may_select_the_back_end(given, backend):
     ("given", "message"),
     [
         ({"threads": 1.5}, "threads must be 1 to 1024, as a whole number, not 1.5"),
+        ({"lanes": 4}, "lanes cannot be 4: choose from 1, 8, 16, 32"),
         ({"seed": -1}, "seed must be at least 0"),
         ({"races": 1}, "races must be 2 to 10000"),
         ({"max_cycles": "9"}, "max_cycles must be at least 1"),

@@ -48,7 +48,8 @@ class Workload:
             self._run(runner)
             # A PE is awake for a few cycles on either side of the launch, which are not timed.
             busy = np.minimum(runner.awake_cycles() - before, runner.cycles)
-            size = backend.library.bytes_per_tile + backend.grid.owned_bytes() // busy.size
+            grid = backend.band.grid
+            size = (grid.engine.bytes_for(0, busy.size) + grid.owned_bytes()) // busy.size
         return Launch(runner.cycles, int(busy.sum()), runner.seconds, size)
 
     def record(self) -> Recorder:

@@ -1,188 +1,150 @@
 // A grid with the host at its edges. backend.py says what each call is for.
 #pragma once
 
-#include <list>
-#include <stdexcept>
-
-#include "grid.h"
+#include "edges.h"
+#include "exports.h"
 #include "recurrence.h"
-#include "sender.h"
+#include "watchpoints.h"
 
-// Those of library.py.
+// Those of mesh.py.
+constexpr uint32_t NO_REPLY = FIRST_OWN_ERROR;
+
 struct Settings {
-    uint32_t width, height, first_row, rows, threads, sleep, colors, command_color, reply_color;
+    Array<Edge> edges;
+    LinkFormat format;
+    uint32_t command_color, reply_color;
+    uint32_t west_given, west_shown;  // the passing cells of that face
+    WritePins writers[2];
+    Slot trace;
 };
+
 struct Progress {
     uint64_t cycles, evaluated, received, unsent, busy, halted;
-};
-struct Departure {
-    uint64_t wavelet;
-    uint16_t x, y;
-    uint32_t side;
 };
 
 class Mesh {
 public:
-    explicit Mesh(const Settings& settings)
-        : grid(settings.width, settings.height, settings.first_row, settings.rows, settings.threads,
-               Sleep(settings.sleep)),
-          settings(settings), backpressure(settings.height) {
-        open.room1 = open.room2 = (1ull << settings.colors) - 1;
-        for (unsigned y = grid.first_row; grid.has_row(y); y++) {
-            add_edge(0, y, WEST);
-            add_edge(grid.width - 1, y, EAST);
-        }
-        for (unsigned x = 0; x < grid.width; x++) {
-            if (grid.has_row(0)) add_edge(x, 0, NORTH);
-            if (grid.has_row(settings.height - 1)) add_edge(x, settings.height - 1, SOUTH);
-        }
-    }
+    Mesh(Grid& grid, const Settings& settings)
+        : grid(grid), edges(grid, settings.edges, settings.format, settings.reply_color),
+          traces(grid.team.size()), settings(settings) {}
 
-    void send(int x, int y, int side, unsigned color, const uint64_t* wavelets, size_t count) {
-        senders[{grid.place(x, y), side}].queue(color, wavelets, count);
-        unsent += count;
-    }
-
-    size_t waiting(int y, unsigned color) {
-        const auto found = senders.find({grid.place(0, y), WEST});
-        return found == senders.end() ? 0 : found->second.waiting(color);
-    }
-
-    // Whether a row's west edge has no room for replies.
-    void set_backpressure(int y, bool on) {
-        if (backpressure[y] == on) return;
-        backpressure[y] = on;
-        const Edge edge{grid.place(0, y), WEST};
-        if (!senders.contains(edge)) grid.present(edge.first, edge.second, at_rest(edge));
-    }
-
-    // Runs until a limit, or until anything else in the result has to be looked at. A cycle in which
-    // nothing changes is not counted, and ends the call.
+    // Runs until a limit, or until anything else in the result has to be looked at. A cycle in
+    // which nothing changes is not counted, and ends the call.
     Progress advance(uint64_t time, bool hold, uint64_t cycles, uint64_t work, uint64_t wavelets) {
         Progress done{};
-        const auto flags = [&] { return std::tuple(!unsent, !grid.busy, !grid.halted); };
+        const auto flags = [&] { return std::tuple(!edges.unsent, !grid.busy, !grid.halted); };
         const auto at_first = flags();
+        const uint64_t evaluated = grid.evaluated;
         do {
-            const size_t unsent_before = unsent;
-            const bool sending = drive_edges();
-            const size_t received = receive();
+            const Moment moment{time + (hold ? 0 : done.cycles), hold};
+            const size_t unsent = edges.unsent;
+            const bool sending = edges.drive();
+            grid.collect_due(hold);
+            const size_t received = edges.receive();
             done.received += received;
-            const bool awake = grid.step(time + (hold ? 0 : done.cycles), hold);
-            done.evaluated += grid.active.size();
+            if (samples) take_samples(moment);
+            const bool awake = grid.step(moment, [&](const Visit& own, Lanes, Lanes awake) {
+                watch(own, awake);
+                if (settings.trace.width) trace(own, awake, done.cycles);
+            });
+            done.evaluated = grid.evaluated - evaluated;
             if (!awake && !sending) break;
-            record_traces(done.cycles++);
-            recurrence.after_step(grid, received || unsent != unsent_before);
+            done.cycles++;
+            recurrence.after_step(grid, received || edges.unsent != unsent);
         } while (done.cycles < cycles && done.evaluated < work && done.received < wavelets &&
                  flags() == at_first);
-        done.unsent = unsent;
+        done.unsent = edges.unsent;
         done.busy = grid.busy;
         done.halted = grid.halted;
         return done;
     }
 
-    // Gives one tile the commands, on its own and under `hold`, and keeps the values of its replies.
-    // The mesh must be asleep, and stay so but for them. `grid.refresh` must follow.
-    void transact(size_t place, uint64_t time, const uint64_t* commands, size_t count,
-                  uint16_t* values, size_t replies) {
-        Tile& tile = grid.tile(place);
-        auto seen = grid.seen(place);
-        Face at_rest = *seen[WEST], west;
-        at_rest.room1 |= 1u << settings.reply_color;
-        at_rest.room2 |= 1u << settings.reply_color;
-        seen[WEST] = &west;
-        Sender sender;
-        sender.queue(settings.command_color, commands, count);
-        Faces shown;
-        size_t heard = 0, cycles = 0;
-        for (bool going = true; going; cycles++) {
-            sample(tile.cell(), shown);
-            sender.drive(west = at_rest);
-            if (shown[WEST].valid && heard < replies) values[heard++] = shown[WEST].wavelet;
-            going = !sender.settled(shown[WEST]);
-            sender.clock(shown[WEST]);
-            going |= tile.step(seen, time, true);
-            if (cycles > PATIENCE * (1 + count + replies)) break;
+    // Gives those tiles the commands, each on its own and under `hold`, and keeps `replies` values
+    // of each. The mesh must be asleep, and stay so but for them. `Grid::refresh` must follow.
+    void transact(Visit& own, Lanes lanes, uint64_t time, std::span<const uint64_t> commands,
+                  auto&& values_of, size_t replies) {
+        const LinkFormat& format = settings.format;
+        Sender senders[LANES];
+        size_t heard[LANES] = {};
+        each_lane(lanes, [&](int lane) {
+            senders[lane].queue(settings.command_color, commands.data(), commands.size());
+        });
+        grid.show(own);
+        Lanes going = lanes;
+        for (size_t left = PATIENCE * (1 + commands.size() + replies); going && left; left--) {
+            grid.load_inputs(own, going, {time, true});
+            Lanes sending = 0;
+            each_lane(going, [&](int lane) {
+                const Link shown = format.read(bits_of(own, settings.west_shown, lane).chunks);
+                Link given = format.read(bits_of(own, settings.west_given, lane).chunks);
+                given.room1 |= 1u << settings.reply_color;
+                given.room2 |= 1u << settings.reply_color;
+                senders[lane].drive(given);
+                set_bits(own, settings.west_given, lane, format.write(given));
+                if (shown.valid && heard[lane] < replies)
+                    values_of(lane)[heard[lane]++] = shown.wavelet;
+                sending |= Lanes(!senders[lane].settled(shown)) << lane;
+                senders[lane].clock(shown);
+            });
+            going = sending | grid.clock(own, going);
         }
-        if (heard < replies || !sender.empty()) throw NoReply{place};
+        each_lane(lanes, [&](int lane) {
+            if (heard[lane] < replies || !senders[lane].empty())
+                fail({NO_REPLY, own.number * LANES + lane});
+        });
     }
 
-    struct NoReply {
-        size_t place;
-    };
-
-    Grid grid;
-    SharedPages shared_pages;
+    Grid& grid;
+    Edges edges;
     Recurrence recurrence;
-    std::list<Watchpoints> watchpoints;
-    std::atomic<size_t> watchpoint_hits = 0;
-    std::vector<Departure> departures;
-    std::vector<uint32_t> traces;  // for each awake tile: the cycle of the call, x, y, and its word
-    std::vector<bool> untraced;  // by place, unless it is empty
+    Watchpoints watchpoints;
+    // For each thread, and each awake tile: the cycle of the call, its seat, and its word.
+    std::vector<std::vector<uint32_t>> traces;
+    std::vector<Lanes> untraced;        // by group, unless it is empty
+    std::span<const uint32_t> sampled;  // seats, which the next cycle puts in `samples`
+    uint16_t* samples = nullptr;
 
 private:
     static constexpr size_t PATIENCE = 100;  // cycles for each word
-    using Edge = std::pair<size_t, int>;  // a place and a side
 
-    void add_edge(int x, int y, int side) {
-        edges.emplace_back(grid.place(x, y), side);
-        grid.present(grid.place(x, y), side, open);
+    void watch(const Visit& own, Lanes awake) {
+        for (const WritePins& pins : settings.writers) watchpoints.look(own, awake, pins);
     }
 
-    Face at_rest(Edge edge) const {
-        Face face = open;
-        if (edge.second == WEST && backpressure[grid.y_of(edge.first)]) {
-            face.room1 = face.room2 = open.room1 & ~(1u << settings.reply_color);
-        }
-        return face;
-    }
-
-    // Returns whether any sender changes in this cycle. One exists only while it has wavelets.
-    bool drive_edges() {
-        bool changing = false;
-        for (auto each = senders.begin(); each != senders.end();) {
-            auto& [edge, sender] = *each;
-            Face face = at_rest(edge);
-            sender.drive(face);
-            grid.present(edge.first, edge.second, face);
-            if (sender.empty()) {
-                each = senders.erase(each);
-                continue;
+    void trace(const Visit& own, Lanes awake, uint32_t cycle) {
+        std::vector<uint32_t>& records = traces[own.member];
+        each_lane(untraced.empty() ? awake : awake & ~untraced[own.number], [&](int lane) {
+            records.insert(records.end(), {cycle, own.number * LANES + lane});
+            for (uint32_t bit = 0; bit < settings.trace.width; bit += 32) {
+                const Slot word{settings.trace.cell + bit / 16,
+                                std::min(32u, settings.trace.width - bit)};
+                records.push_back(number(own.pins, word, lane));
             }
-            const Face& receiver = grid.shown(edge.first, edge.second);
-            changing |= !sender.settled(receiver);
-            unsent -= sender.clock(receiver);
-            ++each;
-        }
-        return changing;
+        });
     }
 
-    size_t receive() {
-        const size_t before = departures.size();
-        for (auto [place, side] : edges) {
-            if (const Face& face = grid.shown(place, side); face.valid) {
-                const uint16_t x = grid.x_of(place), y = grid.y_of(place);
-                departures.push_back({face.wavelet, x, y, uint32_t(side)});
-            }
-        }
-        return departures.size() - before;
+    void take_samples(Moment moment) {
+        const Kind& kind = grid.plan.kinds[0];
+        for (uint32_t seat : sampled)
+            sample(grid, seat, moment, std::exchange(samples, samples + kind.cells + kind.passing));
+        samples = nullptr;
     }
 
-    void record_traces([[maybe_unused]] uint32_t cycle) {
-#if TRACED
-        for (uint32_t place : grid.active) {
-            const Cell& cell = grid.tile(place).cell();
-            if (cell.asleep || (!untraced.empty() && untraced[place])) continue;
-            const uint32_t* word = cell.trace_port.data();
-            traces.insert(traces.end(), {cycle, grid.x_of(place), grid.y_of(place)});
-            traces.insert(traces.end(), word, word + sizeof cell.trace_port / sizeof *word);
+    LinkFormat::Bits bits_of(const Visit& own, uint32_t cell, int lane) const {
+        LinkFormat::Bits bits;
+        for (uint32_t at = 0; at < settings.format.chunks * CELLS_IN_A_CHUNK; at++) {
+            bits.chunks[at / CELLS_IN_A_CHUNK][at % CELLS_IN_A_CHUNK] =
+                lane_of(own.pins[cell + at], lane);
         }
-#endif
+        return bits;
+    }
+
+    void set_bits(Visit& own, uint32_t cell, int lane, const LinkFormat::Bits& bits) const {
+        for (uint32_t at = 0; at < settings.format.chunks * CELLS_IN_A_CHUNK; at++) {
+            lane_of(own.pins[cell + at], lane) =
+                bits.chunks[at / CELLS_IN_A_CHUNK][at % CELLS_IN_A_CHUNK];
+        }
     }
 
     const Settings settings;
-    Face open;  // an edge has room, unless it has `backpressure`
-    std::vector<bool> backpressure;  // by row
-    std::vector<Edge> edges;
-    std::map<Edge, Sender> senders;
-    size_t unsent = 0;
 };

@@ -1,11 +1,12 @@
-// The sending end of a link at the mesh's edge. It times its wavelets as links.py's LinkSender does.
+// The sending end of a link at the mesh's edge. It times its wavelets as links.py's LinkSender
+// does.
 #pragma once
 
 #include <bit>
 #include <deque>
 #include <map>
 
-#include "tile.h"
+#include "link.h"
 
 class Sender {
 public:
@@ -18,19 +19,19 @@ public:
 
     size_t waiting(unsigned color) { return queues[color].size(); }
 
-    // Adds this cycle's signals to `face`.
-    void drive(Face& face) {
-        face.pending |= pending;
-        face.valid = turn() != 0;
-        if (face.valid) face.wavelet = queues[std::countr_zero(turn())].front();
+    // Adds this cycle's signals to `link`.
+    void drive(Link& link) {
+        link.pending |= pending;
+        link.valid = turn() != 0;
+        if (link.valid) link.wavelet = queues[std::countr_zero(turn())].front();
     }
 
-    bool settled(const Face& receiver) const {
+    bool settled(const Link& receiver) const {
         return !turn() && !ahead && ready == (receiver.room1 | receiver.room2);
     }
 
     // The clock edge. Returns whether a wavelet was sent.
-    bool clock(const Face& receiver) {
+    bool clock(const Link& receiver) {
         const uint32_t pushed = turn();
         if (pushed) {
             auto& queue = queues[std::countr_zero(pushed)];
@@ -50,5 +51,5 @@ private:
     }
 
     std::map<unsigned, std::deque<uint64_t>> queues;  // by color
-    uint32_t pending = 0, ready = 0, ahead = 0;  // a bit for each color
+    uint32_t pending = 0, ready = 0, ahead = 0;       // a bit for each color
 };

@@ -45,7 +45,7 @@ def changed_by(tmp_path_factory):
         return dict(map(str.split, printed.splitlines()))
 
     before = keys()
-    assert before.keys() == {"procedure", "block"}
+    assert before.keys() == {"circuit", "block"}
 
     def edit(*names):
         texts = {path: path.read_bytes() for path in (folder / "waferlab" / name for name in names)}
@@ -68,10 +68,10 @@ def test_an_edit_to_the_compiler_the_assembler_or_the_model_keeps_the_exports(ch
 @pytest.mark.parametrize(
     ("name", "kinds"),
     [
-        ("hdl/lib/arbiter.py", {"procedure", "block"}),
-        ("firmware/riscv/isa.py", {"procedure", "block"}),
-        ("cosim/rtl/procedural/printer.py", {"procedure"}),
-        ("cosim/wse/backends/tiled/monitor.py", {"procedure"}),
+        ("hdl/lib/arbiter.py", {"circuit", "block"}),
+        ("firmware/riscv/isa.py", {"circuit", "block"}),
+        ("cosim/rtl/engine/compiler/vector.py", {"circuit"}),
+        ("cosim/wse/backends/tiled/monitor.py", {"circuit"}),
     ],
 )
 def test_an_edit_to_what_the_tile_or_its_exporter_imports_outdates_them(changed_by, name, kinds):

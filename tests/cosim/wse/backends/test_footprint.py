@@ -8,7 +8,7 @@ from waferlab.cosim.run import limits
 from waferlab.cosim.wse.backends import footprint
 from waferlab.firmware import InputError, Program, Rect, assemble
 
-SIZES = SimpleNamespace(bytes_per_tile=5000, bytes_per_page=512)
+SIZES = SimpleNamespace(bytes_for=lambda _, tiles: 5000 * tiles, page_bytes=lambda *_: 512)
 FILL = """
 main:   li t0, data; li t1, 2000; dsr.mem vd0, t0, t1; t.mov32 vd0, t1
         sw t1, -4(sp); host.done; task.end
@@ -29,17 +29,17 @@ def test_a_rank_counts_its_own_rows_and_the_pages_that_they_can_write():
 
 
 def test_the_pages_are_those_that_the_engine_comes_to_own():
-    program, pages = Program(3, 2), SimpleNamespace(bytes_per_tile=0)
+    program = Program(3, 2)
     program.place(assemble(FILL))
     with Device(program) as device:
-        backend = device._host.backend
+        grid = device._host.backend.band.grid
         # Loading times a copy, which takes a page on each of two PEs, however large the mesh.
-        at_first = backend.grid.owned_bytes()
-        assert at_first == 2 * backend.library.bytes_per_page
+        at_first = grid.owned_bytes()
+        assert at_first == 2 * grid.engine.page_bytes(0, 0)
         device.launch("main")
         assert np.all(device.read("data", np.int32) == 2000)
-        owned = backend.grid.owned_bytes() - at_first
-        pages.bytes_per_page = backend.library.bytes_per_page
+        owned = grid.owned_bytes() - at_first
+    pages = SimpleNamespace(bytes_for=lambda *_: 0, page_bytes=grid.engine.page_bytes)
     host = 6 * footprint.HOST_BYTES_PER_PE
     assert footprint.tiled_bytes(program, range(2), pages, False) == host + owned
 

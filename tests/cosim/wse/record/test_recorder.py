@@ -29,9 +29,9 @@ def test_both_back_ends_give_the_same_signals_under_the_same_names(tmp_path, mon
     for backend in ("tiled", "cocotb"):
         relay.run(width=2, backend=backend, waves=tmp_path / f"{backend}.vcd")
     tiled, cocotb = whole(tmp_path / "tiled.vcd"), whole(tmp_path / "cocotb.vcd")
-    registers = [name for name in tiled.waves if ".tile." in name and ".word" not in name]
+    signals = [name for name in tiled.waves if ".tile." in name and ".word" not in name]
     shared = [name for name in tiled.waves if name in cocotb.waves]
-    assert len(set(registers) & set(shared)) > 0.98 * len(registers) > 400
+    assert len(set(signals) & set(shared)) > 0.98 * len(signals) > 4000
     assert tiled.cycles == cocotb.cycles
     for name in shared:
         ours, theirs = ([*each.waves[name].spans(tiled.cycles)] for each in (tiled, cocotb))

@@ -16,6 +16,7 @@ from waferlab.firmware.wse import registers
 from waferlab.firmware.wse.random_programs import random_program
 
 SIDE = 6
+PAGE_BYTES = 512
 SOURCE = """
 count:  li t0, 500
 1:      addi t0, t0, -1
@@ -68,12 +69,12 @@ def test_sleeping_tiles_are_evaluated_only_on_request(sleep, where, tiles):
 
 def test_a_page_is_shared_until_a_tile_writes_it():
     with loaded() as (host, backend):
-        timing = 2 * backend.library.bytes_per_page  # the host times its copies on two PEs
-        assert backend.grid.owned_bytes() == timing
+        timing = 2 * PAGE_BYTES  # the host times its copies on two PEs
+        assert backend.band.grid.owned_bytes() == timing
         asyncio.run(host.launch("count"))
-        assert backend.grid.owned_bytes() == timing
+        assert backend.band.grid.owned_bytes() == timing
         asyncio.run(host.launch("mark", Rect(4, 1)))
-        assert backend.grid.owned_bytes() == timing + backend.library.bytes_per_page
+        assert backend.band.grid.owned_bytes() == timing + PAGE_BYTES
         wanted = np.full((SIDE, SIDE, 4096), 7, np.uint8)
         wanted[1, 4, 5] = 0xAB
         np.testing.assert_array_equal(asyncio.run(host.read("table", np.uint8)), wanted)
@@ -81,12 +82,12 @@ def test_a_page_is_shared_until_a_tile_writes_it():
 
 def test_the_host_shares_what_it_gives_to_many_and_not_what_it_gives_to_each():
     with loaded() as (host, backend):
-        before = backend.grid.owned_bytes()
+        before = backend.band.grid.owned_bytes()
         asyncio.run(host.write("table", np.arange(1024, dtype=np.uint32)))
-        assert backend.grid.owned_bytes() == before
+        assert backend.band.grid.owned_bytes() == before
         own = np.arange(2 * 1024, dtype=np.uint32).reshape(1, 2, 1024)
         asyncio.run(host.write("table", own, Rect(3, 3, 2, 1)))
-        assert backend.grid.owned_bytes() == before + 2 * 4096
+        assert backend.band.grid.owned_bytes() == before + 2 * 4096
 
 
 def test_overlapping_writes_show_only_where_they_were_made():

@@ -8,7 +8,6 @@ from dataclasses import replace
 import pytest
 
 from tests.cosim.wse.backends.tiled import workloads
-from tests.cosim.wse.backends.tiled.launcher import PATIENCE, mpiexec
 from tests.cosim.wse.backends.tiled.workloads import (
     KERNELS,
     LOCKSTEP_SEEDS,
@@ -17,12 +16,17 @@ from tests.cosim.wse.backends.tiled.workloads import (
     run_seed,
 )
 from tests.support.marks import slow
+from tests.support.ranks import PATIENCE, mpiexec
+from waferlab.cosim.rtl.engine import grid
 
 WAYS = [
-    pytest.param({"sleep": sleep, "threads": threads}, id=f"{sleep}-{threads}")
+    pytest.param({"sleep": sleep, **way}, id=f"{sleep}-{name}")
     for sleep in ("skip", "simulate", "check")
-    for threads in (1, 2)
+    # A 4 x 4 mesh has work for two threads only if each tile is a group.
+    for name, way in {"16 lanes": {}, "2 threads": {"lanes": 1, "threads": 2}}.items()
 ]
+WAYS += [pytest.param({"lanes": 8}, id="8 lanes")]
+WAYS += [pytest.param({"lanes": 32}, id="32 lanes", marks=pytest.mark.slow)]
 each_kernel = pytest.mark.parametrize(
     "name", [name if name in ("allreduce", "gemv", "traffic") else slow(name) for name in KERNELS]
 )
@@ -76,6 +80,12 @@ def test_a_kernel_loaded_through_the_fabric(name, options):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_program(seed, way):
     assert run_seed(seed, **way) == unchecked(seed_on_cocotb(seed))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_program_whose_tiles_are_packed_after_every_step(seed, monkeypatch):
+    monkeypatch.setattr(grid, "RESIDENT_BYTES", 0)
+    assert run_seed(seed) == unchecked(seed_on_cocotb(seed))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -9,10 +9,10 @@ import textwrap
 import numpy as np
 import pytest
 
-from tests.cosim.wse.backends.tiled.launcher import SCRIPTS, mpiexec, started
 from tests.support.marks import slow
+from tests.support.ranks import SCRIPTS, mpiexec, started
 from waferlab.cosim import Device
-from waferlab.firmware import Program
+from waferlab.firmware import InputError, Program
 
 WAFERLAB = SCRIPTS / "waferlab"
 PROMPTLY = 120  # seconds, after which a job that has nothing to compile has hung
@@ -55,7 +55,7 @@ KERNEL = Kernel(outputs=(), build=build, run=run, expect=lambda job: dict())
 
 @pytest.fixture(scope="module", autouse=True)
 def _compiled():
-    with Device(Program(1, 1)):
+    with Device(Program(2, 3)):
         pass
 
 
@@ -109,11 +109,48 @@ def test_each_rank_holds_only_its_band():
     text = """
         from waferlab.cosim.wse.backends.tiled import open_tiled
         with open_tiled(everywhere().arch, 2, 7) as backend:
-            bands = MPI.COMM_WORLD.gather(list(backend.grid.rows))
+            bands = MPI.COMM_WORLD.gather(list(backend.band.rows))
         if RANK == 0:
             print(bands)
     """
     assert ended(3, script(text), 0).stdout == "[[0, 1], [2, 3], [4, 5, 6]]\n"
+
+
+def test_each_communicator_has_a_mesh_of_its_own(tmp_path):
+    text = f"""
+        pair = MPI.COMM_WORLD.Split(RANK // 2)
+        size = 3 + RANK // 2
+        options = dict(communicator=pair, trace={str(tmp_path)!r} + f"/{{RANK // 2}}.json")
+        with Device(everywhere(2, size), **options) as device:
+            device.write("data", np.uint8([10 + RANK // 2]))
+            for _ in range(size):
+                device.launch("main")
+            own = list(device._host.backend.band.rows), int(device.read("data", np.uint8, 1).sum())
+        found = MPI.COMM_WORLD.gather(own)
+        if RANK == 0:
+            print(found)
+    """
+    found = [([0], 60), ([1, 2], 60), ([0, 1, 2, 3], 88)]
+    assert ended(3, script(text), 0).stdout == f"{found}\n"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["0.json", "1.json"]
+
+
+def test_a_rank_that_leaves_its_communicator_early_is_missed():
+    text = """
+        try:
+            with Device(everywhere(), communicator=MPI.COMM_WORLD) as device:
+                if RANK == 1:
+                    raise KeyError
+                device.launch("main")
+        except (KeyError, RunError) as error:
+            os.write(1, f"{error}".encode())
+    """
+    assert ended(2, script(text), 0).stdout == "rank 1 of 2 ended while the others still needed it"
+
+
+def test_what_is_no_communicator_is_refused():
+    with pytest.raises(InputError, match="communicator must be one of mpi4py's, not 'world'"):
+        Device(Program(1, 1), communicator="world").__enter__()
 
 
 @pytest.mark.parametrize("function", ["fault", slow("stall")])

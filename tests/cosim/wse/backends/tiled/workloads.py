@@ -10,11 +10,12 @@ from waferlab.cosim.run.mpi import world
 from waferlab.cosim.wse.fuzzing import run_random
 from waferlab.cosim.wse.machine import Wse
 from waferlab.cosim.wse.options import DeviceOptions
-from waferlab.firmware import WSE2
+from waferlab.firmware import load_arch
 from waferlab.firmware.wse.random_programs import random_program
 from waferlab.tools import jobs, kernel_file
 
-MESH = 4, 4  # enough tiles for two threads to share a cycle
+ARCH = load_arch(os.environ.get("WAFERLAB_PRESET", "wse2"))
+MESH = 4, 4
 KERNELS = list(kernel_file.built_in(Wse.kernels))
 SEEDS = list(range(int(os.environ.get("WAFERLAB_SEEDS", "2"))))
 LOCKSTEP_SEEDS = SEEDS[::5]  # on ranks, where each has to run the whole model
@@ -22,7 +23,7 @@ LOCKSTEP_SEEDS = SEEDS[::5]  # on ranks, where each has to run the whole model
 
 def run_kernel(name, **options):
     with kernel_file.opened(kernel_file.find(name, Wse.kernels)) as kernel:
-        job = jobs.make_job(kernel, MESH, WSE2, {}, {}, 0)
+        job = jobs.make_job(kernel, MESH, ARCH, {}, {}, 0)
         with Device(kernel.build(job), **options) as device:
             outputs, events = kernel.run(job, device), device.events()
         for output, expected in kernel.expect(job).items():
@@ -35,7 +36,7 @@ def run_kernel(name, **options):
 
 
 def run_seed(seed, **options):
-    return run_random(random_program(WSE2, *MESH, seed), DeviceOptions(**options))
+    return run_random(random_program(ARCH, *MESH, seed), DeviceOptions(**options))
 
 
 if __name__ == "__main__":

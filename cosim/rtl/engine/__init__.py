@@ -1,0 +1,1 @@
+"""The tiled engine. docs/how-it-works/engine.md explains it."""
