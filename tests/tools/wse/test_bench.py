@@ -12,10 +12,11 @@ from waferlab.firmware.wse.kernel import Expected
 from waferlab.firmware.wse.kernels.traffic import KERNEL
 from waferlab.hdl.wse.mesh import Mesh
 from waferlab.tools.cli import main
-from waferlab.tools.wse.bench import baselines, suite, workload
+from waferlab.tools.wse.bench import baselines, pipeline, suite, workload
 from waferlab.tools.wse.bench.workload import Launch, Workload
 
-QUICK = "--small 3x2 --medium 6x6 --large 8x8 --work 3600 --skip stock_cocotb --skip flat_verilator"
+QUICK = "--small 3x2 --medium 6x6 --large 8x8 --mixed 5x2 --work 3600"
+QUICK += " --skip stock_cocotb --skip flat_verilator"
 
 
 def bench(arguments):
@@ -36,7 +37,13 @@ def test_it_reports_each_case_and_what_follows_from_them():
     assert report["busy_tile_cycles_per_second"] == two["busy_tile_cycles"] / min(two["seconds"])
     assert report["thread_speedup"] == pytest.approx(min(one["seconds"]) / min(two["seconds"]))
     assert 512 < report["bytes_per_tile"] < WSE2.sram_bytes
-    assert {"verilator", "compiler", "cocotb"} <= report["versions"].keys()
+    assert {"llvmlite", "cocotb"} <= report["versions"].keys()
+    lanes, lane = (report["cases"][name] for name in ("tiled_csl", "tiled_csl_one_lane"))
+    assert (lanes["cycles"], lanes["busy_tile_cycles"]) == (
+        lane["cycles"],
+        lane["busy_tile_cycles"],
+    )
+    assert 0 < lane["busy_tile_cycles"] < 10 * lane["cycles"] / 2  # PEs wait for each other
 
 
 def test_the_table_has_the_same_names():
@@ -54,6 +61,8 @@ def test_cases_take_turns_and_ratios_are_of_their_best_rates():
         "tiled_medium": [3, 4],
         "tiled_medium_two_threads": [2, 5],
         "tiled_large_two_threads": [8, 4],
+        "tiled_csl": [2, 3],
+        "tiled_csl_one_lane": [7, 6],
         "stock_cocotb": [20, 30],
         "flat_verilator": [5, 4],
     }
@@ -75,6 +84,7 @@ def test_cases_take_turns_and_ratios_are_of_their_best_rates():
             "vs_flat_verilator": 4,
             "thread_speedup": 1.5,
             "large_mesh_ratio": 0.5,
+            "csl_lane_speedup": 3,
             "busy_tile_cycles_per_second": 50,
             "bytes_per_tile": len("tiled_large_two_threads"),
         }
@@ -89,6 +99,13 @@ def test_a_wrong_answer_fails_the_run(monkeypatch):
     result = bench(QUICK)
     assert result.exit_code == 1
     assert "sums is wrong" in result.stderr
+
+
+def test_a_wrong_answer_of_the_csl_program_fails_it_too(monkeypatch):
+    monkeypatch.setattr(pipeline, "_halved", int)
+    result = bench(QUICK)
+    assert result.exit_code == 1
+    assert "digests are wrong" in result.stderr
 
 
 def test_a_bad_size_names_its_option():

@@ -16,11 +16,13 @@ from rich.table import Table
 from waferlab.firmware.wse.arch import PRESETS, Arch
 from waferlab.tools.options import arch_option, mesh_option
 
+_BASELINES = ("stock_cocotb", "flat_verilator")
 _HEADLINES = {
     "vs_stock_cocotb": ".1f",
     "vs_flat_verilator": ".2f",
     "thread_speedup": ".2f",
     "large_mesh_ratio": ".2f",
+    "csl_lane_speedup": ".2f",
     "busy_tile_cycles_per_second": ",.0f",
     "bytes_per_tile": ",",
 }
@@ -31,11 +33,12 @@ _HEADLINES = {
 @mesh_option("4x4", "--small", "The mesh on which the engine meets the baselines.")
 @mesh_option("32x32", "--medium", "The mesh on which two threads meet one.")
 @mesh_option("100x100", "--large", "The mesh whose rate is compared with the medium one's.")
+@mesh_option("16x16", "--mixed", "The mesh of the CSL program, whose PEs do unlike things.")
 @click.option(
     "--work",
     type=click.IntRange(1, 10**9),
     metavar="N",
-    default=1_500_000,
+    default=6_000_000,
     show_default=True,
     help="About how many busy tile-cycles a launch on the engine has.",
 )
@@ -49,7 +52,7 @@ _HEADLINES = {
 )
 @click.option(
     "--skip",
-    type=click.Choice(("stock_cocotb", "flat_verilator"), case_sensitive=False),
+    type=click.Choice(_BASELINES, case_sensitive=False),
     multiple=True,
     help="Leave out a baseline, which takes many minutes to compile for each new tile.",
 )
@@ -59,18 +62,23 @@ def bench(
     small: tuple[int, int],
     medium: tuple[int, int],
     large: tuple[int, int],
+    mixed: tuple[int, int],
     work: int,
     repeats: int,
     skip: tuple[str, ...],
     as_json: bool,
 ) -> None:
-    """Measure how fast the tiled engine runs the kernel traffic, beside two other simulators."""
+    """Measure how fast the tiled engine runs traffic and a CSL program, beside two simulators."""
     # Imported here, since other commands must start quickly and work without the RTL's tools.
     from waferlab.tools.wse.bench import suite
 
-    report = suite.measure(suite.make_cases(arch, small, medium, large, work, skip), repeats)
+    cases = suite.make_cases(arch, small, medium, large, mixed, work, skip)
+    report = suite.measure(cases, repeats)
     report |= {"kernel": "traffic", "arch": arch.name, "work": work}
-    report |= {"machine": _machine(), "versions": _versions()}
+    report |= {
+        "machine": _machine(),
+        "versions": _versions(baselines=len(set(skip)) < len(_BASELINES)),
+    }
     if as_json:
         click.echo(json.dumps(report))
     else:
@@ -78,25 +86,27 @@ def bench(
 
 
 def _machine() -> dict[str, Any]:
+    from waferlab.cosim.rtl.engine.native import processor
+
     info = Path("/proc/cpuinfo")
     model = re.search(r"^model name\s*: (.+)", info.read_text() if info.exists() else "", re.M)
     return {
         "processor": model[1] if model else platform.machine(),
+        "vectors": processor().vectors,
         "cores": len(os.sched_getaffinity(0)),
         "system": platform.platform(),
     }
 
 
-def _versions() -> dict[str, str]:
+def _versions(*, baselines: bool) -> dict[str, str]:
     from waferlab.cosim.rtl import find_simulator
 
-    verilator = find_simulator("verilator")
-    return {
-        "python": platform.python_version(),
-        **{name: version(name) for name in ("waferlab", "amaranth", "cocotb")},
-        "verilator": verilator.version,
-        "compiler": verilator.helpers,
-    }
+    packages = "waferlab", "amaranth", "llvmlite", "cocotb"
+    found = {"python": platform.python_version(), **{name: version(name) for name in packages}}
+    if baselines:
+        verilator = find_simulator("verilator")
+        found |= {"verilator": verilator.version, "compiler": verilator.helpers}
+    return found
 
 
 def _print_tables(report: dict[str, Any]) -> None:

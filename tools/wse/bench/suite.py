@@ -10,14 +10,15 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.hdl.wse.mesh import Mesh
 from waferlab.tools.wse.bench import baselines
 from waferlab.tools.wse.bench.baselines import Baseline
+from waferlab.tools.wse.bench.pipeline import Pipeline
 from waferlab.tools.wse.bench.workload import Launch, Workload
 
 Size = tuple[int, int]
 
 # How to build each, and by how much its launch is shortened so that it too takes seconds.
 _BASELINES = {
-    "stock_cocotb": (baselines.stock_cocotb, 100),
-    "flat_verilator": (baselines.flat_verilator, 5),
+    "stock_cocotb": (baselines.stock_cocotb, 400),
+    "flat_verilator": (baselines.flat_verilator, 20),
 }
 # The first case's rate over the second's.
 _RATIOS = {
@@ -25,26 +26,36 @@ _RATIOS = {
     "vs_flat_verilator": ("tiled_small", "flat_verilator"),
     "thread_speedup": ("tiled_medium_two_threads", "tiled_medium"),
     "large_mesh_ratio": ("tiled_large_two_threads", "tiled_medium_two_threads"),
+    "csl_lane_speedup": ("tiled_csl", "tiled_csl_one_lane"),
 }
 
 
 class Case(NamedTuple):
-    workload: Workload
+    workload: Workload | Pipeline
     threads: int
     run: Callable[[], Launch]
 
 
 def make_cases(
-    arch: Arch, small: Size, medium: Size, large: Size, work: int, skipped: Collection[str]
+    arch: Arch,
+    small: Size,
+    medium: Size,
+    large: Size,
+    mixed: Size,
+    work: int,
+    skipped: Collection[str],
 ) -> dict[str, Case]:
     """Build whatever the cache lacks. `work` is about the busy tile-cycles of a tiled launch."""
-    middling = Workload(arch, medium, work)
+    middling, pipeline = Workload(arch, medium, work), Pipeline(arch, mixed, work)
     cases = {
         "tiled_small": _tiled(Workload(arch, small, work), 1),
         "tiled_medium": _tiled(middling, 1),
         "tiled_medium_two_threads": _tiled(middling, 2),
         # Longer, since its streams take hundreds of cycles to cross it.
         "tiled_large_two_threads": _tiled(Workload(arch, large, 2 * work), 2),
+        "tiled_one_pe": _tiled(Workload(arch, (1, 1), work // 10), 1),
+        "tiled_csl": Case(pipeline, 1, lambda: pipeline.run_tiled(1)),
+        "tiled_csl_one_lane": Case(pipeline, 1, lambda: pipeline.run_tiled(1, lanes=1)),
     }
     for name, (build, shortening) in _BASELINES.items():
         if name not in skipped:
