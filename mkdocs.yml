@@ -82,6 +82,7 @@ nav:
       - how-to/verilog.md
       - how-to/fpga.md
       - how-to/adding-a-machine.md
+      - how-to/grids.md
   - How it works:
       - how-it-works/tile.md
       - how-it-works/core.md
