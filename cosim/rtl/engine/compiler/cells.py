@@ -42,14 +42,15 @@ def chunks_for(width: int) -> int:
 class Cells:
     """Hands out cells in order: those of the state, and those that are `passing`."""
 
-    def __init__(self) -> None:
+    def __init__(self, lanes: int) -> None:
+        self._lanes = lanes
         self.count = self.passing = 0
         self.places: dict[str, Slot] = {}
         self.bundled: dict[str, tuple[str, int]] = {}  # a port's bundle, and its first bit there
         self.initial: dict[int, int] = {}  # the cells that are not zero after reset
 
     def add(self, name: str, width: int, initial: tuple[int, ...] = (), depth: int = 0) -> Slot:
-        size, is_flag = cells_for(width), width == 1 and not depth
+        size, is_flag = cells_for(width), width == 1 and not depth and self._lanes > 1
         for row, value in enumerate(initial):
             for at in range(size):
                 if part := (-value if is_flag else value) >> at * CELL_BITS & ones(CELL_BITS):

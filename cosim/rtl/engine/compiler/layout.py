@@ -57,7 +57,7 @@ def lay_out(
     state: Iterable[Variable], widths: Mapping[str, int], ports: Ports, lanes: int
 ) -> tuple[Cells, CellMap]:
     """A cycle reads little of the memories, and most of the rest, so those lie apart."""
-    cells, first_register, labelled = Cells(), 0, []
+    cells, first_register, labelled = Cells(lanes), 0, []
     for each in sorted(state, key=lambda each: not each.depth):
         labelled.append((each.label, cells.add(each.name, each.width, each.initial, each.depth)))
         first_register = cells.count if each.depth else first_register

@@ -56,7 +56,7 @@ class ScalarEmitter(Emitter):
             part = self._cast(self.emit_again(f"load i{bits}, ptr {pointer}, align 2"), bits, own)
             parts.append(self.emit(f"shl i{own} {part}, {low}") if low else part)
         value = self._either(own, parts)
-        return self.emit(f"and i{own} {value}, 1") if slot.width == 1 else value
+        return self.emit(f"and i{own} {value}, 1") if slot.is_flag else value
 
     def compute(self, word: Word) -> str:
         args, own = word.args, _size(word.width)
@@ -129,6 +129,8 @@ class ScalarEmitter(Emitter):
 
     def _pieces(self, slot: Slot, row: str) -> list[tuple[int, int, str]]:
         """The first bit, the size and the address of each part of it that lies in one place."""
+        if slot.width == 1 and not (slot.is_flag or slot.passing):
+            return [(0, 8, self.pointer(slot, row))]
         if self.stride == 1:
             return [(0, CELL_BITS * cells_for(slot.width), self.pointer(slot, row))]
         lows = range(0, slot.width, CELL_BITS)
