@@ -53,6 +53,11 @@ def cell_count(kind: CompiledKind) -> int:
     return -(-kind.map.cells // _PARCEL_STRIDE) * _PARCEL_STRIDE
 
 
+def _whole_cells(size: int, lanes: int) -> int:
+    """For that many bytes, and so that what follows is aligned for a machine word."""
+    return -(-size // (8 * lanes)) * 4
+
+
 def paging(kind: CompiledKind, memory: Memory) -> tuple[int, int]:
     """The bytes in a word, and the logarithm of the words in a page."""
     sizes = {kind.map.ports[f"{bank}__write"].width for bank in memory.banks}
@@ -110,7 +115,7 @@ class Plan:
         return _Kind(
             *(kind.functions[module, name] for module in modules for name in ("step", "show")),
             *(cell_count(kind), cells.passing),
-            *(-(-cells.scratch_bytes[module] // (2 * cells.lanes)) for module in modules),
+            *(_whole_cells(cells.scratch_bytes[module], cells.lanes) for module in modules),
             *(cells.first_register, cells.first_port, pages),
             *(slot(kind, port) for port in ("asleep", "busy", "halted", "cycle", "hold")),
             self._array(initial),

@@ -57,7 +57,7 @@ class Emitter(ABC):
     def __init__(self, stride: int) -> None:
         self.stride = stride
         # The first bytes are the subclass's own.
-        self.scratch = Scratch(2 * self.lanes, self.slot_bytes, small=self.lanes == 1)
+        self.scratch = Scratch(max(8, 2 * self.lanes), self.slot_bytes, small=self.lanes == 1)
         self._functions: list[str] = []
         self.declarations: set[str] = set()
 
@@ -74,6 +74,10 @@ class Emitter(ABC):
         self._certain: dict[Word, str] = {}  # what the guards have shown some words to be
         self.at_hand: dict[Any, str] = {}  # values that the current block may use
         self.start_block("entry")
+        self._middle = self.emit(f"getelementptr i8, ptr %scratch, i64 {self.scratch.middle}")
+        if self.lanes == 1:  # through memory, or LLVM would fold it into every offset again
+            self.line(f"store volatile ptr {self._middle}, ptr %scratch, align 2")
+            self._middle = self.emit("load volatile ptr, ptr %scratch, align 2")
         active = self.begin(masked)
         for word in _overwritten_early(plan.body):
             self._define(word, self.value(word))
@@ -255,7 +259,8 @@ class Emitter(ABC):
             if isinstance(line, str):
                 yield line
             elif isinstance(line, _Access) and line.word in slots:
-                yield f"{line.pointer} = getelementptr i8, ptr %scratch, i64 {slots[line.word]}"
+                offset = slots[line.word] - self.scratch.middle
+                yield f"{line.pointer} = getelementptr i8, ptr {self._middle}, i64 {offset}"
                 yield line.store
 
 

@@ -181,12 +181,18 @@ class Guards:
     def _is_private(self, word: Word) -> bool:
         return bool(word.args) and self._uses[word] == 1
 
+    def _gates_first(self, first: Word, second: Word) -> bool:
+        """Whether the second operand of an `and` is the better guard for the other."""
+        if (first in self._raised) != (second in self._raised):
+            return first in self._raised
+        return self._is_private(first) and not self._is_private(second)
+
     def _gates(self, word: Word) -> Iterator[tuple[Word, Literals]]:
         """Each operand, with what must hold for it to matter."""
         args, gates = word.args, [NOTHING] * len(word.args)
         if word.op == "mux":
             gates[1:] = self.nonzero[args[0]], self._zero[args[0]]
-        elif word.op == "and" and self._is_private(args[0]) and not self._is_private(args[1]):
+        elif word.op == "and" and self._gates_first(*args):
             gates[0] = self.nonzero[args[1]]
         elif word.op in ("and", "mul", "left", "right"):
             gates[1] = self.nonzero[args[0]]

@@ -30,7 +30,7 @@ def _size(width: int) -> int:
 
 class ScalarEmitter(Emitter):
     limb_bits, lanes = MACHINE_BITS, 1
-    tuning = Tuning(guard=24, branch=8, short_life=400)
+    tuning = Tuning(guard=40, branch=18, short_life=400)
 
     def begin(self, masked: bool) -> str:
         return "true"

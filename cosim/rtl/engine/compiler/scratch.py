@@ -9,6 +9,10 @@ from waferlab.cosim.rtl.engine.compiler.words import Word
 
 Settings = dict[Word, Word | None]  # words to set to others, or else to zero
 
+_NEAR_SLOTS = [8] * 2 + [4] * 38 + [1] * 88  # 256 bytes
+_SHORT = 1500  # lines of life for each load
+_NEVER = 1 << 62
+
 
 @dataclass(eq=False)
 class Opening:
@@ -42,11 +46,16 @@ class Scratch:
     """A slot only ever holds words of one size, so rubbish in a flag's is still a flag.
 
     If words are `small`, a branch's are set before it, side by side, so that one store sets many.
+    Short lives then get the near slots, which short instructions reach from their `middle`.
     """
 
     def __init__(self, start: int, size_of: Callable[[Word], int], *, small: bool) -> None:
         self.size, self._size_of, self._small = start, size_of, small
         self._pools: dict[int, list[int]] = defaultdict(list)
+        self._near: dict[int, list[int]] = defaultdict(list)
+        for size in _NEAR_SLOTS if small else ():
+            self._near[size].append(self._fresh(size))
+        self.middle = (start + self.size) // 2  # of the near slots
 
     def allocate(self, lives: Lives) -> dict[Word, int]:
         """The offset of each word that needs one. It leaves in the skips just what they must do."""
@@ -103,7 +112,7 @@ class Scratch:
             opening.words = {
                 word: opening.words[word] for word in sorted(opening.words, key=self._size_of)[::-1]
             }
-            slots |= {word: self._fresh(word) for word in opening.words}
+            slots |= {word: self._fresh(self._size_of(word)) for word in opening.words}
         return slots
 
     def _reused(self, lives: Lives, last: dict[Word, int]) -> dict[Word, int]:
@@ -112,25 +121,24 @@ class Scratch:
         events += [(line, 1, word) for word, line in last.items()]
         slots: dict[Word, int] = {}
         free = defaultdict(list, {size: offsets[::-1] for size, offsets in self._pools.items()})
+        near = defaultdict(list, {size: offsets[::-1] for size, offsets in self._near.items()})
         for *_, word in sorted(events, key=lambda event: event[:2]):
             size = self._size_of(word)
             if word in slots:
-                free[size].append(slots[word])
+                (near if slots[word] in self._near[size] else free)[size].append(slots[word])
+            elif near[size] and last[word] - lives.born[word] <= _SHORT * len(lives.loads[word]):
+                slots[word] = near[size].pop()
             elif free[size]:
                 slots[word] = free[size].pop()
             else:
-                slots[word] = self._fresh(word)
+                slots[word] = self._fresh(size)
                 self._pools[size].append(slots[word])
         return slots
 
-    def _fresh(self, word: Word) -> int:
-        size = self._size_of(word)
+    def _fresh(self, size: int) -> int:
         offset = -(-self.size // size) * size
         self.size = offset + size
         return offset
-
-
-_NEVER = 1 << 62
 
 
 def _prune(lives: Lives) -> dict[Word, Word]:

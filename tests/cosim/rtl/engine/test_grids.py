@@ -114,6 +114,9 @@ def test_a_saved_run_goes_on_alike_however_often_it_is_restored(cluster, expecte
 
 def test_a_grid_says_when_it_fell_asleep(opened):
     grid = opened(floorplan(1))
+    grid.run(1)
+    assert grid.totals() == (6, 3, 0)  # every tile has taken a step, and the workers are busy
+    grid = opened(floorplan(1))
     before, changed = registers(grid), 0
     for cycle in range(1, 200):
         grid.run(1)
