@@ -18,6 +18,9 @@ from waferlab.cosim.rtl.engine import native
 from waferlab.cosim.rtl.engine.compiler.cells import cells_for
 from waferlab.cosim.rtl.engine.compiler.circuit import Target, compile_circuit
 from waferlab.cosim.rtl.engine.compiler.layout import Ports
+from waferlab.cosim.rtl.engine.compiler.scalar import ScalarEmitter
+from waferlab.cosim.rtl.engine.compiler.schedule import Tuning
+from waferlab.cosim.rtl.engine.compiler.vector import VectorEmitter
 from waferlab.firmware.errors import InputError
 from waferlab.hdl.lib.logic import named
 
@@ -210,7 +213,10 @@ def _expected(seed):
 
 @pytest.mark.parametrize("target", [Target(1), Target(8), Target(16, blends=True)], ids=str)
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_random_circuit_behaves_the_same(seed, target):
+def test_a_random_circuit_behaves_the_same(seed, target, monkeypatch):
+    if seed % 4:  # a branch wherever one is possible, since so small a circuit would earn few
+        for emitter in (ScalarEmitter, VectorEmitter):
+            monkeypatch.setattr(emitter, "tuning", Tuning(guard=0.1, branch=0, short_life=seed % 9))
     (stimuli, expected), draw = _expected(seed), random.Random(seed)
     lanes, cycles = Lanes(Circuit(seed), target), [0] * target.lanes
     while unfinished := [lane for lane, cycle in enumerate(cycles) if cycle < CYCLES]:
