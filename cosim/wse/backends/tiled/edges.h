@@ -29,7 +29,9 @@ public:
     }
 
     void send(uint32_t edge, unsigned color, std::span<const uint64_t> wavelets) {
-        senders[edge].queue(color, wavelets.data(), wavelets.size());
+        Sender& sender = senders[edge];
+        if (sender.empty()) sender = {};  // as under cocotb, one that has just finished starts anew
+        sender.queue(color, wavelets.data(), wavelets.size());
         unsent += wavelets.size();
     }
 

@@ -1,10 +1,12 @@
 """However it is run, the tiled engine gives what the whole mesh gives under cocotb."""
 
+import asyncio
 import functools
 import pickle
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from tests.cosim.wse.backends.tiled import workloads
@@ -18,6 +20,12 @@ from tests.cosim.wse.backends.tiled.workloads import (
 from tests.support.marks import slow
 from tests.support.ranks import PATIENCE, mpiexec
 from waferlab.cosim.rtl.engine import grid
+from waferlab.cosim.wse.backend import Edge, Until
+from waferlab.cosim.wse.backends.opening import open_backend
+from waferlab.cosim.wse.link.packets import read_packet
+from waferlab.cosim.wse.options import DeviceOptions
+from waferlab.firmware import WEST, WSE2, Program
+from waferlab.firmware.wse.registers import PE_X
 
 WAYS = [
     pytest.param({"sleep": sleep, **way}, id=f"{sleep}-{name}")
@@ -91,6 +99,20 @@ def test_a_random_program_whose_tiles_are_packed_after_every_step(seed, monkeypa
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_program_in_lockstep(seed):
     assert run_seed(seed, lockstep=True, threads=2) == seed_on_cocotb(seed)
+
+
+@pytest.mark.parametrize("backend", ["tiled", "cocotb"])
+def test_words_that_follow_in_the_cycle_after_others_wait_a_cycle_for_room(backend):
+    async def cycles_to_send(mesh):
+        await mesh.run(100, Until())
+        ends = []
+        for _ in range(3):
+            await mesh.send(Edge(0, 0, WEST), WSE2.command_color, read_packet(PE_X.address, 1))
+            ends.append((await mesh.run(100, Until(sent=True))).cycle)
+        return np.diff(ends).tolist()
+
+    with open_backend(Program(3, 2), DeviceOptions(backend=backend)) as mesh:
+        assert asyncio.run(cycles_to_send(mesh)) == [len(read_packet(PE_X.address, 1)) + 1] * 2
 
 
 @each_kernel
