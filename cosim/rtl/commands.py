@@ -5,18 +5,21 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from threading import Thread
+from typing import Any, TypeVar
 
 from waferlab.firmware.errors import RunError
 
 Command = Sequence[str | Path]
+Result = TypeVar("Result")
 
 
 def progress(message: str) -> None:
-    print(f"waferlab: {message}", file=sys.stderr, flush=True)
+    print(f"waferlab: {message}\n", end="", file=sys.stderr, flush=True)  # whole, among threads
 
 
 @contextmanager
@@ -26,6 +29,20 @@ def announced(step: str) -> Iterator[None]:
     start = time.monotonic()
     yield
     progress(f"{step}: {time.monotonic() - start:.1f} s")
+
+
+def begun(work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    """Start it on a thread which, unlike an executor's, does not hold up a Ctrl-C."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return future
 
 
 def last_lines(log: str, count: int = 40) -> str:

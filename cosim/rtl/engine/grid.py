@@ -3,15 +3,14 @@
 import enum
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from pathlib import Path
-from threading import Thread
 from typing import Any, NamedTuple
 
 import numpy as np
 from amaranth.lib.wiring import In, Out
 from numpy.typing import ArrayLike, NDArray
 
+from waferlab.cosim.rtl.commands import begun
 from waferlab.cosim.rtl.engine import plan
 from waferlab.cosim.rtl.engine.compiler.cells import CELL_BITS, CELLS_IN_A_CHUNK, Slot, cells_for
 from waferlab.cosim.rtl.engine.floorplan import Floorplan
@@ -63,15 +62,7 @@ def build_engine(
     """Compile what the cache lacks. If it is `probed`, every signal can be computed."""
     if lanes not in LANES:
         raise InputError(f"lanes must be one of {', '.join(map(str, LANES))}, not {lanes}")
-    library: Future[Library] = Future()
-
-    def load() -> None:
-        try:
-            library.set_result(Library(harness, lanes))
-        except BaseException as error:
-            library.set_exception(error)
-
-    Thread(target=load, daemon=True).start()  # an executor's would hold up a Ctrl-C
+    library = begun(Library, harness, lanes)
     return Engine([compile_kind(kind, lanes, probed=probed) for kind in kinds], library.result())
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from amaranth.lib import wiring
 
-from waferlab.cosim.rtl.commands import announced
+from waferlab.cosim.rtl.commands import announced, begun
 from waferlab.cosim.rtl.engine import native
 from waferlab.cosim.rtl.engine.compiler.circuit import Target, compile_circuit
 from waferlab.cosim.rtl.engine.compiler.layout import CellMap, Ports
@@ -88,9 +88,10 @@ def compile_kind(kind: Kind, lanes: int, *, probed: bool = False) -> CompiledKin
         files = remembered("circuit", recipe, kind.make, export, kind.rtl)
     cells = CellMap.from_json(files.pop(_MAP))
     functions: dict[tuple[str, str], int] = {}
-    for module, code in sorted(files.items()):
+    objects = {name: begun(native.assembled, code, _MODULES[name]) for name, code in files.items()}
+    for module, path in objects.items():
         names = ["probe"] if module == "probe" else ["step", "show"]
-        address = native.loaded(native.assembled(code, _MODULES[module]), names)
+        address = native.loaded(path.result(), names)
         functions |= {(module, name): address(name) for name in names}
     return CompiledKind(kind, cells, functions)
 

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +11,8 @@ from typing import Any, NamedTuple
 import llvmlite.binding as llvm
 
 from waferlab.cosim.rtl.cache import cached
-from waferlab.cosim.rtl.commands import announced
+from waferlab.cosim.rtl.commands import announced, run_tool
+from waferlab.cosim.rtl.engine import assemble
 from waferlab.firmware.errors import InputError
 
 WITHOUT = "WAFERLAB_WITHOUT"  # features of the processor that the code must not use
@@ -58,22 +60,21 @@ def _processor(without: str) -> Processor:
     return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
-def machine_for(chosen: Processor) -> Any:
-    return llvm.Target.from_triple(chosen.triple).create_target_machine(
-        cpu=chosen.name, features=",".join(chosen.features), opt=2, reloc="pic", codemodel="small"
-    )
-
-
 def assembled(code: str, what: str) -> Path:
     """An object file, from the cache if it is there. The code needs no optimiser."""
-    chosen = processor()
+    chosen, script = processor(), Path(assemble.__file__).read_text(encoding="utf-8")
 
     def build(folder: Path) -> None:
         with announced(f"compiling {what}"):
-            module = llvm.parse_assembly(code, llvm.create_context())
-            (folder / OBJECT).write_bytes(machine_for(chosen).emit_object(module))
+            (source := folder / "code.ll").write_text(code, encoding="utf-8")
+            target = chosen.triple, chosen.name, ",".join(chosen.features)
+            # Without -P, the modules beside the script would hide Python's own of the same names.
+            run_tool(
+                [sys.executable, "-P", assemble.__file__, source, OBJECT, *target], folder=folder
+            )
+            source.unlink()
 
-    return cached("code", [str(llvm.llvm_version_info), *chosen.key, code], build) / OBJECT
+    return cached("code", [str(llvm.llvm_version_info), *chosen.key, script, code], build) / OBJECT
 
 
 def loaded(path: Path, names: Iterable[str]) -> Callable[[str], int]:

@@ -14,7 +14,7 @@ from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 
-from waferlab.cosim.rtl.engine import native
+from waferlab.cosim.rtl.engine import assemble, native
 from waferlab.cosim.rtl.engine.compiler.cells import cells_for
 from waferlab.cosim.rtl.engine.compiler.circuit import Target, compile_circuit
 from waferlab.cosim.rtl.engine.compiler.layout import Ports
@@ -244,7 +244,7 @@ def test_the_code_compiles_for_other_processors(triple, name, feature, instructi
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     code = compile_circuit(Circuit(0), Ports(), Target(16)).modules["group"]
-    machine = native.machine_for(native.Processor(triple, name, (feature,)))
+    machine = assemble.machine_for(triple, name, feature)
     assert instruction in machine.emit_assembly(llvm.parse_assembly(code))
 
 
