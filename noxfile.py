@@ -146,7 +146,7 @@ def equivalence(session):
 
 @nox.session
 def bench(session):
-    """Measure the tiled engine beside cocotb and plain Verilator, on 1 and 2 threads, and on CSL."""
+    """Measure the tiled engine beside cocotb and Verilator, on 1 and 2 threads, and on CSL."""
     install(session)
     session.run("waferlab", "bench", *session.posargs)
 
