@@ -31,8 +31,9 @@ inline void sample(Grid& grid, uint32_t seat, Moment moment, uint16_t* into) {
         const Kind& kind = *own.group.type;
         grid.load_inputs(own, 1u << seat % LANES, moment);
         for (uint32_t at = 0; at < kind.cells; at++) *into++ = lane_of(own.cells[at], seat % LANES);
-        for (uint32_t at = 0; at < kind.passing; at++)
+        for (uint32_t at = 0; at < kind.passing; at++) {
             *into++ = lane_of(own.pins[at], seat % LANES);
+        }
     });
 }
 
@@ -69,8 +70,9 @@ static Chunk* copy_faces(const Grid& grid, std::span<const Spot> spots, Chunk* i
 }
 
 static const Chunk* present_faces(Grid& grid, std::span<const Spot> spots, const Chunk* faces) {
-    for (Spot spot : spots)
+    for (Spot spot : spots) {
         grid.present(spot.chunk, spot.chunks, std::exchange(faces, faces + spot.chunks), spot.seat);
+    }
     return faces;
 }
 
@@ -94,8 +96,9 @@ EXPORT Failure grid_run(Grid* grid, size_t time, size_t hold, size_t cycles, con
             tapped = copy_faces(*grid, {taps, tap_count}, tapped);
             grid->collect_due(hold);
             if (grid->due.empty() && !feed_count && !tap_count) break;
-            if (grid->step({time + (hold ? 0 : cycle), bool(hold)}, [](auto&&...) {}))
+            if (grid->step({time + (hold ? 0 : cycle), bool(hold)}, [](auto&&...) {})) {
                 *awake = cycle + 1;
+            }
         }
     });
 }

@@ -167,8 +167,9 @@ public:
                 for (BusMember each : on_it) all |= *shown(each.chunk + at);
                 if (same(all, *shown(bus.chunk + at))) continue;
                 for (auto& board : boards) board[bus.chunk + at] = all;
-                for (BusMember each : on_it)
+                for (BusMember each : on_it) {
                     alarms.wake(0, each.seat / LANES, 1u << each.seat % LANES);
+                }
             }
         }
     }
@@ -184,10 +185,8 @@ public:
 private:
     friend class SavedGrid;
 
-    static constexpr uint64_t PATIENCE =
-        16;  // steps for which a group may idle before it is packed
-
-    static constexpr size_t CACHED_GROUPS = 8;
+    static constexpr uint64_t PATIENCE = 16;    // steps that a group may idle before it is packed
+    static constexpr size_t CACHED_GROUPS = 8;  // so many stay in the cache from step to step
 
     struct alignas(64) Member {
         std::vector<Cell> pins, before;
@@ -205,19 +204,20 @@ private:
     }
 
     // Asks for what the next group will need, and for what tells that of the one after. Returns its
-    // cells. Another thread may have got to them first, and then the addresses are merely of no
-    // use.
+    // cells. If another thread has got to them first, the addresses are merely of no use.
     const Cell* prefetch(uint32_t next, uint32_t after) {
         const Group &group = groups[next], &later = groups[after];
         prefetch_bytes(&later, sizeof later);
         alarms.prefetch(next);
         group.trail.prefetch();
         const uint32_t* sources = &plan.sources[group.sources];
-        for (size_t at = 0; at < group.type->inputs.size * LANES; at++)
+        for (size_t at = 0; at < group.type->inputs.size * LANES; at++) {
             __builtin_prefetch(shown(sources[at]));
+        }
         for (uint32_t first = group.first_chunk; const Face& face : group.type->outputs) {
-            for (auto& board : boards)
+            for (auto& board : boards) {
                 prefetch_bytes(&board[first], face.chunks * LANES * sizeof(Chunk));
+            }
             first += face.chunks * LANES;
         }
         prefetch_bytes(&plan.sources[plan.groups[after].sources],
@@ -226,8 +226,9 @@ private:
     }
 
     void wake_all() {
-        for (uint32_t number = 0; number < groups.size(); number++)
+        for (uint32_t number = 0; number < groups.size(); number++) {
             alarms.wake(0, number, groups[number].taken);
+        }
     }
 
     // A tile's last step before it sleeps changes nothing, so both boards then show the same of it.
@@ -239,11 +240,13 @@ private:
         Visit own{number, due.group, group, groups.open(group, number), member.pins.data()};
         if (next) own.next = next;
         load_inputs(own, due.lanes, moment);
-        if (plan.sleep == SLEEP_CHECKED)
+        if (plan.sleep == SLEEP_CHECKED) {
             member.before.assign(own.cells, own.cells + kind.first_port);
+        }
         const Lanes awake = clock(own, due.lanes);
-        if (plan.sleep == SLEEP_CHECKED)
+        if (plan.sleep == SLEEP_CHECKED) {
             check_sleep(own, group.taken & ~(awake & called[due.group]));
+        }
         watch(own, due.lanes, awake);
         publish(own, due.lanes, now ^ 1);
         alarms.wake(number, due.group, awake);

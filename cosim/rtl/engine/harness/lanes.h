@@ -37,8 +37,9 @@ inline bool any(Cell cell) { return __builtin_bit_cast(unsigned _BitInt(16 * LAN
 
 inline Cell flags(Lanes lanes) {
     Cell own, bits;
-    for (int lane = 0; lane < LANES; lane++)
+    for (int lane = 0; lane < LANES; lane++) {
         own[lane] = lanes >> lane / 16 * 16, bits[lane] = 1 << lane % 16;
+    }
     return Cell((own & bits) == bits);
 }
 
@@ -52,8 +53,9 @@ inline uint64_t number(const Cell* cells, Slot slot, int lane) {
         return slot.width ? lane_of(cells[slot.cell], lane) >> 15 * slot.is_flag : 0;
     }
     uint64_t value = 0;
-    for (uint32_t at = slot.cells(); at--;)
+    for (uint32_t at = slot.cells(); at--;) {
         value = value << 16 | lane_of(cells[slot.cell + at], lane);
+    }
     return value;
 }
 
@@ -102,8 +104,9 @@ Cell interleaved(Cell a, Cell b, std::index_sequence<at...>) {
 #if LANES > 1
     Cell rows[CELLS_IN_A_CHUNK];
 #pragma unroll
-    for (int lane = 0; lane < LANES; lane++)
+    for (int lane = 0; lane < LANES; lane++) {
         reinterpret_cast<Chunk*>(&rows[lane % 8])[lane / 8] = chunk_of(lane);
+    }
     transpose(rows);
     for (int at = 0; at < CELLS_IN_A_CHUNK; at++) cells[at] = rows[at];
 #endif
@@ -122,14 +125,16 @@ Cell interleaved(Cell a, Cell b, std::index_sequence<at...>) {
     for (int at = 0; at < CELLS_IN_A_CHUNK; at++) rows[at] = cells[at];
     transpose(rows);
 #pragma unroll
-    for (int lane = 0; lane < LANES; lane++)
+    for (int lane = 0; lane < LANES; lane++) {
         take(lane, reinterpret_cast<Chunk*>(&rows[lane % 8])[lane / 8]);
+    }
 #endif
 }
 
 inline void prefetch_bytes(const void* data, size_t size) {
-    for (size_t at = 0; at < size; at += 64)
+    for (size_t at = 0; at < size; at += 64) {
         __builtin_prefetch(static_cast<const char*>(data) + at);
+    }
 }
 
 inline bool same(Chunk a, Chunk b) { return !__builtin_bit_cast(unsigned __int128, a ^ b); }

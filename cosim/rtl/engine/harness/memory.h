@@ -138,8 +138,9 @@ private:
             each_word(enabled & ~nonzero(writes), [&](int lane, Page& page, size_t start) {
                 for (size_t at = 0; at < size; at += 2) {
                     uint16_t half = 0;
-                    if (page.data())
+                    if (page.data()) {
                         std::memcpy(&half, page.data() + start + at, at + 1 < size ? 2 : 1);
+                    }
                     lane_of(read[at / 2], lane) = half;
                 }
             });
@@ -168,8 +169,9 @@ public:
     Page like(Page page, size_t size) {
         entries.resize(ENTRIES);
         Entry& entry = entries[hashed(0, page.data(), size) % ENTRIES];
-        if (entry.size != size || std::memcmp(entry.page.data(), page.data(), size))
+        if (entry.size != size || std::memcmp(entry.page.data(), page.data(), size)) {
             entry = {page, size};
+        }
         return entry.page;
     }
 

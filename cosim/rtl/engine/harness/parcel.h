@@ -43,8 +43,9 @@ public:
         std::copy_n(bench.unlike.data(), unlike, unlike_cells().data());
         uint16_t* value = values();
         for (uint32_t at : alike_cells()) *value++ = lane_of(cells[at], 0);
-        for (uint32_t at : unlike_cells())
+        for (uint32_t at : unlike_cells()) {
             std::memcpy(value, &cells[at], sizeof(Cell)), value += LANES;
+        }
     }
 
     Parcel(const Parcel& other) : head(other.head) {
@@ -64,14 +65,16 @@ public:
     void unpack(Cell* cells) const {
         const uint16_t* value = values();
         for (uint32_t at : alike_cells()) cells[at] = Cell{} + *value++;
-        for (uint32_t at : unlike_cells())
+        for (uint32_t at : unlike_cells()) {
             std::memcpy(&cells[at], value, sizeof(Cell)), value += LANES;
+        }
     }
 
     // Makes zero again the cells from which it was packed.
     void erase(Cell* cells) const {
-        for (uint32_t at : std::span(alike_cells().data(), head->alike + head->unlike))
+        for (uint32_t at : std::span(alike_cells().data(), head->alike + head->unlike)) {
             cells[at] = Cell{};
+        }
     }
 
     Cell operator[](uint32_t cell) const {

@@ -44,8 +44,9 @@ public:
                 if (!stepped[group]) continue;
                 grid.visit(0, group, [&](Visit& own) {
                     fingerprints.push_back({group, of_registers(own), of_rest(own)});
-                    if (witnesses.size() < MOST_WITNESSES)
+                    if (witnesses.size() < MOST_WITNESSES) {
                         witnesses.push_back({group, registers(own)});
+                    }
                 });
             }
         }

@@ -36,8 +36,9 @@ public:
     template <class Work>
     void share(size_t count, Work&& work, bool backwards = false) {
         if (count < LEAST_SHARED || size() == 1) {
-            for (size_t item = 0; item < count; item++)
+            for (size_t item = 0; item < count; item++) {
                 work(0u, backwards ? count - 1 - item : item);
+            }
             return;
         }
         context = &work;

@@ -65,8 +65,9 @@ EXPORT size_t mesh_watchpoint_hits(Mesh* mesh, WatchpointHit* into) {
 }
 
 EXPORT void mesh_busy(Mesh* mesh, const uint32_t* seats, size_t count, uint8_t* into) {
-    for (uint32_t seat : std::span(seats, count))
+    for (uint32_t seat : std::span(seats, count)) {
         *into++ = mesh->grid.groups[seat / LANES].busy >> seat % LANES & 1;
+    }
 }
 
 EXPORT size_t mesh_departures(Mesh* mesh, uint8_t* into) {
@@ -82,8 +83,9 @@ EXPORT size_t mesh_traces(Mesh* mesh, uint8_t* into) {
 EXPORT Failure mesh_leave_untraced(Mesh* mesh, const uint32_t* seats, size_t count) {
     return attempt([&] {
         mesh->untraced.assign(mesh->grid.groups.size(), 0);
-        for (uint32_t seat : std::span(seats, count))
+        for (uint32_t seat : std::span(seats, count)) {
             mesh->untraced[seat / LANES] |= 1u << seat % LANES;
+        }
     });
 }
 

@@ -81,16 +81,18 @@ public:
                 given.room2 |= 1u << settings.reply_color;
                 senders[lane].drive(given);
                 set_bits(own, settings.west_given, lane, format.write(given));
-                if (shown.valid && heard[lane] < replies)
+                if (shown.valid && heard[lane] < replies) {
                     values_of(lane)[heard[lane]++] = shown.wavelet;
+                }
                 sending |= Lanes(!senders[lane].settled(shown)) << lane;
                 senders[lane].clock(shown);
             });
             going = sending | grid.clock(own, going);
         }
         each_lane(lanes, [&](int lane) {
-            if (heard[lane] < replies || !senders[lane].empty())
+            if (heard[lane] < replies || !senders[lane].empty()) {
                 fail({NO_REPLY, own.number * LANES + lane});
+            }
         });
     }
 
@@ -125,8 +127,9 @@ private:
 
     void take_samples(Moment moment) {
         const Kind& kind = grid.plan.kinds[0];
-        for (uint32_t seat : sampled)
+        for (uint32_t seat : sampled) {
             sample(grid, seat, moment, std::exchange(samples, samples + kind.cells + kind.passing));
+        }
         samples = nullptr;
     }
 
