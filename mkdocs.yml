@@ -97,6 +97,11 @@ nav:
       - how-it-works/verification.md
       - how-it-works/measurements.md
       - how-it-works/silicon.md
+  - Tensix:
+      - tensix/worker.md
+      - tensix/compute.md
+      - tensix/noc.md
+      - tensix/lockstep.md
   - Reference:
       - glossary.md
       - CSL:

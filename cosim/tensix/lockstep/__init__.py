@@ -1,0 +1,1 @@
+"""Checks the RTL's trace against the model."""

@@ -1,0 +1,1 @@
+"""The untimed model of a Tensix chip."""

@@ -1,0 +1,1 @@
+"""The Tensix machine: what its RTL, its model and its programs agree on."""

@@ -1,0 +1,1 @@
+"""The Tensix machine in Amaranth. docs/tensix describes it."""
