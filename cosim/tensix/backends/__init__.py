@@ -1,0 +1,1 @@
+"""What runs a chip: the model, the tiled engine and cocotb."""
