@@ -70,12 +70,15 @@ def build_with_verilator(
 
 
 def _is_library(module: Design) -> bool:
-    return module.precompiled and not module.probes and not module.blocks
+    whole, *inner = module.modules()
+    has_probes = any(each.probes for each in (whole, *inner))
+    return whole.precompiled and not has_probes and not any(each.precompiled for each in inner)
 
 
 def _build_library(simulator: Simulator, module: Design, flags: list[str]) -> Path:
     """A folder with the compiled module, and the Verilog that stands in for it."""
-    module = replace(module, verilog=as_library(module.verilog))
+    verilog = "".join(each.verilog for each in module.modules())
+    module = replace(module, verilog=as_library(verilog))
 
     def build(folder: Path) -> None:
         model = f"V{module.name}"

@@ -1,11 +1,12 @@
 """Amaranth components as Verilog."""
 
 import functools
+import json
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -117,20 +118,21 @@ def _export_block(block: Block, asserts: bool) -> Design:
             return export_verilog(block.make(), block.name, asserts=asserts)
 
     def export() -> Files:
-        design = elaborate()
-        if design.blocks:
-            raise ValueError(f"{block.name} has a recipe, so it may not hold other blocks")
-        return {"block.v": design.verilog, "asserts.txt": "\n".join(design.asserts)}
+        return {"block.json": json.dumps(asdict(elaborate()))}
 
     if block.recipe is None:
         design = elaborate()
-        verilog, blocks, sources = design.verilog, design.blocks, design.asserts
     else:
         recipe = block.name, block.recipe, f"{asserts=}", *_exporter()
-        files = remembered("block", recipe, block.make, export)
-        verilog, blocks, sources = files["block.v"], (), tuple(files["asserts.txt"].splitlines())
-    ports = _ports(verilog, block.name)
-    return Design(block.name, verilog, ports, blocks, block.precompiled, block.probes, sources)
+        design = _loaded(json.loads(remembered("block", recipe, block.make, export)["block.json"]))
+    return replace(design, precompiled=block.precompiled, probes=block.probes)
+
+
+def _loaded(fields: dict[str, Any]) -> Design:
+    ports = {name: Port(*port) for name, port in fields["ports"].items()}
+    tuples = {name: tuple(fields[name]) for name in ("probes", "asserts")}
+    blocks = tuple(map(_loaded, fields["blocks"]))
+    return Design(**fields | tuples | {"ports": ports, "blocks": blocks})
 
 
 @functools.cache

@@ -24,10 +24,12 @@ def flat_ports(component: Any) -> dict[str, tuple[wiring.Flow, Value]]:
 
 @dataclass(frozen=True)
 class Block:
-    """A clocked component that becomes one Verilog module, however many copies a design has.
+    """A component that becomes one Verilog module, however many copies a design has.
 
     Amaranth would elaborate every copy anew, which takes minutes for a chip. A design that uses
-    blocks needs `waferlab.cosim.rtl.export_verilog`, and cannot run in Amaranth's simulator.
+    blocks needs `waferlab.cosim.rtl.export_verilog`, and cannot run in Amaranth's simulator. The
+    tiled engine takes a tile with `combinational` blocks, and compiles each of them once.
+    Within a design, blocks of one name must be the same.
     """
 
     name: str
@@ -37,6 +39,7 @@ class Block:
     recipe: str | None = None
     precompiled: bool = False  # simulators may compile it alone, and share that among designs
     probes: tuple[str, ...] = ()  # signals and memories inside it that a bench can always reach
+    combinational: bool = False  # it has no clock, and so no registers or memories
 
     def copy(self) -> Component:
         """A component with the block's ports, to add as a submodule."""
@@ -61,4 +64,6 @@ class _Copy(Component):
         }
         name = BlockName(self._block.name)
         name.block = self._block
-        return Instance(name, i_clk=ClockSignal(), i_rst=ResetSignal(), **ports)
+        if not self._block.combinational:
+            ports = {"i_clk": ClockSignal(), "i_rst": ResetSignal(), **ports}
+        return Instance(name, **ports)

@@ -43,6 +43,12 @@ class Circuit(NamedTuple):
     map: CellMap
 
 
+class _Function(NamedTuple):
+    cells: Cells
+    writes: list[Write]
+    callees: dict[str, "_Function"]  # by the names of their blocks
+
+
 @contextmanager
 def _room_to_work() -> Iterator[None]:
     """Millions of objects are made and few die, so collecting would take a third of the time."""
@@ -86,13 +92,14 @@ def compile_circuit(
     emitters: dict[str, Emitter] = {"lane": ScalarEmitter(target.lanes)}
     if target.lanes > 1:
         emitters["group"] = VectorEmitter(target.lanes, blends=target.blends)
+    callees = _callees(lowering, {})
     for emitter in emitters.values():
-        _add(emitter, "step", cells, during + changes)
-        _add(emitter, "show", cells, after)
+        _add(emitter, "step", _Function(cells, during + changes, callees))
+        _add(emitter, "show", _Function(cells, after, callees))
     if probed:
         writes, placed = _probed(lowering.words, cells, wires)
         emitters["probe"] = ScalarEmitter(1)
-        _add(emitters["probe"], "probe", cells, writes)
+        _add(emitters["probe"], "probe", _Function(cells, writes, callees))
         cell_map = replace(cell_map, signals=placed, probed=cells.passing)
     scratch_bytes = {name: emitter.scratch.size for name, emitter in emitters.items()}
     modules = {name: emitter.module() for name, emitter in emitters.items()}
@@ -117,11 +124,34 @@ def _shown(
     return after, during
 
 
-def _add(emitter: Emitter, name: str, cells: Cells, writes: list[Write]) -> None:
-    narrowing = Narrowing(cells, emitter.limb_bits)
+def _callees(caller: Lowering, known: dict[str, _Function]) -> dict[str, _Function]:
+    """Each block that it calls, as a function from passing cells to others."""
+    for name, block in caller.blocks.items():
+        if name not in known:
+            component, pins = block.make(), Cells(1)
+            netlist = build_netlist(component, name)
+            lowering = Lowering(netlist)
+            for port, (_, value) in flat_ports(component).items():
+                pins.add_passing(port, len(value))
+            outputs = netlist.top.ports_o.items()
+            writes = [Write(port, lowering.words.one, lowering.value(n)) for port, n in outputs]
+            if lowering.state:
+                raise InputError(f"{name} must be combinational, but has {lowering.state[0].label}")
+            known[name] = _Function(pins, writes, _callees(lowering, known))
+    return {name: known[name] for name in caller.blocks}
+
+
+def _add(emitter: Emitter, name: str, function: _Function, *, block: bool = False) -> None:
+    cells, writes, callees = function
+    for called, callee in callees.items():
+        if called not in emitter.callees:
+            _add(inner := emitter.for_block(), called, callee, block=True)
+            emitter.include(called, inner, callee.cells.passing)
+    pins = {called: callee.cells for called, callee in callees.items()}
+    narrowing = Narrowing(cells, emitter.limb_bits, pins)
     narrow = narrowing.writes(writes)
     plan = schedule(narrow, raised_at_rest(narrowing.words, cells.initial), emitter.tuning)
-    emitter.add(name, plan, masked=name == "step")
+    emitter.add(name, plan, masked=name == "step" and not block, block=block)
 
 
 def _probed(

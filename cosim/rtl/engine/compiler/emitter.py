@@ -8,6 +8,7 @@ guards say that it must be zero or equal another word.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count, groupby
 from typing import Any, NamedTuple
 
@@ -23,10 +24,11 @@ from waferlab.cosim.rtl.engine.compiler.schedule import (
     in_order,
 )
 from waferlab.cosim.rtl.engine.compiler.scratch import Lives, Opening, Scratch, Settings, Skip
-from waferlab.cosim.rtl.engine.compiler.words import Word
+from waferlab.cosim.rtl.engine.compiler.words import Word, Words
 
 LIKELY, UNLIKELY = "!prof !0", "!prof !1"
 
+_ONE = Words().one
 _PARAMETERS = (
     ", ".join(f"ptr noalias %{name}" for name in ("cells", "pins", "scratch", "due"))
     + ", ptr %next"
@@ -58,13 +60,22 @@ class Emitter(ABC):
         self.stride = stride
         # The first bytes are the subclass's own.
         self.scratch = Scratch(max(8, 2 * self.lanes), self.slot_bytes, small=self.lanes == 1)
-        self._functions: list[str] = []
+        self._functions: dict[str, str] = {}
         self.declarations: set[str] = set()
+        self.callees: dict[str, tuple[int, int]] = {}  # where each has its pins and its scratch
+        self._pins = "%pins"
 
     def module(self) -> str:
-        return "\n".join([*self._functions, *sorted(self.declarations), *_WEIGHTS, ""])
+        return "\n".join([*self._functions.values(), *sorted(self.declarations), *_WEIGHTS, ""])
 
-    def add(self, name: str, plan: Schedule, *, masked: bool) -> None:
+    def include(self, block: str, callee: "Emitter", pins: int) -> None:
+        """Take over the function of a block, which has that many pins."""
+        self._functions |= callee._functions
+        self.declarations |= callee.declarations
+        sizes = 2 * self.lanes * pins, callee.scratch.size
+        self.callees[block] = self.scratch.reserve(sizes[0]), self.scratch.reserve(sizes[1])
+
+    def add(self, name: str, plan: Schedule, *, masked: bool, block: bool = False) -> None:
         """Unless it is `masked`, the function ignores `due`."""
         self._guards, self._lives = plan.guards, Lives()
         self._short_lived = _short_lived(plan.body, self.tuning.short_life)
@@ -82,10 +93,15 @@ class Emitter(ABC):
         for word in _overwritten_early(plan.body):
             self._define(word, self.value(word))
         self._body(plan.body, active)
-        self._functions += f"define void @{name}({_PARAMETERS}) nounwind {{", *self._finished()
-        self._functions += "ret void", "}"
+        head = f"internal void {_symbol(name)}" if block else f"void @{name}"
+        lines = f"define {head}({_PARAMETERS}) nounwind {{", *self._finished(), "ret void", "}"
+        self._functions[head] = "\n".join(lines)
 
     # For subclasses.
+
+    @abstractmethod
+    def for_block(self) -> "Emitter":
+        """Another like it, whose cells have only the lanes that it simulates."""
 
     def fresh(self) -> str:
         return f"v{next(self._numbers)}"
@@ -115,7 +131,7 @@ class Emitter(ABC):
 
     def pointer(self, slot: Slot, row: str = "%cells", further: int = 0) -> str:
         """To its first cell, or one that many further on."""
-        base, offset = "%pins" if slot.passing else row, 2 * self.stride * (slot.cell + further)
+        base, offset = self._pins if slot.passing else row, 2 * self.stride * (slot.cell + further)
         return self.emit_again(f"getelementptr i8, ptr {base}, i64 {offset}")
 
     def row(self, slot: Slot, address: str, base: str = "%cells") -> str:
@@ -196,13 +212,39 @@ class Emitter(ABC):
                 defined += self._branch(items[0], active, opening)
             elif isinstance(items[0], Write):
                 self.write(items)
+            elif items[0].op == "call":
+                self._invoke(items[0])
             else:
-                is_read = items[0].op == "read"
-                values = self.read(items, active) if is_read else [self.compute(items[0])]
-                for word, value in zip(items, values, strict=True):
+                for word, value in zip(items, self._values(items, active), strict=True):
                     self._define(word, value)
                 defined += items
         return defined
+
+    def _values(self, words: Sequence[Word], active: str) -> list[str]:
+        if words[0].op == "result":
+            with self._at_pins(words[0].args[0]):
+                return [self.load(word.detail) for word in words]
+        return self.read(words, active) if words[0].op == "read" else [self.compute(words[0])]
+
+    def _invoke(self, call: Word) -> None:
+        block, slots = call.detail
+        for arg in call.args:  # while the cells are still the caller's
+            self.value(arg)
+        scratch = self.emit(f"getelementptr i8, ptr %scratch, i64 {self.callees[block][1]}")
+        with self._at_pins(call) as pins:
+            for slot, arg in zip(slots, call.args, strict=True):
+                self.write([Write(slot, _ONE, arg)])
+        pointers = ", ".join(f"ptr {each}" for each in ("null", pins, scratch, "null", "null"))
+        self.line(f"call void {_symbol(block)}({pointers})")
+
+    @contextmanager
+    def _at_pins(self, call: Word) -> Iterator[str]:
+        """Meanwhile, passing cells are those of the block that is called."""
+        own, offset = (self._pins, self.stride), self.callees[call.detail[0]][0]
+        self._pins = self.emit(f"getelementptr i8, ptr %scratch, i64 {offset}")
+        self.stride = self.lanes
+        yield self._pins
+        self._pins, self.stride = own
 
     def _branch(self, branch: Branch, active: str, within: Opening) -> list[Word]:
         taken, lanes = self.test(branch.literal, active)
@@ -262,6 +304,10 @@ class Emitter(ABC):
                 offset = slots[line.word] - self.scratch.middle
                 yield f"{line.pointer} = getelementptr i8, ptr {self._middle}, i64 {offset}"
                 yield line.store
+
+
+def _symbol(block: str) -> str:
+    return f'@"block {block}"'
 
 
 def _operands(item: Item | Branch) -> Sequence[Word]:

@@ -87,6 +87,8 @@ class Guards:
         """It may be skipped if any of these fails. A word's are all computed before it is."""
         if isinstance(item, Write):
             return self.nonzero[item.enable] | self._unless_held(item)
+        if item.op == "result":  # it must be fetched before the next call
+            return self.of(item.args[0])
         default = self.defaults.get(item)
         literals = self.needed[item] | (default.unless if default else self.nonzero[item])
         return frozenset(each for each in literals if self._rank[each[0]] < self._rank[item])

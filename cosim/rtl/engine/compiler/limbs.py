@@ -4,7 +4,7 @@ With limbs of 16 bits, every value has the same type, so nothing is ever widened
 the half of a word that nobody reads is never computed.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import zip_longest
 
@@ -19,11 +19,11 @@ Limbs = Sequence[Word]  # lowest first. Those past the end are zero
 class Narrowing:
     """Rewrites a graph as `words` of at most `bits`, whose variables are `Slot`s of the cells.
 
-    In the result, no shift goes as far as a limb is wide.
+    In the result, no shift goes as far as a limb is wide. `pins` are those of each block.
     """
 
-    def __init__(self, cells: Cells, bits: int) -> None:
-        self.words = Words()
+    def __init__(self, cells: Cells, bits: int, pins: Mapping[str, Cells]) -> None:
+        self.words, self._pins = Words(), pins
         self._cells, self._bits, self._log = cells, bits, bits.bit_length() - 1
         self._limbs: dict[Word, Limbs] = {}
 
@@ -44,8 +44,8 @@ class Narrowing:
                 bits = None if whole else (first - low, end - first)
                 yield Write(slot, enable, part, address, bits)
 
-    def _slots(self, name: str) -> Iterator[tuple[int, Slot]]:
-        place = self._cells.places[name]
+    def _slots(self, name: str, cells: Cells | None = None) -> Iterator[tuple[int, Slot]]:
+        place = (cells or self._cells).places[name]
         for low in range(0, place.width, self._bits):
             width = min(self._bits, place.width - low)
             yield low, place._replace(cell=place.cell + low // CELL_BITS, width=width)
@@ -63,6 +63,17 @@ class Narrowing:
             case "read":
                 slots, address = self._slots(word.detail), self._at(args[0], 0)
                 return [words.make("read", s.width, address, detail=s) for _, s in slots]
+            case "call":
+                block, ports = word.detail
+                given = {
+                    slot: self._at(limbs, low // self._bits)
+                    for port, limbs in zip(ports, args, strict=True)
+                    for low, slot in self._slots(port, self._pins[block])
+                }
+                return [words.make("call", 1, *given.values(), detail=(block, tuple(given)))]
+            case "result":
+                slots = self._slots(word.detail, self._pins[word.args[0].detail[0]])
+                return [words.make("result", s.width, args[0][0], detail=s) for _, s in slots]
             case "slice":
                 return self._slice(args[0], word.detail, width)
             case "join":

@@ -16,6 +16,7 @@ from waferlab.cosim.rtl.engine.compiler.netlist import (
 from waferlab.cosim.rtl.engine.compiler.operators import lower_operator, shift_down
 from waferlab.cosim.rtl.engine.compiler.words import MACHINE_BITS, Word, Words, ones
 from waferlab.firmware.errors import InputError
+from waferlab.hdl.lib.block import Block, BlockName
 
 Nets = Sequence[Any]
 
@@ -58,6 +59,8 @@ class Lowering:
     def __init__(self, netlist: Any, also_used: Iterable[Nets] = ()) -> None:
         self.words = Words()
         self.state: list[Variable] = []
+        self.blocks: dict[str, Block] = {}  # those that are called
+        self._calls: dict[int, Word | None] = {}
         self._cells = netlist.cells
         self._inputs = netlist.top.ports_i
         self._labels = state_labels(netlist)
@@ -125,6 +128,8 @@ class Lowering:
         if index not in self._cuts:
             cell, width = self._cells[index], self._demand[index]
             cuts = {0, width}
+            if isinstance(cell, nir.Instance):
+                cuts = {start + end for start, size in cell.ports_o.values() for end in (0, size)}
             if isinstance(cell, nir.FlipFlop) and cell.data[0].is_cell:
                 cell = self._cells[cell.data[0].cell]
             if index == 0:
@@ -178,6 +183,10 @@ class Lowering:
                 return self._assigned(cell, low, high)
             case nir.AsyncReadPort():
                 return self._read(cell, low, high)
+            case nir.Instance(type=BlockName(block=block)) if block.combinational:
+                call = self._call(index, block)
+                (port,) = (name for name, place in cell.ports_o.items() if place == (low, width))
+                return words.make("result", width, call, detail=port)
             case nir.FlipFlop() | nir.SyncReadPort():
                 self._check_clock(cell)
                 initial = (getattr(cell, "init", 0) >> low & ones(width),)
@@ -186,6 +195,17 @@ class Lowering:
                 self._unwritten.append((index, low, high))
                 return words.make("variable", width, detail=self.state[-1].name)
         raise InputError(f"the tiled engine cannot simulate a {type(cell).__name__}; use cocotb")
+
+    def _call(self, index: int, block: Block) -> Word:
+        """It has no value of its own. Each of the block's outputs is a `result` of it."""
+        if index not in self._calls:
+            self._calls[index], self.blocks[block.name] = None, block
+            inputs = {port: nets for port, nets in self._cells[index].ports_i.items() if nets}
+            values, detail = map(self.value, inputs.values()), (block.name, tuple(inputs))
+            self._calls[index] = self.words.make("call", 1, *values, detail=detail)
+        if (call := self._calls[index]) is None:
+            raise InputError(f"an output of a copy of {block.name} feeds one of its own inputs")
+        return call
 
     def _check_clock(self, cell: Any) -> None:
         is_main = cell.clk.is_cell and (cell.clk.cell, cell.clk.bit) == (0, self._inputs["clk"][0])

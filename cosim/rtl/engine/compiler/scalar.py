@@ -32,6 +32,9 @@ class ScalarEmitter(Emitter):
     limb_bits, lanes = MACHINE_BITS, 1
     tuning = Tuning(guard=40, branch=18, short_life=400)
 
+    def for_block(self) -> Emitter:
+        return ScalarEmitter(1)
+
     def begin(self, masked: bool) -> str:
         return "true"
 

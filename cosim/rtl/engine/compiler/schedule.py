@@ -44,6 +44,8 @@ def cost(item: "Item | Branch") -> int:
         return 10
     if isinstance(item, Write):
         return 5
+    if item.op == "call":
+        return 100 + 2 * len(item.args)
     return 2 * len(item.args) if item.op == "join" else 8 if item.op in _DEAR else 2
 
 
@@ -55,9 +57,10 @@ def in_order(body: list[Item | Branch]) -> Iterator[Item | Branch]:
 
 
 def address_of(item: Item) -> Word | None:
+    """Or a result's call. The items that share it are best done together, and results must be."""
     if isinstance(item, Write):
         return item.address
-    return item.args[0] if item.op == "read" else None
+    return item.args[0] if item.op in ("read", "result") else None
 
 
 @dataclass(eq=False)
@@ -76,7 +79,7 @@ class _Scheduler:
     """Variables are written in place, so a write comes after every read of its target."""
 
     def __init__(self, writes: list[Write], guards: Guards, tuning: Tuning) -> None:
-        words = [word for word in guards.words if word.args]
+        words = [word for word in guards.words if word.op not in ("constant", "variable")]
         items: list[Item] = [*words, *writes]
         self._regions: dict[Item, _Region] = {}
         self._guards, self._tuning = guards, tuning

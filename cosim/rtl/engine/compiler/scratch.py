@@ -12,6 +12,7 @@ Settings = dict[Word, Word | None]  # words to set to others, or else to zero
 _NEAR_SLOTS = [8] * 2 + [4] * 38 + [1] * 88  # 256 bytes
 _SHORT = 1500  # lines of life for each load
 _NEVER = 1 << 62
+_LINE_BYTES = 64
 
 
 @dataclass(eq=False)
@@ -135,8 +136,13 @@ class Scratch:
                 self._pools[size].append(slots[word])
         return slots
 
-    def _fresh(self, size: int) -> int:
-        offset = -(-self.size // size) * size
+    def reserve(self, size: int) -> int:
+        """The offset of an area that is none of its business, on a line of the cache."""
+        return self._fresh(-(-size // _LINE_BYTES) * _LINE_BYTES, _LINE_BYTES)
+
+    def _fresh(self, size: int, alignment: int = 0) -> int:
+        alignment = alignment or size
+        offset = -(-self.size // alignment) * alignment
         self.size = offset + size
         return offset
 

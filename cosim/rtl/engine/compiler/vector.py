@@ -35,6 +35,9 @@ class VectorEmitter(Emitter):
         self._type, self._bytes = f"<{lanes} x i16>", f"<{2 * lanes} x i8>"
         self._set = f"i{2 * lanes}"
 
+    def for_block(self) -> Emitter:
+        return VectorEmitter(self.lanes, blends=self._blends)
+
     def begin(self, masked: bool) -> str:
         self._masked = masked
         self._fetched: dict[tuple[str, int], list[set[Literal]]] = {}  # and under which guards

@@ -22,6 +22,7 @@ from waferlab.cosim.rtl.engine.compiler.scalar import ScalarEmitter
 from waferlab.cosim.rtl.engine.compiler.schedule import Tuning
 from waferlab.cosim.rtl.engine.compiler.vector import VectorEmitter
 from waferlab.firmware.errors import InputError
+from waferlab.hdl.lib.block import Block
 from waferlab.hdl.lib.logic import named
 
 INPUTS = (1, 1, 1, 2, 3, 5, 8, 16, 31, 32, 33, 64, 70)
@@ -36,10 +37,13 @@ BINARY = [
 
 
 class Circuit(wiring.Component):
-    """Outputs `now` follow the inputs, and outputs `ahead` only the registers."""
+    """Outputs `now` follow the inputs, and outputs `ahead` only the registers.
 
-    def __init__(self, seed):
-        self.random = random.Random(seed)
+    It has copies of a random function, which are `blocks`, or else plain submodules.
+    """
+
+    def __init__(self, seed, *, blocks=True):
+        self.random, self._seed, self._blocks = random.Random(seed), seed, blocks
         members = {f"i{n}": In(width) for n, width in enumerate(INPUTS)}
         members |= {f"{kind}{n}": Out(72) for kind in ("now", "ahead") for n in range(OUTPUTS)}
         super().__init__(members)
@@ -48,8 +52,11 @@ class Circuit(wiring.Component):
             Signal(width, init=self.random.getrandbits(width))
             for width in self.random.choices((1, 1, 1, 4, 13, 32, 64, 150), k=16)
         ]
-        settled = self._grow(list(registers), 60)
+        settled = self._grow(list(registers), 50)
+        settled = self._grow(settled + self._copy(settled), 10)
         values = self._grow(settled + [getattr(self, f"i{n}") for n in range(len(INPUTS))] * 3, 120)
+        for _ in range(3):
+            values = self._grow(values + self._copy(values) * 3, 5)
         values = self._grow(values + self._memory(values, 40) + self._memory(values, 136), 40)
         for register in registers:
             self._assign(self.m.d.sync, register, values)
@@ -59,6 +66,16 @@ class Circuit(wiring.Component):
 
     def elaborate(self, platform):
         return self.m
+
+    def _copy(self, values, depth=1):
+        def make():
+            return Function(self._seed, depth, self._blocks)
+
+        block = Block(f"function{depth}", Function.SIGNATURE, make, combinational=True)
+        copy = block.copy() if self._blocks else make()
+        self.m.submodules += copy
+        self.m.d.comb += [port.eq(self._expression(values, 1)) for port in _side(copy, "i")]
+        return _side(copy, "o")
 
     def _grow(self, values, count):
         for _ in range(count):
@@ -126,6 +143,33 @@ class Circuit(wiring.Component):
         self.m.d.comb += [port.en.eq(self._bits(values, 17)) for port in (writer, *readers[:2])]
         self.m.d.comb += writer.data.eq(Cat(self.random.choices(values, k=9)))
         return [port.data for port in readers] * 4
+
+
+class Function(Circuit):
+    """Without state. Above a `depth` of 0, it has two copies of another."""
+
+    WIDTHS = (1, 7, 17, 40, 70)
+    SIGNATURE = wiring.Signature(
+        {
+            f"{side}{width}": flow(width)
+            for width in WIDTHS
+            for side, flow in (("i", In), ("o", Out))
+        }
+    )
+
+    def __init__(self, seed, depth, blocks):
+        self.random, self._seed, self._blocks = random.Random(f"{seed} {depth}"), seed, blocks
+        wiring.Component.__init__(self, self.SIGNATURE)
+        self.m = Module()
+        values = self._grow(_side(self, "i") * 2, 12)
+        for _ in range(2 * depth):
+            values = self._grow(values + self._copy(values, depth - 1), 4)
+        for port in _side(self, "o"):
+            self._assign(self.m.d.comb, port, values)
+
+
+def _side(function, side):
+    return [getattr(function, f"{side}{width}") for width in Function.WIDTHS]
 
 
 def _names(kind):
@@ -206,7 +250,7 @@ def _expected(seed):
         ]
         for busy in np.linspace(0.9, 0.2, COPIES).tolist()
     ]
-    rows = [_by_amaranth(Circuit(seed), stimulus) for stimulus in stimuli]
+    rows = [_by_amaranth(Circuit(seed, blocks=False), stimulus) for stimulus in stimuli]
     assert len({tuple(row) for row in rows[0]}) > CYCLES // 2
     return stimuli, rows
 
@@ -267,6 +311,23 @@ def _foreign(m, i, o):
     m.submodules += Instance("vendor_cell", i_a=i, o_z=o)
 
 
+def _copy_of(m, build):
+    signature = wiring.Signature({"i": In(8), "o": Out(8)})
+    block = Block("inner", signature, lambda: Small(build), combinational=True)
+    m.submodules.inner = block.copy()
+    return m.submodules.inner
+
+
+def _block_with_state(m, i, o):
+    inner = _copy_of(m, lambda m, i, o: m.d.sync.__iadd__(o.eq(i)))
+    m.d.comb += [inner.i.eq(i), o.eq(inner.o)]
+
+
+def _block_in_a_loop(m, i, o):
+    inner = _copy_of(m, _carry_chain)
+    m.d.comb += [inner.i.eq(Cat(1, inner.o)), o.eq(inner.o)]
+
+
 def _second_clock(m, i, o):
     m.domains.slow = ClockDomain()
     m.d.sync += Signal().eq(1)
@@ -295,6 +356,8 @@ def test_a_word_whose_bits_feed_each_other_is_no_loop():
     [
         (_carry_chain, ["o"], "o must depend on registers alone, but follows i"),
         (_foreign, [], "cannot simulate a.* Instance"),
+        (_block_with_state, [], "inner must be combinational, but has inner.o"),
+        (_block_in_a_loop, [], "a copy of inner feeds one of its own inputs"),
         (_second_clock, [], "one clock"),
         (_clock_as_data, [], "its clock as data"),
         (_deep_memory, [], "tile.deep is too deep"),
