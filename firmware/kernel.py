@@ -93,9 +93,10 @@ class Kernel(Generic[OwnJob, Program, Runner]):
     run: Callable[[OwnJob, Runner], Arrays]
     expect: Callable[[OwnJob], Mapping[str, Expected]]
     work: Callable[[OwnJob], Work] | None = None
+    rounding: Callable[[OwnJob], str] | None = None  # tells the user what becomes of the inputs
     stand_in: Callable[[OwnJob], StandIn] | None = None  # for extrapolation. The job has no inputs
 
-    def operation_widths(self, job: OwnJob) -> Mapping[str, int]:
+    def operation_widths(self, job: OwnJob) -> Mapping[str, float]:
         """The elements a cycle, at best, of each operation that `Work` may name."""
         return {}
 

@@ -88,6 +88,7 @@ def run(
         check_outputs(written, _paths(inputs).values())
         job = jobs.make_job(kernel, mesh, arch, settings, _paths(inputs), given["seed"])
         program = jobs.build(kernel, job)
+        report["rounding"] = kernel.rounding and jobs.call(kernel, "rounding", str, job)
         for warning in program.check():
             warnings.warn(warning, stacklevel=1)
         device = machine.device(
@@ -116,6 +117,7 @@ def _table(report: Report, job: AnyJob) -> str:
         ("kernel", report["kernel"]),
         ("mesh", f"{report['mesh']} {report['arch']}, on {report['backend']}"),
         ("inputs", f"{', '.join(shapes)} ({origin})" if shapes else "none"),
+        *([("rounding", report["rounding"])] if report["rounding"] else []),
         ("cycles", f"{report['cycles']:,}" if timed else "none: the model is untimed"),
     ]
     if report["utilisation"] is not None:

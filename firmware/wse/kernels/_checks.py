@@ -1,4 +1,4 @@
-"""What several kernels ask of the tile and of their inputs."""
+"""What several kernels ask of the tile."""
 
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.kernel import Job
@@ -10,8 +10,3 @@ def require(job: Job, what: str, *, has: int, needs: int) -> None:
             f"on a {job.width} x {job.height} mesh this kernel needs a tile with {needs} {what}, "
             f"and {job.arch.name} has {has}"
         )
-
-
-def check_shape(job: Job, name: str, shape: tuple[int, ...]) -> None:
-    if job.inputs[name].shape != shape:
-        raise InputError(f"{name} must have shape {shape}, not {job.inputs[name].shape}")

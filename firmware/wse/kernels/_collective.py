@@ -7,11 +7,12 @@ import numpy as np
 
 from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WEST, Direction, InputError, Program, Rect
 from waferlab.firmware.grid import PE, Indices, Mask
+from waferlab.firmware.problems.shapes import check_shape
 from waferlab.firmware.wse.assembly import assemble_file
 from waferlab.firmware.wse.fabric import directions_in
 from waferlab.firmware.wse.kernel import Arrays, Input, Job, Runner, Setting, positive
 from waferlab.firmware.wse.kernels import _sums
-from waferlab.firmware.wse.kernels._checks import check_shape, require
+from waferlab.firmware.wse.kernels._checks import require
 from waferlab.firmware.wse.regions import edge_of
 
 SOURCE = Path(__file__).with_name("collective.s")

@@ -4,10 +4,10 @@ import numpy as np
 
 from waferlab.firmware import Program
 from waferlab.firmware.grid import PE
+from waferlab.firmware.problems.rounding import to_the_bit
 from waferlab.firmware.wse.kernel import Expected, Job, Kernel, Setting, StandIn, one_of
 from waferlab.firmware.wse.kernels import _collective, _sums
 from waferlab.firmware.wse.kernels._checks import require
-from waferlab.firmware.wse.kernels._reference import to_the_bit
 
 _CENTRE_CODE_BYTES = 256  # at most
 _TOO_SMALL = 4  # of width + height, to make up for the further stages

@@ -3,9 +3,9 @@
 import numpy as np
 
 from waferlab.firmware import Program
+from waferlab.firmware.problems.rounding import to_the_bit
 from waferlab.firmware.wse.kernel import Arrays, Expected, Input, Job, Kernel
 from waferlab.firmware.wse.kernels import _collective
-from waferlab.firmware.wse.kernels._reference import to_the_bit
 
 
 def example(job: Job, random: np.random.Generator) -> Arrays:

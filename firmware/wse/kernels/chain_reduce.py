@@ -5,9 +5,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from waferlab.firmware import Program
+from waferlab.firmware.problems.rounding import to_the_bit
 from waferlab.firmware.wse.kernel import Expected, Job, Kernel
 from waferlab.firmware.wse.kernels import _collective, _sums
-from waferlab.firmware.wse.kernels._reference import to_the_bit
 
 
 def build(job: Job) -> Program:

@@ -7,6 +7,8 @@ import numpy as np
 
 from waferlab.firmware import EAST, RAMP, SOUTH, Direction, Program
 from waferlab.firmware.grid import Indices
+from waferlab.firmware.problems.rounding import RunningSum, rounded
+from waferlab.firmware.problems.shapes import padded, product_shape, round_up, share
 from waferlab.firmware.wse.assembly import assemble_file
 from waferlab.firmware.wse.kernel import (
     Arrays,
@@ -22,17 +24,11 @@ from waferlab.firmware.wse.kernel import (
 from waferlab.firmware.wse.kernels._checks import require
 from waferlab.firmware.wse.kernels._matrices import (
     Placing,
-    RunningSum,
     best_placing,
     dtype_of,
     dtype_setting,
     multiply_add,
-    padded,
-    product_shape,
-    round_up,
-    share,
 )
-from waferlab.firmware.wse.kernels._reference import rounded
 
 SOURCE = Path(__file__).with_suffix(".s")
 # Each pair are partners: one gathers to the head of a line, and the other broadcasts from there.

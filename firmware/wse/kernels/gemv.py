@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WEST, InputError, Program, Rect
 from waferlab.firmware.image import Image
+from waferlab.firmware.problems.rounding import rounded
+from waferlab.firmware.problems.shapes import padded, round_up, share
 from waferlab.firmware.wse.assembly import assemble_file
 from waferlab.firmware.wse.kernel import (
     Arrays,
@@ -25,11 +27,7 @@ from waferlab.firmware.wse.kernels._matrices import (
     dtype_of,
     dtype_setting,
     multiply_add,
-    padded,
-    round_up,
-    share,
 )
-from waferlab.firmware.wse.kernels._reference import rounded
 
 SOURCE = Path(__file__).with_suffix(".s")
 X_COLOR = 0

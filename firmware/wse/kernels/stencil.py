@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WEST, InputError, Program
+from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WEST, Program
 from waferlab.firmware.grid import Indices
+from waferlab.firmware.problems import stencil
+from waferlab.firmware.problems.shapes import padded, share
 from waferlab.firmware.wse.assembly import assemble_file
 from waferlab.firmware.wse.fabric import directions_in
 from waferlab.firmware.wse.kernel import (
     Arrays,
-    Expected,
-    Input,
     Job,
     Kernel,
     Runner,
@@ -21,13 +21,11 @@ from waferlab.firmware.wse.kernel import (
     Work,
     positive,
 )
-from waferlab.firmware.wse.kernels._checks import check_shape, require
-from waferlab.firmware.wse.kernels._matrices import RunningSum, best_placing, padded, share
-from waferlab.firmware.wse.kernels._reference import rounded
+from waferlab.firmware.wse.kernels._checks import require
+from waferlab.firmware.wse.kernels._matrices import best_placing
 
 SOURCE = Path(__file__).with_suffix(".s")
 OUT_COLOR, IN_COLOR = 0, 1  # partners
-DIFFUSION = np.array([0.25, *[0.125] * 6], np.float32)
 _SENDING_ORDER = (SOUTH, NORTH, EAST, WEST)
 _CODE_BYTES = 704  # at most, with the small arrays
 
@@ -41,8 +39,7 @@ def example(job: Job, random: np.random.Generator) -> Arrays:
 
 def _fit(job: Job, shape: tuple[int, ...]) -> tuple[int, int, int]:
     """The shape of the largest block."""
-    if len(shape) != 3 or 0 in shape:
-        raise InputError(f"u must be a grid [y, x, z], but its shape is {shape}")
+    stencil.check_grid(shape)
     block = share(shape[0], job.height), share(shape[1], job.width), shape[2]
     needed = _CODE_BYTES + 8 * block[0] * block[1] * block[2]
     best_placing(job, 4, lambda _: needed, f"a grid of {' x '.join(map(str, shape))}")
@@ -60,16 +57,9 @@ def _shapes(job: Job) -> tuple[Indices, Indices, Indices]:
     return np.clip(south, 0, most_rows), np.clip(east, 0, most_columns), sides
 
 
-def _weights(job: Job) -> NDArray[Any]:
-    if "weights" not in job.inputs:
-        return DIFFUSION
-    check_shape(job, "weights", (7,))
-    return job.converted("weights", np.float32)
-
-
 def build(job: Job) -> Program:
     require(job, "program colors", has=job.arch.program_colors, needs=2)
-    _weights(job)
+    stencil.weights(job)
     (rows, columns, sides), program = _shapes(job), Program(job.width, job.height, job.arch)
     used, cells = rows * columns > 0, int(np.prod(_fit(job, job.inputs["u"].shape)))
     defines = {"CELLS": cells, "STEPS": job.settings["steps"]}
@@ -102,7 +92,7 @@ def run(job: Job, device: Runner) -> Arrays:
     shape = np.broadcast_arrays(block[2], columns * block[2], cells, sides)
     device.write("blocks", blocks)
     device.write("shape", np.dstack(shape).astype(np.uint32))
-    device.write("weights", _weights(job))
+    device.write("weights", stencil.weights(job))
     device.launch("main")
     both = device.read("blocks", np.float32, 2 * held.shape[2])
     result = np.empty(u.size, np.float32)
@@ -110,40 +100,8 @@ def run(job: Job, device: Runner) -> Arrays:
     return {"v": result.reshape(u.shape)}
 
 
-def expect(job: Job) -> dict[str, Expected]:
-    steps = job.settings["steps"]
-
-    def formula(inputs: Arrays) -> Expected:
-        weights, value = inputs.get("weights", DIFFUSION.astype(np.float64)), inputs["u"]
-        bound = np.zeros_like(value)
-        for _ in range(steps):
-            total = RunningSum(np.float32)
-            total.add(weights[0] * value, abs(weights[0]) * bound)
-            for at, weight in enumerate(weights[1:]):
-                axis, shift = at // 2, 1 - 2 * (at % 2)
-                inside = np.ones(value.shape, bool)
-                inside.swapaxes(0, axis)[0 if shift > 0 else -1] = False
-                moved, error = (np.roll(each, shift, axis) for each in (value, bound))
-                total.add(weight * moved, abs(weight) * error, inside)
-            value, bound = total.value, total.bound
-        return Expected(value, bound)
-
-    return {"v": rounded(job, np.float32, formula, factors=steps + 1)}
-
-
-def work(job: Job) -> Work:
-    u = job.inputs["u"]
-    missing = sum(2 * u.size // length for length in u.shape)
-    return Work((7 * u.size - missing) * job.settings["steps"], "fmacs")
-
-
 KERNEL = Kernel(
-    inputs={
-        "u": Input("the grid, [y, x, z]"),
-        "weights": Input(
-            "of a cell, then of its lower and higher neighbours in y, x and z", optional=True
-        ),
-    },
+    inputs=stencil.INPUTS,
     outputs=("v",),
     settings={
         "steps": Setting("how many times the stencil is applied", positive, 1),
@@ -153,6 +111,6 @@ KERNEL = Kernel(
     example=example,
     build=build,
     run=run,
-    expect=expect,
-    work=work,
+    expect=stencil.expect,
+    work=lambda job: Work(stencil.multiply_adds(job), "fmacs"),
 )

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WEST, InputError, Program, Rect
+from waferlab.firmware.problems.rounding import RunningSum, rounded
+from waferlab.firmware.problems.shapes import padded, product_shape, round_up, share
 from waferlab.firmware.wse.assembly import assemble_file
 from waferlab.firmware.wse.kernel import (
     Arrays,
@@ -21,16 +23,7 @@ from waferlab.firmware.wse.kernel import (
     positive,
 )
 from waferlab.firmware.wse.kernels._checks import require
-from waferlab.firmware.wse.kernels._matrices import (
-    Placing,
-    RunningSum,
-    best_placing,
-    padded,
-    product_shape,
-    round_up,
-    share,
-)
-from waferlab.firmware.wse.kernels._reference import rounded
+from waferlab.firmware.wse.kernels._matrices import Placing, best_placing
 
 SOURCE = Path(__file__).with_suffix(".s")
 WEIGHT_COLOR, RETURN_COLOR = 0, 3

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WEST, InputError, Program, Rect
 from waferlab.firmware.grid import Indices, Mask
+from waferlab.firmware.problems.rounding import to_the_bit
+from waferlab.firmware.problems.shapes import check_shape
 from waferlab.firmware.wse.assembly import assemble_file
 from waferlab.firmware.wse.fabric import Direction
 from waferlab.firmware.wse.kernel import (
@@ -27,8 +29,7 @@ from waferlab.firmware.wse.kernel import (
     Work,
     positive,
 )
-from waferlab.firmware.wse.kernels._checks import check_shape, require
-from waferlab.firmware.wse.kernels._reference import to_the_bit
+from waferlab.firmware.wse.kernels._checks import require
 
 SOURCE = Path(__file__).with_suffix(".s")
 DEFAULT_WORDS = 1000

@@ -4,15 +4,41 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from waferlab.firmware.wse.kernel import Arrays, Expected, Job
+from waferlab.firmware.kernel import AnyJob, Arrays, Expected
 
 _SLACK = 1 + 2**-30  # for the rounding of the bounds themselves
 
 
+class RunningSum:
+    """A sum in float64, and the worst that rounding each step to `dtype` can do to it.
+
+    A step rounds by at most half a unit in the last place of its own partial sum. That is far
+    tighter than the usual bound, which takes every partial sum to be as large as it could be.
+    """
+
+    def __init__(self, dtype: Any) -> None:
+        self._info: np.finfo[Any] = np.finfo(dtype)
+        self.value: Any = 0.0
+        self.bound: Any = 0.0
+
+    def add(self, term: ArrayLike, bound: ArrayLike = 0.0, where: ArrayLike = True) -> None:
+        """The term may itself be off by `bound`."""
+        info = self._info
+        with np.errstate(all="ignore"):
+            self.value = self.value + np.where(where, term, 0)
+            before = self.bound + np.where(where, bound, 0)
+            size = np.where(np.isfinite(self.value), np.abs(self.value), 0) + before
+            step = float(info.eps) / 2 * np.maximum(size, float(info.smallest_normal))
+        self.bound = before + np.where(where, step, 0)
+
+    def expected(self) -> Expected:
+        return Expected(self.value, self.bound)
+
+
 def rounded(
-    job: Job, dtype: DTypeLike, formula: Callable[[Arrays], Expected], factors: int = 2
+    job: AnyJob, dtype: DTypeLike, formula: Callable[[Arrays], Expected], factors: int = 2
 ) -> Expected:
     """For a sum of products of so many `factors`, which `formula` gives in float64.
 
@@ -38,7 +64,7 @@ def rounded(
         return Expected(exact, np.where(np.isfinite(exact), (bound + drift) * _SLACK, 0))
 
 
-def to_the_bit(job: Job, formula: Callable[[NDArray[Any]], NDArray[Any]]) -> Expected:
+def to_the_bit(job: AnyJob, formula: Callable[[NDArray[Any]], NDArray[Any]]) -> Expected:
     """For sums in f32 of the only input. `formula` adds in the kernel's order, in the type given.
 
     No bound on the rounding of a whole wafer's sum would be narrow enough to show a missing PE.
