@@ -1,6 +1,6 @@
 """Fused multiply-add."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -17,9 +17,10 @@ from waferlab.hdl.lib.logic import named
 
 FMA_LATENCY = 2
 _OPERANDS = "a", "b", "c"
+_NO = Const(0)
 
 
-def _window(a: FloatFormat, b: FloatFormat, c: FloatFormat, result: FloatFormat) -> int:
+def adder_window(a: FloatFormat, b: FloatFormat, c: FloatFormat, result: FloatFormat) -> int:
     """How many bits the adder needs for the sum to round as the exact one would.
 
     The term with the greater exponent sits at the top and the other is shifted right. That one may
@@ -101,7 +102,15 @@ class FusedMultiplyAdd(Component):
             )
             for name in "abc"
         )
-        total = self._add(m, _multiply(a, b).named(m, "product"), c, _beats(m, c, a))
+        total = add(
+            m,
+            multiply(a, b).named(m, "product"),
+            c,
+            addend_wins=_beats(m, c, a),
+            maximum=self.maximum,
+            window=max(adder_window(*formats) for formats in self._mixes),
+            staged=lambda name, value: registered(m, f"add_{name}", value, self.valid),
+        )
         scale = registered(m, "add_scale", self._clamped_scale(), self.valid)
         total = replace(total, exponent=total.exponent + scale)
         normalise = registered(m, "add_normalise", self.normalise, self.valid)
@@ -128,57 +137,64 @@ class FusedMultiplyAdd(Component):
         clamped: Value = Cat(low, negative).as_signed()
         return clamped
 
-    def _add(self, m: Module, term: Number, addend: Number, addend_wins: Value) -> Number:
-        """Compares the exponents in this cycle, and gives the unrounded sum in the next."""
 
-        def staged(name: str, value: Value) -> Signal:
-            return registered(m, f"add_{name}", value, self.valid)
+def add(
+    m: Module,
+    term: Number,
+    addend: Number,
+    *,
+    window: int,
+    staged: Callable[[str, Value], Signal],
+    maximum: Value = _NO,
+    addend_wins: Value = _NO,
+) -> Number:
+    """The unrounded sum, in an adder of at least `window` bits.
 
-        addend_exponent = named(m, "addend_exponent", addend.exponent + (term.bias - addend.bias))
-        gap = named(m, "gap", addend_exponent - term.exponent)
-        # For a maximum, the loser is shifted so far that rounding drops it.
-        maximum = self.maximum
-        addend_leads = Mux(maximum, addend_wins, term.zero | ~gap[-1] & ~addend.zero)
-        addend_leads = named(m, "addend_leads", addend_leads)
-        opposed = named(m, "opposed", (term.sign ^ addend.sign) & ~maximum)
-        term_infinite = named(m, "term_counts_infinite", term.infinite & ~(maximum & addend_wins))
-        addend_infinite = addend.infinite & (~maximum | addend_wins)
-        addend_infinite = named(m, "addend_counts_infinite", addend_infinite)
-        addend_signs = addend_infinite | addend_leads & ~term_infinite
-        invalid = term.nan | addend.nan | term.infinite & addend.infinite & opposed
+    What the comparison of the exponents hands to the adder passes through `staged`, with its name.
+    """
+    addend_exponent = named(m, "addend_exponent", addend.exponent + (term.bias - addend.bias))
+    gap = named(m, "gap", addend_exponent - term.exponent)
+    # For a maximum, the loser is shifted so far that rounding drops it.
+    addend_leads = Mux(maximum, addend_wins, term.zero | ~gap[-1] & ~addend.zero)
+    addend_leads = named(m, "addend_leads", addend_leads)
+    opposed = named(m, "opposed", (term.sign ^ addend.sign) & ~maximum)
+    term_infinite = named(m, "term_counts_infinite", term.infinite & ~(maximum & addend_wins))
+    addend_infinite = addend.infinite & (~maximum | addend_wins)
+    addend_infinite = named(m, "addend_counts_infinite", addend_infinite)
+    addend_signs = addend_infinite | addend_leads & ~term_infinite
+    invalid = term.nan | addend.nan | term.infinite & addend.infinite & opposed
 
-        swap = staged("swap", addend_leads)
-        subtract = staged("subtract", opposed)
-        # ~gap is one short of -gap, so the addend starts one place down when it trails.
-        distance = Mux(gap[-1], ~gap[:-1], gap[:-1])
-        distance = staged("distance", Mux(maximum, (1 << len(distance)) - 1, distance))
-        sign = staged("sign", Mux(addend_signs, addend.sign, term.sign))
-        infinite = staged("infinite", term_infinite | addend_infinite)
-        nan = staged("nan", Mux(maximum, term.nan & addend.nan, invalid))
-        exponent = staged("exponent", Mux(addend_leads, addend_exponent, term.exponent))
-        first, second = staged("product", term.significand), staged("addend", addend.significand)
+    swap = staged("swap", addend_leads)
+    subtract = staged("subtract", opposed)
+    # ~gap is one short of -gap, so the addend starts one place down when it trails.
+    distance = Mux(gap[-1], ~gap[:-1], gap[:-1])
+    distance = staged("distance", Mux(maximum, (1 << len(distance)) - 1, distance))
+    sign = staged("sign", Mux(addend_signs, addend.sign, term.sign))
+    infinite = staged("infinite", term_infinite | addend_infinite)
+    nan = staged("nan", Mux(maximum, term.nan & addend.nan, invalid))
+    exponent = staged("exponent", Mux(addend_leads, addend_exponent, term.exponent))
+    first, second = staged("product", term.significand), staged("addend", addend.significand)
 
-        needed = max(_window(*formats) for formats in self._mixes)
-        width = max(needed, len(first), len(second) + 1)
-        first_aligned, second_aligned = (v.shift_left(width - len(v)) for v in (first, second))
-        leading = Cat(Const(0), Mux(swap, second_aligned, first_aligned))
-        trailing = Mux(swap, first_aligned, second_aligned[1:])
-        trailing = shift_right_sticky(m, "trailing", named(m, "lesser", trailing), distance, width)
+    width = max(window, len(first), len(second) + 1)
+    first_aligned, second_aligned = (v.shift_left(width - len(v)) for v in (first, second))
+    leading = Cat(Const(0), Mux(swap, second_aligned, first_aligned))
+    trailing = Mux(swap, first_aligned, second_aligned[1:])
+    trailing = shift_right_sticky(m, "trailing", named(m, "lesser", trailing), distance, width)
 
-        flipped = Mux(subtract, ~trailing, trailing)
-        raw = named(m, "sum", (Cat(subtract, leading) + Cat(subtract, flipped, subtract))[1:-1])
-        negative = named(m, "negative", subtract & raw[-1])
-        magnitude = named(m, "magnitude", negate_if(negative, raw))
-        zero = named(m, "cancelled", raw == 0)
-        return Number(
-            sign=Mux(infinite, sign, (sign ^ negative) & ~(zero & subtract)),
-            exponent=exponent,
-            significand=magnitude,
-            zero=zero,
-            infinite=infinite,
-            nan=nan,
-            bias=term.bias - 1,  # the carry is now the top bit
-        )
+    flipped = Mux(subtract, ~trailing, trailing)
+    raw = named(m, "sum", (Cat(subtract, leading) + Cat(subtract, flipped, subtract))[1:-1])
+    negative = named(m, "negative", subtract & raw[-1])
+    magnitude = named(m, "magnitude", negate_if(negative, raw))
+    zero = named(m, "cancelled", raw == 0)
+    return Number(
+        sign=Mux(infinite, sign, (sign ^ negative) & ~(zero & subtract)),
+        exponent=exponent,
+        significand=magnitude,
+        zero=zero,
+        infinite=infinite,
+        nan=nan,
+        bias=term.bias - 1,  # the carry is now the top bit
+    )
 
 
 def _beats(m: Module, x: Number, y: Number) -> Value:
@@ -196,7 +212,7 @@ def _beats(m: Module, x: Number, y: Number) -> Value:
     return named(m, "addend_wins", y.nan | ~x.nan & greater)
 
 
-def _multiply(a: Number, b: Number) -> Number:
+def multiply(a: Number, b: Number) -> Number:
     return Number(
         sign=a.sign ^ b.sign,
         exponent=a.exponent + b.exponent,

@@ -1,0 +1,1 @@
+"""A worker's compute engine. docs/tensix/compute.md describes it."""
