@@ -45,6 +45,10 @@ class Compiled:
         self._settle()
         self._cells, self._following = self._following, None
 
+    def state(self):
+        """All its registers and memories. A later tick leaves this array alone."""
+        return self._cells
+
     def _settle(self):
         if self._following is None:
             self._following = self._cells.copy()
