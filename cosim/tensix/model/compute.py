@@ -94,7 +94,7 @@ class Compute:
                 if command.op is Op.RELEASE:
                     self._dst.clear(self.slots_of_half(core, command))
                 self._committed[half] = command.op is Op.COMMIT
-                self._halves[core] = 0 if fields.whole else 1 - half
+                self._halves[core] ^= not fields.whole
             case Op.DEFINE:
                 self._program.append(fields)
             case Op.PACK:

@@ -57,8 +57,11 @@ class WorkerCore:
         self._handlers = self._instruction_table()
 
     def resume(self) -> None:
-        instruction = CORE.instructions.decode(self.fetch(self.cpu.pc % self.code_end))
-        self._is_resumed = instruction is CORE.instructions["host"] and not self.cpu.idle
+        self._is_resumed = not self.cpu.idle and self.name_at(self.cpu.pc) == "host"
+
+    def name_at(self, pc: int) -> str | None:
+        instruction = CORE.instructions.decode(self.fetch(pc)) if pc < self.code_end else None
+        return instruction.name if instruction else None
 
     def state(self) -> CoreState:
         if self.cpu.idle:
