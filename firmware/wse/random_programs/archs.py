@@ -1,8 +1,8 @@
 """Random legal tiles."""
 
+from waferlab.firmware.dice import Dice
 from waferlab.firmware.preset_file import RANDOM_PREFIX
 from waferlab.firmware.wse.arch import MAX_SRAM_BYTES, Arch
-from waferlab.firmware.wse.random_programs.dice import Dice
 
 # Dealt out in turn, so that any five tiles in a row have every one of these corners.
 _CORNERS: tuple[dict[str, object], ...] = (

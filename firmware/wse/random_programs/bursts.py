@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from waferlab.firmware.dice import Dice
 from waferlab.firmware.wse.fabric import COMMAND_SLOTS, CONTROL_PAYLOAD, TRANSFORM_BITS, Opcode
 from waferlab.firmware.wse.random_programs.circuits import PE, Circuit, Forecast, Wavelet
-from waferlab.firmware.wse.random_programs.dice import Dice
 from waferlab.firmware.wse.random_programs.filters import INDICES
 from waferlab.firmware.wse.registers import NO_TASK
 

@@ -7,6 +7,7 @@ wavelet can circulate, whatever becomes of the program.
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from waferlab.firmware.dice import Dice
 from waferlab.firmware.wse import registers as reg
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import (
@@ -22,7 +23,6 @@ from waferlab.firmware.wse.fabric import (
     direction_mask,
     directions_in,
 )
-from waferlab.firmware.wse.random_programs.dice import Dice
 from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
 from waferlab.firmware.wse.settings import Words, switch_words
 

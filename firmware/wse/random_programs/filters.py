@@ -1,7 +1,7 @@
 """Random filters, and a forecast of what each keeps."""
 
+from waferlab.firmware.dice import Dice
 from waferlab.firmware.wse.random_programs.circuits import Wavelet
-from waferlab.firmware.wse.random_programs.dice import Dice
 from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
 from waferlab.firmware.wse.settings import FILTER_KINDS, Words, filter_words
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from waferlab.firmware.dice import Dice
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.assembly import assemble
 from waferlab.firmware.wse.program import Program, Rect
 from waferlab.firmware.wse.random_programs.circuits import PE
-from waferlab.firmware.wse.random_programs.dice import Dice
 from waferlab.firmware.wse.random_programs.faults import misbehave
 from waferlab.firmware.wse.random_programs.host_steps import HostStep, random_command
 from waferlab.firmware.wse.random_programs.local import local_work

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
+from waferlab.firmware.dice import Dice
 from waferlab.firmware.wse import registers as reg
 from waferlab.firmware.wse.arch import CACHE_BASE
 from waferlab.firmware.wse.fabric import HEADER, SPAN, WEST, Command, Direction
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.random_programs.circuits import PE
-from waferlab.firmware.wse.random_programs.dice import Dice
 
 _UNKNOWN_ACTION = len(Command)
 

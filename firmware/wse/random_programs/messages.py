@@ -1,5 +1,6 @@
 """An exchange of messages, in which any PE may write to any other or to itself."""
 
+from waferlab.firmware.dice import Dice
 from waferlab.firmware.wse import registers as reg
 from waferlab.firmware.wse.fabric import (
     EAST,
@@ -17,7 +18,6 @@ from waferlab.firmware.wse.fabric import (
 from waferlab.firmware.wse.random_programs import endpoints
 from waferlab.firmware.wse.random_programs.bursts import Burst
 from waferlab.firmware.wse.random_programs.circuits import PE, Wavelet
-from waferlab.firmware.wse.random_programs.dice import Dice
 from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
 from waferlab.firmware.wse.random_programs.script import Script
 from waferlab.firmware.wse.random_programs.wavelet_tasks import by_tasks

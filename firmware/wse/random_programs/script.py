@@ -9,10 +9,10 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
+from waferlab.firmware.dice import Dice
 from waferlab.firmware.riscv.isa import Instruction
 from waferlab.firmware.wse import registers as reg
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.random_programs.dice import Dice
 from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
 from waferlab.firmware.wse.registers import Register
 

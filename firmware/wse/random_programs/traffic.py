@@ -7,6 +7,7 @@ to finish, so a program does not deadlock by accident.
 from collections import Counter
 from dataclasses import dataclass, field
 
+from waferlab.firmware.dice import Dice
 from waferlab.firmware.wse import registers as reg
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import (
@@ -20,7 +21,6 @@ from waferlab.firmware.wse.fabric import (
 from waferlab.firmware.wse.random_programs import endpoints, messages
 from waferlab.firmware.wse.random_programs.bursts import ATTEMPTS, payload, random_bursts
 from waferlab.firmware.wse.random_programs.circuits import PE, Circuit, Forecast, Wavelet
-from waferlab.firmware.wse.random_programs.dice import Dice
 from waferlab.firmware.wse.random_programs.filters import INDICES, RandomFilter
 from waferlab.firmware.wse.random_programs.host_steps import HostStep, packet
 from waferlab.firmware.wse.random_programs.mechanisms import Mechanism

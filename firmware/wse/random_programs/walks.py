@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from waferlab.firmware.dice import Dice
 from waferlab.firmware.wse.arch import CACHE_BASE
 from waferlab.firmware.wse.instructions import LOOPS
-from waferlab.firmware.wse.random_programs.dice import Dice
 from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
 from waferlab.firmware.wse.random_programs.script import TOP_BYTES, Script
 

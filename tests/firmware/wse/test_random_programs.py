@@ -10,9 +10,9 @@ from waferlab.cosim import Device, Faulted, Stalled
 from waferlab.cosim.wse.fuzzing import run_random
 from waferlab.cosim.wse.options import DeviceOptions
 from waferlab.firmware import EAST, SMALL, WSE2, WSE3, Program, assemble
+from waferlab.firmware.dice import Dice
 from waferlab.firmware.wse.instructions import instruction_set
 from waferlab.firmware.wse.random_programs import random_arch, random_program
-from waferlab.firmware.wse.random_programs.dice import Dice
 from waferlab.firmware.wse.random_programs.faults import misbehave
 from waferlab.firmware.wse.random_programs.mechanisms import Mechanism, mechanisms_of
 from waferlab.firmware.wse.random_programs.script import Script
