@@ -1,0 +1,131 @@
+"""The clang and the lld inside the `ziglang` wheel.
+
+They are called directly, because `zig c++` hashes every header for a cache of its own.
+"""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+
+from waferlab.cosim.rtl.cache import cached
+from waferlab.cosim.rtl.commands import announced, child_process, run_tool
+
+# How libc++ is configured, which it leaves to whoever ships it.
+_LIBCXX = (
+    *("ABI_VERSION=1", "ABI_NAMESPACE=__1", "HAS_MUSL_LIBC=1", "PSTL_BACKEND_SERIAL"),
+    *("HAS_THREADS=0", "HAS_MONOTONIC_CLOCK=0", "HAS_FILESYSTEM=0", "HAS_LOCALIZATION=0"),
+    *("HAS_UNICODE=0", "HAS_WIDE_CHARACTERS=0", "HAS_VENDOR_AVAILABILITY_ANNOTATIONS=0"),
+    "HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE",
+    "ASSERTION_SEMANTIC_DEFAULT=_LIBCPP_ASSERTION_SEMANTIC_IGNORE",
+)
+# These would add folders of the host's own headers.
+_SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+
+
+class Rejected(Exception):
+    """The compiler or the linker refused its input. The argument is all that it said."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """A RISC-V core. `extensions` are letters, such as `m`."""
+
+    bits: int
+    extensions: str
+    abi: str
+
+    @property
+    def flags(self) -> list[str]:
+        """They name the headers of libc++ and of musl, though a program links with neither."""
+        library, name = home() / "lib", f"riscv{self.bits}"
+        libc = (f"{name}-linux-musl", "generic-musl", "riscv-linux-any", "any-linux-any")
+        folders = ["libcxx/include", "include", *(f"libc/include/{each}" for each in libc)]
+        return [
+            *("--no-default-config", f"--target={name}-unknown-linux-musl", "-nostdinc"),
+            *(f"-march=rv{self.bits}i{self.extensions}", f"-mabi={self.abi}", "-fno-pic"),
+            *(f"-isystem{library / folder}" for folder in folders),
+            *(f"-D_LIBCPP_{setting}" for setting in _LIBCXX),
+        ]
+
+
+@cache
+def home() -> Path:
+    found = find_spec("ziglang")
+    assert found
+    assert found.origin
+    return Path(found.origin).parent
+
+
+@cache
+def identity() -> str:
+    """What a cached build depends on. A precompiled header holds the paths of its sources."""
+    return f"{version('ziglang')} {home()}"
+
+
+def compile_file(flags: Sequence[str], source: Path, output: Path) -> list[Path]:
+    """Make an object file, and return the files that were read, but for the standard headers."""
+    listing = output.with_suffix(".d")
+    dependencies = "-MMD", "-MT", "_", "-MF", str(listing)
+    _run("clang", *flags, *dependencies, "-c", str(source), "-o", str(output))
+    rule = os.fsdecode(listing.read_bytes()).removeprefix("_:").replace("\\\n", " ")
+    names = (re.sub(r"\\([ #])", r"\1", each) for each in re.findall(r"(?:\\ |\S)+", rule))
+    return [Path(name.replace("$$", "$")) for name in names]
+
+
+def link(target: Target, script: Path, objects: Sequence[Path], output: Path) -> None:
+    """The support library is slow to build, so only a program that needs it waits for that."""
+    command = "ld.lld", "--gc-sections", "--threads=1", "-T", str(script), "-o", str(output)
+    try:
+        _run(*command, *map(str, objects))
+    except Rejected as rejected:
+        if "undefined symbol" not in str(rejected):
+            raise
+        _run(*command, *map(str, objects), str(support_library(target)))
+
+
+@cache
+def precompiled(flags: tuple[str, ...], headers: tuple[str, ...]) -> Path:
+    """Those standard headers, parsed once, for `-include-pch`."""
+
+    def build(folder: Path) -> None:
+        # The empty input has no file, so the result may be moved.
+        included = (word for header in headers for word in ("-include", header))
+        output = "-Xclang", "-fno-pch-timestamp", "-o", str(folder / "standard.pch")
+        _run("clang", *flags, *included, "-x", "c++-header", os.devnull, *output)
+
+    return cached("standard-headers", [identity(), *flags, *headers], build) / "standard.pch"
+
+
+def support_library(target: Target) -> Path:
+    """Soft floats, wide division, `sqrt` and the like."""
+    cpu = "+".join([f"generic_rv{target.bits}", *target.extensions])
+    flags = (
+        *("-target", f"riscv{target.bits}-freestanding", f"-mcpu={cpu}", "-OReleaseSmall"),
+        *("-ffunction-sections", "-fdata-sections", "-fno-builtin", "-fstrip"),
+    )
+
+    def build(folder: Path) -> None:
+        step = "compiling the library of floating-point and 64-bit arithmetic"
+        with announced(step), tempfile.TemporaryDirectory() as work:
+            caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), work)
+            files = home() / "lib/compiler_rt.zig", f"-femit-bin={folder / 'support.o'}"
+            command = home() / "zig", "build-obj", *flags, *files
+            run_tool(command, folder=Path(work), env=os.environ | caches)
+
+    return cached("support-library", [identity(), *flags], build) / "support.o"
+
+
+def _run(*arguments: str) -> None:
+    env = {name: value for name, value in os.environ.items() if name not in _SEARCH_VARIABLES}
+    command = home() / "zig", *arguments
+    with child_process(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
+        output, _ = child.communicate()
+    if child.returncode:
+        raise Rejected(output)
