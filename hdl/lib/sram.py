@@ -19,6 +19,7 @@ class SramPort(wiring.Signature):
     def __init__(self, *, rows: int, word_bytes: int) -> None:
         if rows < 1 or word_bytes < 1:
             raise ValueError(f"an SRAM needs a row and a byte, not {rows} rows of {word_bytes}")
+        self.rows, self.word_bytes = rows, word_bytes
         super().__init__(
             {
                 "enable": Out(1),

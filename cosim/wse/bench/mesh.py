@@ -7,10 +7,10 @@ import numpy as np
 from cocotb.triggers import Timer
 from numpy.typing import NDArray
 
+from waferlab.cosim.rtl.backdoor import Backdoor
 from waferlab.cosim.rtl.signals import Pin, read_signal
 from waferlab.cosim.run.options import Observer
 from waferlab.cosim.wse.backend import Bytes, Edge, Status, Until, Words, check_rectangle
-from waferlab.cosim.wse.bench.backdoor import Backdoor
 from waferlab.cosim.wse.bench.edges import EdgeInputs, EdgeOutputs, set_bits
 from waferlab.cosim.wse.lockstep import Lockstep
 from waferlab.cosim.wse.model.mesh import Mesh
@@ -150,7 +150,8 @@ class MeshBench:
         pes = {(dy, dx): (x + dx, y + dy) for dy in range(rows) for dx in range(columns)}
         for pe in set(pes.values()) - self._backdoors.keys():
             column = int(self._repair.columns[pe[::-1]]) if self._repair else pe[0]
-            self._backdoors[pe] = Backdoor(self._dut, self._arch, mesh, column, pe[1])
+            banks = (mesh.bank(column, pe[1], bank) for bank in range(self._arch.banks))
+            self._backdoors[pe] = Backdoor(self._dut, banks, self._arch.word_bytes)
         return [(index, pe, self._backdoors[pe]) for index, pe in pes.items()]
 
     def _check(self, awake: int) -> None:

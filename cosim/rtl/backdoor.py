@@ -1,25 +1,22 @@
-"""Reading and writing a PE's SRAM without simulating the host port."""
+"""Reading and writing a running design's SRAMs without simulating any port."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from waferlab.cosim.rtl.signals import MemoryProbe
-from waferlab.cosim.wse.backend import Bytes
-from waferlab.firmware.wse.arch import Arch
-from waferlab.hdl.wse.mesh import MeshManifest
+
+Bytes = NDArray[np.uint8]
 
 
 class Backdoor:
-    """One PE's banks as a run of bytes."""
+    """Banks that take the words in turn, as a run of bytes. Each is named by its path in `dut`."""
 
-    def __init__(self, dut: Any, arch: Arch, manifest: MeshManifest, x: int, y: int) -> None:
-        self._word_bytes = arch.word_bytes
-        self._banks = [
-            MemoryProbe(dut, manifest.bank(x, y, bank), word_bits=8 * arch.word_bytes)
-            for bank in range(arch.banks)
-        ]
+    def __init__(self, dut: Any, banks: Iterable[Iterable[str]], word_bytes: int) -> None:
+        self._word_bytes = word_bytes
+        self._banks = [MemoryProbe(dut, path, word_bits=8 * word_bytes) for path in banks]
 
     def read(self, address: int, size: int) -> Bytes:
         span, skipped = self._span(address, size)
