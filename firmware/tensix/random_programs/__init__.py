@@ -1,0 +1,1 @@
+"""Seeded random programs for all five cores of every worker, as machine code."""
