@@ -2,7 +2,7 @@
 
 from amaranth import Cat, Const, Mux, Signal
 
-from tests.signoff.formal.proof import Proof
+from tests.support.proof import Proof
 from waferlab.firmware.wse.fabric import RAMP, Direction
 from waferlab.firmware.wse.registers import TASKS
 from waferlab.hdl.lib.arbiter import RoundRobin

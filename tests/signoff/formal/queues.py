@@ -3,39 +3,13 @@
 from amaranth import Array, Cat, Const, Mux, Signal
 
 from tests.signoff.formal.arbiters import takes_turns
-from tests.signoff.formal.proof import Proof
+from tests.support.proof import Proof, Tracker
 from waferlab.firmware.wse.fabric import COLOR_BITS
 from waferlab.firmware.wse.trace import DATAPATH_STAGES
 from waferlab.hdl.lib.logic import any_of, at_most_one
 from waferlab.hdl.wse.host_port import HostPort
 from waferlab.hdl.wse.input_queues import InputQueues
 from waferlab.hdl.wse.output_queues import OutputQueues
-
-
-class Tracker:
-    """Counts what is in a queue, and follows one item, which the solver chooses, through it.
-
-    If that item is shown whenever it is `due`, then every item comes out once, and in order.
-    """
-
-    def __init__(self, proof, limit, *, push, item, pop):
-        m = proof.m
-        self.count, self.ahead = Signal(range(limit + 2)), Signal(range(limit + 2))
-        self.following, self.item = Signal(), Signal(len(item))
-        self.due = self.following & (self.ahead == 0)
-        self.overtaken = Signal()  # it had to wait behind another
-        m.d.sync += self.count.eq(self.count + push - pop)
-        with m.If(self.following & pop):
-            m.d.sync += [self.ahead.eq(self.ahead - 1), self.following.eq(~self.due)]
-        with m.If(~self.following & push & proof.free()):
-            m.d.sync += [self.following.eq(1), self.item.eq(item), self.ahead.eq(self.count - pop)]
-            m.d.sync += self.overtaken.eq(self.count > pop)
-        proof.claim("never_overflows", self.count <= limit)
-        proof.claim("never_underflows", self.count > 0, pop)
-        proof.claim("lemma_position", self.ahead < self.count, self.following)
-
-    def is_thermometer(self, bits):
-        return bits == Cat(self.count > level for level in range(len(bits)))
 
 
 def number(proof, pattern, count, index):

@@ -7,8 +7,8 @@ keep to the protocols of `hdl/wse/ports.py`, as the router's own outputs are pro
 from amaranth import Array, Cat, Const, Mux, Signal, Value
 
 from tests.signoff.formal.arbiters import takes_turns
-from tests.signoff.formal.proof import Proof
-from tests.signoff.formal.queues import Tracker, number
+from tests.signoff.formal.queues import number
+from tests.support.proof import Proof, Tracker
 from waferlab.firmware.wse.fabric import RAMP, Direction
 from waferlab.hdl.lib.logic import any_of, at_most_one, one_hot
 from waferlab.hdl.wse.router import Router

@@ -6,7 +6,7 @@ import pytest
 from amaranth import Signal
 
 from tests.signoff.formal import arbiters, queues, router
-from tests.signoff.formal.proof import Proof, Verdict
+from tests.support.proof import Proof, Verdict
 from waferlab.firmware import SMALL
 from waferlab.hdl.lib.arbiter import RoundRobin
 from waferlab.hdl.wse.input_queues import InputQueues

@@ -4,7 +4,7 @@ from amaranth import Cat, Value
 from amaranth.hdl._mem import MemoryInstance
 from amaranth.lib.wiring import In
 
-from tests.signoff.formal.proof import Proof
+from tests.support.proof import Proof
 from waferlab.cosim.rtl.asserts import drop_checkers
 from waferlab.firmware.wse.trace import DATAPATH_STAGES
 from waferlab.hdl.lib.block import flat_ports

@@ -7,7 +7,7 @@ import subprocess
 import sysconfig
 from typing import NamedTuple
 
-from amaranth import ClockDomain, Const, Instance, Module, Signal, Value
+from amaranth import Cat, ClockDomain, Const, Instance, Module, Signal, Value
 from amaranth.back import rtlil
 from amaranth.hdl import Fragment
 from amaranth.lib.wiring import In
@@ -142,6 +142,32 @@ class Proof:
             given = " ".join(f"c:{name}" for name in self.claims if name not in self.conclusions)
             yield _run(folder, "conclusions", 1, "-remove -cover", f"-assert2assume {given}")
         yield _run(folder, "covers", self.cover_depth, "-remove -assert")
+
+
+class Tracker:
+    """Counts what is in a queue, and follows one item, which the solver chooses, through it.
+
+    If that item is shown whenever it is `due`, then every item comes out once, and in order.
+    """
+
+    def __init__(self, proof, limit, *, push, item, pop):
+        m = proof.m
+        self.count, self.ahead = Signal(range(limit + 2)), Signal(range(limit + 2))
+        self.following, self.item = Signal(), Signal(len(item))
+        self.due = self.following & (self.ahead == 0)
+        self.overtaken = Signal()  # it had to wait behind another
+        m.d.sync += self.count.eq(self.count + push - pop)
+        with m.If(self.following & pop):
+            m.d.sync += [self.ahead.eq(self.ahead - 1), self.following.eq(~self.due)]
+        with m.If(~self.following & push & proof.free()):
+            m.d.sync += [self.following.eq(1), self.item.eq(item), self.ahead.eq(self.count - pop)]
+            m.d.sync += self.overtaken.eq(self.count > pop)
+        proof.claim("never_overflows", self.count <= limit)
+        proof.claim("never_underflows", self.count > 0, pop)
+        proof.claim("lemma_position", self.ahead < self.count, self.following)
+
+    def is_thermometer(self, bits):
+        return bits == Cat(self.count > level for level in range(len(bits)))
 
 
 def _check(kind, holds, when):
