@@ -1,5 +1,6 @@
 """`nox` checks everything; `nox -l` lists the sessions. Arguments after `--` go to the tool."""
 
+import argparse
 import hashlib
 from itertools import takewhile
 from pathlib import Path
@@ -12,6 +13,13 @@ nox.options.reuse_venv = "yes"
 
 PYTEST = "pytest", "-n", "auto", "--dist", "loadfile"
 CONSTRAINTS = "constraints.txt"
+# Prints the machine of a preset or a preset file. A bad one is left for `waferlab` to refuse.
+MACHINE_OF = """
+import contextlib, sys
+from waferlab.tools.machines import load_arch, machine_of
+with contextlib.suppress(ValueError, OSError):
+    print(machine_of(load_arch(sys.argv[1])).name)
+"""
 
 ALLOWED = SpecifierSet(nox.project.load_toml("pyproject.toml")["project"]["requires-python"])
 PYTHONS = [*ALLOWED.filter(f"3.{minor}" for minor in range(100))]
@@ -35,9 +43,17 @@ def pytest_arguments(session):
 
 @nox.session
 def sim(session):
-    """Run a GEMV on a 4 x 4 RTL mesh under cocotb, in lockstep with the model."""
+    """Run a GEMV on a 4 x 4 RTL mesh under cocotb, in lockstep with the model.
+
+    With `-- --arch wormhole`, run a GEMM on 2 x 2 Tensix workers.
+    """
     install(session)
-    session.run("waferlab", "run", "gemv", "--mesh", "4x4", "--backend", "cocotb", *session.posargs)
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--arch", default="wse2")
+    arch = parser.parse_known_args(session.posargs)[0].arch
+    is_tensix = session.run("python", "-c", MACHINE_OF, arch, silent=True, log=False) == "Tensix\n"
+    kernel, mesh = ("gemm", "2x2") if is_tensix else ("gemv", "4x4")
+    session.run("waferlab", "run", kernel, "--mesh", mesh, "--backend", "cocotb", *session.posargs)
 
 
 @nox.session
@@ -124,7 +140,7 @@ def arithmetic(session):
 def fuzz(session):
     """Run 200 random programs in lockstep on each preset, and 20 on each of five random tiles."""
     install(session)
-    presets = dict.fromkeys(("wse2", "wse3", "small"), "200")
+    presets = dict.fromkeys(("wse2", "wse3", "small", "wormhole", "wormhole-small"), "200")
     for arch, count in (presets | {f"random:{number}": "20" for number in range(1, 6)}).items():
         session.run("waferlab", "fuzz", "--arch", arch, "--count", count, *session.posargs)
 

@@ -80,6 +80,7 @@ class Machine(ABC, Generic[Arch]):
     systems: Mapping[str, System] = {}
     export_page: Path | None = None  # a template that extends tools/fpga/ports.md
     split_blocks: tuple[str, ...] = ()  # those of the tile whose own blocks `area` lists
+    fits_fpga = True  # without that, `area` and `fpga` refuse it before they build anything
 
     @abstractmethod
     def device(self, program: Any, **options: Any) -> Device:

@@ -4,6 +4,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from waferlab.cosim.machine import Machine
+from waferlab.cosim.tensix.machine import Tensix
 from waferlab.cosim.wse.machine import Wse
 from waferlab.firmware.preset_file import load_preset
 from waferlab.firmware.presets import Preset
@@ -12,7 +13,11 @@ from waferlab.tools.wse import commands as wse
 # Another package adds a machine by naming its subclass of Machine under this entry point.
 ENTRY_POINT = "waferlab.machines"
 
-MACHINES: list[Machine[Any]] = [Wse(), *(each.load()() for each in entry_points(group=ENTRY_POINT))]
+MACHINES: list[Machine[Any]] = [
+    Wse(),
+    Tensix(),
+    *(each.load()() for each in entry_points(group=ENTRY_POINT)),
+]
 OWN_COMMANDS = [*wse.COMMANDS]  # those that only one machine has
 
 PRESETS: dict[str, Preset] = {each.name: each for machine in MACHINES for each in machine.presets}

@@ -64,10 +64,12 @@ class TraceDecoder:
     """What a machine's trace words mean. A subclass adds its lanes and the program's lines.
 
     In `layout`, a nested layout is an event, whose first field is `valid`. It must have the event
-    `retire`, with `pc` and `instruction`, and the plain field `asleep`.
+    `retire`, with `pc` and `instruction`, and the plain field `asleep`. A PE of several cores has
+    such an event for each, whose name starts with that core's entry in `cores`.
     """
 
-    levels: tuple[str, ...] = ("asleep",)  # the other plain fields last for one cycle
+    cores: Sequence[str] = ("",)
+    levels: tuple[str, ...] = ("asleep",)  # the other fields and events last for one cycle
     lanes: Sequence[str] = ()  # rows of text that say what a PE is doing
     blocks: Mapping[
         str, tuple[str, ...]
@@ -85,6 +87,10 @@ class TraceDecoder:
 
     def line(self, pe: PE, pc: int) -> SourceLine | None:
         return None
+
+    def line_on(self, pe: PE, _core: str, pc: int) -> SourceLine | None:
+        """A PE of several cores needs this in place of `line`."""
+        return self.line(pe, pc)
 
     def is_shown(self, event: Any) -> bool:
         """Whether that event, unpacked, earns its signals a place in a viewer's first view."""

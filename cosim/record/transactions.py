@@ -11,7 +11,7 @@ from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import PE
 
 TASKS, INSTRUCTIONS = "tasks", "instructions"
-is_needed = re.compile(rf".*\.({scopes.DECODED}|{scopes.TRACE}\.retire)\.").match
+is_needed = re.compile(rf".*\.({scopes.DECODED}|{scopes.TRACE}\.\w*{scopes.RETIRE})\.").match
 
 
 class Transaction(NamedTuple):
@@ -52,7 +52,7 @@ def tasks(dump: Dump, pe: PE, window: range) -> Iterator[Transaction]:
     prefix = ".".join((*scopes.pe_scope(pe), scopes.DECODED, ""))
     for name, wave in dump.waves.items():
         lane = name.removeprefix(prefix)
-        if lane not in (name, scopes.LINE, scopes.INSTRUCTION):
+        if lane != name and not scopes.is_of_core(lane):
             for span, text in wave.spans(window):
                 if text != NO_TEXT:
                     yield Transaction(
@@ -60,10 +60,20 @@ def tasks(dump: Dump, pe: PE, window: range) -> Iterator[Transaction]:
                     )
 
 
+def cores(dump: Dump, pe: PE) -> list[str]:
+    """How the names of each core's signals start. For a lone core that is empty."""
+    line = re.compile(rf"{'.'.join(scopes.pe_scope(pe))}\.{scopes.DECODED}\.(\w*){scopes.LINE}")
+    return [found[1] for name in dump.waves if (found := line.fullmatch(name))]
+
+
 def instructions(dump: Dump, pe: PE, window: range) -> Iterator[Transaction]:
-    valid, pc = (dump.wave(pe, scopes.TRACE, "retire", name) for name in ("valid", "pc"))
-    text, line = (dump.wave(pe, scopes.DECODED, name) for name in (scopes.INSTRUCTION, scopes.LINE))
-    for span, is_valid in valid.spans(window):
-        for cycle in span if is_valid else ():
-            shown = f"{text.at(cycle):<28}  {pc.at(cycle):#06x}  {line.at(cycle)}"
-            yield Transaction(cycle, 1, pe, INSTRUCTIONS, "instruction", shown)
+    for core in cores(dump, pe):
+        valid, pc = (dump.wave(pe, scopes.TRACE, core + scopes.RETIRE, n) for n in ("valid", "pc"))
+        text, line = (
+            dump.wave(pe, scopes.DECODED, core + n) for n in (scopes.INSTRUCTION, scopes.LINE)
+        )
+        lane = (core + scopes.INSTRUCTION).replace("_", " ")
+        for span, is_valid in valid.spans(window):
+            for cycle in span if is_valid else ():
+                shown = f"{text.at(cycle):<28}  {pc.at(cycle):#06x}  {line.at(cycle)}"
+                yield Transaction(cycle, 1, pe, INSTRUCTIONS, lane, shown)

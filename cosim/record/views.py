@@ -52,7 +52,7 @@ def _groups(
     blocks: dict[str, list[tuple[Name, int]]] = defaultdict(list)
     for name, width in widths.items():
         match name[2:] if name[:2] == scopes.pe_scope(pe) else ():
-            case (scopes.DECODED, lane) if lane in (*used, scopes.LINE, scopes.INSTRUCTION):
+            case (scopes.DECODED, lane) if lane in used or scopes.is_of_core(lane):
                 blocks["program"].append((name, width))
             case (scopes.TRACE, event, _) if event in used:
                 block = next(

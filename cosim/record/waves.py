@@ -33,6 +33,11 @@ class Waves:
     def take(self, cycle: int, pe: PE, word: int) -> None:
         self._traces[pe].take(cycle, word)
 
+    def forget_lines(self) -> None:
+        """Another program has been loaded."""
+        for trace in self._traces.values():
+            trace.retired.cache_clear()
+
     def name_signals(self, signals: Iterable[Placed]) -> None:
         self._signals = _Signals(self._rtl, [*self._traces], [*signals])
 
@@ -80,12 +85,13 @@ class _Trace:
         self.recording = recording = Recording(times)
         self.used: set[str] = set()  # the lanes and events that show anything
         self._decoder, self._pe, self._activity = decoder, pe, decoder.activity(pe)
-        self._layout, self._retired = decoder.layout, cache(self._decoded)
+        self._layout, self.retired = decoder.layout, cache(self._decoded)
         decoded, trace = (*pe_scope(pe), scopes.DECODED), (*pe_scope(pe), scopes.TRACE)
+        own = [core + each for core in decoder.cores for each in (scopes.LINE, scopes.INSTRUCTION)]
         self._texts = {
-            name: recording.add((*decoded, name), TEXT)
-            for name in (*decoder.lanes, scopes.LINE, scopes.INSTRUCTION)
+            name: recording.add((*decoded, name), TEXT) for name in (*decoder.lanes, *own)
         }
+        self._instructions = [self._texts[core + scopes.INSTRUCTION] for core in decoder.cores]
         self._events: dict[str, tuple[Layout, list[int]]] = {}
         self._plain: dict[str, int] = {}
         for name, field in self._layout.fields.items():
@@ -105,11 +111,11 @@ class _Trace:
         if time > self._next:
             self.rest()
         values: dict[int, int | str] = dict.fromkeys(self._pulses, 0)
-        values |= dict.fromkeys((*self._endings, self._texts[scopes.INSTRUCTION]), NO_TEXT)
+        values |= dict.fromkeys((*self._endings, *self._instructions), NO_TEXT)
         self._pulses, self._endings, self._next = [], [], time + NS_PER_CYCLE
         for at, lane, text in self._activity(cycle, word):
             if at == cycle:
-                values[self._texts[lane]] = _plain_text(text)
+                values[self._texts[lane]] = _plain_text(text) or NO_TEXT
                 self.used.add(lane)
                 self.first_task = min(self.first_task, time)
             else:
@@ -123,7 +129,7 @@ class _Trace:
         """The PE was asleep after its last word."""
         for numbers, value in (
             (self._pulses, 0),
-            ((*self._endings, self._texts[scopes.INSTRUCTION]), NO_TEXT),
+            ((*self._endings, *self._instructions), NO_TEXT),
             ((self._plain["asleep"],), 1),
         ):
             for number in numbers:
@@ -138,17 +144,20 @@ class _Trace:
         for name, (layout, numbers) in self._events.items():
             if (event := getattr(fields, name)) & 1:
                 values.update(zip(numbers, parts := layout.unpack(event), strict=True))
-                self._pulses.append(numbers[0])
+                self._pulses += numbers[:1] * (name not in self._decoder.levels)
                 if self._decoder.is_shown(parts):
                     self.used.add(name)
-        if fields.retire & 1:
-            texts = self._texts[scopes.INSTRUCTION], self._texts[scopes.LINE]
-            values.update(zip(texts, self._retired(fields.retire), strict=True))
+            elif name in self._decoder.levels:
+                values[numbers[0]] = 0
+        for core, instruction in zip(self._decoder.cores, self._instructions, strict=True):
+            if (retire := getattr(fields, core + scopes.RETIRE)) & 1:
+                line = self._texts[core + scopes.LINE]
+                values[instruction], values[line] = self.retired(core, retire)
 
-    def _decoded(self, retire: int) -> tuple[str, str]:
-        _, pc, word = self._events["retire"][0].unpack(retire)
+    def _decoded(self, core: str, retire: int) -> tuple[str, str]:
+        _, pc, word = self._events[core + scopes.RETIRE][0].unpack(retire)
         text = " ".join(disassemble_word(word, pc, self._decoder.instructions).split())
-        return text, _plain_text(brief(self._decoder.line(self._pe, pc), pc))
+        return text, _plain_text(brief(self._decoder.line_on(self._pe, core, pc), pc))
 
 
 def _plain_text(text: str) -> str:

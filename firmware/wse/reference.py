@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from waferlab.firmware.layout import Layout
-from waferlab.firmware.riscv.forms import Form, describe
-from waferlab.firmware.riscv.isa import Instruction, Operand
+from waferlab.firmware.reference import bits, field_bits, instruction_table, table
+from waferlab.firmware.riscv.forms import describe
+from waferlab.firmware.riscv.isa import Operand
 from waferlab.firmware.riscv.rv32 import REGISTERS as CORE_REGISTERS
 from waferlab.firmware.riscv.rv32 import RV32
 from waferlab.firmware.wse.arch import PRESETS, WSE2
@@ -101,36 +101,13 @@ When misuse halts a PE, the register `FAULT_CAUSE` holds one of these numbers.
 _SCALAR = "The core runs RISC-V's RV32IM, with Zfinx and Zhinx for floats in the same registers.\n"
 
 
-def _table(title: str, heads: str, rows: Iterable[Iterable[object]], preface: str) -> str:
-    columns = heads.split(", ")
-    lines = [f"| {' | '.join(str(cell) for cell in row)} |" for row in [columns, *rows]]
-    lines.insert(1, "|---" * len(columns) + "|")
-    return "\n".join([f"## {title}", "", preface, *lines, ""])
-
-
-def _instructions(title: str, instructions: Iterable[Instruction], preface: str) -> str:
-    rows = (
-        (
-            f"`{Form(each, each.syntax).usage(each.mnemonic)}`",
-            f"`{each.match:08x}`",
-            each.summary.replace("*", r"\*"),
-        )
-        for each in instructions
-    )
-    return _table(title, "instruction, fixed bits, effect", rows, preface)
-
-
-def _bits(lowest: int, width: int) -> str:
-    return f"{lowest + width - 1}:{lowest}" if width > 1 else str(lowest)
-
-
 def _operand_rows(operands: Iterable[Operand]) -> Iterator[tuple[object, ...]]:
     for operand in dict.fromkeys(operands):
         names = {value: name for name, value in operand.names.items()}
         pieces = sorted(operand.pieces, key=lambda piece: -piece[2])
         yield (
             f"`{operand.name}`",
-            ", ".join(_bits(at, width) for at, width, _ in pieces),
+            ", ".join(bits(at, width) for at, width, _ in pieces),
             "x0 to x31" if operand.names == CORE_REGISTERS else describe(operand),
             "" if operand.default is None else names.get(operand.default, operand.default),
         )
@@ -139,13 +116,7 @@ def _operand_rows(operands: Iterable[Operand]) -> Iterator[tuple[object, ...]]:
 def _keywords(mnemonic: str, operands: Iterable[Operand], subject: str, anchor: str) -> str:
     preface = f"[Tensor instructions](../how-it-works/tensors.md#{anchor}) explains {subject}.\n"
     heads = "keyword, bits, values, default"
-    return _table(f"Keywords of `{mnemonic}`", heads, _operand_rows(operands), preface)
-
-
-def _fields(layout: Layout) -> str:
-    return ", ".join(
-        f"`{name}` {_bits(layout.offsets[name], width)}" for name, width in layout.widths.items()
-    )
+    return table(f"Keywords of `{mnemonic}`", heads, _operand_rows(operands), preface)
 
 
 def _operation_row(operation: TensorOperation) -> tuple[object, ...]:
@@ -176,26 +147,26 @@ def page() -> str:
     presets = ", ".join(f"`{name}`" for name in PRESETS)
     sections = [
         _INTRODUCTION,
-        _table(
+        table(
             "Tensor operations",
             f"operation, code, dest =, dest, src0, src1, {presets}",
             map(_operation_row, TENSOR_OPERATIONS),
             _OPERATIONS,
         ),
-        _table("Their forms", "form, fixed bits", _form_rows("fadds"), _FORMS),
-        _instructions(
+        table("Their forms", "form, fixed bits", _form_rows("fadds"), _FORMS),
+        instruction_table(
             "Descriptor and task instructions",
             (each for each in ours if not isinstance(each, TensorInstruction)),
             _CONTROL,
         ),
-        _table(
+        table(
             "Operands",
             "operand, bits, values, default",
             _operand_rows(o for each in ours for o in each.operands if not o.keyword),
             _OPERANDS,
         ),
         *(_keywords(name, *each) for name, each in _KEYWORDS.items()),
-        _table(
+        table(
             "Registers",
             f"name, address, {presets}, written by, holds",
             (
@@ -210,30 +181,30 @@ def page() -> str:
             ),
             _REGISTERS,
         ),
-        _table(
+        table(
             "Event counts",
             "address, count",
             ((f"`EVENTS + {4 * each}`", f"`{each.name.lower()}`") for each in Event),
             _EVENTS,
         ),
-        _table(
+        table(
             "Formats",
             "format, fields and their bits",
-            ((name, _fields(layout)) for name, layout in layouts.items()),
+            ((name, field_bits(layout)) for name, layout in layouts.items()),
             _FORMATS,
         ),
-        _table(
+        table(
             "Constants",
             "name, value",
             ((f"`{name}`", n) for name, n in CONSTANTS.items()),
             _CONSTANTS,
         ),
-        _table(
+        table(
             "Fault causes",
             "`FAULT_CAUSE`, name",
             ((each.value, f"`{each.name}`") for each in Fault),
             _FAULTS,
         ),
-        _instructions("Scalar instructions", RV32, _SCALAR),
+        instruction_table("Scalar instructions", RV32, _SCALAR),
     ]
     return "\n".join(sections)

@@ -33,6 +33,11 @@ def tool(name: str) -> str:
 def pe_sources(arch: Preset) -> dict[str, str]:
     """The Verilog of the module `pe`, which is a tile with its banks."""
     machine = machine_of(arch)
+    if not machine.fits_fpga:
+        raise InputError(
+            f"a tile of the {machine.name} machine is too large for these FPGAs. "
+            "`waferlab export` gives its Verilog, for other tools"
+        )
     design = export_verilog(machine.mesh(arch, (1, 1)), asserts=False)
     blocks = {each.name: each for each in design.blocks}
     if not (pe := blocks.get("pe")):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from waferlab.cosim.record import scopes
 from waferlab.cosim.record.dump import Dump, Wave, pe_of
 from waferlab.cosim.record.recording import Value
+from waferlab.cosim.record.transactions import cores
 from waferlab.firmware.errors import InputError
 
 _SIGNALS_SHOWN = 8
@@ -59,6 +60,8 @@ def in_words(found: Difference, ours: Dump) -> str:
     if len(names) > _SIGNALS_SHOWN:
         lines.append(f"  and {len(names) - _SIGNALS_SHOWN:,} more signals")
     if pe := next(filter(None, map(pe_of, names)), None):
-        line = ours.wave(pe, scopes.DECODED, scopes.LINE).at(found.cycle)
-        lines.append(f"the last line that PE {pe} ran in {ours.path}: {line}")
+        for core in cores(ours, pe):
+            line = ours.wave(pe, scopes.DECODED, core + scopes.LINE).at(found.cycle)
+            who = f"PE {pe}" + f"'s {core[:-1]} core" * bool(core)
+            lines.append(f"the last line that {who} ran in {ours.path}: {line}")
     return "\n".join(lines)

@@ -1,23 +1,18 @@
 """Hands a back end's trace to each recorder that was asked for, and saves their files."""
 
-import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from waferlab.cosim.record.trace import Batch, Placed
+from waferlab.cosim.record import recorder
+from waferlab.cosim.record.timeline import Timeline
+from waferlab.cosim.record.trace import Batch
 from waferlab.cosim.record.waves import Waves
-from waferlab.cosim.run.messages import warn
-from waferlab.cosim.run.mpi import speaks_for
-from waferlab.cosim.wse.backend import Bytes
 from waferlab.cosim.wse.record.decoder import TileDecoder
 from waferlab.cosim.wse.record.page import page
 from waferlab.cosim.wse.record.profile import Profile
-from waferlab.cosim.wse.record.timeline import Timeline
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import Mask
-from waferlab.firmware.outputs import save_output
 from waferlab.firmware.wse.program import NO_IMAGE, Program
 from waferlab.firmware.wse.trace import trace_layout
 
@@ -27,7 +22,7 @@ _ALL_ON_A_TIMELINE, _IMAGES_ON_A_TIMELINE = 64, 16
 _BATCH = 4096
 
 
-class Recorder:
+class Recorder(recorder.Recorder):
     """A `TraceSink`. Under cocotb it is an `observe`r, and the simulator writes to `dump`."""
 
     def __init__(
@@ -41,9 +36,7 @@ class Recorder:
         window: range,
         communicator: object = None,
     ) -> None:
-        self._communicator, self._writes = communicator, speaks_for(communicator)
-        self._program, self.window = program, window
-        self._paths = [each and each.absolute() for each in (waves, report, trace)]
+        self._program = program
         self._chosen = _chosen(program, pes, for_waves=bool(waves))
         if report and self._chosen.size > MOST_PROFILED:
             raise InputError(
@@ -51,14 +44,16 @@ class Recorder:
             )
         chosen = [(x, y) for y, x in np.argwhere(self._chosen).tolist()]
         self.traced, self.sampled = self._chosen | bool(report), self._chosen & bool(waves)
-        self._waves = Waves(TileDecoder(program), chosen, window) if waves else None
+        super().__init__(waves, report, trace, window, communicator)
+        decoder = TileDecoder(program)
+        self._waves = Waves(decoder, chosen, window) if waves else None
         self._profile = Profile(program, window) if report else None
-        self._timeline = Timeline(program, chosen, window) if report or trace else None
+        task, *threads, main = decoder.lanes
+        self._timeline = (
+            Timeline(chosen, (task, main, *threads), window) if report or trace else None
+        )
+        self._activities = {pe: decoder.activity(pe) for pe in chosen}
         self._observed: list[tuple[int, int, int, int]] = []
-        self._folder = tempfile.TemporaryDirectory(prefix="waferlab-")
-        self.dump = Path(self._folder.name, "dump.vcd") if waves else None
-        self._end = 0
-        self.failure = ""
 
     def take(self, batch: Batch, end: int) -> None:
         if not self._writes:
@@ -68,17 +63,10 @@ class Recorder:
             self._profile.take(batch)
         wanted = self._chosen[batch.y, batch.x] & (batch.cycles < self.window.stop)
         for cycle, x, y, word in batch.only(wanted).each():
-            for recorder in (self._waves, self._timeline):
-                if recorder:
-                    recorder.take(cycle, (x, y), word)
-
-    def name_signals(self, signals: Iterable[Placed]) -> None:
-        assert self._waves
-        self._waves.name_signals(signals)
-
-    def sample(self, cycle: int, states: Bytes) -> None:
-        if self._waves and self._writes:
-            self._waves.sample(cycle, states)
+            if self._waves:
+                self._waves.take(cycle, (x, y), word)
+            if self._timeline:
+                self._timeline.take((x, y), self._activities[x, y](cycle, word))
 
     def observe(self, cycle: int, x: int, y: int, word: int) -> None:
         self._observed.append((cycle, x, y, word))
@@ -95,32 +83,13 @@ class Recorder:
             self.take(Batch(cycles, x, y, words), observed[-1][0] + 1)
 
     def save(self) -> None:
-        """If the mesh never ran, older files stay as they are."""
-        with self._folder:
-            self._take_observed()
-            if not self._end:
-                return
-            if self._end <= self.window.start:
-                warn(
-                    f"the run ended at cycle {self._end - 1:,}, before the cycles asked for",
-                    self._communicator,
-                )
-            waves, report, trace = self._paths
-            if waves and self._waves:
-                if self.dump and self.dump.exists():
-                    self._waves.add_dump(self.dump)
-                self._waves.save(waves, self._end)
-            if trace and self._timeline:
-                save_output(trace, self._timeline.for_perfetto(self._end))
-                if full_at := self._timeline.full_at:
-                    warn(
-                        f"{trace} is full at cycle {full_at:,}: choose fewer PEs or cycles",
-                        self._communicator,
-                    )
-            if report and self._profile and self._timeline:
-                self._profile.finish()
-                text = page(self._program, self._profile, self._timeline, self._end, self.failure)
-                save_output(report, text)
+        self._take_observed()
+        super().save()
+
+    def _page(self, timeline: Timeline) -> bytes:
+        assert self._profile
+        self._profile.finish()
+        return page(self._program, self._profile, timeline, self._end, self.failure)
 
 
 def _chosen(program: Program, pes: Mask | None, *, for_waves: bool) -> Mask:

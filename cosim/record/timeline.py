@@ -1,13 +1,11 @@
-"""When the chosen PEs' tasks and threads ran."""
+"""What each lane of the chosen PEs did, and when."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from waferlab.cosim.wse.record.activity import Activity, lanes
+from waferlab.cosim.record.trace import Change
 from waferlab.firmware.grid import PE
-from waferlab.firmware.wse.naming import ProgramNames
-from waferlab.firmware.wse.program import Program
 
 MOST_SPANS = 500_000
 
@@ -21,30 +19,30 @@ class Span(NamedTuple):
 class Timeline:
     """`full_at` is the cycle from which spans were dropped, if there were too many."""
 
-    def __init__(self, program: Program, pes: list[PE], window: range) -> None:
-        names, self._window = ProgramNames(program), window
-        self._activities = {pe: Activity(program.arch, names[pe]) for pe in pes}
-        *threads, main = lanes(program.arch)
-        order = threads[0], main, *threads[1:]
+    def __init__(self, pes: list[PE], lanes: Sequence[str], window: range) -> None:
+        self._window = window
         self._spans: dict[tuple[PE, str], list[Span]] = {
-            (pe, lane): [] for pe in pes for lane in order
+            (pe, lane): [] for pe in pes for lane in lanes
         }
         self._open: dict[tuple[PE, str], tuple[int, str]] = {}
-        self._count = self._end = 0
+        self._count = 0
         self.full_at: int | None = None
 
-    def take(self, cycle: int, pe: PE, word: int) -> None:
-        self._end = cycle + 1
-        for at, lane, text in self._activities[pe].changes(cycle, word):
+    def take(self, pe: PE, changes: Iterable[Change]) -> None:
+        for at, lane, text in changes:
+            if (pe, lane) in self._open:
+                self._close((pe, lane), at)
             if text:
                 self._open[pe, lane] = at, text
-            else:
-                self._close((pe, lane), at)
+
+    def level(self, pe: PE, lane: str, text: str) -> tuple[int, int] | None:
+        """For a lane that shows how full something is: what it holds, and what it can."""
+        return None
 
     def lanes(self, end: int) -> Iterator[tuple[PE, str, list[Span]]]:
         """Those that show anything. What had not finished lasts until `end`."""
         for lane in list(self._open):
-            self._close(lane, max(end, self._end))
+            self._close(lane, end)
         return ((pe, lane, spans) for (pe, lane), spans in self._spans.items() if spans)
 
     def _close(self, lane: tuple[PE, str], cycle: int) -> None:
@@ -61,10 +59,15 @@ class Timeline:
         processes: dict[PE, int] = {}
         for thread, (pe, lane, spans) in enumerate(self.lanes(end), 1):
             ids = {"pid": processes.setdefault(pe, thread), "tid": thread}
+            starts = {span.start for span in spans}
             for name, label in (("process_name", f"PE {pe}"), ("thread_name", lane)):
                 events.append({"ph": "M", "name": name, "args": {"name": label}} | ids)
-            events += [
-                {"ph": "X", "name": text, "ts": start, "dur": stop - start} | ids
-                for start, stop, text in spans
-            ]
+            for start, stop, text in spans:
+                if level := self.level(pe, lane, text):
+                    events += [
+                        {"ph": "C", "name": lane, "ts": at, "args": {"fill": fill}} | ids
+                        for at, fill in [(start, level[0])] + [(stop, 0)] * (stop not in starts)
+                    ]
+                else:
+                    events.append({"ph": "X", "name": text, "ts": start, "dur": stop - start} | ids)
         return json.dumps({"traceEvents": events}).encode()
