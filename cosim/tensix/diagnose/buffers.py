@@ -1,16 +1,12 @@
 """Who could end a wait for a circular buffer, or why nobody will."""
 
-import re
-from collections.abc import Iterator
-
 from waferlab.cosim.tensix.diagnose.code import Site
 from waferlab.cosim.tensix.diagnose.findings import Cause, Lead
 from waferlab.cosim.tensix.diagnose.scene import Actor, Scene
 from waferlab.cosim.tensix.diagnose.words import counted, joined, the
 from waferlab.firmware.tensix.cores import HANDLE, Core
 
-# The call that makes each instruction, and the compute core on which alone that call acts.
-_CALLS = {"cb.push": ("push_back", Core.PACK), "cb.pop": ("pop_front", Core.UNPACK)}
+_CALLS = {"cb.push": "cb_push_back", "cb.pop": "cb_pop_front"}
 
 
 class BufferWait:
@@ -145,33 +141,10 @@ class BufferWait:
         )
 
     def _missing(self, name: str, partner: str, verb: str, partner_verb: str) -> Cause:
-        call, core = _CALLS[name]
         evidence = [
             (f"{the(actor.core)} {partner_verb}", self._scene.where(actor, site.pc))
             for actor in self._scene.cores([self._actor.pe])
             for site in self._sites(actor, partner, surely=True)[:1]
         ]
-        summary = f"no kernel {verb} {self._name}"
-        remedy = f"Add the missing cb_{call}, or check the buffer's number."
-        if lost := [*self._lost_calls(name)]:
-            summary += f", because a {call} is not compiled for {the(core)}"
-            evidence = [("this call does nothing", each) for each in lost[:2]]
-            remedy = (
-                f"In a compute kernel, {call} acts on {the(core)} alone. "
-                "Take it out of the macro or the #if that gives it to another core."
-            )
-        return Cause(summary, [*evidence, self._here], remedy)
-
-    def _lost_calls(self, name: str) -> Iterator[str]:
-        """Calls that only the wrong compute core compiles. They leave no trace in any code."""
-        call, core = _CALLS[name]
-        others = "|".join({"UNPACK", "MATH", "PACK"} - {core.name})
-        guards: list[bool] = []  # for each open #if, whether it picks another core
-        for line in self._scene.launched.compute_source(self._actor.pe):
-            text = line.text.partition("//")[0]
-            if directive := re.match(r"#\s*(if|el|endif)", text):
-                guards = guards if directive[1] == "if" else guards[:-1]
-                if directive[1] != "endif":
-                    guards.append(bool(re.search(rf"^[^!]*(?<!ifndef )\b\w+_({others})\b", text)))
-            elif call in text and (any(guards) or re.search(rf"\b({others})\s*\(", text)):
-                yield str(line)
+        remedy = f"Add the missing {_CALLS[name]}, or check the buffer's number."
+        return Cause(f"no kernel {verb} {self._name}", [*evidence, self._here], remedy)

@@ -12,6 +12,12 @@ from waferlab.firmware.tensix.cores import BUFFERS, HANDLE, RAM_BASE, WORD_BYTES
 from waferlab.firmware.tensix.faults import Fault
 from waferlab.firmware.tensix.flits import MAX_TRANSFER, SIZE, TARGET
 from waferlab.firmware.tensix.floorplan import FIRST_VIRTUAL
+from waferlab.firmware.tensix.memory_map import (
+    NO_BUFFER_BASE,
+    NO_BUFFER_BYTES,
+    NO_SEMAPHORE_BASE,
+    SEMAPHORES,
+)
 
 FAULTS_SHOWN = 4
 
@@ -151,8 +157,9 @@ def fault(scene: Scene) -> Faulted:
 
 def _lines(scene: Scene, alike: list[tuple[PE, Halt]]) -> list[str]:
     (pe, halt), *others = alike
-    figures, actor = _figures(scene, pe, halt), Actor(pe, halt.core)
-    deed, remedy = (each.format_map(figures) for each in _WORDS[halt.cause])
+    meant, actor = _as_meant(halt), Actor(pe, halt.core)
+    figures = _figures(scene, pe, meant)
+    deed, remedy = (each.format_map(figures) for each in _WORDS[meant.cause])
     when = "" if halt.cycle is None else f" in cycle {halt.cycle:,}"
     lines = [f"{workers([pe])} halted{when} ({halt.cause.name}): {the(halt.core)} {deed}"]
     if halt.cause != Fault.IN_FLIGHT and not _is_bystander(scene, actor, halt):
@@ -161,6 +168,16 @@ def _lines(scene: Scene, alike: list[tuple[PE, Halt]]) -> list[str]:
         lines.append(f"  {_EARLIER[halt.cause]} at {_started(scene, actor, halt)}")
     lines += [f"  {remedy}"] * bool(remedy)
     return lines + ([f"  likewise on {workers([each for each, _ in others])}"] if others else [])
+
+
+def _as_meant(halt: Halt) -> Halt:
+    """A buffer or a semaphore that does not exist has an address outside L1."""
+    if halt.cause in (Fault.BAD_ADDRESS, Fault.OUTSIDE_L1, Fault.BAD_REMOTE_ADDRESS):
+        if (number := (halt.detail - NO_BUFFER_BASE) // NO_BUFFER_BYTES) in range(BUFFERS):
+            return halt._replace(cause=Fault.NO_SUCH_BUFFER, detail=number)
+        if (number := (halt.detail - NO_SEMAPHORE_BASE) // WORD_BYTES) in range(SEMAPHORES):
+            return halt._replace(cause=Fault.NO_SUCH_SEMAPHORE, detail=number)
+    return halt
 
 
 def _is_bystander(scene: Scene, actor: Actor, halt: Halt) -> bool:

@@ -38,18 +38,21 @@ def explain(scene: Scene, polls: Mapping[Actor, Site | None] | None = None) -> l
     for root in _roots(scene, leads, waits):
         groups[tuple(line for _, line in root.cause.evidence), root.cause.remedy].append(root)
     ordered = sorted(groups.values(), key=lambda roots: -sum(len(each.behind) for each in roots))
-    lines: list[str] = []
+    lines = [
+        f"{'also' if number else 'the likely cause'}: {each}"
+        for number, each in enumerate(scene.launched.suspects)
+    ]
     blamed: set[PE] = set()
     for roots in ordered[:CAUSES_SHOWN]:
         pes, (actor, cause, _) = {each.actor.pe for each in roots}, roots[0]
         blamed.add(actor.pe)
-        lines += ["", "also" if lines else "the likely cause"]
+        lines += ["", "also"] if lines else ["the likely cause"]
         lines[-1] += f", on {workers(pes)}: {cause.summary}"
         lines += [f"  {what} at {line}" for what, line in cause.evidence]
         lines += [f"  {cause.remedy}"] * bool(cause.remedy)
         if len(chain := _longest_chain(actor, waits)) > 1:
             lines.append(f"  who waits for whom: {_arrows(chain)}")
-    return lines[1:] + listing(scene, waits, blamed)
+    return lines + listing(scene, waits, blamed)
 
 
 def _leads(scene: Scene, polls: Mapping[Actor, Site | None]) -> Iterator[tuple[Actor, Lead]]:

@@ -12,6 +12,7 @@ from waferlab.cosim.tensix.diagnose.words import counted, the, workers
 from waferlab.firmware.grid import PE
 from waferlab.firmware.tensix.flits import TARGET
 from waferlab.firmware.tensix.floorplan import FIRST_VIRTUAL, Floorplan
+from waferlab.firmware.tensix.memory_map import MAILBOX
 
 _REMOTE = ("noc.add", "noc.put", "noc.write")
 _LINES_SHOWN = 3
@@ -23,6 +24,8 @@ class _Setter(NamedTuple):
 
 
 def word_name(scene: Scene, address: int) -> str:
+    if address in MAILBOX:
+        return "the compute cores' mailbox"
     number = scene.semaphore(address)
     return f"the word at {address:#x}" if number is None else f"semaphore {number}"
 
