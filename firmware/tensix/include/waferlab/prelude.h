@@ -18,7 +18,7 @@ namespace older_dialect {}
 #define MAIN kernel_main()
 
 #ifdef COMPILE_FOR_TRISC
-#include "api/compute/cb_api.h"
+#include "api/compute/common.h"
 #else
 #include "api/dataflow/dataflow_api.h"
 #endif

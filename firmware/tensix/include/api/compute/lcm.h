@@ -1,0 +1,9 @@
+#pragma once
+
+#include "waferlab/vector/declarations.h"
+
+namespace waferlab::vector::api {
+
+WAFERLAB_VECTOR_LACKING(lcm_tile)
+
+}  // namespace waferlab::vector::api
