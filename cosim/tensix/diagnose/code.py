@@ -69,7 +69,7 @@ class Code:
         self._next: dict[int, set[int]] = {}  # within a function, so past its calls
         self._callees: dict[int, int] = {}
         self._returns: set[int] = set()
-        self._is_whole = True  # no jump goes to an address that varies
+        self._is_whole = True  # nothing that matters lies behind a pointer or a jump table
         pending = {0}
         while pending:
             pending.remove(pc := min(pending))
@@ -79,6 +79,8 @@ class Code:
                 if known != before:
                     self._known[onward] = known
                     pending.add(onward)
+        unseen = (self.at(pc) for pc in range(0, len(code), 4) if pc not in self._known)
+        self._is_whole &= not any(each and each.name in _EXTENSION for each in unseen)
 
     def at(self, pc: int) -> Decoded | None:
         word = self._code[pc : pc + 4] if pc >= 0 and not pc % 4 else b""
@@ -125,7 +127,7 @@ class Code:
             self._returns.add(pc)
         elif name == "jalr" and rs1 is not None and self._is_fixed(pc):
             targets = [rs1 + fields["imm"] & WORD_MASK]
-        elif name == "jalr":
+        elif name == "jalr" and not rd:
             self._is_whole = False
         if name in ("jal", "jalr") and rd:
             for callee in targets:

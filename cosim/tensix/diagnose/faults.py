@@ -22,7 +22,7 @@ from waferlab.firmware.tensix.memory_map import (
 FAULTS_SHOWN = 4
 
 # What the core did, and what to do about it. `_figures` gives the fields.
-_WORDS = {
+WORDS = {
     Fault.ILLEGAL_INSTRUCTION: (
         "met an illegal instruction",
         "The compiler puts one where behaviour is undefined, as at the end of a function that "
@@ -159,7 +159,7 @@ def _lines(scene: Scene, alike: list[tuple[PE, Halt]]) -> list[str]:
     (pe, halt), *others = alike
     meant, actor = _as_meant(halt), Actor(pe, halt.core)
     figures = _figures(scene, pe, meant)
-    deed, remedy = (each.format_map(figures) for each in _WORDS[meant.cause])
+    deed, remedy = (each.format_map(figures) for each in WORDS[meant.cause])
     when = "" if halt.cycle is None else f" in cycle {halt.cycle:,}"
     lines = [f"{workers([pe])} halted{when} ({halt.cause.name}): {the(halt.core)} {deed}"]
     if halt.cause != Fault.IN_FLIGHT and not _is_bystander(scene, actor, halt):

@@ -85,7 +85,7 @@ class Watchdog:
         for actor, poll in polls.items():
             line = scene.where(actor, poll.pc if poll else min(self._loops[actor]))
             places.setdefault((the(actor.core), line), []).append(actor.pe)
-        lines = [f"the launch can never end, as was clear{after(cycles) or ' to the model'}"]
+        lines = [f"the launch can never end, and was stopped{after(cycles)}"]
         lines += [
             f"  on {workers(pes)}, {who} loops for ever at {line}"
             for (who, line), pes in places.items()
