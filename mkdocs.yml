@@ -100,6 +100,7 @@ nav:
   - Tensix:
       - tensix/worker.md
       - tensix/compute.md
+      - tensix/arithmetic.md
       - tensix/noc.md
       - tensix/lockstep.md
   - Reference:
