@@ -98,6 +98,7 @@ nav:
       - how-it-works/measurements.md
       - how-it-works/silicon.md
   - Tensix:
+      - tensix/ttnn.md
       - tensix/worker.md
       - tensix/compute.md
       - tensix/arithmetic.md
