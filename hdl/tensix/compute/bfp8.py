@@ -15,15 +15,17 @@ from waferlab.hdl.tensix.compute.rows import DST_ROW, HALF_BITS, HALF_ROW, eleme
 BFP8_ROW = 8 * FACE_SIDE
 
 
-class Expander(Component):
-    """Gives BF16 elements."""
-
-    PORTS = Signature(
+def _expander_ports() -> Signature:
+    return Signature(
         {"exponent": In(8), "bytes": pieces(In, BFP8_ROW), "row": pieces(Out, HALF_ROW)}
     )
 
+
+class Expander(Component):
+    """Gives BF16 elements."""
+
     def __init__(self) -> None:
-        super().__init__(self.PORTS)
+        super().__init__(_expander_ports())
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -36,10 +38,8 @@ class Expander(Component):
         return m
 
 
-class Compressor(Component):
-    """Takes a row of Dst. With `relu`, a negative element counts as zero."""
-
-    PORTS = Signature(
+def _compressor_ports() -> Signature:
+    return Signature(
         {
             "row": pieces(In, DST_ROW),
             "relu": In(1),
@@ -48,8 +48,12 @@ class Compressor(Component):
         }
     )
 
+
+class Compressor(Component):
+    """Takes a row of Dst. With `relu`, a negative element counts as zero."""
+
     def __init__(self) -> None:
-        super().__init__(self.PORTS)
+        super().__init__(_compressor_ports())
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -72,5 +76,5 @@ class Compressor(Component):
         return m
 
 
-EXPANDER = Block("bfp8_expander", Expander.PORTS, Expander, combinational=True)
-COMPRESSOR = Block("bfp8_compressor", Compressor.PORTS, Compressor, combinational=True)
+EXPANDER = Block("bfp8_expander", _expander_ports(), Expander, combinational=True)
+COMPRESSOR = Block("bfp8_compressor", _compressor_ports(), Compressor, combinational=True)

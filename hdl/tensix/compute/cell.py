@@ -60,7 +60,7 @@ class _Term(NamedTuple):
 
 
 class _Sum(NamedTuple):
-    """`value` is in two's complement. Its bit 10 weighs what an f32 of this exponent starts at."""
+    """`value` is in two's complement. Its bit 10 weighs as much as that exponent's hidden one."""
 
     exponent: Value
     value: Value
@@ -140,13 +140,8 @@ def _encode(m: Module, total: Value, exponent: Value, wide: Value) -> Value:
     return Mux(total.any() & (field > 0), Cat(magnitude, negative), 0)
 
 
-class Cell(Component):
-    """`a` and `b` are the factors of a dot product. `x` and `y` are elements of SrcA and SrcB.
-
-    The arithmetic is that of Wormhole's matrix unit, in one phase.
-    """
-
-    PORTS = Signature(
+def _cell_ports() -> Signature:
+    return Signature(
         {
             "control": In(CONTROL),
             "a": pieces(In, HALF_ROW),
@@ -158,8 +153,15 @@ class Cell(Component):
         }
     )
 
+
+class Cell(Component):
+    """`a` and `b` are the factors of a dot product. `x` and `y` are elements of SrcA and SrcB.
+
+    The arithmetic is that of Wormhole's matrix unit, in one phase.
+    """
+
     def __init__(self) -> None:
-        super().__init__(self.PORTS)
+        super().__init__(_cell_ports())
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -202,4 +204,4 @@ class Cell(Component):
         return [either(dot, first, element_wise), either(dot, second, _Sum(Const(0), Const(0)))]
 
 
-CELL = Block("matrix_cell", Cell.PORTS, Cell, combinational=True)
+CELL = Block("matrix_cell", _cell_ports(), Cell, combinational=True)

@@ -44,7 +44,7 @@ def _refuse(m: Module, port: Any, is_bad: Value, *others: _Reason) -> None:
 
 
 def _is_foreign(port: Any, op: Value, core: Core, pages: Op) -> Value:
-    return ~(op.matches(*ISSUED[core]) | port.trusted & (op == pages))
+    return ~(op.matches(*ISSUED[core]) | Value.cast(port.trusted) & (op == pages))
 
 
 def _misplaced(arch: Arch, tile: Any, applies: Value) -> tuple[_Reason, _Reason]:

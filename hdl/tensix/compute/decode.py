@@ -10,6 +10,7 @@ from waferlab.firmware.tensix.commands import OPERANDS, Function, Immediate
 from waferlab.hdl.lib.component import struct
 
 OPERAND_NAMES = "abc"
+_STORES = Function.STORE, Function.STORE_RAW
 # Amaranth's views have a `shape` of their own, so that field is called `part` here.
 MATH = Layout(
     **{name.replace("shape", "part"): size for name, size in commands.MATH.fields.items()}
@@ -20,14 +21,17 @@ def read_as(layout: Layout, command: Value) -> Any:
     return struct(layout)(command[: layout.width])
 
 
+def _is_any(instruction: Any, *functions: Function) -> Value:
+    return Value.cast(instruction.function).matches(*functions)
+
+
 def stores(instruction: Any) -> Value:
     """Any other instruction writes its register `d`."""
-    matches: Value = instruction.function.matches(Function.STORE, Function.STORE_RAW)
-    return matches
+    return _is_any(instruction, *_STORES)
 
 
 def names_tile(instruction: Any) -> Value:
-    return stores(instruction) | (instruction.function == Function.LOAD)
+    return _is_any(instruction, Function.LOAD, *_STORES)
 
 
 def is_immediate(instruction: Any, operand: str) -> Value:
@@ -37,4 +41,4 @@ def is_immediate(instruction: Any, operand: str) -> Value:
 
 def reads_register(instruction: Any, operand: str) -> Value:
     functions = (each for each, operands in OPERANDS.items() if operand in operands)
-    return ~is_immediate(instruction, operand) & instruction.function.matches(*functions)
+    return ~is_immediate(instruction, operand) & _is_any(instruction, *functions)

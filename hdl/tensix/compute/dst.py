@@ -28,12 +28,13 @@ def dst_lanes(arch: Arch) -> int:
 
 def fits(tile: Value, command: Any) -> Value:
     """Whether a tile lies in a half, by the command's `wide` and `whole`."""
-    return tile < (Const(HALF_SLOTS) << command.whole >> command.wide)
+    tiles: Value = Const(HALF_SLOTS) << command.whole >> command.wide
+    return tile < tiles
 
 
 def locate(m: Module, name: str, tile: Value, command: Any, half: Value) -> Any:
     """The `PLACE` of a tile that has passed the checks."""
-    place = Signal(PLACE, name=name)
+    place: Any = Signal(PLACE, name=name)
     slot = (tile << command.wide) | Mux(half & ~command.whole, HALF_SLOTS, 0)
     m.d.comb += [
         place.slot.eq(Mux(tile == SCRATCH, DST_SLOTS, slot)),
@@ -134,7 +135,7 @@ class Dst(Component):
         return m
 
     def _address(self, place: Any, row: Value) -> Value:
-        return Cat(row[exact_log2(self._lanes) :], place.slot[1:])
+        return Cat(row[exact_log2(self._lanes) :], Value.cast(place.slot)[1:])
 
     def _read(
         self, m: Module, name: str, port: Any, memories: list[list[RegisterFile]], cleared: Signal

@@ -68,7 +68,7 @@ class Compute(Component):
             Assert(math.commits & committed == 0, "a half of Dst is committed twice"),
             Assert(pack.releases & ~committed == 0, "a half of Dst is released before its commit"),
         ]
-        queues = {"unpack": unpack, "math": math, "pack": pack}
+        queues: dict[str, Component] = {"unpack": unpack, "math": math, "pack": pack}
         for port, (name, queue) in zip(self.queues, queues.items(), strict=True):
             m.submodules[f"{name}_queue"] = queue
             connect(m, flipped(port), queue.port)

@@ -49,10 +49,8 @@ class ColumnFeeder(Component):
         return m
 
 
-class RowFeeder(Component):
-    """Feeds a row of cells from a row of SrcB. `broadcast` repeats its first element."""
-
-    PORTS = Signature(
+def _row_ports() -> Signature:
+    return Signature(
         {
             "row": pieces(In, SRC_ROW),
             "broadcast": In(1),
@@ -62,8 +60,12 @@ class RowFeeder(Component):
         }
     )
 
+
+class RowFeeder(Component):
+    """Feeds a row of cells from a row of SrcB. `broadcast` repeats its first element."""
+
     def __init__(self) -> None:
-        super().__init__(self.PORTS)
+        super().__init__(_row_ports())
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -79,4 +81,4 @@ def column_feeder(rows: int) -> Block:
     return Block(f"column_feeder{rows}", _column_ports(rows), make, combinational=True)
 
 
-ROW_FEEDER = Block("row_feeder", RowFeeder.PORTS, RowFeeder, combinational=True)
+ROW_FEEDER = Block("row_feeder", _row_ports(), RowFeeder, combinational=True)

@@ -98,10 +98,8 @@ def _functions(m: Module, function: Value, a: Value, b: Value, c: Value) -> dict
     }
 
 
-class Lane(Component):
-    """An FMA leaves its sum unrounded, in `result` and `scale`. All else ends in 32 bits of it."""
-
-    PORTS = Signature(
+def _lane_ports() -> Signature:
+    return Signature(
         {
             "control": In(CONTROL),
             **dict.fromkeys(OPERAND_NAMES, In(32)),
@@ -114,8 +112,12 @@ class Lane(Component):
         }
     )
 
+
+class Lane(Component):
+    """An FMA leaves its sum unrounded, in `result` and `scale`. All else ends in 32 bits of it."""
+
     def __init__(self) -> None:
-        super().__init__(self.PORTS)
+        super().__init__(_lane_ports())
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -153,13 +155,15 @@ class Lane(Component):
         )
 
 
+def _rounder_ports() -> Signature:
+    return Signature({"sum": In(SUM_BITS), "scale": In(SCALE), "result": Out(32)})
+
+
 class Rounder(Component):
     """The second stage of an FMA."""
 
-    PORTS = Signature({"sum": In(SUM_BITS), "scale": In(SCALE), "result": Out(32)})
-
     def __init__(self) -> None:
-        super().__init__(self.PORTS)
+        super().__init__(_rounder_ports())
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -168,5 +172,5 @@ class Rounder(Component):
         return m
 
 
-LANE = Block("vector_lane", Lane.PORTS, Lane, combinational=True)
-ROUNDER = Block("vector_rounder", Rounder.PORTS, Rounder, combinational=True)
+LANE = Block("vector_lane", _lane_ports(), Lane, combinational=True)
+ROUNDER = Block("vector_rounder", _rounder_ports(), Rounder, combinational=True)

@@ -27,13 +27,15 @@ _WINDOW = F32.fraction_bits + 4  # the significand, a place that may cancel, and
 _STEPS = data.StructLayout({"accumulate": 1, "relu": 1, "narrow": 1})
 
 
+def _finisher_ports() -> Signature:
+    return Signature({"steps": In(_STEPS), "new": In(32), "old": In(32), "result": Out(32)})
+
+
 class Finisher(Component):
     """Makes an element of a BF16 or an FP32 tile. A `narrow` one is in the upper half."""
 
-    PORTS = Signature({"steps": In(_STEPS), "new": In(32), "old": In(32), "result": Out(32)})
-
     def __init__(self) -> None:
-        super().__init__(self.PORTS)
+        super().__init__(_finisher_ports())
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -51,7 +53,7 @@ class Finisher(Component):
         return m
 
 
-FINISHER = Block("pack_finisher", Finisher.PORTS, Finisher, combinational=True)
+FINISHER = Block("pack_finisher", _finisher_ports(), Finisher, combinational=True)
 
 
 class Packer(Component):
@@ -72,13 +74,10 @@ class Packer(Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         l1, dst = self.l1, self.dst
-        tile, place = Signal(struct(PACK), reset_less=True), Signal(PLACE, reset_less=True)
-        row, at_exponents, has_read, landing = (
-            Signal(range(TILE_ROWS)),
-            Signal(),
-            Signal(),
-            Signal(),
-        )
+        tile: Any = Signal(struct(PACK), reset_less=True)
+        place = Signal(PLACE, reset_less=True)
+        row, at_exponents = Signal(range(TILE_ROWS)), Signal()
+        has_read, landing = Signal(), Signal()  # the old words, which `accumulate` needs
         access = access_at(m, tile, row, at_exponents)
         following = named(m, "following", (row + access.rows)[: len(row)])
         writing = named(m, "writing", has_read | ~tile.accumulate)

@@ -1,6 +1,6 @@
 """The three queues, each of which decides when its oldest command is taken."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib.fifo import SyncFIFO
@@ -14,62 +14,56 @@ from waferlab.hdl.lib.logic import named, one_hot
 from waferlab.hdl.tensix.compute.checks import check_math, check_pack, check_unpack
 from waferlab.hdl.tensix.compute.decode import MATH, read_as
 from waferlab.hdl.tensix.compute.dst import PLACE, locate
-from waferlab.hdl.tensix.compute.matrix import JOB
+from waferlab.hdl.tensix.compute.sequencer import JOB
 from waferlab.hdl.tensix.ports import CommandPort, PagesPort
 
 
-class _Queue(Component):
-    """`port.head` has the oldest command. Nothing in the queue changes unless it is `moving`."""
+def _members() -> dict[str, Member]:
+    """`working` says that the queue's units are. It changes no state unless it is `moving`."""
+    return {
+        "port": In(CommandPort()),
+        "stopped": In(1),
+        "working": In(1),
+        "moving": Out(1),
+        "trace": Out(struct(QUEUE)),
+    }
 
-    def __init__(self, arch: Arch, members: dict[str, Member]) -> None:
-        self._arch = arch
-        super().__init__(
-            {
-                "port": In(CommandPort()),
-                "stopped": In(1),
-                "working": In(1),  # its units are
-                "moving": Out(1),
-                "trace": Out(struct(QUEUE)),
-                **members,
-            }
-        )
 
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
-        port, head, trace = self.port, self.port.head, self.trace
-        entry = Cat(port.command, port.pc)
-        m.submodules.commands = fifo = SyncFIFO(width=len(entry), depth=self._arch.queue_depth)
-        enters = named(m, "enters", port.valid & port.ready & (port.refusal.cause == 0))
-        self._check(m, enters)
+class _Head(NamedTuple):
+    """The oldest command is `offered` unless it is `blocked`, and then taken if it `may_go`."""
 
-        blocked = Signal(Blocked)
-        offered = named(m, "offered", fifo.r_rdy & ~self.stopped & (blocked == Blocked.NO))
-        taken = named(m, "taken", offered & self._decide(m, head.command, blocked, offered))
-        m.d.comb += [
-            fifo.w_en.eq(enters),
-            fifo.w_data.eq(entry),
-            fifo.r_en.eq(taken),
-            port.ready.eq(fifo.w_rdy),
-            port.drained.eq(~fifo.r_rdy & ~self.working),
-            head.valid.eq(fifo.r_rdy),
-            Cat(head.command, head.pc).eq(fifo.r_data),
-            head.blocked.eq(Mux(fifo.r_rdy, blocked, Blocked.NO)),
-            self.moving.eq(enters | taken),
-            trace.taken.valid.eq(taken),
-            trace.taken.command.eq(head.command),
-            trace.taken.pc.eq(head.pc),
-            trace.blocked.eq(head.blocked),
-            trace.working.eq(self.working),
-        ]
-        return m
+    command: Value
+    blocked: Signal
+    offered: Signal
+    may_go: Signal
 
-    def _check(self, m: Module, enters: Value) -> None:
-        """Drives the port's `refusal`."""
-        raise NotImplementedError
 
-    def _decide(self, m: Module, head: Value, blocked: Signal, offered: Value) -> Value:
-        """Drives `blocked`. Gives whether the oldest command goes if it is `offered`."""
-        raise NotImplementedError
+def _hold(m: Module, queue: Any, depth: int) -> tuple[_Head, Value]:
+    """Also gives whether a command enters. The caller drives `blocked`, `may_go` and `refusal`."""
+    port, head, trace = queue.port, queue.port.head, queue.trace
+    entry = Cat(port.command, port.pc)
+    m.submodules.commands = fifo = SyncFIFO(width=len(entry), depth=depth)
+    enters = named(m, "enters", port.valid & port.ready & (port.refusal.cause == 0))
+    blocked, may_go = Signal(Blocked), Signal()
+    offered = named(m, "offered", fifo.r_rdy & ~queue.stopped & (blocked == Blocked.NO))
+    taken = named(m, "taken", offered & may_go)
+    m.d.comb += [
+        fifo.w_en.eq(enters),
+        fifo.w_data.eq(entry),
+        fifo.r_en.eq(taken),
+        port.ready.eq(fifo.w_rdy),
+        port.drained.eq(~fifo.r_rdy & ~queue.working),
+        head.valid.eq(fifo.r_rdy),
+        Cat(head.command, head.pc).eq(fifo.r_data),
+        head.blocked.eq(Mux(fifo.r_rdy, blocked, Blocked.NO)),
+        queue.moving.eq(enters | taken),
+        trace.taken.valid.eq(taken),
+        trace.taken.command.eq(head.command),
+        trace.taken.pc.eq(head.pc),
+        trace.blocked.eq(head.blocked),
+        trace.working.eq(queue.working),
+    ]
+    return _Head(head.command, blocked, offered, may_go), enters
 
 
 def _offer_pages(m: Module, port: Any, head: Value, when: Value) -> None:
@@ -81,17 +75,18 @@ def _first_of(sources: Value) -> Value:
     return Mux(sources[0], Blocked.SRC_A, Mux(sources[1], Blocked.SRC_B, Blocked.NO))
 
 
-class UnpackQueue(_Queue):
+class UnpackQueue(Component):
     """Its two-bit ports have a bit for each of SrcA and SrcB."""
 
     def __init__(self, arch: Arch) -> None:
         members = {"has_room": In(2), "reading": In(2), "starts": Out(2), "pop": Out(PagesPort())}
-        super().__init__(arch, members)
+        self._arch = arch
+        super().__init__(_members() | members)
 
-    def _check(self, m: Module, enters: Value) -> None:
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        (head, blocked, offered, may_go), _ = _hold(m, self, self._arch.queue_depth)
         check_unpack(m, self._arch, self.port)
-
-    def _decide(self, m: Module, head: Value, blocked: Signal, offered: Value) -> Value:
         command = read_as(UNPACK, head)
         pops = named(m, "pops", command.op == Op.POP)
         src = named(m, "src", Mux(pops, 0, command.src))
@@ -100,11 +95,12 @@ class UnpackQueue(_Queue):
         m.d.comb += [
             blocked.eq(_first_of(src & ~self.has_room)),
             self.starts.eq(Mux(offered & is_free, src, 0)),
+            may_go.eq(is_free & (~pops | self.pop.ready)),
         ]
-        return is_free & (~pops | self.pop.ready)
+        return m
 
 
-class MathQueue(_Queue):
+class MathQueue(Component):
     """`committed` and `commits` have a bit for each half of Dst, and the others for each Src."""
 
     def __init__(self, arch: Arch) -> None:
@@ -122,15 +118,16 @@ class MathQueue(_Queue):
             "defines": Out(1),
             "runs": Out(1),
         }
-        super().__init__(arch, members)
+        self._arch = arch
+        super().__init__(_members() | members)
 
-    def _check(self, m: Module, enters: Value) -> None:
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        (head, blocked, offered, may_go), enters = _hold(m, self, self._arch.queue_depth)
         check_math(m, self.port, enters)
-
-    def _decide(self, m: Module, head: Value, blocked: Signal, offered: Value) -> Value:
         command, job = read_as(MATH, head), self.job
         op, half = command.op, named(m, "own_half", self.half & ~command.whole)
-        needs, is_free = Signal(2), Signal()
+        needs = Signal(2)
         with m.Switch(op):
             with m.Case(Op.MATMUL, Op.ADD, Op.SUBTRACT, Op.MULTIPLY):
                 m.d.comb += needs.eq(Src.A | Src.B)
@@ -140,15 +137,15 @@ class MathQueue(_Queue):
                 m.d.comb += needs.eq(Src.A)
         with m.Switch(op):
             with m.Case(Op.ACQUIRE):
-                m.d.comb += is_free.eq(1)
+                m.d.comb += may_go.eq(1)
             with m.Case(Op.DEFINE):
-                m.d.comb += is_free.eq(~self.vector_active)
+                m.d.comb += may_go.eq(~self.vector_active)
             with m.Case(Op.COMMIT, Op.RUN):
-                m.d.comb += is_free.eq(~self.working)
+                m.d.comb += may_go.eq(~self.working)
             with m.Default():
-                m.d.comb += is_free.eq(self.matrix_ready & ~self.vector_active)
+                m.d.comb += may_go.eq(self.matrix_ready & ~self.vector_active)
 
-        goes = named(m, "goes", offered & is_free)
+        goes = named(m, "goes", offered & may_go)
         lacks_dst = self.committed.bit_select(half, 1) & (op != Op.DEFINE)
         m.d.comb += [
             blocked.eq(Mux(lacks_dst, Blocked.DST, _first_of(needs & ~self.has_tile))),
@@ -164,10 +161,10 @@ class MathQueue(_Queue):
         ]
         with m.If(self.commits.any() & ~command.whole):
             m.d.sync += self.half.eq(~self.half)
-        return is_free
+        return m
 
 
-class PackQueue(_Queue):
+class PackQueue(Component):
     """Its two-bit ports have a bit for each half of Dst."""
 
     def __init__(self, arch: Arch) -> None:
@@ -179,18 +176,20 @@ class PackQueue(_Queue):
             "place": Out(PLACE),
             "push": Out(PagesPort()),
         }
-        super().__init__(arch, members)
+        self._arch = arch
+        super().__init__(_members() | members)
 
-    def _check(self, m: Module, enters: Value) -> None:
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        (head, blocked, offered, may_go), _ = _hold(m, self, self._arch.queue_depth)
         check_pack(m, self._arch, self.port)
-
-    def _decide(self, m: Module, head: Value, blocked: Signal, offered: Value) -> Value:
         command, next_half = read_as(PACK, head), Signal()
         op, half = command.op, named(m, "own_half", next_half & ~command.whole)
         pushes, goes = named(m, "pushes", op == Op.PUSH), named(m, "goes", offered & ~self.working)
         _offer_pages(m, self.push, head, goes & pushes)
         m.d.comb += [
             blocked.eq(Mux(pushes | self.committed.bit_select(half, 1), Blocked.NO, Blocked.DST)),
+            may_go.eq((op == Op.WAIT) | ~self.working & (~pushes | self.push.ready)),
             self.starts.eq(goes & (op == Op.PACK)),
             self.place.eq(locate(m, "located", command.tile, command, next_half)),
             self.releases.eq(one_hot(half, 2, goes & (op == Op.RELEASE))),
@@ -198,4 +197,4 @@ class PackQueue(_Queue):
         ]
         with m.If(self.releases.any() & ~command.whole):
             m.d.sync += next_half.eq(~next_half)
-        return (op == Op.WAIT) | ~self.working & (~pushes | self.push.ready)
+        return m

@@ -49,14 +49,15 @@ def rows_at(m: Module, name: str, lanes: Sequence[Value], row: Value, count: int
 
 def lanes_of(row: Value, count: Any, lanes: int) -> Value:
     """A bit for each lane that holds one of `count` rows from `row`."""
-    return (((Const(1) << count) - 1)[:lanes] << row[: exact_log2(lanes)])[:lanes]
+    ones: Value = (Const(1) << count) - 1
+    return (ones[:lanes] << row[: exact_log2(lanes)])[:lanes]
 
 
 def ends_face(row: Value, count: int) -> Value:
     return row[exact_log2(count) : exact_log2(FACE_SIDE)].all()
 
 
-def ends_tile(row: Value, count: Any) -> Value:
+def ends_tile(row: Value, count: Value | int) -> Value:
     return row + count == TILE_ROWS
 
 

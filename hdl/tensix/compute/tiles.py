@@ -34,7 +34,7 @@ def extent(tile: Any) -> Value:
 
 def access_at(m: Module, tile: Any, row: Value, exponents: Value) -> Any:
     """The `ACCESS` that starts with that face row, or the one for a BFP8 tile's `exponents`."""
-    access = Signal(ACCESS)
+    access: Any = Signal(ACCESS)
     words, at = named(m, "row_words", _row_words(tile)), ROW(row)
     first = tile.address[WORD_SHIFT:][:WORD_BITS]
     with m.If(exponents):

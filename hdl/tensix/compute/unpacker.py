@@ -50,7 +50,7 @@ class Unpacker(Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         l1, fill = self.l1, self.fill
-        tile = Signal(struct(UNPACK), reset_less=True)
+        tile: Any = Signal(struct(UNPACK), reset_less=True)
         row, bank, at_exponents = Signal(range(TILE_ROWS)), Signal(), Signal()
         reads = named(m, "reads", tile.op == Op.UNPACK)
         access = access_at(m, tile, row, at_exponents)

@@ -121,7 +121,7 @@ class VectorUnit(Component):
         self, m: Module, instruction: Any, row: Value, ahead: Any, *, follows: Value
     ) -> tuple[Any, Value]:
         """Also says whether it must wait for the step `ahead`, if it `follows` that."""
-        step = Signal(_STEP, name="decoded")
+        step: Any = Signal(_STEP, name="decoded")
         place = locate(m, "place", instruction.value[:5], instruction, self.half)
         is_raw = step.stores & place.wide
         m.d.comb += [
