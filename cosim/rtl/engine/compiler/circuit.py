@@ -128,12 +128,10 @@ def _callees(caller: Lowering, known: dict[str, _Function]) -> dict[str, _Functi
     """Each block that it calls, as a function from passing cells to others."""
     for name, block in caller.blocks.items():
         if name not in known:
-            component, pins = block.make(), Cells(1)
-            netlist = build_netlist(component, name)
-            lowering = Lowering(netlist)
-            for port, (_, value) in flat_ports(component).items():
-                pins.add_passing(port, len(value))
-            outputs = netlist.top.ports_o.items()
+            netlist, pins = build_netlist(block.make(), name), Cells(1)
+            lowering, outputs = Lowering(netlist), netlist.top.ports_o.items()
+            for port, width in (lowering.inputs | {port: len(n) for port, n in outputs}).items():
+                pins.add_passing(port, width)
             writes = [Write(port, lowering.words.one, lowering.value(n)) for port, n in outputs]
             if lowering.state:
                 raise InputError(f"{name} must be combinational, but has {lowering.state[0].label}")

@@ -63,6 +63,7 @@ class Lowering:
         self._calls: dict[int, Word | None] = {}
         self._cells = netlist.cells
         self._inputs = netlist.top.ports_i
+        self.inputs: dict[str, int] = {port: width for port, (_, width) in self._inputs.items()}
         self._labels = state_labels(netlist)
         self._demand = demanded_widths(netlist, also_used)
         self._cuts: dict[int, list[int]] = {}
