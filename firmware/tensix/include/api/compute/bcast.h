@@ -30,8 +30,13 @@ template <EltwiseBinaryType op, BroadcastType type, bool = DST_ACCUM_MODE>
 WAFERLAB_API void any_tiles_bcast(uint32_t icb0, uint32_t icb1, uint32_t itile0, uint32_t itile1,
                                   uint32_t idst, uint32_t row = 0) {
     const uint32_t offset = type == BroadcastType::ROW ? offset_of_row(icb1, row) : 0;
-    elementwise(op_of<op>(), {icb0, itile0}, {icb1, itile1, offset}, idst, shape_of(type), false);
+    elementwise(op_of<op>(), {icb0, itile0}, {icb1, itile1, offset}, idst, shape_of(type),
+                broadcast_sums_accumulate);
 }
+
+#define WAFERLAB_BROADCAST_INIT(name) \
+    template <auto...>                \
+    WAFERLAB_API void name(const auto&...) { broadcast_sums_accumulate = false; }
 
 #define WAFERLAB_BROADCAST_CALL(op, type)                                              \
     (uint32_t icb0, uint32_t icb1, uint32_t itile0, uint32_t itile1, uint32_t idst,    \
@@ -43,9 +48,9 @@ WAFERLAB_API void any_tiles_bcast(uint32_t icb0, uint32_t icb1, uint32_t itile0,
 #define WAFERLAB_BROADCAST(name, op, part, type)                                       \
     template <bool = DST_ACCUM_MODE>                                                   \
     WAFERLAB_API void name##_tiles_bcast_##part WAFERLAB_BROADCAST_CALL(op, type)      \
-    WAFERLAB_EMPTY(name##_bcast_##part##_init)                                         \
-    WAFERLAB_EMPTY(name##_bcast_##part##_init_short)                                   \
-    WAFERLAB_EMPTY(name##_tiles_bcast_##part##_init_short)
+    WAFERLAB_BROADCAST_INIT(name##_bcast_##part##_init)                                \
+    WAFERLAB_BROADCAST_INIT(name##_bcast_##part##_init_short)                          \
+    WAFERLAB_BROADCAST_INIT(name##_tiles_bcast_##part##_init_short)
 
 #define WAFERLAB_BROADCASTS(name, op)                                                  \
     template <BroadcastType type, bool = DST_ACCUM_MODE>                               \
@@ -58,12 +63,12 @@ WAFERLAB_BROADCASTS(add, ELWADD)
 WAFERLAB_BROADCASTS(sub, ELWSUB)
 WAFERLAB_BROADCASTS(mul, ELWMUL)
 
-WAFERLAB_EMPTY(bcast_init)
+WAFERLAB_BROADCAST_INIT(bcast_init)
 WAFERLAB_EMPTY(unary_bcast_init)
 WAFERLAB_EMPTY(unary_bcast_uninit)
 
 // Older names.
-WAFERLAB_EMPTY(init_bcast)
+WAFERLAB_BROADCAST_INIT(init_bcast)
 WAFERLAB_EMPTY(reconfigure_unary_bcast)
 
 }  // namespace waferlab::compute::api

@@ -7,3 +7,4 @@
 #include "api/compute/pack.h"
 #include "api/compute/reconfig_data_format.h"
 #include "api/compute/reg_api.h"
+#include "waferlab/compute/helper_library.h"

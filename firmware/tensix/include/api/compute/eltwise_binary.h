@@ -5,16 +5,10 @@
 #include "waferlab/compute/matrix_unit.h"
 #include "waferlab/compute/operations.h"
 
-namespace waferlab::compute {
-
-static bool sums_accumulate = false;  // as the last init said
-
-}  // namespace waferlab::compute
-
 namespace waferlab::compute::api {
 
 template <bool full_init, EltwiseBinaryType = ELWADD>
-WAFERLAB_API void binary_tiles_init(uint32_t, uint32_t, bool acc_to_dest = false) {
+WAFERLAB_API void binary_tiles_init(uint32_t, uint32_t, bool acc_to_dest = false, Line = 0) {
     sums_accumulate = acc_to_dest;
 }
 
@@ -31,7 +25,7 @@ WAFERLAB_EMPTY(binary_reuse_dest_init)
 
 // `name##_tiles_init` is the older name of `name##_init`.
 #define WAFERLAB_ELEMENTWISE(name, type)                                                          \
-    WAFERLAB_API void name##_init(uint32_t, uint32_t, bool acc_to_dest = false) {                 \
+    WAFERLAB_API void name##_init(uint32_t, uint32_t, bool acc_to_dest = false, Line = 0) {       \
         sums_accumulate = acc_to_dest && type != ELWMUL;                                          \
     }                                                                                             \
     WAFERLAB_API void name##_tiles_init(uint32_t a = 0, uint32_t b = 0, bool acc_to_dest = false) { \

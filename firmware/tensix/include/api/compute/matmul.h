@@ -53,12 +53,12 @@ WAFERLAB_API void block_product(BlockSide kept, BlockSide streamed, uint32_t til
 
 namespace waferlab::compute::api {
 
-WAFERLAB_API void matmul_init(uint32_t, uint32_t, uint32_t transpose = 0) {
+WAFERLAB_API void matmul_init(uint32_t, uint32_t, uint32_t transpose = 0, Line = 0) {
     matmul_transposes = transpose;
 }
 
 WAFERLAB_API void matmul_block_init(uint32_t, uint32_t, uint32_t transpose = 0, uint32_t = 1,
-                                    uint32_t = 1, uint32_t = 1) {
+                                    uint32_t = 1, uint32_t = 1, Line = 0) {
     matmul_transposes = transpose;
 }
 
@@ -75,7 +75,7 @@ WAFERLAB_API void matmul_tiles(uint32_t in0_cb, uint32_t in1_cb, uint32_t in0_ti
 // A column of `rt_dim` tiles, `kt_dim` pages apart, times a row of `ct_dim` tiles.
 WAFERLAB_API void matmul_block(uint32_t in0_cb, uint32_t in1_cb, uint32_t in0_tile, uint32_t in1_tile,
                                uint32_t idst, uint32_t /* transpose */, uint32_t ct_dim,
-                               uint32_t rt_dim, uint32_t kt_dim) {
+                               uint32_t rt_dim, uint32_t kt_dim, Line = 0) {
     const BlockSide column{Src::B, in0_cb, in0_tile, rt_dim, kt_dim, ct_dim};
     const BlockSide row{Src::A, in1_cb, in1_tile, ct_dim, 1, 1};
     if (ct_dim == 0 || rt_dim == 0) return;

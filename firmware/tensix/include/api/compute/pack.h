@@ -32,9 +32,9 @@ struct ReluConfig {
     WAFERLAB_API static constexpr ReluConfig from_packed(uint32_t word) { return {ReluType(word & 3)}; }
     WAFERLAB_API constexpr ReluType get_mode() const { return mode; }
 
-    __attribute__((unavailable("the packer's ReLU has no threshold. Use relu_min_tile")))
+    __attribute__((error("the packer's ReLU has no threshold. Use relu_min_tile")))
     static ReluConfig min_threshold(uint32_t);
-    __attribute__((unavailable("the packer's ReLU has no threshold. Use relu_max_tile")))
+    __attribute__((error("the packer's ReLU has no threshold. Use relu_max_tile")))
     static ReluConfig max_threshold(uint32_t);
 };
 

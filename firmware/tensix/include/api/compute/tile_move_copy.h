@@ -8,7 +8,7 @@ namespace waferlab::compute::api {
 
 // The unpacker cannot swap faces without transposing them too, or the other way round.
 template <bool = DST_ACCUM_MODE>
-WAFERLAB_API void copy_init(uint32_t, uint32_t transpose = 0, uint32_t within_faces = 0) {
+WAFERLAB_API void copy_init(uint32_t, uint32_t transpose = 0, uint32_t within_faces = 0, Line = 0) {
     require(!transpose == !within_faces, Fault::Assertion);
     copies_transposed = transpose;
 }

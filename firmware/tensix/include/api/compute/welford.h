@@ -4,7 +4,10 @@
 
 namespace waferlab::vector::api {
 
+enum class WelfordInitMode : uint8_t { ClearStats, PreserveStats };
+
 WAFERLAB_LACKING(welford_init)
+WAFERLAB_LACKING(welford_reinit)
 WAFERLAB_LACKING(welford_clear)
 WAFERLAB_LACKING(welford_update)
 WAFERLAB_LACKING(welford_update_rows)

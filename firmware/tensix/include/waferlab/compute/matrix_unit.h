@@ -38,6 +38,8 @@ WAFERLAB_API void move_scratch(Src src) {
     math_on_scratch(Op::Move, {.src = src});
 }
 
+static bool sums_accumulate = false, broadcast_sums_accumulate = false;  // as their inits said
+
 // Silicon's multiplier always adds to Dst. Its adder does so only if the init asked for that.
 WAFERLAB_API void elementwise(Op op, Operand a, Operand b, uint32_t tile, Shape shape, bool adds) {
     unpack_floats(Src::A, a);

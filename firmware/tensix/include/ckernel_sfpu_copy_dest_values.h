@@ -1,0 +1,1 @@
+// TT-NN's library of kernel helpers includes this low-level header, and uses nothing from it.
