@@ -78,7 +78,7 @@ def start(
     size = length if name in ("read", "write") else dice.getrandbits(24)
     reach = "multicast" if aim.fields["multicast"] else "dram" if aim.dram else "worker"
     script.call(f"noc.{name}", local, SIZE.pack(length=size, receivers=receivers))
-    script.note("transfers", f"{name} {reach} {aim.noc}")
+    script.note("transfers", f"{name} {reach} {aim.noc:d}")
 
     if not length:
         return
