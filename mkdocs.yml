@@ -98,6 +98,8 @@ nav:
       - how-it-works/measurements.md
       - how-it-works/silicon.md
   - Tensix:
+      - tensix/tutorial.md
+      - tensix/built-in.md
       - tensix/ttnn.md
       - tensix/worker.md
       - tensix/compute.md
