@@ -75,13 +75,13 @@ class Arch(Preset):
     dram_rows: tuple[int, ...] = (0, 1, 11, 5, 6, 7, 0, 1, 11, 2, 9, 10, 3, 4, 8, 5, 6, 7)
     bank_ports: tuple[int, ...] = (2, 1, 0, 2, 1, 2, 0, 1, 2, 0, 0, 2)  # the one that kernels use
     dram_bytes: int = 1 << 30  # in a channel
-    dram_latency: int = 100
+    dram_latency: int = 87
     dram_rate: int = 22_200  # a channel's bytes in a thousand cycles
 
     hop_cycles: int = 9
     interface_cycles: int = 5
     channel_flits: int = 16  # the buffer of a virtual channel
-    issue_cycles: int = 20  # for which a core is held as it starts a transfer
+    issue_cycles: int = 17  # for which a core is held as it starts a transfer
 
     l1_bytes: int = 1464 * KIB
     l1_banks: int = 16

@@ -72,7 +72,8 @@ class DramPort(Component):
         wiring.connect(m, inbox.reads, responder.i)
 
         read, write = responder.o.payload, inbox.writes.payload
-        header, answering, staged, channel = Signal(HEADER), Signal(), Signal(HEADER), Signal()
+        staged: Any = Signal(HEADER)
+        header, answering, channel = Signal(HEADER), Signal(), Signal()
         m.d.comb += [
             Cat(responder.x, responder.y).eq(Cat(self.x, self.y)),
             turn.requests.eq(Cat(responder.o.valid, inbox.writes.valid)),
@@ -113,7 +114,7 @@ class DramPort(Component):
         m.d.sync += link.valid.eq(allocator.valid)
         with m.If(allocator.valid):
             m.d.sync += link.flit.eq(answers.payload)
-        return allocator.asleep & ~link.valid
+        return named(m, "inject_asleep", allocator.asleep & ~link.valid)
 
 
 class DramGroup(Component):
@@ -166,7 +167,7 @@ class DramGroup(Component):
         owing = named(m, f"owing{number}", debt + Mux(channel.enable, ROW_COST, 0))
         m.d.sync += debt.eq(Mux(owing > arch.dram_rate, owing - arch.dram_rate, 0))
         served = named(m, f"served{number}", Mux(channel.enable, turn.grant, 0))
-        chosen = Signal(ACCESS, name=f"access{number}")
+        chosen: Any = Signal(ACCESS, name=f"access{number}")
         m.d.comb += [
             turn.requests.eq(
                 Cat(

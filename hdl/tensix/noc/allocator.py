@@ -71,7 +71,7 @@ class Allocator(Component):
 
     def _count_credits(self, m: Module, channels: Sequence[int]) -> dict[int, Value]:
         """Returns whether each channel has one."""
-        room = {}
+        room: dict[int, Value] = {}
         for channel in channels:
             spent = Signal(range(self._arch.channel_flits + 1), name=f"spent{channel}")
             spends = self.valid & self.advance & (self.channel == channel)
@@ -81,4 +81,4 @@ class Allocator(Component):
             m.d.sync += Assert(spent.any() | ~returns, "a credit returns that was never spent")
             has_room = ~spent[-1] | returns if self._eager else ~spent[-1]
             room[channel] = named(m, f"room{channel}", has_room)
-        return dict(room)
+        return room

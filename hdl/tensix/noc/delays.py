@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.hdl import Assert
 from amaranth.lib import stream
 from amaranth.lib.fifo import SyncFIFO
@@ -45,7 +45,8 @@ class LateQueue(Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         item = Value.cast(self.i.payload)
-        m.submodules.items = items = SyncFIFO(width=len(item), depth=self._depth)
+        items: Any = SyncFIFO(width=len(item), depth=self._depth)
+        m.submodules.items = items
         tokens = delayed(m, "tokens", self.i.valid, self._latency - 1)
         ripe, leaves = Signal.like(self.level), self.o.valid & self.o.ready
         m.d.sync += ripe.eq(ripe + tokens.value - leaves)
@@ -55,7 +56,7 @@ class LateQueue(Component):
             items.r_en.eq(leaves),
             self.o.valid.eq(ripe.any()),
             # The engine then leaves the memory alone while there is nothing to offer.
-            self.o.payload.eq(Mux(self.o.valid, items.r_data, Const(0))),
+            self.o.payload.eq(Mux(self.o.valid, items.r_data, 0)),
             self.level.eq(items.level),
             self.asleep.eq(~tokens.moving & ~leaves),
         ]

@@ -51,7 +51,7 @@ class Initiators(Component):
         is_idle = (is_read | is_write) & (port.size.length == 0) | (inspector.receivers == 0)
         starts = named(m, "starts", port.valid & port.ready & (port.refusal.cause == 0) & ~is_idle)
 
-        header = Signal(HEADER)
+        header: Any = Signal(HEADER)
         for name in ("x", "y", "start_x", "start_y"):
             m.d.comb += header[name].eq(getattr(inspector, name))
         m.d.comb += [
@@ -94,7 +94,8 @@ class Initiators(Component):
 
     def _write(self, m: Module, starts: Value, header: Any) -> None:
         writes, offer, port = self.writes, self.writes.payload, self.port
-        held, local, left, copies = Signal(HEADER), Signal(32), Signal(LENGTH_BITS), Signal()
+        held: Any = Signal(HEADER)
+        local, left, copies = Signal(32), Signal(LENGTH_BITS), Signal()
         size = flit_size(m, held.address, left)
         ends = named(m, "ends", size == left)
         m.d.comb += [

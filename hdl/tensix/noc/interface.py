@@ -13,7 +13,7 @@ from waferlab.firmware.tensix.cores import DATA_CORES
 from waferlab.firmware.tensix.flits import Class
 from waferlab.firmware.tensix.trace import Agent
 from waferlab.hdl.lib.component import Component, struct
-from waferlab.hdl.lib.logic import any_of
+from waferlab.hdl.lib.logic import any_of, named
 from waferlab.hdl.tensix.noc.allocator import Allocator
 from waferlab.hdl.tensix.noc.endpoint import OFFER, Inbox, Responder, lower_channel, watch
 from waferlab.hdl.tensix.noc.initiators import Initiators
@@ -94,7 +94,8 @@ class Interface(Component):
         # Eagerness makes up for the cycle in which L1 is read.
         allocator = Allocator(self.arch, [lower_channel(each) for each, _ in senders], eager=True)
         m.submodules.allocator = allocator
-        chosen, grant = Signal(OFFER), allocator.grant
+        chosen: Any = Signal(OFFER)
+        grant = allocator.grant
         with m.If(allocator.valid):
             m.d.comb += [
                 chosen.eq(
@@ -114,7 +115,8 @@ class Interface(Component):
             ),
         ]
 
-        fetching, staged, channel = Signal(), Signal(OFFER), Signal(range(CHANNELS))
+        staged: Any = Signal(OFFER)
+        fetching, channel = Signal(), Signal(range(CHANNELS))
         m.d.sync += [fetching.eq(allocator.valid & allocator.advance), link.valid.eq(fetching)]
         with m.If(allocator.valid & allocator.advance):
             m.d.sync += [staged.eq(chosen), channel.eq(allocator.channel)]
@@ -123,4 +125,4 @@ class Interface(Component):
             words = Cat(low, Mux(staged.header.address[4], low, high))
             payload = Mux(staged.from_memory, words, staged.immediate.replicate(4))
             m.d.sync += [link.flit.eq(Cat(payload, staged.header)), link.channel.eq(channel)]
-        return allocator.asleep & ~fetching & ~link.valid
+        return named(m, "inject_asleep", allocator.asleep & ~fetching & ~link.valid)

@@ -97,7 +97,8 @@ class Receiver(Component):
         return m
 
     def _access(self, m: Module, chosen: Value, total: Value, summed: Value) -> None:
-        flit, sink = Signal(struct(FLIT)), self.sink
+        flit: Any = Signal(struct(FLIT))
+        sink = self.sink
         m.d.comb += flit.eq(chosen)
         is_add = flit.kind == Kind.ADD
         size = named(m, "size", Mux(is_add, 4, flit.size))

@@ -10,6 +10,7 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.tensix import trace
 from waferlab.firmware.tensix.arch import Arch
 from waferlab.hdl.lib.component import Component, struct
+from waferlab.hdl.lib.logic import named
 from waferlab.hdl.tensix.noc.allocator import Allocator
 from waferlab.hdl.tensix.noc.buffers import ALL_CHANNELS, LOWER_CHANNELS, Buffers
 from waferlab.hdl.tensix.noc.routing import Compass, Way
@@ -98,4 +99,4 @@ class Router(Component):
             for each in feeders:
                 with m.If(each.grants[way].any()):
                     m.d.sync += link.flit.eq(each.flits[way])
-        return allocator.asleep & ~link.valid
+        return named(m, f"{OUTPUTS[way]}_asleep", allocator.asleep & ~link.valid)

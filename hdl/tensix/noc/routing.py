@@ -65,4 +65,5 @@ class Compass:
             onwards.append(Mux(around, ring.following != origin, here < end))
             at_origin.append(here == 0)
         wanted = ~flit.multicast | worker & (flit.loopback | ~Cat(at_origin).all())
-        return Cat(onwards[0], within[0] & onwards[1], within[0] & within[1] & wanted)
+        ways = Cat(onwards[0], within[0] & onwards[1], within[0] & within[1] & wanted)
+        return named(self._m, f"{name}_ways", ways)
