@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
@@ -136,14 +137,9 @@ class Device:
         addresses = program.buffer_addresses(lowest if l1_end is None else min(lowest, l1_end))
         binaries = build_program(program)
         self._warn(suspects := idle_calls(binaries))
-        launched = load(self.chip, program, binaries, addresses)
+        launched = replace(load(self.chip, program, binaries, addresses), suspects=suspects)
         self._loaded = launched, {pe: list(cores) for pe, cores in launched.executables.items()}
-        try:
-            return self.run_loaded()
-        except RunError as error:
-            if suspects and isinstance(error.args[0], str):
-                error.args = ("\n  ".join([error.args[0], *suspects]), *error.args[1:])
-            raise
+        return self.run_loaded()
 
     def load_images(self, images: Mapping[PE, Mapping[Core, bytes]]) -> None:
         """Give those cores bare machine code, which `run_loaded` starts at address 0."""

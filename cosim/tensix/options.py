@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from waferlab.cosim.run.options import RECORDINGS, RunOptions
 
-_SUPPORTED = ("backend", "lockstep", "threads", "lanes", "sleep", "seed", "max_cycles")
+_SUPPORTED = ("backend", "lockstep", "threads", "lanes", "sleep", "seed", "max_cycles", "tile")
 
 
 @dataclass(frozen=True, kw_only=True)

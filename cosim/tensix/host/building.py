@@ -31,7 +31,8 @@ _FLAGS = (
     *("-gline-tables-only", "-gno-column-info", "-fdebug-compilation-dir=."),
     # Silicon's compiler is GCC, which allows these.
     *("-w", "-Wno-c++11-narrowing", "-Wno-missing-template-arg-list-after-template-kw"),
-    *("-ferror-limit=1", "-fno-color-diagnostics", "-fno-diagnostics-show-option"),
+    *("-ivfsoverlay", str(sources.INCLUDE / "older_dialect.yaml")),
+    *("-fno-crash-diagnostics", "-ferror-limit=1", "-fno-color-diagnostics", "-fno-diagnostics-show-option"),
 )
 
 

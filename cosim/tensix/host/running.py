@@ -1,12 +1,15 @@
 """Running a launch that has been started, until it ends or fails."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from waferlab.cosim.run.failures import Mismatch
 from waferlab.cosim.run.progress import ProgressLines
 from waferlab.cosim.tensix import diagnose
 from waferlab.cosim.tensix.backend import Backend
 from waferlab.cosim.tensix.host.printing import Printer
 from waferlab.cosim.tensix.launched import Launched
+from waferlab.firmware.errors import RunError
 from waferlab.firmware.grid import PE
 
 # The host looks at the chip this often. It is no measure of time, so that a core which waits for
@@ -30,8 +33,14 @@ class Run:
         try:
             self._slices()
         except KeyboardInterrupt as interrupt:
-            interrupt.add_note(diagnose.whereabouts(self._backend, self._launched))
+            with suppress(RunError):  # a simulator in another process may have gone
+                interrupt.add_note(diagnose.whereabouts(self._backend, self._launched))
             raise interrupt.with_traceback(None) from None  # our frames would only bury that
+        except Mismatch as mismatch:
+            if mismatch.origin and (core := getattr(mismatch, "core", None)) is not None:
+                x, y, pc = mismatch.origin
+                mismatch.source = self._launched.line((x, y), core, pc)
+            raise
         finally:
             self._printer.finish()
 
@@ -55,7 +64,8 @@ class Run:
                 raise diagnose.failure(backend, launched, self.cycles, limit=True)
             if not resumed:
                 watchdog.look(self.cycles)
-            news(f"running: {'cycle' if backend.timed else 'step'} {self.elapsed:,}")
+            unit = "cycle" if backend.timed else "step"
+            news(f"running: {unit} {self.elapsed:,}; Ctrl-C shows where each core is")
 
     def _resume(self, workers: Sequence[PE]) -> bool:
         states = self._backend.states(workers) if workers else {}

@@ -18,6 +18,8 @@ enum class ProgrammableCoreType { TENSIX, ACTIVE_ETH, IDLE_ETH };
 // There is no data cache, but the compiler must load again.
 WAFERLAB_API void invalidate_l1_cache() { asm volatile("" ::: "memory"); }
 
+WAFERLAB_API void clobber_all_memory() { invalidate_l1_cache(); }
+
 // The cycles since the launch began.
 WAFERLAB_API uint32_t get_timestamp_32b() { return waferlab::instruction::cycle(); }
 WAFERLAB_API uint64_t get_timestamp() { return get_timestamp_32b(); }

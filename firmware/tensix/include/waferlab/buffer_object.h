@@ -4,6 +4,7 @@
 #include "waferlab/buffers.h"
 #ifndef COMPILE_FOR_TRISC
 #include "api/dataflow/noc.h"
+#include "api/tensor/noc_traits.h"
 #endif
 
 namespace waferlab {

@@ -11,6 +11,7 @@
 #include "risc_common.h"
 #include "waferlab/arguments.h"
 #include "waferlab/buffers.h"
+#include "waferlab/compute/descriptors.h"
 
 // Older compute kernels are `namespace NAMESPACE { void MAIN { ... } }`.
 namespace older_dialect {}
