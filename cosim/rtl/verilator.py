@@ -28,6 +28,9 @@ _UNOPTIMISED = (
     "VM_FAST=",
     "VM_SLOW=$(VM_CLASSES_FAST) $(VM_SUPPORT_FAST) $(VM_CLASSES_SLOW) $(VM_SUPPORT_SLOW)",
 )
+# Between libraries there is little but wide copies, which need not be spelt out word by word.
+_GLUE = ("--expand-limit", "4")
+_LARGE_BLOCK = 16_000  # characters of Verilog
 
 
 def build_with_verilator(
@@ -43,53 +46,76 @@ def build_with_verilator(
     control, main = _control_file(design), main or _main(waves=waves)
     # Nothing inside a library is public, and an older Verilator dumps it under other names.
     flat = debug or (waves and not simulator.is_at_least("5.052"))
-    libraries = [] if flat else [module for module in modules if _is_library(module)]
 
     def build(folder: Path) -> None:
-        built = {module.name: _build_library(simulator, module, flags) for module in libraries}
+        written, libraries = (modules, {}) if flat else _divided(simulator, design, flags)
         with announced(f"compiling {design.name} with Verilator"), workshop() as work:
             (work / "public.vlt").write_text(control)
             (work / "main.cpp").write_text(main)
-            sources = ["public.vlt", "main.cpp"]
-            for module in modules:
-                if module.name in built:
-                    (work / f"lib_{module.name}").symlink_to(built[module.name])
-                    sources.append(f"lib_{module.name}/{module.name}.sv")
-                else:
-                    sources.append(module.write(work))
+            sources = ["public.vlt", "main.cpp", *(module.write(work) for module in written)]
+            sources += [*_stand_ins(work, libraries), *(_GLUE if libraries else ())]
             verilate(simulator, work, "Vtop", design, [*flags, "--exe", *sources])
-            linked = [*(f"lib_{name}/library" for name in built), "-Lcocotb -lcocotbvpi_verilator"]
+            linked = [
+                *(f"lib_{name}/library" for name in libraries),
+                "-Lcocotb -lcocotbvpi_verilator",
+            ]
             variables = [*settings, f"LIBRARIES={' '.join(linked)}"]
             run_make(simulator, work, "Vtop", "simulation", *variables)
             shutil.move(work / "simulation", folder)
 
     key = [simulator.identity, version("cocotb"), RULES.read_text(), control, main, *flags]
-    key += settings
+    key += [*settings, *_GLUE]
     folder = cached("simulation", [*key, *(module.verilog for module in modules)], build)
     return [folder / "simulation", *(["--trace"] if waves else [])]
 
 
 def _is_library(module: Design) -> bool:
-    whole, *inner = module.modules()
-    has_probes = any(each.probes for each in (whole, *inner))
-    return whole.precompiled and not has_probes and not any(each.precompiled for each in inner)
+    """Verilator would compile each copy of a block anew, so large combinational ones count too."""
+    is_large = "clk" not in module.ports and len(module.verilog) > _LARGE_BLOCK
+    return (module.precompiled or is_large) and not any(each.probes for each in module.modules())
 
 
-def _build_library(simulator: Simulator, module: Design, flags: list[str]) -> Path:
-    """A folder with the compiled module, and the Verilog that stands in for it."""
-    verilog = "".join(each.verilog for each in module.modules())
-    module = replace(module, verilog=as_library(verilog))
+def _divided(
+    simulator: Simulator, design: Design, flags: list[str]
+) -> tuple[list[Design], dict[str, Path]]:
+    """The modules to compile with `design`, and the libraries, each before those that it uses."""
+    written, libraries = {design.name: design}, {}
+    for block in design.blocks:
+        modules, inner = _divided(simulator, block, flags)
+        if _is_library(block):
+            libraries[block.name] = _build_library(simulator, modules, inner, flags)
+        else:
+            written |= {module.name: module for module in modules}
+        libraries = {name: path for name, path in libraries.items() if name not in inner} | inner
+    return [*written.values()], libraries
+
+
+def _stand_ins(work: Path, libraries: dict[str, Path]) -> list[str]:
+    """Link their folders into the workshop, and return the Verilog that takes their places."""
+    for name, folder in libraries.items():
+        (work / f"lib_{name}").symlink_to(folder)
+    return [f"lib_{name}/{name}.sv" for name in libraries]
+
+
+def _build_library(
+    simulator: Simulator, modules: list[Design], inner: dict[str, Path], flags: list[str]
+) -> Path:
+    """A folder with the first module compiled, and the Verilog that stands in for it."""
+    module = replace(modules[0], verilog=as_library("".join(each.verilog for each in modules)))
 
     def build(folder: Path) -> None:
         model = f"V{module.name}"
         with announced(f"compiling the {module.name} with Verilator"), workshop() as work:
-            arguments = [*flags, "--lib-create", module.name, module.write(work)]
-            verilate(simulator, work, model, module, arguments)
+            sources = module.write(work), *_stand_ins(work, inner)
+            verilate(
+                simulator, work, model, module, [*flags, "--lib-create", module.name, *sources]
+            )
             run_make(simulator, work, model, "library", f"VM_USER_CLASSES={module.name}")
             for product in ("library", f"{module.name}.sv"):
                 shutil.move(work / product, folder)
 
-    return cached("library", [simulator.identity, RULES.read_text(), module.verilog, *flags], build)
+    key = [simulator.identity, RULES.read_text(), module.verilog, *flags]
+    return cached("library", [*key, *(folder.name for folder in inner.values())], build)
 
 
 def _main(*, waves: bool) -> str:

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """A small design with a precompiled block, and cocotb tests that pass, fail and crash on it."""
 
 import os
@@ -25,6 +26,31 @@ class Counter(Component):
         other = Signal(8, name="total")
         m.d.sync += [total.eq(total + self.step * self.scale), other.eq(total)]
         m.d.comb += self.trace.eq(other)
+        return m
+
+
+class Doubler(Component):
+    def __init__(self):
+        super().__init__({"i": In(4), "o": Out(4)})
+
+    def elaborate(self, platform):
+        m = Module()
+        m.d.comb += self.o.eq(self.i << 1)
+        return m
+
+
+class NestedCounter(Component):
+    """A `Counter` of twice the scale, which is itself made of precompiled blocks."""
+
+    def __init__(self):
+        super().__init__(COUNTER)
+
+    def elaborate(self, platform):
+        m = Module()
+        block = Block("doubler", Doubler().signature, Doubler, precompiled=True, combinational=True)
+        m.submodules.doubler = doubler = block.copy()
+        m.submodules.inner = inner = Counter()
+        m.d.comb += [doubler.i.eq(self.step), inner.step.eq(doubler.o), self.trace.eq(inner.trace)]
         return m
 
 

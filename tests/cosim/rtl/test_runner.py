@@ -3,7 +3,7 @@ import pytest
 from vcdvcd import VCDVCD
 
 from tests.cosim.rtl import counters
-from tests.cosim.rtl.counters import Counter, TwoCounters
+from tests.cosim.rtl.counters import Counter, NestedCounter, TwoCounters
 from tests.support.marks import slow
 from waferlab.cosim.rtl import Design, build_simulation, run_cocotb
 from waferlab.firmware.errors import InputError, RunError
@@ -52,6 +52,11 @@ def test_only_a_debug_build_shows_internal_signals():
 @pytest.mark.slow
 def test_a_changed_block_is_rebuilt():
     run("counts", TwoCounters(lambda: Counter(scale=3)), env={"EXPECTED": "72"})
+
+
+@pytest.mark.slow
+def test_a_precompiled_block_may_hold_another():
+    run("counts", TwoCounters(NestedCounter), env={"EXPECTED": "48"})
 
 
 def test_a_second_run_builds_nothing(capfd):
