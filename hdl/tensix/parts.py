@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """A chip's workers, routers and DRAM groups, and the links between them.
 
 `Chip` and the tiled engine are both wired from this.

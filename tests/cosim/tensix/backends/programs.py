@@ -31,7 +31,7 @@ def target(x, y, noc=0, **others):
 
 
 def start(backend, sources):
-    """`sources` has the code of each (PE, core), which need not end in `stop`. Returns its labels."""
+    """`sources` has the code of each (PE, core), less its final `stop`. Returns the labels."""
     places, started = {}, {}
     for (pe, core), source in sources.items():
         image = assemble(f"{PRELUDE}{source}\nstop\n", CORE.instructions)
