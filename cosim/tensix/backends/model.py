@@ -54,12 +54,10 @@ class ModelBackend:
         return {pe: self._chip.workers[pe].state() for pe in workers}
 
     def events(self) -> dict[str, int | None]:
-        counts = self._schedule.counts
-        return dict.fromkeys(EVENTS) | {
-            "instructions": counts["instructions"],
-            "commands": counts["commands"],
-            "hops": self._schedule.network.link_flits().total(),
-        }
+        counts = self._chip.events()
+        counts["hops"] = self._schedule.network.link_flits().total()
+        # How often a `wait.` reads L1 depends on timing.
+        return {name: None if name == "sram_accesses" else counts[name] for name in EVENTS}
 
     def link_flits(self) -> dict[tuple[Place, int, int], int]:
         counts = self._schedule.network.link_flits()

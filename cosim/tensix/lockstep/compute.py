@@ -55,6 +55,7 @@ class ComputeChecker:
 
     def on_unpacker(self, src: Src, word: int) -> None:
         jobs, access = self._worker.compute.unpackings[src], self.unpackers[src].fields(word)
+        self._worker.events["sram_accesses"] += access.count
         if not jobs:
             raise _idle(f"unpacker {src.name} reads L1")
         _check_words(jobs[0].reads, access, "reads", Core.UNPACK, jobs[0].command)
@@ -64,6 +65,7 @@ class ComputeChecker:
 
     def on_packer(self, word: int) -> None:
         jobs, access = self._worker.compute.packings, self.packer.fields(word)
+        self._worker.events["sram_accesses"] += access.count
         if not jobs:
             raise _idle("the packer uses L1")
         job = jobs[0]

@@ -69,6 +69,7 @@ class CoreChecker:
     def on_l1(self, word: int) -> None:
         access = self.l1.fields(word)
         address = access.address & ~3
+        self._worker.events["sram_accesses"] += 1
         if not access.write:
             self._read = address, word_at(self._worker.l1, address)
         elif not word & self.retire.flag:
@@ -97,6 +98,7 @@ class CoreChecker:
         if outcome is not True:
             expected = describe(outcome) if outcome else "that it waits"
             raise self._wrong("retires", expected, "that it takes effect")
+        self._worker.events["instructions"] += 1
         if cpu.written:
             self.due = _Due(cpu.written, core.polled, pc)
         elif core.polled and core.polled.holds:

@@ -78,9 +78,7 @@ class LockstepChecker:
             with self._blaming(pe):
                 self._workers[pe].check_state(state)
         with self._blaming(None):
-            for link, flits in backend.link_flits().items():
-                if flits != (shown := self._flits.link_flits[link]):
-                    raise Wrong(f"the host reads the flits of {link}", str(shown), str(flits))
+            self._check_counts(backend)
         for memory, span in spans.items():
             expected, actual = (
                 c.peek(memory, span.start, len(span)) for c in (self._chip, backend)
@@ -90,6 +88,16 @@ class LockstepChecker:
                 what = f"the host reads {span[at]:#x} of {memory}"
                 wrong = Wrong(what, f"{expected[at]:#04x}", f"{actual[at]:#04x}")
                 raise self._mismatch(wrong, None if isinstance(memory.owner, int) else memory.owner)
+
+    def _check_counts(self, backend: Backend) -> None:
+        for link, flits in backend.link_flits().items():
+            if flits != (shown := self._flits.link_flits[link]):
+                raise Wrong(f"the host reads the flits of {link}", str(shown), str(flits))
+        events = self._chip.events()
+        events["hops"] = self._flits.link_flits.total()
+        for name, count in backend.events().items():
+            if count != events[name]:
+                raise Wrong(f"the host reads the count of {name}", str(events[name]), str(count))
 
     def _check_dram(self, group: int, word: int) -> None:
         ports = [self._chip.endpoints[place] for place in self._floorplan.dram_groups[group]]

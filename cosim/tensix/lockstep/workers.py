@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 from operator import or_
+from typing import Any
 
 from waferlab.cosim.tensix.lockstep import traffic
 from waferlab.cosim.tensix.lockstep.compute import ComputeChecker
 from waferlab.cosim.tensix.lockstep.cores import CoreChecker, describe
 from waferlab.cosim.tensix.lockstep.followers import FollowingWorker
 from waferlab.cosim.tensix.lockstep.verdicts import Origin, Part, Wrong
+from waferlab.cosim.tensix.model.endpoints import Interface
 from waferlab.cosim.tensix.state import Halt, WorkerState
 from waferlab.firmware.tensix.cores import Core
 from waferlab.firmware.tensix.faults import Fault
@@ -113,10 +115,16 @@ class WorkerChecker:
             Part(worker_layout(self._worker.arch), f"noc{noc}", name)
             for name in ("received", "source", "sink", "sent")
         )
+
+        def access(part: Part, check: Callable[[Interface, int, Any], None], word: int) -> None:
+            fields = part.fields(word)
+            self._worker.events["sram_accesses"] += fields.count
+            check(interface, noc, fields)
+
         return [
             (received.flag, lambda word: flits.received(interface, noc, received.bits(word) >> 1)),
-            (source.flag, lambda word: traffic.on_source(interface, noc, source.fields(word))),
-            (sink.flag, lambda word: traffic.on_sink(interface, noc, sink.fields(word))),
+            (source.flag, partial(access, source, traffic.on_source)),
+            (sink.flag, partial(access, sink, traffic.on_sink)),
             (sent.flag, lambda word: flits.sent(interface.place, noc, sent.bits(word) >> 1)),
         ]
 

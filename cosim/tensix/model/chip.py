@@ -1,5 +1,6 @@
 """The whole chip's state. `schedule.py` moves it, or else the lockstep checker does."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Generic, TypeVar
@@ -44,6 +45,9 @@ class Chip(Generic[AnyWorker]):
     def peek(self, memory: Memory, address: int, size: int) -> bytes:
         ram, first = self._find(memory, address, size)
         return ram[first : first + size]
+
+    def events(self) -> Counter[str]:
+        return sum((worker.events for worker in self.workers.values()), Counter[str]())
 
     def _find(self, memory: Memory, address: int, size: int) -> tuple[Ram, int]:
         if isinstance(memory.owner, int):

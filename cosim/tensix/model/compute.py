@@ -1,6 +1,6 @@
 """The compute engine: three queues, and when each may take its oldest command."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,18 +15,22 @@ from waferlab.cosim.tensix.model.memory import Ram, Write
 from waferlab.cosim.tensix.model.registers import HALF_SLOTS, Dst, DstTile, Holds, SrcRegister
 from waferlab.cosim.tensix.model.tiles import ELEMENTS, SRC_BITS
 from waferlab.firmware.tensix.arch import Arch
-from waferlab.firmware.tensix.commands import Op, Src
+from waferlab.firmware.tensix.commands import FACES, TILE_SIDE, Function, Op, Src
 from waferlab.firmware.tensix.cores import COMPUTE_CORES, Core
 from waferlab.firmware.tensix.trace import Blocked
 
 _BLOCKED_BY = {Src.A: Blocked.SRC_A, Src.B: Blocked.SRC_B}
+_MULTIPLY_ADDS = {Op.MATMUL: TILE_SIDE * ELEMENTS, Op.MULTIPLY: ELEMENTS}  # at any fidelity
 _AFTER_EARLIER = (Op.POP, Op.COMMIT, Op.RELEASE, Op.PUSH)
 
 
 class Compute:
     """A launch starts with a new one. Whoever takes a command must see its job through."""
 
-    def __init__(self, arch: Arch, l1: Ram, write: Write, buffers: Buffers) -> None:
+    def __init__(
+        self, arch: Arch, l1: Ram, write: Write, buffers: Buffers, events: Counter[str]
+    ) -> None:
+        self._events = events
         self._depth, self._l1, self._write, self._buffers = arch.queue_depth, l1, write, buffers
         self.gate = Gate(arch.l1_bytes)
         self.queues: dict[Core, deque[Command]] = {core: deque() for core in COMPUTE_CORES}
@@ -44,6 +48,7 @@ class Compute:
             raise Waiting
         self.queues[core].append(command)
         self.gate.admit(command)
+        self._events["commands"] += 1
 
     def is_working(self, core: Core) -> bool:
         if core is Core.UNPACK:
@@ -123,6 +128,8 @@ class Compute:
         slots: Iterable[int] = ()
         if command.op is Op.RUN:
             slots = vector.run(self._program, fields.faces, dst, self._half(Core.MATH, command))
+            fused = sum(define.function == Function.FMA for define in self._program)
+            self._events["multiply_adds"] += fused * fields.faces.bit_count() * ELEMENTS // FACES
             self._program = []
         elif command.op is Op.MOVE:
             self._src[fields.src].in_use.tile = dst.read(self._tile(Core.MATH, command)) & SRC_BITS
@@ -131,6 +138,7 @@ class Compute:
             a, b = (self._src[src].in_use.tile for src in Src)
             dst.write(tile, tile_math.result(command, a, b, dst, tile))
             slots = tile.slots
+            self._events["multiply_adds"] += _MULTIPLY_ADDS.get(command.op, 0)
             spent = [self._src[s].spend() for s in tile_math.needs(command) if not s & fields.keep]
         written = {slot: dst.slots[slot].copy() for slot in slots}
         self.calculations.append(Calculation(command, spent, written))

@@ -1,6 +1,5 @@
 """Runs the model by itself, in rounds. A seed sets the order and the length of the turns."""
 
-from collections import Counter
 from random import Random
 
 from waferlab.cosim.riscv.core import Trapped
@@ -25,7 +24,6 @@ class Schedule:
     def __init__(self, floorplan: Floorplan, seed: int) -> None:
         self.network = Network(floorplan)
         self.chip = Chip(floorplan, self.network.send, Worker)
-        self.counts: Counter[str] = Counter()
         self._random = Random(seed)
         self._at = {worker.place: worker for worker in self.chip.workers.values()}
         self._awake: dict[Worker, None] = {}  # a set that keeps its order
@@ -60,7 +58,7 @@ class Schedule:
                 ran += 1
         except Trapped as trap:
             worker.fail(halt_for(core, trap))
-        self.counts["instructions"] += ran
+        worker.events["instructions"] += ran
         return ran
 
     def _take_commands(self, worker: Worker) -> int:
@@ -70,7 +68,6 @@ class Schedule:
                 compute.take(role)
                 _finish(compute)
                 taken += 1
-        self.counts["commands"] += taken
         return taken
 
     def _send(self, interface: Interface, block: int) -> bool:

@@ -1,5 +1,6 @@
 """A worker: five cores, a compute engine and two interfaces round L1."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from waferlab.cosim.riscv.core import Trapped
@@ -30,6 +31,7 @@ class Worker:
         self.interfaces = [Interface(place, self.l1, self.write_l1, send) for _ in range(NOCS)]
         self.cores = [self.core_type(self, role) for role in Core]
         self.halt: Halt | None = None
+        self.events: Counter[str] = Counter()  # since reset
         self._clear()
 
     def start(self, roles: Iterable[Core]) -> None:
@@ -71,7 +73,7 @@ class Worker:
     def _clear(self) -> None:
         self.cycle = 0
         self.buffers = self.buffers_type()
-        self.compute = Compute(self.arch, self.l1, self.write_l1, self.buffers)
+        self.compute = Compute(self.arch, self.l1, self.write_l1, self.buffers, self.events)
         for core in self.cores:
             core.history = History()
 
