@@ -101,10 +101,13 @@ nav:
       - tensix/tutorial.md
       - tensix/built-in.md
       - tensix/ttnn.md
+      - tensix/kernels.md
+      - tensix/device.md
       - tensix/worker.md
       - tensix/compute.md
       - tensix/arithmetic.md
       - tensix/noc.md
+      - tensix/silicon.md
       - tensix/lockstep.md
   - Reference:
       - glossary.md
