@@ -13,8 +13,9 @@ from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Lock
 
-from waferlab.cosim.rtl.cache import cached
+from waferlab.cosim.rtl.cache import cache_folder, cached
 from waferlab.cosim.rtl.commands import announced, child_process, run_tool
 
 # How libc++ is configured, which it leaves to whoever ships it.
@@ -27,6 +28,7 @@ _LIBCXX = (
 )
 # These would add folders of the host's own headers.
 _SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+_ONE_THREAD = Lock()  # makes what all compilations share
 
 
 class Rejected(Exception):
@@ -85,15 +87,19 @@ def link(target: Target, script: Path, objects: Sequence[Path], output: Path) ->
     try:
         _run(*command, *map(str, objects))
     except Rejected as rejected:
-        if "undefined symbol" not in str(rejected):
+        if not re.search(r"undefined symbol: \w+$", str(rejected), re.MULTILINE):  # a name of C's
             raise
         _run(*command, *map(str, objects), str(support_library(target)))
 
 
-@cache
 def precompiled(flags: tuple[str, ...], headers: tuple[str, ...]) -> Path:
     """Those standard headers, parsed once, for `-include-pch`."""
+    with _ONE_THREAD:
+        return _precompiled(cache_folder(), flags, headers)
 
+
+@cache  # since to check the entry takes a tenth as long as a compilation
+def _precompiled(_cache: Path, flags: tuple[str, ...], headers: tuple[str, ...]) -> Path:
     def build(folder: Path) -> None:
         # The empty input has no file, so the result may be moved.
         included = (word for header in headers for word in ("-include", header))
@@ -119,7 +125,8 @@ def support_library(target: Target) -> Path:
             command = home() / "zig", "build-obj", *flags, *files
             run_tool(command, folder=Path(work), env=os.environ | caches)
 
-    return cached("support-library", [identity(), *flags], build) / "support.o"
+    with _ONE_THREAD:
+        return cached("support-library", [identity(), *flags], build) / "support.o"
 
 
 def _run(*arguments: str) -> None:

@@ -39,7 +39,10 @@ _ENUMS: tuple[type[enum.IntEnum | enum.IntFlag], ...] = (
 )
 _LAYOUTS = {
     **{name: getattr(commands, name) for name in ("PLAIN", "UNPACK", "PACK", "MATH", "DEFINE")},
-    "RUN": commands.RUN, "TARGET": TARGET, "SIZE": SIZE, "HANDLE": cores.HANDLE,
+    "RUN": commands.RUN,
+    "TARGET": TARGET,
+    "SIZE": SIZE,
+    "HANDLE": cores.HANDLE,
 }
 
 
@@ -227,7 +230,7 @@ def _fields(name: str, layout: Layout) -> str:
 
 
 def _function(instruction: Instruction) -> str:
-    """`nomerge` keeps each use apart, so that it has a source line of its own."""
+    """`nomerge` keeps each use on its own source line. clang heeds it only on a block."""
     names = [operand.name for operand in instruction.operands]
     sources = [name for name in names if name != "rd"]
     registers = (f"%z[{name}]" if name in names else "x0" for name in ("rd", "rs1", "rs2"))
@@ -245,5 +248,6 @@ def _function(instruction: Instruction) -> str:
     parameters = ", ".join(f"uint32_t {name}" for name in sources)
     return (
         f"WAFERLAB_API {result} {instruction.name.replace('.', '_')}({parameters}) {{ {before} "
-        f'[[clang::nomerge]] asm volatile("{code}" : {output} : {inputs} : {touches}); {after} }}'
+        f'[[clang::nomerge]] {{ asm volatile("{code}" : {output} : {inputs} : {touches}); }} '
+        f"{after} }}"
     )

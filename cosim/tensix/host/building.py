@@ -3,10 +3,10 @@
 import os
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from waferlab.cosim.tensix.host.lines import with_users_lines
 from waferlab.cosim.tensix.host.refusals import explain
 from waferlab.cosim.toolchain.builds import Recipe, build
 from waferlab.cosim.toolchain.clang import Rejected, Target
@@ -32,7 +32,12 @@ _FLAGS = (
     # Silicon's compiler is GCC, which allows these.
     *("-w", "-Wno-c++11-narrowing", "-Wno-missing-template-arg-list-after-template-kw"),
     *("-ivfsoverlay", str(sources.INCLUDE / "older_dialect.yaml")),
-    *("-fno-crash-diagnostics", "-ferror-limit=1", "-fno-color-diagnostics", "-fno-diagnostics-show-option"),
+    *(
+        "-fno-crash-diagnostics",
+        "-ferror-limit=1",
+        "-fno-color-diagnostics",
+        "-fno-diagnostics-show-option",
+    ),
 )
 
 
@@ -100,25 +105,6 @@ def _recipe(program: Program, kernel: KernelSpec, core: Core, setting: Setting) 
 
 def _executable(kernel: KernelSpec, core: Core, recipe: Recipe) -> Executable:
     try:
-        return _with_users_lines(build(recipe))
+        return with_users_lines(build(recipe))
     except Rejected as rejected:
         raise InputError(explain(kernel, core, str(rejected))) from None
-
-
-def _with_users_lines(executable: Executable) -> Executable:
-    """Give a neighbour's line to each instruction that the optimiser or a library left without."""
-    foreign = {each.file for each in executable.lines.values() if not sources.is_users(each.file)}
-    known = {pc: line for pc, line in executable.lines.items() if line.file not in foreign}
-    lines, symbols = {}, executable.symbols
-    for name, symbol in symbols.items():
-        addresses = range(symbol.address, symbol.address + symbol.size, 4)
-        if line := next((known[pc] for pc in addresses if pc in known), None):
-            for pc in addresses:
-                lines[pc] = line = known.get(pc, line)
-            if "11kernel_mainE" in name or name == "_Z11kernel_mainv":
-                # The kernel stops where its function ends.
-                run, file = symbols["waferlab_run"], lines[symbol.address].file
-                own = (lines[pc] for pc in addresses if lines[pc].file == file)
-                last = max(own, key=lambda each: each.line)
-                lines |= dict.fromkeys(range(run.address, run.address + run.size, 4), last)
-    return replace(executable, lines=lines)

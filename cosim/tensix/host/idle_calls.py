@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from waferlab.cosim.tensix.host.building import Binary
+from waferlab.cosim.tensix.host.lines import instructions
 from waferlab.firmware.image import SourceLine
 from waferlab.firmware.riscv.elf import Executable
 from waferlab.firmware.tensix.cores import COMPUTE_CORES, CORE, Core
@@ -38,7 +37,5 @@ def idle_calls(binaries: Sequence[Binary]) -> list[str]:
 
 
 def _lines(executable: Executable, mask: int, match: int) -> Iterator[SourceLine]:
-    words = np.frombuffer(executable.contents(range(executable.code_end)), "<u4")
-    for index in np.flatnonzero(words & mask == match).tolist():
-        if line := executable.lines.get(4 * index):
-            yield line
+    found = (pc for pc, _ in instructions(executable, mask, match))
+    return filter(None, map(executable.lines.get, found))

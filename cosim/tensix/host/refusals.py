@@ -38,8 +38,18 @@ class _Diagnostic(NamedTuple):
 def explain(kernel: KernelSpec, core: Core, output: str) -> str:
     which = f" for the {core.name.lower()} core" if kernel.role is Role.COMPUTE else ""
     found = [_Diagnostic(*match.groups()) for match in _DIAGNOSTIC.finditer(output)]
-    reason = _compiler(found) if found else _linker(output)
+    reason = _compiler([*found, *_includers(output)]) if found else _linker(output)
     return f"{kernel} does not compile{which}:\n{reason}"
+
+
+def _includers(output: str) -> list[_Diagnostic]:
+    """The lines that included the file at fault, from the inside out."""
+    places = re.findall(r"^In file included from (.*):(\d+):$", output, re.MULTILINE)
+    return [
+        _Diagnostic(*each, "note", "included here", "")
+        for each in places[::-1]
+        if is_users(each[0])
+    ]
 
 
 def _compiler(found: list[_Diagnostic]) -> str:
@@ -55,7 +65,7 @@ def _compiler(found: list[_Diagnostic]) -> str:
     users = [each for each in notes if is_users(each.file)]
     if users and not is_users(error.file):
         # An error inside a template or a macro of ours is the fault of the line that used it.
-        text = re.sub(r"^static assertion failed.*?': ", "", error.text)
+        text = re.sub(r"^static assertion failed.*?': ", "", error.text).strip('"')
         return str(users[0]._replace(kind="error", text=text))
     if error.file == DEFINES:
         return f"in one of its defines: {error.text}\n{error.quote}".rstrip()
@@ -63,6 +73,8 @@ def _compiler(found: list[_Diagnostic]) -> str:
 
 
 def _refusal(text: str) -> str | None:
+    if marked := re.fullmatch(r"call to .* declared with 'error' attribute: (.*)", text):
+        return marked[1]
     if missing := re.fullmatch(r"'(.*)' file not found", text):
         header = missing[1]
         if re.search(r"(^|/)(llk_|sfpi|ckernel_sfpu)", header):

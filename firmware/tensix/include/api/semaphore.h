@@ -20,7 +20,8 @@ public:
         set(value() - amount);
     }
 
-    WAFERLAB_API void up(const Noc& noc, uint32_t x, uint32_t y, uint32_t amount, uint8_t = 0) const {
+    WAFERLAB_API void up(
+        const Noc& noc, uint32_t x, uint32_t y, uint32_t amount, uint8_t = 0) const {
         noc_semaphore_inc(get_noc_addr(x, y, address_), amount, noc.get_noc_id());
     }
 
@@ -32,7 +33,8 @@ public:
     }
 
     // Send this one's value to `other`, on another worker.
-    WAFERLAB_API void relay_unicast(const Noc& noc, const Semaphore& other, uint32_t x, uint32_t y) const {
+    WAFERLAB_API void relay_unicast(
+        const Noc& noc, const Semaphore& other, uint32_t x, uint32_t y) const {
         noc_semaphore_set_remote(address_, get_noc_addr(x, y, other.address_), noc.get_noc_id());
     }
 
@@ -42,7 +44,8 @@ public:
         uint32_t end_y, uint32_t receivers, bool = false) const {
         const uint64_t to = get_noc_multicast_addr(start_x, start_y, end_x, end_y, other.address_);
         if constexpr (has_flag(options, NocOptions::MCAST_INCL_SRC)) {
-            noc_semaphore_set_multicast_loopback_src(address_, to, receivers, false, noc.get_noc_id());
+            noc_semaphore_set_multicast_loopback_src(
+                address_, to, receivers, false, noc.get_noc_id());
         } else {
             noc_semaphore_set_multicast(address_, to, receivers, false, noc.get_noc_id());
         }

@@ -52,8 +52,12 @@ protected:
 
 // A transfer leaves from the front of a buffer, and arrives at its back.
 struct BufferSides {
-    WAFERLAB_API static uint32_t source(const BufferObject& buffer) { return buffer.get_read_ptr(); }
-    WAFERLAB_API static uint32_t destination(const BufferObject& buffer) { return buffer.get_write_ptr(); }
+    WAFERLAB_API static uint32_t source(const BufferObject& buffer) {
+        return buffer.get_read_ptr();
+    }
+    WAFERLAB_API static uint32_t destination(const BufferObject& buffer) {
+        return buffer.get_write_ptr();
+    }
 };
 
 }  // namespace waferlab

@@ -55,7 +55,9 @@ WAFERLAB_API uint32_t advanced(uint32_t id, uint32_t pointer, uint32_t pages) {
     return pointer;
 }
 
-WAFERLAB_API void reserve(uint32_t id, uint32_t pages) { instruction::cb_reserve(handle(id), pages); }
+WAFERLAB_API void reserve(uint32_t id, uint32_t pages) {
+    instruction::cb_reserve(handle(id), pages);
+}
 WAFERLAB_API void wait(uint32_t id, uint32_t pages) { instruction::cb_wait(handle(id), pages); }
 
 WAFERLAB_API void push(uint32_t id, uint32_t pages) {
@@ -80,10 +82,14 @@ WAFERLAB_API LocalCBInterface& get_local_cb_interface(uint32_t id) {
     return waferlab::buffers::entry(id);
 }
 
-WAFERLAB_API constexpr int32_t get_tile_size(int32_t id) { return waferlab::buffers::tile_bytes(id); }
+WAFERLAB_API constexpr int32_t get_tile_size(int32_t id) {
+    return waferlab::buffers::tile_bytes(id);
+}
 WAFERLAB_API constexpr uint32_t get_tile_hw(int32_t) { return 1024; }
 WAFERLAB_API constexpr uint32_t get_tile_num_faces(int32_t) { return 4; }
-WAFERLAB_API constexpr DataFormat get_dataformat(int32_t id) { return waferlab::buffers::format(id); }
+WAFERLAB_API constexpr DataFormat get_dataformat(int32_t id) {
+    return waferlab::buffers::format(id);
+}
 
 inline constexpr uint32_t NUM_CIRCULAR_BUFFERS = waferlab::buffer_count;
 inline constexpr uint32_t cb_addr_shift = std::countr_zero(waferlab::pointer_unit);

@@ -63,12 +63,15 @@ WAFERLAB_API uint64_t get_noc_multicast_addr(
 }
 
 template <bool in_dram>
-WAFERLAB_API uint64_t get_noc_addr_from_bank_id(uint32_t bank, uint32_t address, uint8_t = noc_index) {
+WAFERLAB_API uint64_t
+get_noc_addr_from_bank_id(uint32_t bank, uint32_t address, uint8_t = noc_index) {
     using namespace waferlab;
     if constexpr (in_dram) {
-        if (bank >= dram_banks) [[unlikely]] return noc_address(target_at(63, 63), address);
+        if (bank >= dram_banks) [[unlikely]]
+            return noc_address(target_at(63, 63), address);
         return noc_address(dram_bank_target[bank], dram_bank_offset[bank] + address);
     } else {
-        return get_noc_addr(first_virtual + bank % mesh_width, first_virtual + bank / mesh_width, address);
+        return get_noc_addr(
+            first_virtual + bank % mesh_width, first_virtual + bank / mesh_width, address);
     }
 }

@@ -3,6 +3,7 @@
 
 #include "api/alignment.h"
 #include "api/debug/assert.h"
+#include "api/debug/dprint.h"
 #include "api/debug/kernel_profiler.hpp"
 #include "api/debug/waypoint.h"
 #include "hostdevcommon/common_values.hpp"

@@ -95,8 +95,16 @@ private:
 
 template <Record record, uint32_t preset = 0>
 struct Setting {
-    uint32_t value = preset;
+    uint32_t value;
+    WAFERLAB_API explicit Setting(uint32_t value = preset) : value(value) {}
     WAFERLAB_API void print() const { log(record, value); }
+};
+
+template <typename T>
+struct Converted {
+    T value;
+    WAFERLAB_API explicit Converted(T value) : value(value) {}
+    WAFERLAB_API void print() const { put(value); }
 };
 
 }  // namespace waferlab::printing

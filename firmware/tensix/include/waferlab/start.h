@@ -15,10 +15,13 @@ extern void (*const waferlab_constructors[])(), (*const waferlab_constructors_en
 }
 
 __attribute__((naked, nodebug, section(".start"))) void _start() {
-    asm("lui sp, %hi(waferlab_stack_top)\n addi sp, sp, %lo(waferlab_stack_top)\n tail waferlab_run");
+    asm("lui sp, %hi(waferlab_stack_top)\n"
+        "addi sp, sp, %lo(waferlab_stack_top)\n"
+        "tail waferlab_run");
 }
 
-#define WAFERLAB_LIBRARY __attribute__((weak, nodebug, no_builtin))
+// clang crashes if a function becomes `nodebug` after it has been called.
+#define WAFERLAB_LIBRARY __attribute__((weak, no_builtin))
 
 WAFERLAB_LIBRARY void* memcpy(void* to, const void* from, size_t bytes) {
     using waferlab::at;
@@ -58,7 +61,9 @@ WAFERLAB_LIBRARY int memcmp(const void* first, const void* second, size_t bytes)
     return 0;
 }
 
-WAFERLAB_LIBRARY int bcmp(const void* a, const void* b, size_t bytes) { return memcmp(a, b, bytes); }
+WAFERLAB_LIBRARY int bcmp(const void* a, const void* b, size_t bytes) {
+    return memcmp(a, b, bytes);
+}
 
 WAFERLAB_LIBRARY size_t strlen(const char* text) {
     size_t length = 0;

@@ -18,11 +18,14 @@ WAFERLAB_API void aim(uint64_t remote, uint32_t flags) {
     instruction::noc_remote(remote, uint32_t(remote >> 32) | flags);
 }
 
-WAFERLAB_API constexpr uint32_t counted(uint32_t receivers) { return size_field::receivers(receivers); }
+WAFERLAB_API constexpr uint32_t counted(uint32_t receivers) {
+    return size_field::receivers(receivers);
+}
 
 // `most` is what the caller promises of `bytes`. A transfer that may be too long is split.
 template <bool is_read, uint32_t most>
-WAFERLAB_API void copy(uint64_t remote, uint32_t local, uint32_t bytes, uint32_t flags, uint32_t receivers) {
+WAFERLAB_API void copy(
+    uint64_t remote, uint32_t local, uint32_t bytes, uint32_t flags, uint32_t receivers) {
     const uint32_t target = uint32_t(remote >> 32) | flags;
     uint32_t address = remote;
     const auto start = [&](uint32_t length) WAFERLAB_LAMBDA {
@@ -49,7 +52,8 @@ WAFERLAB_API void read(uint64_t from, uint32_t to, uint32_t bytes, uint8_t noc) 
 }
 
 template <uint32_t most = any_size>
-WAFERLAB_API void write(uint32_t from, uint64_t to, uint32_t bytes, uint32_t flags, uint32_t receivers = 0) {
+WAFERLAB_API void write(
+    uint32_t from, uint64_t to, uint32_t bytes, uint32_t flags, uint32_t receivers = 0) {
     copy<false, most>(to, from, bytes, flags, receivers);
 }
 

@@ -7,10 +7,12 @@
 
 namespace waferlab {
 
-// On the other two cores a call leaves a marked no-op. The host warns of a line that has only those.
+// On the other two cores a call leaves a marked no-op. The host warns of a line with only those.
 template <Core actor>
 WAFERLAB_API bool acts() {
-    if constexpr (core != actor) [[clang::nomerge]] asm volatile("addi x0, x0, %0" ::"i"(actor));
+    if constexpr (core != actor) {
+        [[clang::nomerge]] { asm volatile("addi x0, x0, %0" ::"i"(actor)); }
+    }
     return core == actor;
 }
 

@@ -24,7 +24,9 @@ struct CircularBufferView {
         const bool front = end == CircularBuffer::AddrSelector::READ_PTR;
         return front ? view.cb.get_read_ptr() : view.cb.get_write_ptr();
     }
-    WAFERLAB_API static uint32_t destination(const CircularBufferView& view) { return source(view); }
+    WAFERLAB_API static uint32_t destination(const CircularBufferView& view) {
+        return source(view);
+    }
 };
 
 template <CircularBuffer::AddrSelector end>

@@ -1,4 +1,5 @@
-// The free calls of a reader or a writer. docs/tensix/kernels.md says how they differ from silicon's.
+// The free calls of a reader or a writer. docs/tensix/kernels.md says how they differ from
+// silicon's.
 #pragma once
 
 #ifdef COMPILE_FOR_TRISC

@@ -22,7 +22,9 @@ public:
 
     WAFERLAB_API uint32_t get_entry_size() const { return waferlab::buffers::page_bytes(id_); }
     WAFERLAB_API uint32_t get_total_num_entries() const { return entry().fifo_num_pages; }
-    WAFERLAB_API uint32_t get_total_size_bytes() const { return entry().fifo_size << cb_addr_shift; }
+    WAFERLAB_API uint32_t get_total_size_bytes() const {
+        return entry().fifo_size << cb_addr_shift;
+    }
 
     // These differ only on chips whose buffers have several producers or consumers.
     WAFERLAB_API uint32_t get_stride_size() const { return get_entry_size(); }

@@ -4,7 +4,8 @@
 #include "api/dataflow/noc.h"
 
 struct UnicastEndpoint {
-    WAFERLAB_API uint64_t get_noc_unicast_addr(uint32_t x, uint32_t y, uint32_t address, uint8_t) const {
+    WAFERLAB_API uint64_t
+    get_noc_unicast_addr(uint32_t x, uint32_t y, uint32_t address, uint8_t) const {
         return get_noc_addr(x, y, address);
     }
 };
@@ -23,7 +24,8 @@ enum class AllocatorBankType { L1, DRAM };
 
 template <AllocatorBankType type>
 struct AllocatorBank {
-    WAFERLAB_API uint64_t get_noc_addr_from_bank_id(uint32_t bank, uint32_t address, uint8_t) const {
+    WAFERLAB_API uint64_t
+    get_noc_addr_from_bank_id(uint32_t bank, uint32_t address, uint8_t) const {
         return ::get_noc_addr_from_bank_id<type == AllocatorBankType::DRAM>(bank, address);
     }
 };
@@ -59,7 +61,9 @@ struct AtAddress {
 template <bool in_dram>
 struct InBank {
     uint32_t bank_id{}, addr{};
-    WAFERLAB_API uint64_t address() const { return get_noc_addr_from_bank_id<in_dram>(bank_id, addr); }
+    WAFERLAB_API uint64_t address() const {
+        return get_noc_addr_from_bank_id<in_dram>(bank_id, addr);
+    }
 };
 
 }  // namespace waferlab
@@ -67,7 +71,8 @@ struct InBank {
 template <>
 struct noc_traits_t<UnicastEndpoint> : waferlab::AddressedEndpoint<waferlab::AtPlace> {};
 template <>
-struct noc_traits_t<PrecomposedUnicastEndpoint> : waferlab::AddressedEndpoint<waferlab::AtAddress> {};
+struct noc_traits_t<PrecomposedUnicastEndpoint> : waferlab::AddressedEndpoint<waferlab::AtAddress> {
+};
 template <AllocatorBankType type>
 struct noc_traits_t<AllocatorBank<type>>
     : waferlab::AddressedEndpoint<waferlab::InBank<type == AllocatorBankType::DRAM>> {};
@@ -81,6 +86,7 @@ struct noc_traits_t<MulticastEndpoint> {
     template <Noc::AddressType>
     WAFERLAB_API static uint64_t dst_addr_mcast(
         const MulticastEndpoint&, const Noc&, const dst_args_mcast_type& to) {
-        return get_noc_multicast_addr(to.noc_x_start, to.noc_y_start, to.noc_x_end, to.noc_y_end, to.addr);
+        return get_noc_multicast_addr(
+            to.noc_x_start, to.noc_y_start, to.noc_x_end, to.noc_y_end, to.addr);
     }
 };

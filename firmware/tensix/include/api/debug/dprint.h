@@ -5,7 +5,8 @@
 
 // The macro is used only if a bracket follows the name.
 inline constexpr waferlab::printing::Stream DPRINT;
-#define DPRINT(first, ...) ((void)(::waferlab::printing::Formatted{}, (first)__VA_OPT__(, ) __VA_ARGS__))
+#define DPRINT(first, ...) \
+    ((void)(::waferlab::printing::Formatted{}, (first)__VA_OPT__(, ) __VA_ARGS__))
 #define DEVICE_PRINT(...) DPRINT(__VA_ARGS__)
 
 // These print on one core alone.
@@ -43,20 +44,28 @@ inline constexpr waferlab::printing::Stream DPRINT;
 struct bf16_t {
     uint16_t bits;
     WAFERLAB_API explicit bf16_t(uint16_t bits) : bits(bits) {}
-    WAFERLAB_API void print() const { waferlab::printing::log(waferlab::Record::Float, bits << 16); }
+    WAFERLAB_API void print() const {
+        waferlab::printing::log(waferlab::Record::Float, bits << 16);
+    }
 };
 
-// The stream dialect's values and manipulators.
-WAFERLAB_API bf16_t BF16(uint16_t bits) { return bf16_t(bits); }
-WAFERLAB_API float F32(float value) { return value; }
-WAFERLAB_API uint32_t U32(uint32_t value) { return value; }
-WAFERLAB_API char ENDL() { return '\n'; }
-using DEC = waferlab::printing::Setting<waferlab::Record::Base, 10>;
-using HEX = waferlab::printing::Setting<waferlab::Record::Base, 16>;
-using OCT = waferlab::printing::Setting<waferlab::Record::Base, 8>;
-using FIXED = waferlab::printing::Setting<waferlab::Record::Fixed, 1>;
-using DEFAULTFLOAT = waferlab::printing::Setting<waferlab::Record::Fixed, 0>;
-using SETW = waferlab::printing::Setting<waferlab::Record::Width>;
-using SETPRECISION = waferlab::printing::Setting<waferlab::Record::Precision>;
+// The stream dialect's values and manipulators. A kernel's own variables may hide a struct's name.
+#define WAFERLAB_PRINTABLE(name, ...) \
+    struct name : __VA_ARGS__ {       \
+        using Base = __VA_ARGS__;     \
+        using Base::Base;             \
+    }
+WAFERLAB_PRINTABLE(BF16, bf16_t);
+WAFERLAB_PRINTABLE(F32, waferlab::printing::Converted<float>);
+WAFERLAB_PRINTABLE(U32, waferlab::printing::Converted<uint32_t>);
+WAFERLAB_PRINTABLE(ENDL, waferlab::printing::Setting<waferlab::Record::Character, '\n'>);
+WAFERLAB_PRINTABLE(DEC, waferlab::printing::Setting<waferlab::Record::Base, 10>);
+WAFERLAB_PRINTABLE(HEX, waferlab::printing::Setting<waferlab::Record::Base, 16>);
+WAFERLAB_PRINTABLE(OCT, waferlab::printing::Setting<waferlab::Record::Base, 8>);
+WAFERLAB_PRINTABLE(FIXED, waferlab::printing::Setting<waferlab::Record::Fixed, 1>);
+WAFERLAB_PRINTABLE(DEFAULTFLOAT, waferlab::printing::Setting<waferlab::Record::Fixed, 0>);
+WAFERLAB_PRINTABLE(SETW, waferlab::printing::Setting<waferlab::Record::Width>);
+WAFERLAB_PRINTABLE(SETPRECISION, waferlab::printing::Setting<waferlab::Record::Precision>);
+#undef WAFERLAB_PRINTABLE
 
 #include "api/debug/dprint_tile.h"

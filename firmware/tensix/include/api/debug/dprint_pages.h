@@ -21,9 +21,10 @@ WAFERLAB_API void put_pages(uint32_t address, uint32_t elements, uint32_t pages,
 
 namespace tt::data_movement::common {
 
-#define WAFERLAB_PAGE_PRINTER(name, ...)                                                          \
-    WAFERLAB_API void name(uint32_t address, uint32_t elements, uint32_t pages, uint32_t first = 0) { \
-        waferlab::printing::put_pages<__VA_ARGS__>(address, elements, pages, first);              \
+#define WAFERLAB_PAGE_PRINTER(name, ...)                                             \
+    WAFERLAB_API void name(                                                          \
+        uint32_t address, uint32_t elements, uint32_t pages, uint32_t first = 0) {   \
+        waferlab::printing::put_pages<__VA_ARGS__>(address, elements, pages, first); \
     }
 WAFERLAB_PAGE_PRINTER(print_bf16_pages, uint16_t, bf16_t)
 WAFERLAB_PAGE_PRINTER(print_f32_pages, float)

@@ -33,7 +33,9 @@ WAFERLAB_API void put_element(uint32_t tile, DataFormat format, uint32_t index) 
         case DataFormat::Float32: return log(Record::Float, at(tile + 4 * index));
         case DataFormat::Float16_b: return put(bf16_t(at<uint16_t>(tile + 2 * index)));
         case DataFormat::Bfp8_b:
-            return log(Record::Float, from_bfp8(at<uint8_t>(tile + index / 16), at<uint8_t>(tile + 64 + index)));
+            return log(
+                Record::Float,
+                from_bfp8(at<uint8_t>(tile + index / 16), at<uint8_t>(tile + 64 + index)));
         case DataFormat::Int32: return put(at<int32_t>(tile + 4 * index));
         case DataFormat::UInt16: return put(at<uint16_t>(tile + 2 * index));
         case DataFormat::UInt8: return put(at<uint8_t>(tile + index));
@@ -58,11 +60,13 @@ public:
         range_(range), ends_rows_(ends_rows), untilized_(untilized), format_(get_dataformat(id)) {
         using namespace waferlab::buffers;
         check(id);
-        address_ = (end == TSLICE_WR_PTR ? write_address(id) : read_address(id)) + tile * tile_bytes(id);
+        address_ =
+            (end == TSLICE_WR_PTR ? write_address(id) : read_address(id)) + tile * tile_bytes(id);
     }
 
     WAFERLAB_API TileSlice(
-        uint32_t id, int tile, const SliceRange& range, bool ends_rows = true, bool untilized = true) :
+        uint32_t id, int tile, const SliceRange& range, bool ends_rows = true,
+        bool untilized = true) :
         TileSlice(id, tile, range, TSLICE_INPUT_CB, usual_end, ends_rows, untilized) {}
 
     WAFERLAB_API void print() const {

@@ -3,7 +3,9 @@
 
 #include "waferlab/buffers.h"
 
-WAFERLAB_API void cb_reserve_back(int32_t id, int32_t pages) { waferlab::buffers::reserve(id, pages); }
+WAFERLAB_API void cb_reserve_back(int32_t id, int32_t pages) {
+    waferlab::buffers::reserve(id, pages);
+}
 WAFERLAB_API void cb_push_back(int32_t id, int32_t pages) { waferlab::buffers::push(id, pages); }
 WAFERLAB_API void cb_wait_front(int32_t id, int32_t pages) { waferlab::buffers::wait(id, pages); }
 WAFERLAB_API void cb_pop_front(int32_t id, int32_t pages) { waferlab::buffers::pop(id, pages); }

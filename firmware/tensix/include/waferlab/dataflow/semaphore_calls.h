@@ -60,7 +60,8 @@ WAFERLAB_API void noc_semaphore_set_multicast_loopback_src(
 }
 
 template <bool posted = false>
-WAFERLAB_API void noc_semaphore_inc(uint64_t to, uint32_t amount, uint8_t noc = noc_index, uint8_t = 0) {
+WAFERLAB_API void noc_semaphore_inc(
+    uint64_t to, uint32_t amount, uint8_t noc = noc_index, uint8_t = 0) {
     using namespace waferlab;
     semaphores::checked(to);
     transfers::add(amount, to, transfers::on(noc, posted));

@@ -57,7 +57,8 @@ template <bool posted = false, bool = true, bool = false>
 WAFERLAB_API void noc_async_write_with_state(
     uint32_t from, uint32_t to, uint32_t bytes, uint8_t noc = noc_index) {
     using namespace waferlab;
-    transfers::write(from, transfers::write_state[noc & 1].at(to), bytes, transfers::on(noc, posted));
+    transfers::write(
+        from, transfers::write_state[noc & 1].at(to), bytes, transfers::on(noc, posted));
 }
 
 template <bool = false, bool sets_value = false>
