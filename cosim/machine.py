@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 
 from waferlab.cosim.record.transactions import Network
 from waferlab.cosim.run.fuzzing import Fuzzer
+from waferlab.cosim.run.limits import MAX_CYCLES
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.presets import Preset
 
@@ -79,6 +80,7 @@ class Machine(ABC, Generic[Arch]):
     network: Network  # reads its waves
     systems: Mapping[str, System] = {}
     export_page: Path | None = None  # a template that extends tools/fpga/ports.md
+    max_cycles: int | None = MAX_CYCLES  # the limit of `waferlab run`, unless the user sets one
     split_blocks: tuple[str, ...] = ()  # those of the tile whose own blocks `area` lists
     fits_fpga = True  # without that, `area` and `fpga` refuse it before they build anything
 

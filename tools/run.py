@@ -13,6 +13,7 @@ from typing import Any
 
 import click
 import numpy as np
+from click.core import ParameterSource
 
 from waferlab.cosim.run.mpi import world
 from waferlab.cosim.run.options import RECORDINGS
@@ -66,6 +67,8 @@ def run(
 ) -> None:
     """Run KERNEL, a built-in name such as gemv or a Python file, and check it against numpy."""
     machine = machine_of(arch)
+    if click.get_current_context().get_parameter_source("max_cycles") is ParameterSource.DEFAULT:
+        given["max_cycles"] = machine.max_cycles
     report: Report = {
         "ok": False,
         **dict.fromkeys(("cycles", "utilisation", "events", "checked", "seconds", "failure")),

@@ -27,6 +27,7 @@ class Tensix(Machine[Arch]):
     network = Nocs()
     systems = systems.SYSTEMS
     export_page = Path(__file__).with_name("ports.md")
+    max_cycles = None  # real programs run for many millions
     fits_fpga = False  # a worker's L1 alone is three times the largest ECP5's memory
 
     def device(self, program: "Program", **options: Any) -> Device:
