@@ -51,7 +51,10 @@ class Gate:
 
     def __init__(self, l1_bytes: int) -> None:
         self._l1_bytes = l1_bytes
-        self._forget_program()
+        # Of the vector program: its `wide` and `whole`, and the registers that it has written.
+        self._length = 0
+        self._mode: tuple[int, int] | None = None
+        self._written: set[int] = set()
 
     def check(self, core: Core, word: int, pc: int) -> Command:
         """Raises `Trapped` if the command is refused."""
@@ -76,18 +79,13 @@ class Gate:
     def admit(self, command: Command) -> None:
         """The command has entered its queue."""
         if command.op is Op.RUN:
-            self._forget_program()
+            self._length, self._mode, self._written = 0, None, set()
         elif command.op is Op.DEFINE:
             fields = command.fields
             self._length += 1
             self._mode = fields.wide, fields.whole
             if fields.function not in STORES:
                 self._written.add(fields.d)
-
-    def _forget_program(self) -> None:
-        self._length = 0
-        self._mode: tuple[int, int] | None = None
-        self._written: set[int] = set()
 
     def _is_well_formed(self, op: Op, fields: Any) -> bool:
         match op:

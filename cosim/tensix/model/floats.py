@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from waferlab.cosim.tensix.model.matrix import SIGN, Bits
 from waferlab.firmware.floats import F32
 
-UPPER_HALF = np.uint32(0xFFFF_0000)
+HALF, UPPER_HALF = np.uint32(16), np.uint32(0xFFFF_0000)  # in bits, and as a mask
 
 
 def multiply_add(a: Bits, b: Bits, c: Bits) -> Bits:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from waferlab.cosim.tensix.model.floats import HALF
 from waferlab.cosim.tensix.model.matrix import Bits
 from waferlab.cosim.tensix.model.tiles import ELEMENTS
 from waferlab.firmware.tensix.commands import DST_SLOTS, FACES, SCRATCH
@@ -77,7 +78,7 @@ class Dst:
         self._cleared = np.ones((DST_SLOTS + 2, FACES), bool)
 
     def read(self, tile: DstTile, faces: Sequence[int] = ALL_FACES) -> Bits:
-        bits = self.slots[tile.slot, faces].astype(np.uint32) << 16
+        bits = self.slots[tile.slot, faces].astype(np.uint32) << HALF
         return (bits | self.slots[tile.slot + 1, faces] if tile.wide else bits).reshape(-1)
 
     def write(self, tile: DstTile, bits: Bits, faces: Sequence[int] = ALL_FACES) -> None:

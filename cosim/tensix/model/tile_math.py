@@ -4,7 +4,7 @@ import numpy as np
 
 from waferlab.cosim.tensix.model import matrix
 from waferlab.cosim.tensix.model.commands import Command
-from waferlab.cosim.tensix.model.floats import UPPER_HALF, from_rank, rank
+from waferlab.cosim.tensix.model.floats import HALF, UPPER_HALF, from_rank, rank
 from waferlab.cosim.tensix.model.matrix import SIGN, Bits
 from waferlab.cosim.tensix.model.registers import Dst, DstTile
 from waferlab.cosim.tensix.model.tiles import faced, square
@@ -48,7 +48,7 @@ def result(command: Command, src_a: Bits, src_b: Bits, dst: Dst, tile: DstTile) 
     else:
         b = np.broadcast_to(b[part], b.shape)
         if op is Op.COPY:
-            return faced({1: a, 2: b, 3: a & UPPER_HALF | b >> 16}[fields.src])
+            return faced({1: a, 2: b, 3: a & UPPER_HALF | b >> HALF}[fields.src])
         if op is Op.MULTIPLY:
             return faced(matrix.multiply(a, b, d, phases=phases, wide=wide))
         return faced(matrix.add(a, b ^ SIGN if op is Op.SUBTRACT else b, d, wide=wide))

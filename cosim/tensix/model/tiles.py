@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from waferlab.cosim.tensix.model.floats import UPPER_HALF, multiply_add, round_to_bf16
-from waferlab.cosim.tensix.model.matrix import SIGN, Bits
+from waferlab.cosim.tensix.model.floats import HALF, UPPER_HALF, multiply_add, round_to_bf16
+from waferlab.cosim.tensix.model.matrix import SIGN, Bits, Integers
 from waferlab.firmware.floats import F32
 from waferlab.firmware.tensix.commands import FACE_SIDE, TILE_ROWS, TILE_SIDE, Format
 from waferlab.firmware.tensix.cores import WORD_BYTES
@@ -50,7 +50,7 @@ def unpack(fmt: Format, data: bytes | bytearray) -> Bits:
         return _from_bfp8(np.frombuffer(data, np.uint8).astype(np.int64))
     words = _stored(fmt, data)
     if fmt is Format.LOW:
-        return words << 16
+        return words << HALF
     return words & (UPPER_HALF if fmt is Format.HIGH else SRC_BITS)
 
 
@@ -69,11 +69,11 @@ def pack(fmt: Format, tile: Bits, *, relu: bool, onto: bytes | bytearray | None 
 
 def _stored(fmt: Format, data: bytes | bytearray) -> Bits:
     if fmt is Format.BF16:
-        return np.frombuffer(data, "<u2").astype(np.uint32) << 16
+        return np.frombuffer(data, "<u2").astype(np.uint32) << HALF
     return np.frombuffer(data, "<u4").astype(np.uint32)
 
 
-def _from_bfp8(data: np.ndarray) -> Bits:
+def _from_bfp8(data: Integers) -> Bits:
     shared, elements = np.repeat(data[:TILE_ROWS], FACE_SIDE), data[TILE_ROWS:]
     magnitude = elements & 0x7F
     length = np.frexp(magnitude)[1].astype(np.int64)
@@ -89,4 +89,4 @@ def _to_bfp8(tile: Bits) -> bytes:
     significand = (words & 0x7F_FFFF | 1 << 23) * (exponent > 0)
     magnitude = np.minimum(np.rint(np.ldexp(significand, exponent - shared - 17)), 127)
     elements = magnitude + 128 * (words >> 31) * (magnitude > 0)
-    return elements.astype(np.uint8).tobytes() + shared.astype(np.uint8).tobytes()
+    return np.append(elements, shared).astype(np.uint8).tobytes()

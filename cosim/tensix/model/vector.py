@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.cosim.tensix.model.commands import STORES, registers_read
-from waferlab.cosim.tensix.model.floats import multiply_add, rank, round_to_bf16, values
+from waferlab.cosim.tensix.model.floats import from_rank, multiply_add, rank, round_to_bf16, values
 from waferlab.cosim.tensix.model.matrix import SIGN, Bits
 from waferlab.cosim.tensix.model.registers import ALL_FACES, Dst, DstTile
 from waferlab.cosim.tensix.model.tiles import ELEMENTS, faced
@@ -43,8 +43,8 @@ FUNCTIONS: dict[Function, Callable[..., Bits]] = {
     Function.FLOAT_EQUAL: lambda a, b: _mask(values(a) == values(b)),
     Function.FLOAT_LESS: lambda a, b: _mask(values(a) < values(b)),
     Function.FLOAT_AT_MOST: lambda a, b: _mask(values(a) <= values(b)),
-    Function.FLOAT_MIN: lambda a, b: np.where(rank(a) < rank(b), a, b),
-    Function.FLOAT_MAX: lambda a, b: np.where(rank(a) > rank(b), a, b),
+    Function.FLOAT_MIN: lambda a, b: from_rank(np.minimum(rank(a), rank(b))),
+    Function.FLOAT_MAX: lambda a, b: from_rank(np.maximum(rank(a), rank(b))),
     Function.SELECT: np.where,
     Function.TO_FLOAT: lambda a: a.view(np.int32).astype(np.float32).view(np.uint32),
     Function.TO_INTEGER: _to_integer,

@@ -31,7 +31,7 @@ def _patch(rng: np.random.Generator, fmt: Format) -> bytes:
 
 def _floats(rng: np.random.Generator, count: int) -> NDArray[np.int64]:
     def some(*shares: float) -> NDArray[np.bool_]:
-        return rng.random(count) < rng.choice(shares)
+        return rng.random(count) < float(rng.choice(shares))
 
     spread = rng.choice([0, 1, 2, 4, 4, 8, 16, 40, 255])
     exponent = np.clip(rng.choice(_CENTRES) + rng.integers(-spread, spread + 1, count), 0, 255)
