@@ -100,6 +100,10 @@ class Machine(ABC, Generic[Arch]):
         """The system whose clock suits that tile."""
         return None
 
+    def largest_mesh(self, arch: Arch) -> Size | None:
+        """If the preset has a floor plan that limits it."""
+        return None
+
     def widths(self, arch: Arch) -> Widths | None:
         return None
 

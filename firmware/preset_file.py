@@ -22,6 +22,12 @@ RANDOM_PREFIX = "random:"  # with a number, it names a tile that the fuzzer draw
 Arch = TypeVar("Arch", bound=Preset)
 
 
+class UnknownPreset(InputError):
+    def __init__(self, name: str, presets: Mapping[str, Preset]) -> None:
+        super().__init__(f"{_no_preset(name, presets)}, or give a TOML file")
+        self.name = name.lower()
+
+
 def load_preset(name_or_path: str | os.PathLike[str], presets: Mapping[str, Arch]) -> Arch:
     """The preset of that name, or else the tile that a TOML file describes.
 
@@ -31,7 +37,7 @@ def load_preset(name_or_path: str | os.PathLike[str], presets: Mapping[str, Arch
         return presets[name_or_path.lower()]
     path = Path(name_or_path)
     if not path.suffix and len(path.parts) <= 1 and not path.is_file():
-        raise InputError(f"{_no_preset(os.fspath(name_or_path), presets)}, or give a TOML file")
+        raise UnknownPreset(os.fspath(name_or_path), presets)
     text = read_source(path).removeprefix("\ufeff")
     try:
         return _derive(tomllib.loads(text), path.stem, presets)

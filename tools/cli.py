@@ -6,12 +6,13 @@ import click
 
 from waferlab.cosim.run.failures import Mismatch
 from waferlab.cosim.run.mpi import world
+from waferlab.firmware.preset_file import UnknownPreset
 from waferlab.tools import failures
 from waferlab.tools.doctor import doctor
 from waferlab.tools.extrapolate import extrapolate
 from waferlab.tools.fpga import area, export, fpga
 from waferlab.tools.fuzz import fuzz
-from waferlab.tools.machines import OWN_COMMANDS
+from waferlab.tools.machines import OWN_COMMANDS, PRESETS, machine_of
 from waferlab.tools.run import run
 from waferlab.tools.waves import waves
 
@@ -32,6 +33,11 @@ class _Waferlab(click.Group):
             raise  # click ends quietly when a reader such as `head` leaves
         except failures.EXPECTED as error:
             message, status = failures.explain(error)
+            if isinstance(error, UnknownPreset) and error.name in PRESETS:
+                message = (
+                    f"error: `waferlab {ctx.invoked_subcommand}` is not for the "
+                    f"{machine_of(PRESETS[error.name]).name} machine, to which {error.name} belongs"
+                )
             if isinstance(error, Mismatch) and ctx.invoked_subcommand == "run":
                 message += failures.with_waves(["waferlab", *ctx.meta["arguments"]], error)
             ctx.exit(world.leave(message, status))

@@ -48,6 +48,9 @@ class Tensix(Machine[Arch]):
     def system_like(self, arch: Arch) -> System:
         return self.systems["n150"]
 
+    def largest_mesh(self, arch: Arch) -> Size:
+        return len(arch.worker_columns), len(arch.worker_rows)
+
     def widths(self, arch: Arch) -> Widths:
         return Widths(arch.matrix_rows * FACE_SIDE**2, WORD_BYTES, FLIT_BYTES)
 

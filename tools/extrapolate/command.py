@@ -105,6 +105,8 @@ def extrapolate(
     check_outputs([page])
     names = _listed(arch_names) or [SYSTEMS[system].arch.name if system else DEFAULT_PRESET]
     archs = {load_arch(each): each for each in names}
+    for arch in archs:
+        _check_room(arch, given_sizes or [target])
     # Tiles are compared at one clock: by default that of the first one's system.
     first = next(iter(archs))
     like = SYSTEMS[system] if system else machine_of(first).system_like(first)
@@ -149,6 +151,16 @@ def extrapolate(
         click.echo(table(report.summary(results, goal)))
     if failure:
         raise RunError(failure)
+
+
+def _check_room(arch: Preset, meshes: list[Size]) -> None:
+    most = machine_of(arch).largest_mesh(arch)
+    for mesh in meshes:
+        if most and (mesh[0] > most[0] or mesh[1] > most[1]):
+            raise InputError(
+                f"{arch.name} has room for {spelled(most)}, so {spelled(mesh)} cannot be run: "
+                "give --sizes that fit"
+            )
 
 
 def _check_subject(

@@ -146,5 +146,11 @@ class BufferWait:
             for actor in self._scene.cores([self._actor.pe])
             for site in self._sites(actor, partner, surely=True)[:1]
         ]
+        for actor in self._scene.cores([self._actor.pe]):
+            for site in self._scene.sites(actor, name, anywhere=True):
+                if site.rs1 is not None and HANDLE.unpack(site.rs1).buffer == self._number:
+                    skipped = f"{the(actor.core)} skips the call", self._scene.where(actor, site.pc)
+                    summary = f"with this worker's arguments, no kernel {verb} {self._name}"
+                    return Cause(summary, [skipped, self._here], "Check its runtime arguments.")
         remedy = f"Add the missing {_CALLS[name]}, or check the buffer's number."
         return Cause(f"no kernel {verb} {self._name}", [*evidence, self._here], remedy)

@@ -115,7 +115,7 @@ WORDS = {
     Fault.POINTER_OVERRUN: (
         "ran its pointer off the end of buffer {detail}{capacity}",
         "A pointer wraps only when it lands exactly on the end. Make the buffer a multiple of "
-        "the pages that are pushed or popped at a time.",
+        "the pages that are pushed or popped at a time, and push what is packed.",
     ),
     Fault.NO_SUCH_BUFFER: (
         "used buffer {detail}, which this worker does not have",

@@ -8,7 +8,7 @@ from waferlab.cosim.tensix.diagnose import queues
 from waferlab.cosim.tensix.diagnose.buffers import BufferWait
 from waferlab.cosim.tensix.diagnose.code import Site, closure
 from waferlab.cosim.tensix.diagnose.findings import Cause, Lead
-from waferlab.cosim.tensix.diagnose.listing import listing
+from waferlab.cosim.tensix.diagnose.listing import doing, listing
 from waferlab.cosim.tensix.diagnose.scene import Actor, Scene
 from waferlab.cosim.tensix.diagnose.semaphores import Semaphores
 from waferlab.cosim.tensix.diagnose.words import the, transfers, workers
@@ -36,7 +36,7 @@ def explain(scene: Scene, polls: Mapping[Actor, Site | None] | None = None) -> l
     }
     groups: dict[object, list[_Root]] = defaultdict(list)
     for root in _roots(scene, leads, waits):
-        groups[tuple(line for _, line in root.cause.evidence), root.cause.remedy].append(root)
+        groups[frozenset(line for _, line in root.cause.evidence), root.cause.remedy].append(root)
     ordered = sorted(groups.values(), key=lambda roots: -sum(len(each.behind) for each in roots))
     lines = [
         f"{'also' if number else 'the likely cause'}: {each}"
@@ -63,7 +63,7 @@ def _leads(scene: Scene, polls: Mapping[Actor, Site | None]) -> Iterator[tuple[A
             yield queue, queues.lead(scene, queue, head)
         if not state.running:
             continue
-        name, rs1, rs2 = state.waiting, state.rs1, state.rs2
+        name, rs1, rs2 = None if actor in polls else state.waiting, state.rs1, state.rs2
         if (poll := polls.get(actor)) and poll.rs1 is not None:
             name, rs1, rs2 = _POLLS.get(poll.name, "poll"), poll.rs1, poll.rs2 or 1
         here = [(f"{the(actor.core)} is", scene.where(actor))]
@@ -102,7 +102,8 @@ def _circle(scene: Scene, start: Actor, waits: Mapping[Actor, Sequence[Actor]]) 
     paths = _paths_to(start, waits)
     circle = [start, *min((paths[each] for each in waits[start]), key=len, default=[])[:-1]]
     evidence = [
-        (f"{_name(each, start.pe)} waits", scene.where(each)) for each in circle[:_LONGEST_CHAIN]
+        (f"{_name(each, start.pe)} {doing(scene, each)}", scene.where(each))
+        for each in circle[:_LONGEST_CHAIN]
     ]
     if len(circle) == 1:
         summary = f"{the(start.core)} waits for what only it could do, further on"

@@ -55,14 +55,16 @@ def _core_lines(scene: Scene, actor: Actor, waits: Waits) -> Iterator[str]:
         yield "has reached its end, but its queue has not" if scene.head(actor) else "has ended"
     else:
         yield scene.where(actor)
-        yield _doing(scene, actor) + _whom(actor, waits)
+        yield doing(scene, actor) + _whom(actor, waits)
     if head := scene.head(actor):
         name = Op(PLAIN.unpack(head.command).op).name
         yield f"its queue is held by the {name} from {scene.where(actor, head.pc)}"
         yield f"which waits for {queues.need(actor.core, head.blocked)}"
 
 
-def _doing(scene: Scene, actor: Actor) -> str:
+def doing(scene: Scene, actor: Actor) -> str:
+    if actor.queue and (head := scene.head(actor)):
+        return f"waits for {queues.need(actor.core, head.blocked)}"
     state = scene.core(actor)
     match state.waiting:
         case None:

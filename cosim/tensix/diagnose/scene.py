@@ -4,12 +4,15 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
 from waferlab.cosim.tensix.backend import Backend, Memory
-from waferlab.cosim.tensix.diagnose.code import LOADS, Code, Site
+from waferlab.cosim.tensix.diagnose.code import Code, Site, Value
 from waferlab.cosim.tensix.launched import Launched
 from waferlab.cosim.tensix.state import BufferState, CoreState, Head
 from waferlab.firmware.grid import PE
 from waferlab.firmware.tensix.cores import RAM_BASE, Core
+from waferlab.firmware.tensix.memory_map import ARGUMENT_BASE, RESERVED_BYTES, Ram
 from waferlab.firmware.tensix.trace import Blocked
 
 _UNUSED = BufferState(0, 0, 0, frozenset(), frozenset(), None, None)
@@ -28,7 +31,7 @@ class Scene:
         self.launched, self.floorplan = launched, launched.program.floorplan
         self.states = backend.states(list(self.floorplan.workers))
         self._backend = backend
-        self.code, self._ahead = cache(self._read_code), cache(self._find_ahead)
+        self._code, self._ahead = cache(self._read_code), cache(self._find_ahead)
 
     def core(self, actor: Actor) -> CoreState:
         return self.states[actor.pe].cores[actor.core]
@@ -50,21 +53,17 @@ class Scene:
         return [each for pe in pes for core in Core if self.has_kernel(each := Actor(pe, core))]
 
     def has_ended(self, actor: Actor) -> bool:
-        """The core has stopped, or has nothing left to do but wait for its queue."""
-        state = self.core(actor)
-        if state.waiting == "drain":
-            ahead = self.ahead(actor, self.sites(actor))
-            return all(each.name in ("drain", "stop", *LOADS) for each in ahead)
-        return not state.running
+        return not self.core(actor).running
 
-    def sites(self, actor: Actor, *names: str) -> list[Site]:
+    def code(self, pe: PE, core: Core, *, anywhere: bool = False) -> Code:
+        """With `anywhere`, it includes the parts that this worker's arguments never lead to."""
+        return self._code(pe, core, anywhere)
+
+    def sites(self, actor: Actor, *names: str, anywhere: bool = False) -> list[Site]:
         if not self.has_kernel(actor):
             return []
-        return [
-            each
-            for each in self.code(actor.pe, actor.core).sites
-            if each.name in names or not names
-        ]
+        code = self.code(actor.pe, actor.core, anywhere=anywhere)
+        return [each for each in code.sites if each.name in names or not names]
 
     def ahead(self, actor: Actor, sites: Iterable[Site]) -> list[Site]:
         """Those that the core may yet come to."""
@@ -104,7 +103,7 @@ class Scene:
                 return buffer.size // buffer.formats[number].page_bytes
         return None
 
-    def _read_code(self, pe: PE, core: Core) -> Code:
+    def _read_code(self, pe: PE, core: Core, anywhere: bool) -> Code:
         arch, peek = self.floorplan.arch, self._backend.peek
         executable = self.launched.executables.get(pe, {}).get(core)
         code = peek(
@@ -112,15 +111,28 @@ class Scene:
         )
         ram = peek(Memory("ram", pe, core), 0, arch.ram_bytes)
 
-        @cache
-        def load(address: int, size: int) -> int | None:
-            if address + size <= arch.l1_bytes:
-                return int.from_bytes(peek(Memory("l1", pe), address, size), "little")
-            if 0 <= (offset := address - RAM_BASE) <= len(ram) - size:
-                return int.from_bytes(ram[offset : offset + size], "little")
-            return None
+        layout = Ram.of(arch)
+        given = range(ARGUMENT_BASE, RESERVED_BYTES), range(layout.facts, layout.buffers)
 
-        return Code(code if executable else code.rstrip(b"\0"), load)
+        @cache
+        def load(address: int, size: int) -> Value | None:
+            if address + size <= arch.l1_bytes:
+                data = peek(Memory("l1", pe), address, size)
+            elif 0 <= (offset := address - RAM_BASE) <= len(ram) - size:
+                data = ram[offset : offset + size]
+            else:
+                return None
+            is_firm = bool(executable) and not anywhere and any(address in each for each in given)
+            return Value(int.from_bytes(data, "little"), is_firm)
+
+        def cases(pc: int) -> list[int]:
+            """The words of the kernel's data that point into the same function."""
+            words = np.frombuffer(ram[layout.data.start - RAM_BASE :], "<u4").tolist()
+            symbols = executable.symbols.values() if executable else ()
+            own = [range(each.address, each.address + each.size, 4) for each in symbols]
+            return [at for span in own if pc in span for at in set(words) if at in span]
+
+        return Code(code if executable else code.rstrip(b"\0"), load, cases)
 
     def _find_ahead(self, pe: PE, core: Core) -> set[int] | range:
         state = self.states[pe].cores[core]

@@ -74,13 +74,13 @@ class Semaphores:
         if not setters:
             return Lead(cause=self._never_set(actor, address, facts))
         remedy = "Make the value agree with how many cores signal, and how often."
+        senders = len({each.actor for each in adders})
+        if wanted is not None and 0 < value == senders < wanted:
+            summary = f"{name} gets increments from only {counted(senders, 'core')}: {facts}"
+            return Lead(able, Cause(summary, evidence, remedy))
         if not able:
             summary = f"every core that changes {name} has finished doing so: {facts}"
             return Lead(cause=Cause(summary, evidence, remedy))
-        senders = len({each.actor for each in adders})
-        if wanted is not None and 0 < senders < wanted and value and not value % senders:
-            summary = f"{name} gets increments from only {counted(senders, 'core')}: {facts}"
-            return Lead(able, Cause(summary, evidence, remedy))
         if done := {who.pe for who, _ in adders if scene.has_ended(who)}:
             summary = f"{name} gets no more increments from {workers(done)}: {facts}"
             return Lead(able, Cause(summary, evidence, remedy))

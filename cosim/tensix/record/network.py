@@ -84,23 +84,24 @@ class _Reader:
         if is_sent:
             peer = self._place(flit["x"], flit["y"])
             if flit["multicast"]:
-                peer = f"all from {self._place(flit['start_x'], flit['start_y'])} to {peer}"
+                corners = (flit["start_x"], flit["start_y"]), (flit["x"], flit["y"])
+                peer = " .. ".join(self._place(x, y, "place") for x, y in corners)
         at, party = f"{flit['address']:#x}", f"{'to' if is_sent else 'from'} {peer}"
         request = READ_REQUEST.unpack(flit["data"])
         text = {
             Kind.READ: f"request {party} to read {request.length:,} bytes at {at}",
             Kind.WRITE: f"write of {burst.size:,} bytes {party}, at {at}",
             Kind.ADD: f"increment by {flit['data'] & 0xFFFF_FFFF:,} {party}, at {at}",
-            Kind.DATA: f"{burst.size:,} bytes that were read, {party}, for {at}",
+            Kind.DATA: f"answer of {burst.size:,} bytes {party}, at {at}",
         }.get(kind, f"acknowledgement {party}")
         if is_sent and kind in _STARTERS:
             text += self._origin(Core(flit["core"]), kind, burst.first)
         return text
 
-    def _place(self, x: int, y: int) -> str:
+    def _place(self, x: int, y: int, other: str = "the DRAM at") -> str:
         if x in self._xs and y in self._ys:
             return f"worker {self._xs.index(x), self._ys.index(y)}"
-        return f"place {x, y}"
+        return f"{other} {x, y}"
 
     def _origin(self, core: Core, kind: Kind, cycle: int) -> str:
         """The line of the core's latest instruction that starts such a transfer."""
