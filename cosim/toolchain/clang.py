@@ -131,7 +131,7 @@ def support_library(target: Target) -> Path:
 
 def _run(*arguments: str) -> None:
     env = {name: value for name, value in os.environ.items() if name not in _SEARCH_VARIABLES}
-    command = home() / "zig", *arguments
+    command = [str(home() / "zig"), *arguments]
     with child_process(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
         output, _ = child.communicate()
     if child.returncode:

@@ -31,7 +31,7 @@ class _Diagnostic(NamedTuple):
     quote: str  # the source, with a caret
 
     def __str__(self) -> str:
-        file = self.file.removeprefix(f"{INCLUDE}/")
+        file = self.file.removeprefix(f"{INCLUDE}/").rpartition("/ziglang/lib/")[2]
         return f"{file}:{self.line}: {self.kind}: {self.text}\n{self.quote}".rstrip()
 
 
@@ -45,11 +45,8 @@ def explain(kernel: KernelSpec, core: Core, output: str) -> str:
 def _includers(output: str) -> list[_Diagnostic]:
     """The lines that included the file at fault, from the inside out."""
     places = re.findall(r"^In file included from (.*):(\d+):$", output, re.MULTILINE)
-    return [
-        _Diagnostic(*each, "note", "included here", "")
-        for each in places[::-1]
-        if is_users(each[0])
-    ]
+    users = ((file, line) for file, line in reversed(places) if is_users(file))
+    return [_Diagnostic(file, line, "note", "included here", "") for file, line in users]
 
 
 def _compiler(found: list[_Diagnostic]) -> str:
@@ -95,6 +92,9 @@ def _refusal(text: str) -> str | None:
 def _linker(output: str) -> str:
     if undefined := re.search(r"undefined symbol: (.*)\n(?:>>> referenced by (.*))?", output):
         name, place = undefined[1], re.sub(r".* \((.*)\)", r"\1", undefined[2] or "")
+        place = place.removeprefix("./")
+        if "part_of_a_word" in name:
+            return f"{place}: error: an inline write of part of a word is refused"
         if "the_host_gave_no_compile_time_argument" in name:
             return f"{place}: error: the host gave no compile-time argument of this name"
         return f"{place}: error: {name} is used, and nothing defines it"

@@ -49,6 +49,7 @@ def in_main(statement):
             in_main("Noc().async_read(1, 2, 3, {}, {})"),
             "reader.cpp:3: error: a Noc cannot read or write this type",
         ),
+        (in_main("noc_inline_dw_write(0, 0, 3)"), "reader.cpp:3: error: an inline write of part"),
         (in_main("void later(); later()"), "reader.cpp:3: error: later() is used, and nothing"),
         (in_main("static volatile int big[9999]; big[1] = 1"), "bytes for its variables"),
         ("void main_kernel() {}", "it defines neither `void kernel_main()` nor"),
