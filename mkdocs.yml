@@ -102,13 +102,17 @@ nav:
       - tensix/built-in.md
       - tensix/ttnn.md
       - tensix/kernels.md
+      - tensix/compute-api.md
       - tensix/device.md
+      - tensix/debugging.md
+      - tensix/presets.md
       - tensix/worker.md
       - tensix/compute.md
       - tensix/arithmetic.md
       - tensix/noc.md
       - tensix/silicon.md
       - tensix/lockstep.md
+      - tensix/instructions.md
   - Reference:
       - glossary.md
       - CSL:

@@ -36,6 +36,7 @@ _WRITEBACK, _WAITING, _RUNNING = (
 _CORE_BITS, _QUEUE_BITS = ((1 << each.width) - 1 for each in (trace.CORE, trace.QUEUE))
 _BLOCKED, _WORKING = (trace.QUEUE.offsets[name] for name in ("blocked", "working"))
 _ALL_CORES, _ALL_QUEUES = (1 << len(Core) * trace.CORE.width) - 1, (1 << 3 * trace.QUEUE.width) - 1
+_STARTS = (1 << len(Core)) - 1
 
 Lines = Callable[[Core, int], SourceLine | None]
 
@@ -76,16 +77,23 @@ class Activity:
         self.lanes = [*self._cores, *self._units]
         self._compute, self._start = layout.offsets["compute"], layout.offsets["start"]
         self._fault = layout.offsets["fault"] - self._start
+        # Most cycles change none of the bits that matter here, and retire and take nothing.
+        self._watched = _ALL_CORES | _ALL_QUEUES << self._compute | layout.mask("start")
+        self._watched |= 1 << layout.offsets["fault"]
+        self._pulses = sum(1 << core * trace.CORE.width for core in Core)
+        self._pulses |= sum(1 << self._compute + n * trace.QUEUE.width for n in range(len(UNITS)))
+        self._word = 0
         self._fills: Counter[int] = Counter()
         self._is_halted = False
         self._found: list[Change] = []
 
     def changes(self, cycle: int, word: int) -> list[Change]:
         self._found = []
-        if self._is_halted:
+        before, self._word = self._word, word & self._watched
+        if self._is_halted or (self._word == before and not before & self._pulses):
             return self._found
         rare = word >> self._start
-        if rare & (1 << len(Core)) - 1:
+        if rare & _STARTS:
             for number, pages in self._fills.items():
                 self._fill(cycle, number, -pages)
         rest = word & _ALL_CORES
