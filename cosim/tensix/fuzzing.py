@@ -62,10 +62,11 @@ class TensixFuzzer(ExitStack):
             save_preset(self._floorplan.arch, path := Path(work, "arch.toml"))
             files: dict[str, bytes | str] = {path.name: path.read_bytes()}
         for number, launch in enumerate(random_program(self._floorplan, seed).launches):
-            for ((x, y), core), words in launch.code.items():
+            for ((x, y), core), code in launch.code.items():
                 files[f"launch_{number}_{x}_{y}_{core.name.lower()}.txt"] = "".join(
                     f"{4 * at:#07x}  {disassemble_word(word, 4 * at, CORE.instructions)}\n"
-                    for at, word in enumerate(words)
+                    for first, words in code.pieces.items()
+                    for at, word in enumerate(words, first // 4)
                 )
         return files
 
@@ -106,8 +107,9 @@ def _run_launch(
     floorplan: Floorplan, launch: Launch, backend: Backend, max_cycles: int
 ) -> tuple[int, dict[PE, WorkerState]]:
     started: dict[PE, list[Core]] = defaultdict(list)
-    for (pe, core), words in launch.code.items():
-        backend.poke([Memory("code", pe, core)], 0, np.array(words, "<u4").tobytes())
+    for (pe, core), code in launch.code.items():
+        for address, words in code.pieces.items():
+            backend.poke([Memory("code", pe, core)], address, np.array(words, "<u4").tobytes())
         started[pe].append(core)
     backend.start(started)
     cycles = 0
@@ -139,8 +141,8 @@ def _note_progress(
     launch: Launch, states: dict[PE, WorkerState], reached: dict[str, Counter[str]]
 ) -> None:
     reached["faults"].update(state.halt.cause.name for state in states.values() if state.halt)
-    for (pe, role), notes in launch.notes.items():
+    for (pe, role), code in launch.code.items():
         core, head = states[pe].cores[role], states[pe].heads.get(role)
         end = head.pc if head else core.pc + (not core.running)
-        for note in notes:
+        for note in code.notes:
             reached[note.kind][note.name] += note.pc < end

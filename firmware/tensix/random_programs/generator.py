@@ -13,7 +13,7 @@ from waferlab.firmware.tensix.floorplan import NOCS, Floorplan
 from waferlab.firmware.tensix.random_programs import buffers, compute, scalar, transfers, vector
 from waferlab.firmware.tensix.random_programs.data import patches
 from waferlab.firmware.tensix.random_programs.mistakes import MISTAKES, Act
-from waferlab.firmware.tensix.random_programs.script import Note
+from waferlab.firmware.tensix.random_programs.script import Code
 from waferlab.firmware.tensix.random_programs.stage import Regions, Stage, Worker
 
 _MISTAKEN = 0.6  # the share of programs in whose last launch some workers make a mistake
@@ -27,6 +27,7 @@ _THEMES: tuple[dict[Act, float], ...] = (
         transfers.signal: 2,
         transfers.some_barrier: 1,
         transfers.touch_own: 3,
+        transfers.beside_source: 0.7,
     },
     {
         compute.matrix_work: 3,
@@ -62,8 +63,7 @@ GOALS = {
 class Launch:
     """Unless it `is_mistaken`, every core must stop. The host resumes any that waits in `host`."""
 
-    code: dict[tuple[PE, Core], list[int]]
-    notes: dict[tuple[PE, Core], list[Note]]
+    code: dict[tuple[PE, Core], Code]
     is_mistaken: bool
 
 
@@ -111,9 +111,12 @@ def _launch(stage: Stage, acts: int, is_mistaken: bool) -> Launch:
             dice.weighted(MISTAKES)(stage, worker)
     for worker in stage.workers:
         _end(worker)
-    scripts = {(w.pe, role): script for w in stage.workers for role, script in w.scripts.items()}
-    code = {core: script.words for core, script in scripts.items()}
-    return Launch(code, {core: script.notes for core, script in scripts.items()}, is_mistaken)
+    code = {
+        (worker.pe, role): script.placed(worker.arch.code_bytes)
+        for worker in stage.workers
+        for role, script in worker.scripts.items()
+    }
+    return Launch(code, is_mistaken)
 
 
 def _end(worker: Worker) -> None:

@@ -281,14 +281,15 @@ def _changed_source(stage: Stage, worker: Worker) -> None:
     if writer.role is Core.PACK and not worker.engine.committed and dice.chance(0.8):
         compute.math(worker, Op.COMMIT)
         worker.engine.committed.append([0])
-        address = max(last - 2047, busy.start) & ~15
+        address = max(last - dice.pick(2047, 0, -WORD_BYTES, dice.randrange(64)), busy.start) & ~15
         writer.issue(
             Op.PACK, whole=worker.engine.whole, tile=0, format=0, stride=0, address=address
         )
     elif writer.role in DATA_CORES and dice.chance(0.7):
         aim = transfers.aim_at_worker(stage, worker)
         if dice.chance(0.4):
-            transfers.start(worker, writer, "read", aim, last, last, 1)
+            local = dice.pick(last, last - dice.randrange(32))
+            transfers.start(worker, writer, "read", aim, local, local, dice.pick(1, 32))
         else:
             transfers.start(worker, writer, dice.pick("put", "add"), aim, last & ~3, 1)
     else:
@@ -339,7 +340,7 @@ MISTAKES: dict[Act, float] = {
     _target: 4,
     _span: 5,
     _early_use: 4,
-    _changed_source: 3,
+    _changed_source: 5,
     _early_stop: 3,
     _stall: 4,
 }

@@ -23,6 +23,11 @@ class Note(NamedTuple):
     name: str
 
 
+class Code(NamedTuple):
+    pieces: dict[int, list[int]]  # words, by the address of the first
+    notes: list[Note]
+
+
 class Script:
     """Code only ever leaves by its end, so a core's pc tells how far it has got."""
 
@@ -119,6 +124,13 @@ class Script:
         yield
         self._is_sure = was_sure
         self.words[at] |= CORE.instructions[name].operands[-1].insert(self.pc - 4 * at)
+
+    def placed(self, code_bytes: int) -> Code:
+        """Anywhere in the memory, so that every bit of a pc is tried."""
+        last = code_bytes - self.pc
+        first = self.dice.pick(0, last, self.dice.randrange(0, last, 4))
+        pieces = {0: [CORE.instructions["jal"].encode(rd=0, target=first)], first: self.words}
+        return Code(pieces, [note._replace(pc=first + note.pc) for note in self.notes])
 
     def _operand(self, register: int, value: int) -> int:
         """Sometimes it is the result of a slow instruction, for which the next has to wait."""

@@ -17,6 +17,8 @@ from waferlab.firmware.tensix.random_programs.stage import (
     place_in,
 )
 
+_MARGIN = 2 * FLIT_BYTES
+
 
 class Aim(NamedTuple):
     """The fields of a target, and what is there."""
@@ -107,7 +109,11 @@ def barrier(worker: Worker, script: Script, bits: int) -> None:
         script.call("noc.barrier", bits | dice.pick(0, dice.getrandbits(24) << 8))
     if dice.chance(0.15):
         script.insist("noc.done", bits)
+    landed = [each.span for each in mover.landings if each.barrier & bits]
     mover.landings = [each for each in mover.landings if not each.barrier & bits]
+    for span in landed if dice.chance(0.6) else ():  # the core must have forgotten each
+        if not any(overlap(span, each.span) for each in mover.landings):
+            script.call("noc.check", span.start, len(span))
     mover.sources = [each for each in mover.sources if not each.barrier & bits]
     mover.owed &= ~(bits | (bits & 0x44) >> 1)  # acknowledgements flush writes too
 
@@ -195,6 +201,24 @@ def touch_own(stage: Stage, worker: Worker) -> None:
                 script.call(name, address, size)
             else:
                 scalar.access(script, name, address)
+
+
+def beside_source(stage: Stage, worker: Worker) -> None:
+    """Reads land right against both ends of a source that is being sent."""
+    dice, script = stage.dice, worker.script(*DATA_CORES)
+    own, length = stage.regions.own[script.role], dice.randint(400, 1200)
+    first = place_in(dice, own[_MARGIN:-_MARGIN], length)
+    around = range(first - _MARGIN, first + length + _MARGIN)
+    for to_write in (False, True):
+        clear(worker, script, around, to_write=to_write)
+    aim = aim_at_dram(stage)
+    assert aim.dram
+    remote = place_in(dice, aim.dram, length, WORD_BYTES, first)
+    start(worker, script, "write", aim, remote, first, length)
+    size = dice.randint(1, _MARGIN)
+    for local in dice.sample((first - size, first + length), 2):
+        remote = place_in(dice, stage.regions.constants, size, WORD_BYTES, local)
+        start(worker, script, "read", aim_at_worker(stage, worker), remote, local, size)
 
 
 def signal(stage: Stage, worker: Worker) -> None:
