@@ -1,6 +1,7 @@
 """The float functions of the vector unit, each with its formula in f64, and their errors."""
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,7 +13,8 @@ from tests.cosim.tensix.compute_api.rig import BF16, FP32
 from waferlab.firmware.tensix.arch import SMALL
 
 ROOMY = replace(SMALL, l1_bytes=4 << 20, code_bytes=256 << 10)
-EXTREMES = [0, np.inf, np.nan, 1, 2, 3, 0.5, 2.5, 1e-45, 1e-39, 1.2e-38, 3.38e38]
+COMPARISONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+EXTREMES = [0, np.inf, np.nan, 1, 2, 3, 0.5, 2.5, 1e-45, 5.88321e-40, 5.1814e-20, 1.2e-38, 3.38e38]
 LANDMARKS = [np.pi / 2, np.pi, 2**23, 2**24, 2**31, 87.5, 88.5, 89, 89.4, 103, 128, 149, 9.5, 13]
 
 
@@ -83,8 +85,8 @@ CASES = [
     unary("power", lambda x: x**2.5, 3, given=[2.5]),
     unary("rpow", lambda x: 1.25**x, 3, given=[1.25]),
     Case("power_iterative_tile(0, 3)", lambda x, *_: x**3, 1.5),
-    unary("sin", np.sin, 3),
-    unary("cos", np.cos, 3),
+    unary("sin", np.sin, 4),
+    unary("cos", np.cos, 4),
     unary("tan", np.tan, 5),
     unary("asin", np.arcsin, 3),
     unary("acos", np.arccos, 2),
@@ -159,7 +161,7 @@ CASES = [
     binary("sub_binary", np.subtract),
     binary("rsub_binary", lambda x, y: y - x),
     binary("mul_binary", np.multiply),
-    binary("div_binary", np.divide, 1.5),
+    binary("div_binary", np.divide, 1),
     binary("power_binary", np.power, 3),
     binary("atan2_binary", np.arctan2, 2.5),
     binary("xlogy_binary", lambda x, y: np.where((x == 0) & (y == y), 0, x * np.log(y)), 3),
@@ -180,10 +182,7 @@ CASES = [
     Case("lerp_tile<DataFormat::Float32>(0, 1, 2, 0)", lambda x, y, z: x + f32(y - x) * z),
     Case(f"addcmul_tile(0, 1, 2, 0, {bits(2)})", lambda x, y, z: x + f32(f32(2 * y) * z)),
 ]
-for name, test in {
-    **{"eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal},
-    **{"gt": np.greater, "ge": np.greater_equal},
-}.items():
+for name, test in COMPARISONS.items():
     CASES += [
         unary(f"{name}z", lambda x, test=test: test(x, 0)),
         unary(f"unary_{name}", lambda x, test=test: test(x, 2), given=[2]),

@@ -1,14 +1,12 @@
 """The vector unit's functions of integers, and its conversions. All are exact."""
 
-import operator
-
 import numpy as np
 from numpy.testing import assert_array_equal
 
 from tests.cosim.tensix.compute_api import rig
+from tests.cosim.tensix.compute_api.accuracy import COMPARISONS
 from tests.cosim.tensix.compute_api.rig import FP32, INT32, UINT16, UINT32
 
-COMPARISONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 _rng = np.random.default_rng(3)
 _EDGES = [0, 1, -1, 2, 3, -7, 31, 32, 65535, 65536, 2**24 + 1, 2**31 - 1, 1 - 2**31, -(2**31)]
 WORDS = _rng.integers(-(2**31), 2**31, (2, 2048)) >> _rng.integers(0, 32, (2, 2048))
@@ -21,8 +19,13 @@ X = np.where(A % 5, A * 2.0 ** (B % 7 - 3), (A % 2**17 - 9) / 2).astype(np.float
 X[1, 0, :2] = np.inf, -np.inf
 
 INPUTS = {
-    **{0: (INT32, A), 1: (INT32, B), 2: (INT32, DIVISORS), 3: (UINT32, UA)},
-    **{4: (UINT16, SA), 5: (UINT16, SB), 6: (FP32, X)},
+    0: (INT32, A),
+    1: (INT32, B),
+    2: (INT32, DIVISORS),
+    3: (UINT32, UA),
+    4: (UINT16, SA),
+    5: (UINT16, SB),
+    6: (FP32, X),
 }
 SIGNED, DIVIDING, SHORT, FLOAT = (0, 1), (0, 2), (4, 5), (6,)
 

@@ -60,6 +60,11 @@ CASES = {
         for column in range(2)
     ],
     "matmul_block(0, 1, 1, 4, 0, 0, 1, 3, 2);": [A[row] @ B[4] for row in (1, 3, 5)],
+    "{ volatile int id = 4, n = 3, one = 1; matmul_block(0, id, 1, 2, 0, 0, n, one, n); }": [
+        A[1] @ B[column] for column in (2, 3, 4)
+    ],
+    "compute_kernel_lib::llk_math_eltwise_binary_init(0, 1, true); copy_tile(0, 0, 0);"
+    "add_tiles_bcast_cols(0, 1, 1, 2, 0); add_bcast_cols_init(0, 1);": [A[0] + A[1] + B[2, :, :1]],
     reduction("SUM", "ROW", 0, 0): [corner(A[:2].sum((0, 2))[:, None])],
     reduction("AVG", "COL", 0, 1): [corner(A[:2].sum((0, 1)) / 2)],
     reduction("AVG", "SCALAR", 0, 1): [corner(A[:2].sum() / 4)],

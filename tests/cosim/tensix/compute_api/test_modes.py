@@ -91,6 +91,7 @@ def test_the_rtl_runs_the_longest_programs_as_the_model_does():
         ("reduce_tile<PoolType::MIN, REDUCE_ROW>(0, 0, 0, 0, 0);", "has no MIN"),
         ("typecast_tile<5, 30>(0);", "typecast_tile: waferlab does not have this format"),
         ("typecast_tile<5, 8>(0);", "set fp32_dest_acc_en"),
+        ("MATH(llk_unpack_AB_init(0, 0));", "llk_unpack_AB_init is a low-level"),
         ("abs_tile(0, 1);", "wrong number of arguments"),
     ],
 )
@@ -129,12 +130,23 @@ def test_a_misuse_is_a_fault_at_the_users_line(choice, statement):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("phases", "cycles"), [(4, 64), (1, 32)])
-def test_the_cores_keep_up_with_a_block_product(phases, cycles):
-    def total(steps):
-        body = f"for (int k = 0; k < {steps}; ++k) matmul_block(0, 1, 0, 0, 0, 0, 4, 2, 1);"
-        inputs = dict.fromkeys((0, 1), (BF16, np.tile(X, (4, 1, 1))))
-        device = {"lockstep": False, "threads": 1}
-        return rig.run(rig.kernel(body), inputs, {}, device, arch=Arch(), phases=phases)["cycles"]
-
-    assert (total(40) - total(20)) / (20 * 8) == cycles
+def test_the_cores_issue_a_block_product_faster_than_the_engine_can_run_it():
+    body = """
+        using namespace waferlab::instruction;
+        auto* const times = reinterpret_cast<volatile uint32_t*>(get_tile_address(16, 0));
+        volatile uint32_t columns = 4, rows = 2;
+        const auto time = [&](int blocks) {
+            const uint32_t start = cycle();
+            for (int k = 0; k < blocks; ++k) matmul_block(0, 0, 0, 0, 0, 0, columns, rows, 1);
+            if (blocks > 1) drain();
+            return cycle() - start;
+        };
+        times[COMPILE_FOR_TRISC] = time(1);
+        drain();
+        const uint32_t shorter = time(10), longer = time(20);
+        MATH(times[3] = longer - shorter);
+    """
+    inputs, device = {0: (BF16, np.tile(X, (4, 1, 1)))}, {"lockstep": False, "threads": 1}
+    times = rig.run(rig.kernel(body), inputs, {16: (INT32, 1)}, device, arch=Arch())[16][0, 0]
+    assert 0 < times[:2].min() <= times[:2].max() <= 16 * 8
+    assert round(times[3] / (8 * 10)) == 64

@@ -34,29 +34,31 @@ WAFERLAB_API void any_tiles_bcast(uint32_t icb0, uint32_t icb1, uint32_t itile0,
                 broadcast_sums_accumulate);
 }
 
-#define WAFERLAB_BROADCAST_INIT(name) \
-    template <auto...>                \
-    WAFERLAB_API void name(const auto&...) { broadcast_sums_accumulate = false; }
+#define WAFERLAB_BROADCAST_INIT(name)        \
+    template <auto...>                       \
+    WAFERLAB_API void name(const auto&...) { \
+        broadcast_sums_accumulate = false;   \
+    }
 
-#define WAFERLAB_BROADCAST_CALL(op, type)                                              \
-    (uint32_t icb0, uint32_t icb1, uint32_t itile0, uint32_t itile1, uint32_t idst,    \
-     uint32_t row = 0) {                                                               \
-        any_tiles_bcast<op, type>(icb0, icb1, itile0, itile1, idst, row);              \
+#define WAFERLAB_BROADCAST_CALL(op, type)                                           \
+    (uint32_t icb0, uint32_t icb1, uint32_t itile0, uint32_t itile1, uint32_t idst, \
+     uint32_t row = 0) {                                                            \
+        any_tiles_bcast<op, type>(icb0, icb1, itile0, itile1, idst, row);           \
     }
 
 // The second and the third init are older names.
-#define WAFERLAB_BROADCAST(name, op, part, type)                                       \
-    template <bool = DST_ACCUM_MODE>                                                   \
-    WAFERLAB_API void name##_tiles_bcast_##part WAFERLAB_BROADCAST_CALL(op, type)      \
-    WAFERLAB_BROADCAST_INIT(name##_bcast_##part##_init)                                \
-    WAFERLAB_BROADCAST_INIT(name##_bcast_##part##_init_short)                          \
+#define WAFERLAB_BROADCAST(name, op, part, type)                                  \
+    template <bool = DST_ACCUM_MODE>                                              \
+    WAFERLAB_API void name##_tiles_bcast_##part WAFERLAB_BROADCAST_CALL(op, type) \
+    WAFERLAB_BROADCAST_INIT(name##_bcast_##part##_init)                           \
+    WAFERLAB_BROADCAST_INIT(name##_bcast_##part##_init_short)                     \
     WAFERLAB_BROADCAST_INIT(name##_tiles_bcast_##part##_init_short)
 
-#define WAFERLAB_BROADCASTS(name, op)                                                  \
-    template <BroadcastType type, bool = DST_ACCUM_MODE>                               \
-    WAFERLAB_API void name##_tiles_bcast WAFERLAB_BROADCAST_CALL(op, type)             \
-    WAFERLAB_BROADCAST(name, op, rows, BroadcastType::ROW)                             \
-    WAFERLAB_BROADCAST(name, op, cols, BroadcastType::COL)                             \
+#define WAFERLAB_BROADCASTS(name, op)                                      \
+    template <BroadcastType type, bool = DST_ACCUM_MODE>                   \
+    WAFERLAB_API void name##_tiles_bcast WAFERLAB_BROADCAST_CALL(op, type) \
+    WAFERLAB_BROADCAST(name, op, rows, BroadcastType::ROW)                 \
+    WAFERLAB_BROADCAST(name, op, cols, BroadcastType::COL)                 \
     WAFERLAB_BROADCAST(name, op, scalar, BroadcastType::SCALAR)
 
 WAFERLAB_BROADCASTS(add, ELWADD)

@@ -6,7 +6,8 @@ namespace waferlab::vector::api {
 
 // Clears the elements whose mask is zero.
 template <auto...>
-WAFERLAB_API void mask_tile(uint32_t idst, uint32_t mask, DataFormat format = DataFormat::Float16_b) {
+WAFERLAB_API void mask_tile(uint32_t idst, uint32_t mask,
+                            DataFormat format = DataFormat::Float16_b) {
     if (format == DataFormat::Int32) {
         in_place([](Int n, Int mask) { return select(mask == 0, 0, n); }, idst, mask);
     } else {

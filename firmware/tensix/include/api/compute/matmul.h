@@ -65,17 +65,17 @@ WAFERLAB_API void matmul_block_init(uint32_t, uint32_t, uint32_t transpose = 0, 
 WAFERLAB_EMPTY(mm_uninit)
 
 // Here and below it is the init that transposes, as on silicon, and not the call's argument.
-WAFERLAB_API void matmul_tiles(uint32_t in0_cb, uint32_t in1_cb, uint32_t in0_tile, uint32_t in1_tile,
-                               uint32_t idst, uint32_t /* transpose */ = 0) {
+WAFERLAB_API void matmul_tiles(uint32_t in0_cb, uint32_t in1_cb, uint32_t in0_tile,
+                               uint32_t in1_tile, uint32_t idst, uint32_t /* transpose */ = 0) {
     unpack_floats(Src::B, {in0_cb, in0_tile});
     unpack_floats(Src::A, {in1_cb, in1_tile});
     math(Op::Matmul, idst, {.transpose = matmul_transposes, .accumulate = true});
 }
 
 // A column of `rt_dim` tiles, `kt_dim` pages apart, times a row of `ct_dim` tiles.
-WAFERLAB_API void matmul_block(uint32_t in0_cb, uint32_t in1_cb, uint32_t in0_tile, uint32_t in1_tile,
-                               uint32_t idst, uint32_t /* transpose */, uint32_t ct_dim,
-                               uint32_t rt_dim, uint32_t kt_dim, Line = 0) {
+WAFERLAB_API void matmul_block(uint32_t in0_cb, uint32_t in1_cb, uint32_t in0_tile,
+                               uint32_t in1_tile, uint32_t idst, uint32_t /* transpose */,
+                               uint32_t ct_dim, uint32_t rt_dim, uint32_t kt_dim, Line = 0) {
     const BlockSide column{Src::B, in0_cb, in0_tile, rt_dim, kt_dim, ct_dim};
     const BlockSide row{Src::A, in1_cb, in1_tile, ct_dim, 1, 1};
     if (ct_dim == 0 || rt_dim == 0) return;

@@ -29,7 +29,9 @@ struct ReluConfig {
 
     WAFERLAB_API static constexpr ReluConfig none() { return {ReluType::NO_RELU}; }
     WAFERLAB_API static constexpr ReluConfig zero() { return {ReluType::ZERO_RELU}; }
-    WAFERLAB_API static constexpr ReluConfig from_packed(uint32_t word) { return {ReluType(word & 3)}; }
+    WAFERLAB_API static constexpr ReluConfig from_packed(uint32_t word) {
+        return {ReluType(word & 3)};
+    }
     WAFERLAB_API constexpr ReluType get_mode() const { return mode; }
 
     __attribute__((error("the packer's ReLU has no threshold. Use relu_min_tile")))

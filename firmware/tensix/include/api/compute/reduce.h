@@ -46,8 +46,8 @@ namespace waferlab::compute::api {
 
 // An average is a sum whose scaler is 1/N, or 1/sqrt(N) for REDUCE_SCALAR, which applies it twice.
 WAFERLAB_REDUCTION
-WAFERLAB_API void reduce_tile(uint32_t icb, uint32_t scaler_cb, uint32_t itile, uint32_t scaler_tile,
-                              uint32_t idst) {
+WAFERLAB_API void reduce_tile(uint32_t icb, uint32_t scaler_cb, uint32_t itile,
+                              uint32_t scaler_tile, uint32_t idst) {
     static_assert(type != PoolType::MIN, "reduce_tile has no MIN, as on silicon. Negate a MAX");
     if constexpr (type == PoolType::MAX) {
         unpack_floats(Src::A, {icb, itile});
@@ -59,8 +59,8 @@ WAFERLAB_API void reduce_tile(uint32_t icb, uint32_t scaler_cb, uint32_t itile, 
 }
 
 WAFERLAB_REDUCTION
-WAFERLAB_API void reduce_block(uint32_t icb, uint32_t scaler_cb, uint32_t itile, uint32_t scaler_tile,
-                               uint32_t idst, uint32_t tiles) {
+WAFERLAB_API void reduce_block(uint32_t icb, uint32_t scaler_cb, uint32_t itile,
+                               uint32_t scaler_tile, uint32_t idst, uint32_t tiles) {
     for (uint32_t n = 0; n < tiles; ++n) {
         reduce_tile<type, dimension>(icb, scaler_cb, itile + n, scaler_tile, idst + n);
     }

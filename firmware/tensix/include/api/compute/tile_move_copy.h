@@ -38,7 +38,8 @@ WAFERLAB_API void copy_tile_to_dst_init_short(uint32_t icb = 0, uint32_t transpo
 }
 
 template <bool = DST_ACCUM_MODE>
-WAFERLAB_API void copy_tile_to_dst_init_short_with_dt(uint32_t, uint32_t icb, uint32_t transpose = 0) {
+WAFERLAB_API void copy_tile_to_dst_init_short_with_dt(uint32_t, uint32_t icb,
+                                                      uint32_t transpose = 0) {
     copy_init(icb, transpose);
 }
 

@@ -20,7 +20,8 @@ WAFERLAB_API uint32_t math_command(Op op, uint32_t tile, MathFields fields) {
 }
 
 WAFERLAB_API void math(Op op, uint32_t tile, MathFields fields) {
-    if constexpr (core == Core::Math) instruction::issue(math_command(op, checked(tile), fields), 0);
+    if constexpr (core == Core::Math)
+        instruction::issue(math_command(op, checked(tile), fields), 0);
 }
 
 WAFERLAB_API void math_on_scratch(Op op, MathFields fields) {

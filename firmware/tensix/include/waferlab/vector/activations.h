@@ -14,7 +14,8 @@ constexpr Float gaussian(Float x, float k) {
 // e^(z^2) erfc(z), where z is |x| times `scale`.
 constexpr Float scaled_erfc(Float x, float scale) {
     const Float t = quotient(2, fma(capped(abs(x), 16), scale, 2));
-    return t * polynomial(t - 0.5f, {0.51079667f, 0.6877939f, 0.55905527f, 0.12846188f, -0.16674179f},
+    return t * polynomial(t - 0.5f,
+                          {0.51079667f, 0.6877939f, 0.55905527f, 0.12846188f, -0.16674179f},
                           {0.51079136f, 0.6871609f, 0.5589422f, 0.14574485f, -0.17199402f,
                            -0.10299538f, 0.09703008f, 0.046913873f, -0.066336736f, 0.009857983f});
 }
@@ -30,7 +31,8 @@ constexpr Float erf(Float x) {
         polynomial(square, {1.1283474f, -0.3751364f, 0.10783341f, -0.018367318f},
                    {1.1283791f, -0.3761222f, 0.11278998f, -0.02666226f, 0.004824888f,
                     -0.00048209238f, -2.6668022e-05f});
-    return select(square < 1, series * x, times_sign(fnma(gaussian(x, 1), scaled_erfc(x, 1), 1), x));
+    return select(square < 1, series * x,
+                  times_sign(fnma(gaussian(x, 1), scaled_erfc(x, 1), 1), x));
 }
 
 inline constexpr float root_half = 0.707106781186548f;

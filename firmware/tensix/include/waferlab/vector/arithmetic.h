@@ -34,7 +34,8 @@ constexpr Float reciprocal(Float x) {
 // It is always refined, so that a whole quotient is exact.
 constexpr Float divide(Float a, Float b) {
     const Float size = abs(b);
-    const Float scale = select(size < 0x1p-100f, 0x1p32f, select(size > 0x1p100f, 0x1p-32f, 1));
+    const Mask tiny = capped(size, abs(a)) < 0x1p-90f;  // then the remainder would underflow
+    const Float scale = select(size > 0x1p64f, 0x1p-32f, select(tiny, 0x1p32f, 1));
     const Float top = a * scale, bottom = b * scale;
     const Float y = select(is_zero_or_infinite(b), opposite_extreme(b), rough_reciprocal(bottom));
     const Float q = top * y, refined = fma(fnma(bottom, q, top), y, q);

@@ -40,8 +40,8 @@ struct Faces {
 
 template <DataFormat format>
 inline constexpr bool is_supported =
-    format == DataFormat::Float32 || format == DataFormat::Float16_b || format == DataFormat::Bfp8_b ||
-    !std::is_same_v<Element<format>, Float>;
+    format == DataFormat::Float32 || format == DataFormat::Float16_b ||
+    format == DataFormat::Bfp8_b || !std::is_same_v<Element<format>, Float>;
 
 namespace api {}
 
@@ -52,21 +52,21 @@ using namespace waferlab::vector::api;
 }
 
 // Any template arguments choose among silicon's approximations, and so are ignored.
-#define WAFERLAB_VECTOR(name, parameters, ...)                       \
-    template <auto...>                                               \
-    WAFERLAB_API void name(auto... given) {                          \
-        call([] parameters { return __VA_ARGS__; }, given...);       \
-    }                                                                \
+#define WAFERLAB_VECTOR(name, parameters, ...)                 \
+    template <auto...>                                         \
+    WAFERLAB_API void name(auto... given) {                    \
+        call([] parameters { return __VA_ARGS__; }, given...); \
+    }                                                          \
     WAFERLAB_EMPTY(name##_init)
 
 // For a function whose first template argument is a format. Its formula calls that type T.
-#define WAFERLAB_VECTOR_OF(name, usual, parameters, ...)                                    \
-    template <DataFormat format = DataFormat::usual, auto...>                               \
-    WAFERLAB_API void name(auto... given) {                                                 \
-        static_assert(is_supported<format>, #name ": waferlab does not have this format");  \
-        using T = Element<format>;                                                          \
-        call([] parameters { return __VA_ARGS__; }, given...);                              \
-    }                                                                                       \
+#define WAFERLAB_VECTOR_OF(name, usual, parameters, ...)                                   \
+    template <DataFormat format = DataFormat::usual, auto...>                              \
+    WAFERLAB_API void name(auto... given) {                                                \
+        static_assert(is_supported<format>, #name ": waferlab does not have this format"); \
+        using T = Element<format>;                                                         \
+        call([] parameters { return __VA_ARGS__; }, given...);                             \
+    }                                                                                      \
     WAFERLAB_EMPTY(name##_init)
 
 #define WAFERLAB_VECTOR_LACKING(name) WAFERLAB_LACKING(name) WAFERLAB_LACKING(name##_init)

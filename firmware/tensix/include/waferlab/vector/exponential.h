@@ -149,7 +149,9 @@ constexpr Float pow(Float x, Float y) {
 }
 
 // ln(1 + e^x)
-constexpr Float softplus(Float x) { return at_least(x, 0) + log1p_within(exponential(-abs(x)).value()); }
+constexpr Float softplus(Float x) {
+    return at_least(x, 0) + log1p_within(exponential(-abs(x)).value());
+}
 
 constexpr Float logaddexp(Float a, Float b) {
     const Float distance = select(a == b, 0, abs(a - b));

@@ -14,7 +14,9 @@ struct Value {
     Program* program = nullptr;
 
     static constexpr Value constant(uint32_t bits) { return {Kind::Constant, bits}; }
-    constexpr bool needs_immediate() const { return kind == Kind::Constant || kind == Kind::Argument; }
+    constexpr bool needs_immediate() const {
+        return kind == Kind::Constant || kind == Kind::Argument;
+    }
 };
 
 // The fields of one DEFINE. If `is_argument`, then `value` says which argument stands there.
@@ -134,7 +136,8 @@ private:
             if (!free) out_of_registers();
             step.destination = __builtin_ctz(free);
             free &= free - 1;
-            step.fields |= define_field::function(step.function) | define_field::d(step.destination);
+            step.fields |=
+                define_field::function(step.function) | define_field::d(step.destination);
             code.definitions[code.size++] = {step.fields, step.value.number,
                                              step.value.kind == Value::Kind::Argument};
         }
@@ -143,7 +146,8 @@ private:
 };
 
 // Adds an instruction to the program that its operands belong to.
-constexpr Value emit(Function function, Value a, Value b = {}, Value c = {}, uint64_t negations = 0) {
+constexpr Value emit(Function function, Value a, Value b = {}, Value c = {},
+                     uint64_t negations = 0) {
     Program* const program = a.program ? a.program : b.program ? b.program : c.program;
     return program->add(function, a, b, c, negations);
 }

@@ -58,8 +58,8 @@ struct Signature<Formula, Result (Formula::*)(Parameters...) const> {
 };
 
 template <typename Formula, bool precise>
-inline constexpr Code code_of =
-    Signature<Formula>::compile(precise, std::make_index_sequence<Signature<Formula>::parameters>());
+inline constexpr Code code_of = Signature<Formula>::compile(
+    precise, std::make_index_sequence<Signature<Formula>::parameters>());
 
 template <const Code& code, uint32_t command, size_t... steps>
 WAFERLAB_API void define(const uint32_t* arguments, std::index_sequence<steps...>) {

@@ -23,10 +23,13 @@ constexpr Angle angle_of(Float x) {
     const Mask before[] = {first_bit < 32, first_bit < 64, first_bit < 96, first_bit < 128};
     const auto word = [&](int number) {
         Uint chosen = turns_per_radian[number + 4];
-        for (int at = 3; at >= 0; --at) chosen = select(before[at], turns_per_radian[number + at], chosen);
+        for (int at = 3; at >= 0; --at)
+            chosen = select(before[at], turns_per_radian[number + at], chosen);
         return chosen;
     };
-    const auto shifted = [&](Uint high, Uint low) { return high << first_bit | low >> 1 >> complement; };
+    const auto shifted = [&](Uint high, Uint low) {
+        return high << first_bit | low >> 1 >> complement;
+    };
     const Uint words[] = {word(0), word(1), word(2), word(3)};
     const Uint top = shifted(words[0], words[1]), middle = shifted(words[1], words[2]);
 
@@ -45,7 +48,8 @@ constexpr Angle angle_of(Float x) {
     const Float units = to_float(Int(turns - (quarters << 30))) + (high - to_float(carry)) + low;
     const Mask small = size < pi / 4;
     // size - size is a NaN for an infinity.
-    return {select(small, Uint(0), quarters), select(small, size, fma(units, pi * 0x1p-31f, size - size))};
+    return {select(small, Uint(0), quarters),
+            select(small, size, fma(units, pi * 0x1p-31f, size - size))};
 }
 
 constexpr Float sine_near_zero(Float x, Float square) {
@@ -75,7 +79,8 @@ constexpr Float cos(Float x) {
 
 constexpr Float tan(Float x) {
     const auto [quarters, rest] = angle_of(x);
-    const Float square = rest * rest, s = sine_near_zero(rest, square), c = cosine_near_zero(square);
+    const Float square = rest * rest, s = sine_near_zero(rest, square),
+                c = cosine_near_zero(square);
     const Mask odd{quarters & 1};
     return times_sign(quotient(select(odd, -c, s), select(odd, s, c)), x);
 }
@@ -111,8 +116,9 @@ constexpr Float reduced_asin(Float a) {
     const Mask large = a > 0.5f;
     const Float square = select(large, (1 - a) * 0.5f, a * a);
     const Float x = select(large, select(a > 1, not_a_number, root(square)), a);
-    const Float series = polynomial(square, {0.16505776f, 0.09429865f},
-                                    {0.16666752f, 0.0749531f, 0.04546902f, 0.024185503f, 0.042157013f});
+    const Float series =
+        polynomial(square, {0.16505776f, 0.09429865f},
+                   {0.16666752f, 0.0749531f, 0.04546902f, 0.024185503f, 0.042157013f});
     return fma(series * square, x, x);
 }
 

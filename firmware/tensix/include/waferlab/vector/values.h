@@ -30,7 +30,9 @@ struct Integer : Value {
     friend constexpr Self operator-(Self a) { return 0 - a; }
     friend constexpr Self operator~(Self a) { return a ^ ~0u; }
     // Shifts are modulo 32.
-    friend constexpr Self operator<<(Self a, Self b) { return Self(emit(Function::ShiftLeft, a, b)); }
+    friend constexpr Self operator<<(Self a, Self b) {
+        return Self(emit(Function::ShiftLeft, a, b));
+    }
     friend constexpr Self operator>>(Self a, Self b) {
         return Self(emit(is_signed ? Function::ShiftSigned : Function::ShiftRight, a, b));
     }

@@ -5,10 +5,10 @@
 namespace waferlab::vector::api {
 
 // Each gives 1 or 0, in the format of its operand.
-#define WAFERLAB_COMPARISON(name, sign) \
-    WAFERLAB_VECTOR(unary_##name##_tile, (Float x, Scalar<Float> y), truth(x sign y)) \
+#define WAFERLAB_COMPARISON(name, sign)                                                      \
+    WAFERLAB_VECTOR(unary_##name##_tile, (Float x, Scalar<Float> y), truth(x sign y))        \
     WAFERLAB_VECTOR(unary_##name##_tile_int32, (Int n, Scalar<Int> m), truth<Int>(n sign m)) \
-    WAFERLAB_VECTOR(name##z_tile, (Float x), truth(x sign 0)) \
+    WAFERLAB_VECTOR(name##z_tile, (Float x), truth(x sign 0))                                \
     WAFERLAB_VECTOR(name##z_tile_int32, (Int n), truth<Int>(n sign 0))
 
 WAFERLAB_COMPARISON(eq, ==)

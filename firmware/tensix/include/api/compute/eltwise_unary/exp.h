@@ -17,8 +17,8 @@ WAFERLAB_API void exp_tile_init() {
 }
 
 // e^(scale x), where `scale` is a BF16.
-template <bool approx = false, bool scale_en = false, InputClamping = InputClamping::ClampToNegative,
-          int iterations = 8, bool = DST_ACCUM_MODE>
+template <bool approx = false, bool scale_en = false,
+          InputClamping = InputClamping::ClampToNegative, int iterations = 8, bool = DST_ACCUM_MODE>
 WAFERLAB_API void exp_tile(uint32_t idst, Faces faces = VectorMode::RC,
                            uint16_t scale = one_bits >> 16) {
     static_assert(iterations == 8, "exp_tile works only on whole faces, which are 8 iterations");

@@ -17,9 +17,12 @@ WAFERLAB_API void round_tile(uint32_t idst, int32_t decimals = 0) {
     for (int32_t place = 0; place < __builtin_abs(decimals) && place < 38; ++place) power *= 10;
     const uint32_t scale = __builtin_bit_cast(uint32_t, power);
     if (decimals > 0) {
-        in_place([](Float x, Scalar<Float> scale) { return round_fraction(x, scale); }, idst, scale);
+        in_place([](Float x, Scalar<Float> scale) { return round_fraction(x, scale); }, idst,
+                 scale);
     } else {
-        const auto formula = [](Float x, Scalar<Float> unit) { return round(divide(x, unit)) * unit; };
+        const auto formula = [](Float x, Scalar<Float> unit) {
+            return round(divide(x, unit)) * unit;
+        };
         in_place(formula, idst, scale);
     }
 }
