@@ -2,14 +2,12 @@
 
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from waferlab.cosim.record.timeline import Timeline
 from waferlab.cosim.record.trace import Bytes, Placed
 from waferlab.cosim.record.waves import Waves
-from waferlab.cosim.run.messages import warn
-from waferlab.cosim.run.mpi import speaks_for
 from waferlab.firmware.outputs import save_output
 
 
@@ -22,9 +20,11 @@ class Recorder(ABC):
         report: Path | None,
         trace: Path | None,
         window: range,
-        communicator: object = None,
+        warn: Callable[[str], None],
+        *,
+        writes: bool,  # of several ranks, only one does
     ) -> None:
-        self._communicator, self._writes = communicator, speaks_for(communicator)
+        self._warn, self._writes = warn, writes
         self._paths = [each and each.absolute() for each in (waves, report, trace)]
         self._folder = tempfile.TemporaryDirectory(prefix="waferlab-")
         self.window, self.dump = window, Path(self._folder.name, "dump.vcd") if waves else None
@@ -59,9 +59,6 @@ class Recorder(ABC):
                     self._warn(f"{trace} is full at cycle {full_at:,}: choose fewer PEs or cycles")
             if report and self._timeline:
                 save_output(report, self._page(self._timeline))
-
-    def _warn(self, message: str) -> None:
-        warn(message, self._communicator)
 
     @abstractmethod
     def _page(self, timeline: Timeline) -> bytes: ...

@@ -52,7 +52,7 @@ class Site(NamedTuple):
 @cache
 def _decode(word: int) -> Decoded | None:
     instruction = CORE.instructions.decode(word)
-    return instruction and Decoded(instruction.name, instruction.fields(word))
+    return Decoded(instruction.name, instruction.fields(word)) if instruction else None
 
 
 def closure(starts: Iterable[Node], onward: Callable[[Node], Iterable[Node]]) -> set[Node]:

@@ -7,6 +7,7 @@ import numpy as np
 from waferlab.cosim.record import recorder
 from waferlab.cosim.record.timeline import Timeline
 from waferlab.cosim.record.waves import Waves
+from waferlab.cosim.run.messages import warn
 from waferlab.cosim.run.options import RECORDINGS, RunOptions
 from waferlab.cosim.run.ranges import FOREVER
 from waferlab.cosim.tensix.backend import Traces
@@ -45,7 +46,8 @@ class Recorder(recorder.Recorder):
         if not (pes := [(x, y) for y, x in np.argwhere(chosen).tolist()]):
             raise InputError("no worker is chosen to be recorded")
         waves, report, trace = map(options.recordings.get, RECORDINGS)
-        super().__init__(waves, report, trace, window := options.window or range(FOREVER))
+        window = options.window or range(FOREVER)
+        super().__init__(waves, report, trace, window, warn, writes=True)
         self.sampled = chosen & bool(waves and (given is not None or len(pes) <= ALL_SIGNALS))
         self._decoder, self._chosen = WorkerDecoder(floorplan), frozenset(pes)
         self._waves = Waves(self._decoder, pes, window) if waves else None

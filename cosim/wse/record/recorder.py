@@ -1,5 +1,6 @@
 """Hands a back end's trace to each recorder that was asked for, and saves their files."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ from waferlab.cosim.record import recorder
 from waferlab.cosim.record.timeline import Timeline
 from waferlab.cosim.record.trace import Batch
 from waferlab.cosim.record.waves import Waves
+from waferlab.cosim.run.messages import warn
+from waferlab.cosim.run.mpi import speaks_for
 from waferlab.cosim.wse.record.decoder import TileDecoder
 from waferlab.cosim.wse.record.page import page
 from waferlab.cosim.wse.record.profile import Profile
@@ -44,7 +47,8 @@ class Recorder(recorder.Recorder):
             )
         chosen = [(x, y) for y, x in np.argwhere(self._chosen).tolist()]
         self.traced, self.sampled = self._chosen | bool(report), self._chosen & bool(waves)
-        super().__init__(waves, report, trace, window, communicator)
+        tell = partial(warn, communicator=communicator)
+        super().__init__(waves, report, trace, window, tell, writes=speaks_for(communicator))
         decoder = TileDecoder(program)
         self._waves = Waves(decoder, chosen, window) if waves else None
         self._profile = Profile(program, window) if report else None
