@@ -308,7 +308,7 @@ def _stall(stage: Stage, worker: Worker) -> None:
     match dice.randrange(6):
         case 0:
             script.call(
-                dice.pick("wait.eq", "wait.ge"), stage.free_flags.pop(), 1 << dice.randrange(32)
+                dice.pick("wait.eq", "wait.ge"), stage.free_flags[0], 1 << dice.randrange(32)
             )
         case 1:
             script.call("cb.wait", channel.handle, 1 << dice.randrange(32))

@@ -29,7 +29,7 @@ def unreached(goals, outcomes):
 
 def test_random_programs_pass_in_lockstep_and_reach_everything_but_the_rarer_faults():
     goals, outcomes = fuzz(SMALL, (2, 2), range(20), back_to_back=True, **LOCKSTEP)
-    assert all(each.checked > 10_000 for each in outcomes)
+    assert all(each.checked > each.cycles for each in outcomes)
     assert unreached(goals, outcomes).keys() <= {"faults"}
     assert len(sum((each.endings for each in outcomes), Counter())) == 3
 
