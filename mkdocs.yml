@@ -101,6 +101,7 @@ nav:
       - tensix/tutorial.md
       - tensix/built-in.md
       - tensix/ttnn.md
+      - tensix/compatibility.md
       - tensix/kernels.md
       - tensix/compute-api.md
       - tensix/device.md

@@ -42,6 +42,10 @@ class Interpreter(ABC):
     def compile(self, source: str | bytes, file: str) -> CodeType:
         return compile(source, file, "exec", dont_inherit=True)
 
+    def shown(self, file: str) -> str:
+        """A script's name, as messages give it."""
+        return file
+
     def main(self, arguments: Sequence[str] | None = None) -> int:
         words = list(sys.argv[1:] if arguments is None else arguments)
         if words[:1] == ["-u"]:
@@ -96,7 +100,7 @@ class Interpreter(ABC):
         for frame, line in traceback.walk_tb(frames):
             if in_waferlab := messages.is_ours(frame.f_globals.get("__name__")):
                 break
-            site = f"\n  the host script was at {frame.f_code.co_filename}:{line}"
+            site = f"\n  the host script was at {self.shown(frame.f_code.co_filename)}:{line}"
         if isinstance(error, failures.EXPECTED) and (in_waferlab or not isinstance(error, OSError)):
             message, status = failures.explain(error)
             if isinstance(error, Mismatch):

@@ -71,7 +71,7 @@ def _to_bf16(bits: NDArray[Any]) -> NDArray[Any]:
     upper = bits >> 16
     rounded = bits + 0x7FFF + (upper & 1) >> 16
     still_nan = np.where(upper & 0x7F, upper, upper | 0x40)
-    return np.where(bits & 0x7FFF_FFFF > 0x7F80_0000, still_nan, rounded).astype("<u2")
+    return np.asarray(np.where(bits & 0x7FFF_FFFF > 0x7F80_0000, still_nan, rounded), "<u2")
 
 
 def _to_bfp8(bits: NDArray[Any]) -> NDArray[Any]:
@@ -82,7 +82,7 @@ def _to_bfp8(bits: NDArray[Any]) -> NDArray[Any]:
     shifts = np.minimum(17 + shared - exponents, 32).astype(np.int32)
     magnitudes = np.minimum(np.rint(np.ldexp(significands, -shifts)), 127).astype(np.uint8)
     elements = np.where(magnitudes, magnitudes | rows >> 31 << 7, 0)
-    return np.hstack([shared[..., 0], elements.reshape(-1, TILE_SIDE**2)]).astype(np.uint8)
+    return np.asarray(np.hstack([shared[..., 0], elements.reshape(-1, TILE_SIDE**2)]), np.uint8)
 
 
 def _from_bfp8(tiles: NDArray[Any]) -> NDArray[Any]:

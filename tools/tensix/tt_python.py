@@ -1,6 +1,7 @@
 """`tt_python`: run a host script, with `ttnn` importable in this process alone."""
 
 import os
+from pathlib import Path
 
 import click
 
@@ -51,6 +52,9 @@ class TtPython(Interpreter):
     def finish(self) -> None:
         if self._card:
             self._card.close()
+
+    def shown(self, file: str) -> str:
+        return file.removeprefix(f"{Path.cwd()}{os.sep}")
 
 
 def _floorplan(preset: str, mesh: str) -> Floorplan:

@@ -104,8 +104,9 @@ class CoreRangeSet:
         return CoreRange((min(xs), min(ys)), (max(xs), max(ys)))
 
     def contains(self, other: "Core | CoreRange | CoreRangeSet") -> bool:
-        many = isinstance(other, CoreRange | CoreRangeSet)
-        return {*(other.workers() if many else [CoreCoord(other).pe])} <= {*self.workers()}
+        if isinstance(other, CoreRange | CoreRangeSet):
+            return {*other.workers()} <= {*self.workers()}
+        return CoreCoord(other).pe in self.workers()
 
     def merge(self, other: "CoreRangeSet") -> "CoreRangeSet":
         return _covering({*self.workers(), *other.workers()})
@@ -127,9 +128,12 @@ class CoreRangeSet:
 
 def _rectangles(workers: Iterable[PE], row_wise: bool) -> Iterator[CoreRange]:
     """Join runs along each row or column, and then equal runs that lie side by side."""
-    turn = slice(None, None, 1 if row_wise else -1)
+
+    def turned(x: int, y: int) -> PE:
+        return (x, y) if row_wise else (y, x)
+
     found: list[list[int]] = []  # the first and last place in a line, and the first and last line
-    places = enumerate(each[turn] for each in workers)
+    places = enumerate(turned(*each) for each in workers)
     for (line, _), run in groupby(places, lambda each: (each[1][1], each[1][0] - each[0])):
         along = [place[0] for _, place in run]
         ends = [along[0], along[-1]]
@@ -138,7 +142,7 @@ def _rectangles(workers: Iterable[PE], row_wise: bool) -> Iterator[CoreRange]:
         else:
             found.append([*ends, line, line])
     for first, last, top, bottom in found:
-        yield CoreRange(CoreCoord(*(first, top)[turn]), CoreCoord(*(last, bottom)[turn]))
+        yield CoreRange(turned(first, top), turned(last, bottom))
 
 
 def _covering(workers: set[PE]) -> CoreRangeSet:

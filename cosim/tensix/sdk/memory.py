@@ -112,18 +112,18 @@ def create_sharded_memory_config(
     """Equal shards in L1, one for each core."""
     layout = TensorMemoryLayout[f"{expect('strategy', strategy, ShardStrategy).name}_SHARDED"]
     orientation = orientation or ShardOrientation.ROW_MAJOR
-    turn = slice(None, None, -1 if orientation is ShardOrientation.COL_MAJOR else 1)
+    row_wise = orientation is ShardOrientation.ROW_MAJOR
     sides = wholes("shape", shape)
     if len(sides) < 2:
         raise InputError(f"a sharded shape has two or more dimensions, not {sides}")
     if use_height_and_width_as_shard_shape:
-        shard = sides[-2:][turn]
+        shard = sides[-2:] if row_wise else [sides[-1], sides[-2]]
     else:
         grid = expect("unless shape is the shard's, core_grid", core_grid, CoreGrid)
         down, across = {
             ShardStrategy.HEIGHT: (grid.num_cores, 1),
             ShardStrategy.WIDTH: (1, grid.num_cores),
-            ShardStrategy.BLOCK: (grid.y, grid.x)[turn],
+            ShardStrategy.BLOCK: (grid.y, grid.x) if row_wise else (grid.x, grid.y),
         }[strategy]
         height, width = prod(sides[:-1]), sides[-1]
         if min(down, across) < 1 or height % down or width % across:

@@ -41,11 +41,12 @@ def generic_op(io_tensors: Sequence[Tensor], program_descriptor: ProgramDescript
         raise InputError("io_tensors must be a list of tensors, with the output last")
     for each in io_tensors:
         expect("each of io_tensors", each, Tensor).buffer_address()
-    device = io_tensors[-1].device()
+    output: Tensor = io_tensors[-1]
+    device = output.device()
     if device is None or any(each.device() is not device for each in io_tensors):
         raise InputError("io_tensors must all be on the device that is open")
     device.launch(as_program(program_descriptor, device.floorplan))
-    return io_tensors[-1]
+    return output
 
 
 def as_program(descriptor: ProgramDescriptor, floorplan: Floorplan) -> Program:

@@ -114,7 +114,8 @@ class TensorSpec:
         tile: Tile | None = None,
     ) -> None:
         if isinstance(memory_layout, BufferType):  # the short form has it in this place
-            memory_layout, buffer_type = TensorMemoryLayout.INTERLEAVED, memory_layout
+            buffer_type = memory_layout
+            memory_layout = TensorMemoryLayout.INTERLEAVED
         self.shape, self.dtype, self.layout = Shape(shape), dtype, expect("layout", layout, Layout)
         self.memory_config = config = MemoryConfig(memory_layout, buffer_type, shard_spec)
         self.tile = tile or Tile()

@@ -80,7 +80,7 @@ def test_a_failure_is_a_report_with_no_traceback(run, body, status, message):
     result = run("run.py", body, script=LAUNCH + "launch(sys.argv[1])")
     assert result.returncode == status
     assert message in result.stderr
-    assert "run.py:12" in result.stderr
+    assert "was at run.py:12" in result.stderr
     assert "Traceback" not in result.stderr
 
 

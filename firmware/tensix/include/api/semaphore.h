@@ -3,10 +3,18 @@
 
 #include "api/dataflow/noc.h"
 
+// TT-NN's multicast helpers name a semaphore so. The scope matters only on later chips.
+enum class SemScope : uint8_t { LOCAL_NONATOMIC, DM_LOCAL_CACHED, EXTERNAL, COMPUTE_ATOMIC };
+struct SemaphoreBindingToken {
+    uint32_t id;
+    SemScope scope;
+};
+
 template <ProgrammableCoreType kind = ProgrammableCoreType::TENSIX>
 class Semaphore {
 public:
     WAFERLAB_API explicit Semaphore(uint32_t number) : address_(get_semaphore<kind>(number)) {}
+    WAFERLAB_API explicit Semaphore(SemaphoreBindingToken token) : Semaphore(token.id) {}
 
     WAFERLAB_API uint32_t value() const { return *word(); }
     WAFERLAB_API void set(uint32_t value) const { *word() = value; }

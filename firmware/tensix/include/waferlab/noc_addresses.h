@@ -23,6 +23,9 @@ inline constexpr uint8_t noc_index = NOC_INDEX, noc_mode = NOC_MODE;
 #define NOC_UNICAST_WRITE_VC 1
 #define NOC_MULTICAST_WRITE_VC 4
 
+#define VIRTUAL_TENSIX_START_X (::waferlab::first_virtual)
+#define VIRTUAL_TENSIX_START_Y (::waferlab::first_virtual)
+
 // A coordinate means the same on both NoCs.
 #define NOC_X(x) (x)
 #define NOC_Y(y) (y)

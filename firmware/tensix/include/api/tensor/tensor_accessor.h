@@ -115,6 +115,17 @@ struct TensorAccessor<waferlab::Interleaving<in_dram>> : InterleavedAddrGen<in_d
         uint32_t start, uint32_t end, uint8_t = noc_index) const {
         return {{this}, start, end};
     }
+
+    // Kernels that serve both layouts name these in branches that an interleaved tensor discards.
+#define WAFERLAB_NEEDS_SHARDS \
+    { static_assert(!DSpec::is_interleaved, "this call needs a sharded tensor"); }
+    waferlab::PageRange<waferlab::TensorPages<TensorAccessor>> shard_pages(auto...) const
+        WAFERLAB_NEEDS_SHARDS
+    bool is_local_addr(auto...) const WAFERLAB_NEEDS_SHARDS
+    bool is_local_bank(auto...) const WAFERLAB_NEEDS_SHARDS
+    bool is_local_page(auto...) const WAFERLAB_NEEDS_SHARDS
+    bool is_local_shard(auto...) const WAFERLAB_NEEDS_SHARDS
+#undef WAFERLAB_NEEDS_SHARDS
 };
 
 template <size_t first, size_t common, typename... Rest>
