@@ -55,7 +55,7 @@ class Run:
             full = self._printer.drain()
             if progress.halted:
                 raise diagnose.failure(backend, launched, self.cycles)
-            if progress.asleep and not progress.running:
+            if progress.asleep and not progress.running and not self._has_stuck_queue(everyone):
                 return
             resumed = self._resume(everyone if progress.asleep else full)
             if progress.asleep and not resumed:
@@ -66,6 +66,11 @@ class Run:
                 watchdog.look(self.cycles)
             unit = "cycle" if backend.timed else "step"
             news(f"running: {unit} {self.elapsed:,}; Ctrl-C shows where each core is")
+
+    def _has_stuck_queue(self, workers: Sequence[PE]) -> bool:
+        """A kernel's cores may all stop before its commands have run. Bare code may leave some."""
+        states = self._backend.states(workers) if self._launched.executables else {}
+        return any(state.heads for state in states.values())
 
     def _resume(self, workers: Sequence[PE]) -> bool:
         states = self._backend.states(workers) if workers else {}

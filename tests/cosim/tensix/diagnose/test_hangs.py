@@ -169,6 +169,14 @@ def test_the_likely_cause(name, options):
     assert "\nalso" not in str(error)
 
 
+@both
+def test_a_launch_whose_cores_have_all_stopped_hangs_if_a_queue_is_stuck(options):
+    made = program(reader=reader(1), compute=copier(1, commits=""))
+    cause = likely_cause(failure(Stalled, made, options))
+    assert "the math core never commits Dst" in cause
+    assert marked(made, "awaits_dst") in cause
+
+
 def test_the_pipeline_that_those_spoil_ends():
     with Device((made := pipeline()).floorplan, **RTL) as device:
         assert device.launch(made)
