@@ -61,7 +61,8 @@ def encode(values: ArrayLike, format: DataFormat) -> bytes:
 def decode(data: bytes, format: DataFormat) -> NDArray[Any]:
     """A new flat array of the format's `value_type`."""
     if format is DataFormat.Float16_b:
-        return (np.frombuffer(data, "<u2").astype("<u4") << 16).view("<f4")
+        bits: NDArray[np.uint32] = np.frombuffer(data, "<u2").astype("<u4") << 16
+        return bits.view("<f4")
     if format is DataFormat.Bfp8_b:
         return _from_bfp8(np.frombuffer(data, np.uint8).reshape(-1, format.tile_bytes))
     return np.frombuffer(data, value_type(format)).copy()
