@@ -51,11 +51,13 @@ struct TensorEndpoint {
 }  // namespace waferlab
 
 template <typename Distribution>
-struct noc_traits_t<TensorAccessor<Distribution>> : waferlab::TensorEndpoint<waferlab::PageArguments> {};
+struct noc_traits_t<TensorAccessor<Distribution>>
+    : waferlab::TensorEndpoint<waferlab::PageArguments> {};
 template <typename Accessor>
 struct noc_traits_t<PageView<Accessor>> : waferlab::TensorEndpoint<waferlab::PageArguments> {};
 template <>
-struct noc_traits_t<AbstractTensorAccessorWrapper> : waferlab::TensorEndpoint<waferlab::PageArguments> {};
+struct noc_traits_t<AbstractTensorAccessorWrapper>
+    : waferlab::TensorEndpoint<waferlab::PageArguments> {};
 template <typename Accessor>
 struct noc_traits_t<ShardView<Accessor>> : waferlab::TensorEndpoint<waferlab::ShardArguments> {};
 template <>

@@ -45,7 +45,8 @@ struct TensorAccessor {
         return get_bank_and_offset(dspec().flatten(page, dspec().tensor_shape()));
     }
 
-    WAFERLAB_API uint64_t get_noc_addr(uint32_t page, uint32_t offset = 0, uint8_t = noc_index) const {
+    WAFERLAB_API uint64_t get_noc_addr(
+        uint32_t page, uint32_t offset = 0, uint8_t = noc_index) const {
         return address_of(get_bank_and_offset(page), offset);
     }
     WAFERLAB_API uint64_t get_noc_addr(
@@ -132,7 +133,8 @@ template <size_t first, size_t common, typename... Rest>
 TensorAccessor(const TensorAccessorArgs<first, common>&, Rest...)
     -> TensorAccessor<waferlab::Distribution<TensorAccessorArgs<first, common>>>;
 template <bool in_dram, typename... Rest>
-TensorAccessor(waferlab::Interleaving<in_dram>, Rest...) -> TensorAccessor<waferlab::Interleaving<in_dram>>;
+TensorAccessor(waferlab::Interleaving<in_dram>, Rest...)
+    -> TensorAccessor<waferlab::Interleaving<in_dram>>;
 
 namespace tensor_accessor {
 template <bool in_dram>
@@ -143,7 +145,8 @@ WAFERLAB_API constexpr waferlab::Interleaving<in_dram> make_interleaved_dspec() 
 
 // The tensors' addresses are runtime arguments, which follow one another.
 template <typename... Args>
-WAFERLAB_API auto make_tensor_accessor_tuple(const std::tuple<Args...>& args, uint32_t first_address) {
+WAFERLAB_API auto make_tensor_accessor_tuple(
+    const std::tuple<Args...>& args, uint32_t first_address) {
     return [&]<size_t... index>(std::index_sequence<index...>) WAFERLAB_LAMBDA {
         return std::make_tuple(
             TensorAccessor(std::get<index>(args), get_arg_val<uint32_t>(first_address + index))...);
@@ -159,19 +162,23 @@ public:
     AbstractTensorAccessorWrapper() = default;
     template <typename Accessor>
     WAFERLAB_API AbstractTensorAccessorWrapper(const Accessor& wrapped) :
-        accessor(&wrapped), address_of([](const void* it, uint32_t page, uint32_t offset) WAFERLAB_LAMBDA {
+        accessor(&wrapped),
+        address_of([](const void* it, uint32_t page, uint32_t offset) WAFERLAB_LAMBDA {
             return static_cast<const Accessor*>(it)->get_noc_addr(page, offset);
         }) {}
 
-    WAFERLAB_API uint64_t get_noc_addr(uint32_t page, uint32_t offset = 0, uint8_t = noc_index) const {
+    WAFERLAB_API uint64_t get_noc_addr(
+        uint32_t page, uint32_t offset = 0, uint8_t = noc_index) const {
         return address_of(accessor, page, offset);
     }
 };
 
 template <typename... Accessors>
-WAFERLAB_API auto make_abstract_tensor_accessor_wrappers(const std::tuple<Accessors...>& accessors) {
+WAFERLAB_API auto make_abstract_tensor_accessor_wrappers(
+    const std::tuple<Accessors...>& accessors) {
     using Wrappers = std::array<AbstractTensorAccessorWrapper, sizeof...(Accessors)>;
-    return std::apply([](const auto&... each) WAFERLAB_LAMBDA { return Wrappers{each...}; }, accessors);
+    return std::apply(
+        [](const auto&... each) WAFERLAB_LAMBDA { return Wrappers{each...}; }, accessors);
 }
 
 // These two say whether the number that a `Noc` is given counts pages or shards.

@@ -66,7 +66,8 @@ public:
 private:
     using TensorShape = waferlab::AccessorField<tensor_shape_is_crta, Banks::next, RankCT>;
     using ShardShape = waferlab::AccessorField<shard_shape_is_crta, TensorShape::next, RankCT>;
-    using Places = waferlab::AccessorField<bank_coords_is_crta, ShardShape::next, (NumBanksCT + 1) / 2>;
+    using Places =
+        waferlab::AccessorField<bank_coords_is_crta, ShardShape::next, (NumBanksCT + 1) / 2>;
     static_assert(
         Places::next <= waferlab::compile_args.size(),
         "the compile-time arguments hold no TensorAccessorArgs at this offset");
@@ -120,6 +121,7 @@ WAFERLAB_API constexpr auto make_tensor_accessor_args_tuple() {
     } else {
         constexpr uint32_t next = TensorAccessorArgs<first>::next_compile_time_args_offset();
         return std::tuple_cat(
-            std::tuple(TensorAccessorArgs<first>()), make_tensor_accessor_args_tuple<tensors - 1, next>());
+            std::tuple(TensorAccessorArgs<first>()),
+            make_tensor_accessor_args_tuple<tensors - 1, next>());
     }
 }

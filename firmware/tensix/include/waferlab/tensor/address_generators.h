@@ -45,7 +45,8 @@ template <bool in_dram>
 WAFERLAB_API uint64_t interleaved_address(uint32_t page, uint32_t page_bytes, uint32_t base) {
     const uint32_t before = interleaved_addr_gen::get_bank_offset_index<in_dram>(page);
     const uint32_t bank = interleaved_addr_gen::get_bank_index<in_dram>(page, before);
-    return get_noc_addr_from_bank_id<in_dram>(bank, base + before * aligned_page<in_dram>(page_bytes));
+    return get_noc_addr_from_bank_id<in_dram>(
+        bank, base + before * aligned_page<in_dram>(page_bytes));
 }
 
 }  // namespace waferlab
@@ -97,7 +98,8 @@ inline constexpr bool has_page_size_v = requires(T it) { it.page_size; };
 template <typename T>
 inline constexpr bool has_get_aligned_page_size_v = requires(T it) { it.get_aligned_page_size(); };
 template <typename T>
-inline constexpr bool has_log_base_2_of_page_size_v = requires(T it) { it.log_base_2_of_page_size; };
+inline constexpr bool has_log_base_2_of_page_size_v = requires(
+    T it) { it.log_base_2_of_page_size; };
 template <typename T>
 inline constexpr bool has_required_addrgen_traits_v =
     has_get_noc_addr_v<T> &&

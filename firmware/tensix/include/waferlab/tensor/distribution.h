@@ -1,4 +1,4 @@
-// How a tensor's pages are dealt to banks. `Buffer` in firmware/tensix/buffers.py is the host's side.
+// How a tensor's pages are dealt to banks. The host's side is firmware/tensix/buffers.py.
 #pragma once
 
 #include "api/debug/assert.h"
@@ -60,7 +60,8 @@ struct Sharding {
         PageInShard found{};
         uint32_t shards = 1, pages = 1;
         for (uint32_t axis = rank(); axis--;) {
-            const uint32_t at = axis ? page % tensor_shape()[axis] : page, side = shard_shape()[axis];
+            const uint32_t at = axis ? page % tensor_shape()[axis] : page;
+            const uint32_t side = shard_shape()[axis];
             found.shard += at / side * shards;
             found.page += at % side * pages;
             page /= tensor_shape()[axis];
@@ -111,6 +112,7 @@ private:
 };
 
 template <typename Args>
-using Distribution = std::conditional_t<Args::is_sharded, Sharding<Args>, Interleaving<Args::is_dram>>;
+using Distribution =
+    std::conditional_t<Args::is_sharded, Sharding<Args>, Interleaving<Args::is_dram>>;
 
 }  // namespace waferlab
