@@ -91,8 +91,8 @@ struct ShardPages {
     }
     WAFERLAB_API tensor_accessor::Page at(uint32_t position) const {
         const uint32_t offset = position * accessor->get_aligned_page_size();
-        return {
-            accessor->get_shard_noc_addr(shard, offset), accessor->dspec().page_at({shard, position})};
+        const uint32_t page = accessor->dspec().page_at({shard, position});
+        return {accessor->get_shard_noc_addr(shard, offset), page};
     }
 };
 

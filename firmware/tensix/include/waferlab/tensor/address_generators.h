@@ -98,8 +98,8 @@ inline constexpr bool has_page_size_v = requires(T it) { it.page_size; };
 template <typename T>
 inline constexpr bool has_get_aligned_page_size_v = requires(T it) { it.get_aligned_page_size(); };
 template <typename T>
-inline constexpr bool has_log_base_2_of_page_size_v = requires(
-    T it) { it.log_base_2_of_page_size; };
+inline constexpr bool has_log_base_2_of_page_size_v =
+    requires(T it) { it.log_base_2_of_page_size; };
 template <typename T>
 inline constexpr bool has_required_addrgen_traits_v =
     has_get_noc_addr_v<T> &&
