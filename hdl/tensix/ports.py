@@ -47,7 +47,7 @@ class L1Port(wiring.Signature):
 class Link(wiring.Signature):
     """One way between two routers, or a router and an endpoint. Both ends drive it from registers.
 
-    The sender starts with `channel_flits` credits for each channel, and spends one on each flit.
+    The sender has a credit for each flit that a channel's buffer holds, and spends one on each.
     """
 
     def __init__(self) -> None:

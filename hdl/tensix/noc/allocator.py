@@ -11,15 +11,16 @@ from waferlab.firmware.tensix.arch import Arch
 from waferlab.hdl.lib.arbiter import RoundRobin
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import any_of, named
+from waferlab.hdl.tensix.noc.buffers import depths
 from waferlab.hdl.tensix.ports import CHANNELS
 
 
 class Allocator(Component):
     """Counts a link's credits, and grants one request that has one, in the same cycle.
 
-    `channels` has each requester's virtual channel. If there may be a `dateline`, `wraps` moves all
-    to their upper channels. The credit is spent on `advance`. An `eager` allocator can spend one in
-    the cycle of its return.
+    `channels` has each requester's virtual channel. A leg may have a `dateline`, where `wraps`
+    moves all to their upper channels. The credit is spent on `advance`. An `eager` allocator can
+    spend one in the cycle of its return.
 
     The channels take turns, and so do the requesters of each. With one turn for all, the same
     requester could get every credit of a busy channel.
@@ -72,8 +73,9 @@ class Allocator(Component):
     def _count_credits(self, m: Module, channels: Sequence[int]) -> dict[int, Value]:
         """Returns whether each channel has one."""
         room: dict[int, Value] = {}
+        most = depths(self._arch, on_leg=self._dateline)
         for channel in channels:
-            spent = Signal(range(self._arch.channel_flits + 1), name=f"spent{channel}")
+            spent = Signal(range(most[channel] + 1), name=f"spent{channel}")
             spends = self.valid & self.advance & (self.channel == channel)
             returns = self.credit[channel]
             with m.If(spends | returns):

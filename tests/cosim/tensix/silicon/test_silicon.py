@@ -1,4 +1,4 @@
-"""The claims of docs/tensix/silicon.md, its two misses among them."""
+"""The claims of docs/tensix/silicon.md, its one miss among them."""
 
 from statistics import mean
 
@@ -33,9 +33,9 @@ def test_well_placed_readers_get_all_that_their_channels_give(device):
     assert measure.bandwidth(device, workers) == pytest.approx(measure.WELL_PLACED, rel=0.01)
 
 
-def test_random_placements_are_in_silicons_order_but_the_best_two_tie(device):
+def test_random_placements_are_in_silicons_order(device):
     best, second, third, worst = (
         mean(measure.at_random(device, *way)) for way in measure.AT_RANDOM
     )
-    assert best == pytest.approx(second, rel=0.01)
-    assert 0.75 * measure.WELL_PLACED > second > 2 * third > 2 * worst
+    assert best > second > third > worst
+    assert [best, second, third, worst] == pytest.approx([*measure.AT_RANDOM.values()], rel=0.13)

@@ -23,11 +23,15 @@ def addressed(source, end, start=None, **fields):
     return FLIT.pack(**dict(places), **fields)
 
 
+def rooms(arch, on_leg):
+    return [arch.channel_flits] * (CHANNELS - 2) + [arch.channel_flits * (1 + on_leg)] * 2
+
+
 class Source:
     """Sends each channel's flits in order, as its credits allow."""
 
-    def __init__(self, arch, idle=0):
-        self.idle, self.credits = idle, [arch.channel_flits] * CHANNELS
+    def __init__(self, arch, idle=0, *, on_leg=False):
+        self.idle, self.credits = idle, rooms(arch, on_leg)
         self.waiting, self.sent = [deque() for _ in range(CHANNELS)], []
         self._full = list(self.credits)
 
@@ -60,13 +64,9 @@ class Source:
 class Sink:
     """Returns a credit no sooner than `late` cycles after its flit, and none for `blocked`."""
 
-    def __init__(self, arch, stall=0, *, late=1, blocked=()):
-        self.stall, self.late, self.blocked, self.room = (
-            stall,
-            late,
-            set(blocked),
-            arch.channel_flits,
-        )
+    def __init__(self, arch, stall=0, *, late=1, blocked=(), on_leg=False):
+        self.stall, self.late, self.blocked = stall, late, set(blocked)
+        self.room = rooms(arch, on_leg)
         self.held, self.got = [deque() for _ in range(CHANNELS)], []
 
     def step(self, cycle, dice, arrival):
@@ -74,7 +74,7 @@ class Sink:
         if arrival:
             channel, flit = arrival
             self.held[channel].append(cycle)
-            assert len(self.held[channel]) <= self.room, "a flit was sent with no credit"
+            assert len(self.held[channel]) <= self.room[channel], "a flit was sent with no credit"
             self.got.append((cycle, channel, flit))
         credit = 0
         for at, held in enumerate(self.held):

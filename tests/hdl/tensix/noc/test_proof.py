@@ -9,8 +9,9 @@ from dataclasses import replace
 from unittest.mock import patch
 
 import pytest
-from amaranth import Cat, Const, Mux, Signal, Value
+from amaranth import Cat, Mux, Signal, Value
 
+from tests.hdl.tensix.noc.links import rooms
 from tests.support.proof import Proof, Tracker, Verdict
 from waferlab.firmware.tensix.arch import SMALL
 from waferlab.hdl.lib.logic import any_of, at_most_one, named, ones_in, select
@@ -23,12 +24,13 @@ from waferlab.hdl.tensix.ports import CHANNELS
 pytestmark = pytest.mark.slow
 
 ARCH = replace(SMALL, channel_flits=2, hop_cycles=4)
+DEEPEST = 2 * ARCH.channel_flits
 FOLLOWED = slice(0, None, 54)  # 7 of a flit's bits. z3 is too slow for all, which travel alike
 
 
 def uncredited(proof, link, channel):
     """The flits that have been on a link, less the credits that have."""
-    count = Signal(range(ARCH.channel_flits + 2))
+    count = Signal(range(DEEPEST + 2))
     proof.m.d.sync += count.eq(
         count + (link.valid & (link.channel == channel)) - link.credit[channel]
     )
@@ -39,8 +41,9 @@ class Queue:
     """One channel of one input. Its own claims are about how many flits are where."""
 
     def __init__(self, proof, name, number):
-        path, depth = f"{name}_buffers", ARCH.channel_flits
+        path = f"{name}_buffers"
         buffers, link = proof.part(path), getattr(proof.block, name)
+        depth = rooms(ARCH, name != "inject")[buffers.channels[number]]
 
         def stages(line, width, cycles):
             """Oldest first."""
@@ -68,12 +71,12 @@ class Queue:
             self._routes.append((is_own, self.count, token & sum(1 << way for way in buffers.ways)))
             self.count = self.count + is_own
         self.word = lambda ahead: proof.word(
-            f"{path}.flits", Cat((head + ahead)[: len(head)], Const(number))
+            f"{path}.flits", (head + ahead)[: len(head)] | buffers.starts[number]
         )
 
         awaited = uncredited(proof, link, self.channel)
         proof.assume(awaited - link.credit[self.channel] < depth, self.enters)
-        lines = stages("credits", len(buffers.channels), buffers.latency - 1)
+        lines = stages("credits", len(buffers.channels), buffers.credit_latency - 1)
         stem = f"{name}{number}"
         proof.claim(
             f"{stem}_a_credit_for_each_flit",
@@ -110,20 +113,18 @@ def _output(proof, way, queues):
     proof.claim(
         f"{name}_sends_what_goes", at_most_one(goes) & (link.valid == proof.past(goes.any()))
     )
-    spent = {}
+    spent, room = {}, rooms(ARCH, way is not Way.EJECT)
     for channel in range(0, CHANNELS, 2 if way is Way.EJECT else 1):
         awaited = uncredited(proof, link, channel)
         proof.assume(awaited > 0, link.credit[channel])
         spent[channel] = awaited + (link.valid & (link.channel == channel))
         own = proof.signal(f"{name}_allocator.spent{channel}")
-        proof.claim(
-            f"{name}{channel}_has_room", (spent[channel] == own) & (own <= ARCH.channel_flits)
-        )
+        proof.claim(f"{name}{channel}_has_room", (spent[channel] == own) & (own <= room[channel]))
     for at, queue in enumerate(queues):
         stays = way is not Way.EJECT and queue.name == INPUTS[way]
         channel = queue.channel if stays else queue.channel & ~1
         wanted = (queue.ripe > 0) & queue.ways(0)[way]
-        has_room = Mux(wraps, spent.get(channel | 1, 0), spent[channel]) < ARCH.channel_flits
+        has_room = Mux(wraps, spent.get(channel | 1, 0), spent[channel]) < room[channel]
         proof.claim(f"{name}_sends_only_what_is_owed{at}", wanted, goes[at])
         proof.claim(f"{name}_does_not_idle{at}", goes.any(), wanted & has_room)
         proof.claim(
@@ -143,7 +144,7 @@ def _follow(proof, queues):
     )
     flit = Tracker(
         proof,
-        ARCH.channel_flits,
+        DEEPEST,
         push=enters,
         item=own(lambda queue: Value.cast(queue.flit)[FOLLOWED]),
         pop=drop,

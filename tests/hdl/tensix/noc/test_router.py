@@ -26,7 +26,9 @@ def route(arch, sources, sinks, place=(1, 1), noc=0, worker=True, **options):
 
 
 def ends(arch, idle=0, stall=0, **options):
-    return [Source(arch, idle) for _ in range(3)], [Sink(arch, stall, **options) for _ in range(3)]
+    legs = True, True, False
+    sinks = [Sink(arch, stall, on_leg=each, **options) for each in legs]
+    return [Source(arch, idle, on_leg=each) for each in legs], sinks
 
 
 @pytest.mark.parametrize(
@@ -76,6 +78,14 @@ def test_a_hop_and_a_way_in_take_their_cycles_and_a_stream_is_limited_only_by_cr
     route(WORMHOLE, sources, sinks)
     assert sinks[FIRST].cycles == [9 + 18 * burst + at for burst in range(3) for at in range(16)]
     assert sinks[SECOND].cycles == [5]
+
+
+def test_two_streams_of_responses_fill_a_link():
+    sources, sinks = ends(WORMHOLE, late=2 * WORMHOLE.hop_cycles - 2)
+    for entry in [FIRST, ENDPOINT] * 48:
+        sources[entry].add(addressed((int(entry == ENDPOINT), 1), (3, 1), kind=Kind.DATA))
+    route(WORMHOLE, sources, sinks)
+    assert sinks[FIRST].cycles == [*range(5, 101)]
 
 
 def test_inputs_share_a_starved_channel_evenly_beside_another_stream():
