@@ -19,7 +19,7 @@ from waferlab.firmware.errors import RunError
 from waferlab.firmware.grid import PE
 from waferlab.firmware.preset_file import save_preset
 from waferlab.firmware.riscv.disassembler import disassemble_word
-from waferlab.firmware.tensix.arch import Arch
+from waferlab.firmware.tensix.arch import WORMHOLE, Arch
 from waferlab.firmware.tensix.cores import CORE, Core
 from waferlab.firmware.tensix.faults import Fault
 from waferlab.firmware.tensix.floorplan import Floorplan
@@ -48,7 +48,13 @@ class TensixFuzzer(ExitStack):
         self.since_reset = self.since_reset + 1 if backend else 1
         with ExitStack() as chip:
             chip.enter_context(self._kept.pop_all())
-            backend = backend or chip.enter_context(open_backend(plan, given))
+            observers = []
+            if given.recordings:
+                from waferlab.cosim.tensix.record.recorder import Recorder  # slow to import
+
+                observers.append(recorder := Recorder(plan, given))
+                chip.callback(recorder.save)
+            backend = backend or chip.enter_context(open_backend(plan, given, observers))
             coverage = run_random(
                 plan, random_program(plan, seed), backend, given.max_cycles or MAX_CYCLES
             )
@@ -59,7 +65,7 @@ class TensixFuzzer(ExitStack):
 
     def files(self, seed: int) -> dict[str, bytes | str]:
         with tempfile.TemporaryDirectory(prefix="waferlab-") as work:
-            save_preset(self._floorplan.arch, path := Path(work, "arch.toml"))
+            save_preset(self._floorplan.arch, path := Path(work, "arch.toml"), WORMHOLE.name)
             files: dict[str, bytes | str] = {path.name: path.read_bytes()}
         for number, launch in enumerate(random_program(self._floorplan, seed).launches):
             for ((x, y), core), code in launch.code.items():

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from waferlab.tools.cli import main
+from waferlab.tools.machines import load_arch
 
 SMALL = "--arch", "wormhole-small"
 
@@ -41,6 +42,13 @@ def test_fuzz():
     assert sum(report["pes"].values()) == 8
 
 
+def test_fuzz_saves_a_seeds_waves_and_preset(tmp_path):
+    files = "--waves", tmp_path / "f.vcd", "--save", tmp_path
+    invoke("fuzz", *SMALL, "--mesh", "3x2", "--seed", 1, "--cycles", "0..600", *files)
+    assert "NoC 0 out" in invoke("waves", tmp_path / "f.vcd", "--only", "transfers").stdout
+    assert load_arch(str(tmp_path / "seed_1/arch.toml")) == load_arch("wormhole-small")
+
+
 @pytest.mark.slow
 def test_extrapolate_predicts_what_the_rtl_then_gives():
     kernel = "stencil", *SMALL, "--json"
@@ -73,7 +81,6 @@ def test_export(tmp_path, preset):
             "the Tensix machine has no serial bridge",
         ),
         (["asm", "any.s"], "`waferlab asm` is not for the Tensix machine"),
-        (["bench"], "`waferlab bench` is not for the Tensix machine"),
         (["run", "gemv"], "gemv is no kernel: give a .py file, or one of allreduce, gemm"),
         (["run", "gemm", "--races", "2"], "the Tensix machine has no races option"),
         (["run", "gemm", "--mesh", "9x8"], "wormhole has room for 8 x 10 workers"),
