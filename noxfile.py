@@ -153,6 +153,13 @@ def signoff(session):
 
 
 @nox.session
+def tensix_mutants(session):
+    """Plant faults in the Tensix machine's RTL, and count those that random programs catch."""
+    install(session, "test")
+    session.run("python", "-m", "tests.cosim.tensix.mutation", *session.posargs)
+
+
+@nox.session
 def equivalence(session):
     """Compare cocotb with the tiled engine, run in every way, on 10 random programs."""
     install(session, "test")

@@ -77,7 +77,7 @@ class MutatedChip:
         for (index, low, high), word in sorted(lowering._pieces.items()):
             cell = netlist.cells[index]
             if index and not isinstance(cell, nir.Instance):
-                path, (file, line) = netlist.modules[cell.module_idx].name, cell.src_loc
+                path, (file, line) = netlist.modules[cell.module_idx].name, cell.src_loc or ("", 0)
                 place = f"{'.'.join(path)} ({file.rpartition('/hdl/')[2]}:{line})"
                 places[_block(path)] += [
                     (design, index, bit, place)
