@@ -129,10 +129,10 @@ def _export_block(block: Block, asserts: bool) -> Design:
 
 
 def _loaded(fields: dict[str, Any]) -> Design:
-    ports = {name: Port(*port) for name, port in fields["ports"].items()}
-    tuples = {name: tuple(fields[name]) for name in ("probes", "asserts")}
-    blocks = tuple(map(_loaded, fields["blocks"]))
-    return Design(**fields | tuples | {"ports": ports, "blocks": blocks})
+    fields["ports"] = {name: Port(*port) for name, port in fields["ports"].items()}
+    fields["blocks"] = tuple(map(_loaded, fields["blocks"]))
+    fields |= {name: tuple(fields[name]) for name in ("probes", "asserts")}
+    return Design(**fields)
 
 
 @functools.cache

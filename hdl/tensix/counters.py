@@ -75,7 +75,8 @@ class Counters(Component):
         m.d.comb += self.state.eq(Cat(read(counts, self.select), read(histories, self.select)))
 
         arbiter, change = self._add_turns(m)
-        old, new = (Signal(struct(COUNTS), name=f"{name}_counts") for name in ("old", "new"))
+        old: Any = Signal(struct(COUNTS), name="old_counts")
+        new: Any = Signal(struct(COUNTS), name="new_counts")
         first, second = (Mux(step, change.pages, 0) for step in (change.begins, change.ends))
         m.d.comb += [
             old.eq(read(counts, change.buffer)),
@@ -84,7 +85,8 @@ class Counters(Component):
         ]
         counts.write(change.buffer, new, when=arbiter.valid)
 
-        before, after = (Signal(struct(HISTORY), name=name) for name in ("before", "after"))
+        before: Any = Signal(struct(HISTORY))
+        after: Any = Signal(struct(HISTORY))
         m.d.comb += [before.eq(read(histories, change.buffer)), after.eq(before)]
         for name, is_it in (("pushes", change.push), ("pops", ~change.push)):
             with m.If(is_it):
@@ -107,12 +109,12 @@ class Counters(Component):
 
     def _add_turns(self, m: Module) -> tuple[RoundRobin, Any]:
         """Returns the arbiter, whose first requesters are the cores, and what it grants."""
-        ports = [*self.cores, self.pop, self.push]
+        ports: list[Any] = [*self.cores, self.pop, self.push]
         m.submodules.arbiter = arbiter = RoundRobin(len(ports))
         m.d.comb += arbiter.requests.eq(Cat(port.valid for port in ports))
         offers = []
         for number, port in enumerate(ports):
-            offer = Signal(_CHANGE, name=f"offer{number}")
+            offer: Any = Signal(_CHANGE, name=f"offer{number}")
             m.d.comb += [offer.pages.eq(port.pages), offer.buffer.eq(port.buffer)]
             if number < len(Core):
                 m.d.comb += [offer.pc.eq(port.pc), offer.push.eq(port.push)]

@@ -26,7 +26,7 @@ class Writer(NamedTuple):
 
 def watch_sources(m: Module, sources: Sequence[Source], writers: Sequence[Writer]) -> Any:
     """The FAULT of this cycle's writes. Of several, the first writer's first source counts."""
-    fault = Signal(struct(FAULT), name="source_changed")
+    fault: Any = Signal(struct(FAULT), name="source_changed")
     is_sending = named(m, "is_sending", any_of(source.unsent.valid for source in sources))
     for number, (port, store) in reversed([*enumerate(writers)]):
         size, base = len(port.write), Cat(Const(0, WORD_BYTES.bit_length() - 1), port.word)

@@ -150,8 +150,8 @@ class Worker(Component):
         writers = [Writer(l1.cores, store), *map(Writer, l1.sinks), Writer(l1.packer)]
         faults = [*(core.fault for core in cores), watch_sources(m, sources, writers)]
 
-        halt = Signal(struct(status.HALT))
-        fault = Signal(halt.fault.shape())
+        halt: Any = Signal(struct(status.HALT))
+        fault: Any = Signal(halt.fault.shape())
         with m.If(~self.halted):
             for each in reversed(faults):
                 with m.If(each.valid):

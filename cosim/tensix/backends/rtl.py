@@ -51,7 +51,7 @@ class RtlBackend:
         self._floorplan, self.simulator = floorplan, simulator
         self.checker = LockstepChecker(floorplan) if lockstep else None
         # The checker is last, so that a recording has the cycle in which it fails.
-        self._observers = [*observers, *([self.checker] if self.checker else [])]
+        self._observers: list[Observer] = [*observers, *([self.checker] if self.checker else [])]
         self._pulses: dict[PE, tuple[int, int]] = {}
 
     def poke(self, memories: Sequence[Memory], address: int, data: bytes) -> None:

@@ -64,7 +64,7 @@ class Pages(Component):
 
     def _add_queue(self, m: Module, queued: Value) -> None:
         call, answer, queue = self.call, self.answer, self.queue
-        command = Signal(struct(PAGES))
+        command: Any = Signal(struct(PAGES))
         if self._core in _QUEUED:
             m.d.comb += [
                 command.op.eq(_QUEUED[self._core][1]),

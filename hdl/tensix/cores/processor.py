@@ -68,7 +68,9 @@ class Processor(Component):
             self.code.enable.eq(core.fetch.valid),
             self.code.row.eq(core.fetch.address[2:]),
         ]
-        call, answer, port = Signal(CALL), Signal(ANSWER), core.extension
+        call: Any = Signal(CALL)
+        answer: Any = Signal(ANSWER)
+        port = core.extension
         decode(m, call, port, core.pc)
         answers, units_asleep = self._add_units(m, core, call)
         answers.append(self._add_basics(m, call))
@@ -119,7 +121,7 @@ class Processor(Component):
 
     def _add_basics(self, m: Module, call: Any) -> Any:
         """Returns the answer to the instructions that need no unit."""
-        basics = Signal(ANSWER)
+        basics: Any = Signal(ANSWER)
         with m.If(call.fault):
             with m.If((call.rs1 >= min(Fault)) & (call.rs1 <= max(Fault))):
                 m.d.comb += refuse(basics, call.rs1, call.rs2)

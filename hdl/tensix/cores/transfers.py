@@ -48,7 +48,8 @@ class Transfers(Component):
         m = Module()
         call, load = self.call, self.load
         m.submodules.ranges = ranges = Ranges()
-        remote, target = Signal(32), Signal(struct(TARGET))
+        remote = Signal(32)
+        target: Any = Signal(struct(TARGET))
         with m.If(self.clear):
             m.d.sync += [remote.eq(0), target.eq(0)]
         with m.Elif(call.noc_remote):
@@ -89,7 +90,8 @@ class Transfers(Component):
         transfer = named(
             m, "transfer", any_of(Mux(is_it, kind, 0) for kind, is_it in kinds.items())
         )
-        refusal, starts = Signal(REFUSAL), Signal()
+        refusal: Any = Signal(REFUSAL)
+        starts = Signal()
         for noc, port in enumerate(self.ports):
             is_chosen = named(m, f"on_noc{noc}", due & (target.noc == noc))
             m.d.comb += [
@@ -113,7 +115,7 @@ class Transfers(Component):
 
     @property
     def _pending(self) -> Value:
-        return Cat(port.pending for port in self.ports)
+        return Value.cast(Cat(port.pending for port in self.ports))
 
     def _add_barriers(self, m: Module) -> Signal:
         """Returns the `Pending` bits of a barrier that is passed in this cycle."""

@@ -91,7 +91,7 @@ class ChipBench:
     async def link_flits(self) -> dict[tuple[Place, int, int], int]:
         await self._reset()
         return {
-            (*part.key, leg): count
+            (part.key[0], part.key[1], leg): count
             for part, index in self._index.items()
             if part.kind == ROUTER
             for leg, count in enumerate(divmod(self._pin(f"flits__{index}").read(), 1 << 32)[::-1])
