@@ -24,7 +24,7 @@ ALIKE = {core.name.lower(): "core" for core in Core} | {"noc0": "noc", "noc1": "
 
 
 class Mutant(NamedTuple):
-    """One bit of a cell's output is stuck or inverted. In a `Block`, it is so in every copy."""
+    """One bit of a cell of logic is stuck or inverted. In a `Block`, it is so in every copy."""
 
     design: str
     cell: int
@@ -76,7 +76,7 @@ class MutatedChip:
         )
         for (index, low, high), word in sorted(lowering._pieces.items()):
             cell = netlist.cells[index]
-            if index and not isinstance(cell, nir.Instance):
+            if index and not isinstance(cell, nir.Instance | nir.FlipFlop | nir.SyncReadPort):
                 path, (file, line) = netlist.modules[cell.module_idx].name, cell.src_loc or ("", 0)
                 place = f"{'.'.join(path)} ({file.rpartition('/hdl/')[2]}:{line})"
                 places[_block(path)] += [
