@@ -8,6 +8,7 @@ from waferlab.cosim.run.failures import Mismatch
 from waferlab.cosim.run.mpi import world
 from waferlab.firmware.preset_file import UnknownPreset
 from waferlab.tools import failures
+from waferlab.tools.bench import bench
 from waferlab.tools.doctor import doctor
 from waferlab.tools.extrapolate import extrapolate
 from waferlab.tools.fpga import area, export, fpga
@@ -49,5 +50,5 @@ def main() -> None:
     """Assemble programs for a wafer-scale processor, and run them on its RTL."""
 
 
-for command in (run, waves, fuzz, extrapolate, export, area, fpga, doctor, *OWN_COMMANDS):
+for command in (run, waves, fuzz, extrapolate, export, area, fpga, bench, doctor, *OWN_COMMANDS):
     main.add_command(command)

@@ -8,6 +8,8 @@ from waferlab.cosim.tensix.machine import Tensix
 from waferlab.cosim.wse.machine import Wse
 from waferlab.firmware.preset_file import load_preset
 from waferlab.firmware.presets import Preset
+from waferlab.tools.tensix import bench as tensix_bench
+from waferlab.tools.wse import bench as wse_bench
 from waferlab.tools.wse import commands as wse
 
 # Another package adds a machine by naming its subclass of Machine under this entry point.
@@ -19,6 +21,7 @@ MACHINES: list[Machine[Any]] = [
     *(each.load()() for each in entry_points(group=ENTRY_POINT)),
 ]
 OWN_COMMANDS = [*wse.COMMANDS]  # those that only one machine has
+BENCHMARKS = {Wse.name: wse_bench.BENCHMARK, Tensix.name: tensix_bench.BENCHMARK}
 
 PRESETS: dict[str, Preset] = {each.name: each for machine in MACHINES for each in machine.presets}
 SYSTEMS = {name: each for machine in MACHINES for name, each in machine.systems.items()}

@@ -76,6 +76,7 @@ def test_extrapolate_predicts_a_run_that_it_did_not_make(waferlab):
         (f"run {PACKAGE}/toy_machine/kernels/scan.py", "the kernel is for another machine"),
         ("run scan --arch toy --mesh 2x1 --lockstep", "the toy has no lockstep option"),
         ("fuzz --arch toy", "the toy machine has no random programs"),
+        ("bench --arch toy", "the toy machine has no benchmark"),
         ("disasm none.bin --arch toy", "no preset is named 'toy'"),
     ],
 )

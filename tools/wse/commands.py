@@ -1,9 +1,8 @@
 """The subcommands of `waferlab` that only the WSE has."""
 
 from waferlab.tools.wse.asm import asm, disasm
-from waferlab.tools.wse.bench import bench
 from waferlab.tools.wse.board import board
 from waferlab.tools.wse.repair import repair
 from waferlab.tools.wse.systems import systems
 
-COMMANDS = (asm, disasm, bench, board, repair, systems)
+COMMANDS = (asm, disasm, board, repair, systems)

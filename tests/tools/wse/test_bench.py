@@ -12,8 +12,9 @@ from waferlab.firmware.wse.kernel import Expected
 from waferlab.firmware.wse.kernels.traffic import KERNEL
 from waferlab.hdl.wse.mesh import Mesh
 from waferlab.tools.cli import main
+from waferlab.tools.speed.suite import Case, Launch, Suite
 from waferlab.tools.wse.bench import baselines, pipeline, suite, workload
-from waferlab.tools.wse.bench.workload import Launch, Workload
+from waferlab.tools.wse.bench.workload import Workload
 
 QUICK = "--small 3x2 --medium 6x6 --large 8x8 --mixed 5x2 --work 3600"
 QUICK += " --skip stock_cocotb --skip flat_verilator"
@@ -66,16 +67,16 @@ def test_cases_take_turns_and_ratios_are_of_their_best_rates():
         "stock_cocotb": [20, 30],
         "flat_verilator": [5, 4],
     }
-    order, load = [], Workload(WSE2, (1, 1), 16)
+    order = []
 
     def case(name):
         def run():
             order.append(name)
-            return Launch(10, 100, seconds[name].pop(0), len(name))
+            return Launch(10, 100, seconds[name].pop(0), {"bytes_per_tile": len(name)})
 
-        return suite.Case(load, 1, run)
+        return Case((1, 1), 1, {}, run)
 
-    report = suite.measure({name: case(name) for name in seconds}, repeats=2)
+    report = Suite("traffic", {name: case(name) for name in seconds}, suite.HEADLINES).measure(2)
     assert order == 2 * list(seconds)
     del report["cases"]
     assert report == pytest.approx(

@@ -1,5 +1,10 @@
-"""`waferlab bench`. The method is in docs/how-it-works/measurements.md."""
+"""The WSE's part of `waferlab bench`. The method is in docs/how-it-works/measurements.md."""
 
-from waferlab.tools.wse.bench.command import bench
+from waferlab.tools.speed.benchmark import Benchmark
 
-__all__ = ["bench"]
+BENCHMARK = Benchmark(
+    meshes={"small": (4, 4), "medium": (32, 32), "large": (100, 100), "mixed": (16, 16)},
+    work=6_000_000,
+    baselines=("stock_cocotb", "flat_verilator"),
+    suite=f"{__name__}.suite:make_suite",
+)

@@ -1,9 +1,5 @@
-"""The ordinary ways to simulate a mesh's Verilog, which the tiled engine is measured against.
+"""The ordinary ways to simulate a mesh's Verilog, which the tiled engine is measured against."""
 
-Both are built by Verilator's own makefile, with none of the shortcuts of waferlab's cocotb builds.
-"""
-
-import shutil
 import tempfile
 from collections.abc import Callable
 from importlib.metadata import version
@@ -11,29 +7,22 @@ from pathlib import Path
 
 from cocotb_tools import config
 
-from waferlab.cosim.rtl import Design, Simulation, announced, cached, find_simulator, run_tool
+from waferlab.cosim.rtl import Design, Simulation, find_simulator, run_tool
 from waferlab.cosim.rtl.commands import last_lines
 from waferlab.cosim.rtl.simulation import LOG_FILE
-from waferlab.cosim.rtl.verilator import verilate, workshop
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.wse.fabric import WEST
 from waferlab.hdl.wse.mesh import MeshManifest
+from waferlab.tools.speed.baselines import build_baseline, build_flat, pin
 from waferlab.tools.wse.bench.script import OUTCOME_FILE, Outcome, Script
 
 Baseline = Callable[[Script], Outcome]
 
-_FLAGS = (
-    *("--cc", "--exe", "--build", "--build-jobs", "0", "-o", "simulation"),
-    *("-Wno-fatal", "-Wno-lint", "-Wno-style"),  # the Verilog is generated
-    *("--output-split-cfuncs", "1000"),  # or GCC spends many minutes on each huge function
-)
 # Those of cocotb's runner. `workshop` links the folder of its libraries.
 _STOCK_FLAGS = (
     *("--vpi", "--public-flat-rw", "--timescale", "1ns/1ps"),
     *("-LDFLAGS", "-Lcocotb -lcocotbvpi_verilator"),
 )
-# What Verilator's manual advises for speed.
-_FLAT_FLAGS = ("-O3", "--x-assign", "fast", "--x-initial", "fast", "--noassert")
 # Or cocotb would spend seconds rewriting the assertions of every module that the driver imports.
 _SETTINGS = {"COCOTB_REWRITE_ASSERTION_FILES": ""}
 
@@ -41,7 +30,9 @@ _SETTINGS = {"COCOTB_REWRITE_ASSERTION_FILES": ""}
 def stock_cocotb(design: Design, _mesh: MeshManifest) -> Baseline:
     """The mesh under cocotb, with every signal public."""
     main = (config.share_dir / "lib" / "verilator" / "verilator.cpp").read_text()
-    program = _build("stock cocotb", design, _STOCK_FLAGS, {"main.cpp": main}, version("cocotb"))
+    program = build_baseline(
+        "stock cocotb", design, _STOCK_FLAGS, {"main.cpp": main}, version("cocotb")
+    )
     return under_cocotb(Simulation(find_simulator("verilator"), design.name, [program]))
 
 
@@ -60,7 +51,7 @@ def flat_verilator(design: Design, mesh: MeshManifest) -> Baseline:
     """The mesh as one Verilated model, with a C++ driver."""
     main = Path(__file__).with_name("flat_driver.cpp").read_text()
     files = {"main.cpp": main, "ports.h": _ports_header(mesh)}
-    program = _build("flat Verilator", design, _FLAT_FLAGS, files)
+    program = build_flat(design, files)
     return lambda script: _replay(script, lambda folder: run_tool([program], folder=folder))
 
 
@@ -71,27 +62,7 @@ def _replay(script: Script, run: Callable[[Path], object]) -> Outcome:
         return Outcome.load(Path(name))
 
 
-def _build(
-    title: str, design: Design, flags: tuple[str, ...], files: dict[str, str], *also: str
-) -> Path:
-    simulator, modules = find_simulator("verilator"), design.modules()
-
-    def build(folder: Path) -> None:
-        with announced(f"compiling the {title} baseline, which is slow"), workshop() as work:
-            for name, text in files.items():
-                (work / name).write_text(text)
-            sources = ["main.cpp", *(module.write(work) for module in modules)]
-            verilate(simulator, work, "Vtop", design, [*_FLAGS, *flags, *sources])
-            shutil.move(work / "simulation", folder)
-
-    key = [simulator.identity, *_FLAGS, *flags, *files.values(), *also]
-    return cached("baseline", [*key, *(module.verilog for module in modules)], build) / "simulation"
-
-
 def _ports_header(mesh: MeshManifest) -> str:
-    def pin(port: str) -> str:
-        return "top." + port.replace("__", "___05F")  # as Verilator spells it
-
     def serve(y: int) -> str:
         ins = [("in", member) for member in ("valid", "wavelet", "pending", "room1", "room2")]
         outs = [("out", member) for member in ("valid", "wavelet")]

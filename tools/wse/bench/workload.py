@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,25 +10,14 @@ from numpy.typing import NDArray
 from waferlab.cosim.wse.backend import Backend
 from waferlab.cosim.wse.backends.tiled import open_tiled
 from waferlab.cosim.wse.host.host import Host
-from waferlab.firmware.errors import RunError
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.kernel import Runner
 from waferlab.firmware.wse.kernels.traffic import KERNEL, MOST_WORDS
 from waferlab.tools import jobs
+from waferlab.tools.speed.suite import Launch, check_answer
 from waferlab.tools.wse.bench.script import Recorder
 
 LEAST_WORDS = 16
-
-
-class Launch(NamedTuple):
-    cycles: int
-    busy_tile_cycles: int
-    seconds: float
-    bytes_per_tile: int | None = None
-
-    @property
-    def rate(self) -> float:
-        return self.busy_tile_cycles / self.seconds
 
 
 class Workload:
@@ -50,7 +39,7 @@ class Workload:
             busy = np.minimum(runner.awake_cycles() - before, runner.cycles)
             grid = backend.band.grid
             size = (grid.engine.bytes_for(0, busy.size) + grid.owned_bytes()) // busy.size
-        return Launch(runner.cycles, int(busy.sum()), runner.seconds, size)
+        return Launch(runner.cycles, int(busy.sum()), runner.seconds, {"bytes_per_tile": size})
 
     def record(self) -> Recorder:
         """Run on the tiled engine with every load and copy going through the fabric."""
@@ -65,10 +54,7 @@ class Workload:
         return host
 
     def _run(self, runner: "_Stopwatch") -> None:
-        results = KERNEL.run(self._job, cast(Runner, runner))
-        for name, expected in self._expected.items():
-            if problem := jobs.compare(name, results[name], expected).problem:
-                raise RunError(problem)
+        check_answer(KERNEL.run(self._job, cast(Runner, runner)), self._expected)
 
 
 class _Stopwatch:

@@ -3,12 +3,14 @@
 
 // Runs until no tile is awake. `slots` has each kind's trace port, or is null. For each awake tile
 // and cycle, `traces` gets the cycle's offset, the seat, and `stride` bytes of that port.
+// Each group's awake tile-cycles are added to its place in `tallies`.
 EXPORT Failure chip_run(Grid* grid, size_t time, size_t cycles, const Slot* slots, size_t stride,
-                        uint8_t* traces, uint64_t* counts) {
+                        uint8_t* traces, uint64_t* counts, uint64_t* tallies) {
     return attempt([&] {
         std::atomic<size_t> taken = 0;
         uint64_t cycle = 0;
         const auto watch = [&](Visit& own, Lanes, Lanes awake) {
+            tallies[own.number] += std::popcount(awake);
             if (!slots) return;
             const Slot slot = slots[own.group.kind];
             each_lane(awake, [&](int lane) {

@@ -60,6 +60,9 @@ class TiledChip:
             for seat, part in zip(grid.seats(range(len(tiles))).tolist(), tiles, strict=True)
         }
         self._rows = np.zeros(0, np.uint8)
+        lanes = grid.engine.library.lanes
+        self._groups = {seat // lanes: KINDS[kind] for seat, (kind, *_) in self._seated.items()}
+        self._tallies = np.zeros(max(self._groups) + 1, np.uint64)
         grid.run(_SETTLING)
         grid.cycle = 0
         if sink:
@@ -67,6 +70,14 @@ class TiledChip:
             chosen = np.argwhere(sink.sampled).tolist()
             self._sampled = [self._tiles[Part(WORKER, (x, y))] for y, x in chosen]
             sink.name_signals(self._probe.signals())
+
+    @property
+    def awake_cycles(self) -> dict[str, int]:
+        """Since reset, summed over the tiles of each kind."""
+        totals = dict.fromkeys(KINDS, 0)
+        for group, kind in self._groups.items():
+            totals[kind] += int(self._tallies[group])
+        return totals
 
     def poke(self, memories: Sequence[Memory], address: int, data: bytes) -> None:
         alike = defaultdict(list)
@@ -144,7 +155,7 @@ class TiledChip:
         counts = np.zeros(2, np.uint64)
         grid.attempt(
             *("chip_run", grid.handle, grid.cycle, cycles),
-            *(self._slots if self._stride else 0, self._stride, self._rows, counts),
+            *(self._slots if self._stride else 0, self._stride, self._rows, counts, self._tallies),
         )
         done, rows = counts.tolist()
         if sink and samples is not None and done:

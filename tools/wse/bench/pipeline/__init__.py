@@ -12,7 +12,7 @@ from waferlab.firmware.csl import Options, compile_layout
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.grid import Rect
 from waferlab.firmware.wse.arch import Arch
-from waferlab.tools.wse.bench.workload import Launch
+from waferlab.tools.speed.suite import Launch
 
 LAYOUT = Path(__file__).with_name("layout.csl")
 BATCH = 8  # numbers, as N in stage.csl
