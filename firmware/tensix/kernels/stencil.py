@@ -92,7 +92,7 @@ def run(job: Job, device: Runner) -> Arrays:
         cells(blocks)[:] = padded(grid, *whole).reshape(cells(blocks).shape)
         device.write(array, blocks.tobytes())
     device.launch(build(job), l1_end=min(each.address for each in arrays))
-    blocks.flat = np.frombuffer(device.read(arrays[job.settings["steps"] % 2]), np.float32)
+    blocks.ravel()[:] = np.frombuffer(device.read(arrays[job.settings["steps"] % 2]), np.float32)
     return {"v": cells(blocks).reshape(whole)[tuple(map(slice, u.shape))]}
 
 

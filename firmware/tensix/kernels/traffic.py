@@ -3,6 +3,8 @@
 Streams go east on NoC 0 and north on NoC 1, and wrap round at the edges of the mesh.
 """
 
+from typing import Any
+
 import numpy as np
 
 from waferlab.firmware.errors import InputError
@@ -111,7 +113,7 @@ def expect(job: Job) -> dict[str, Expected]:
     """Small whole numbers must be exact. The matrix unit keeps 11 bits of any other two."""
     tiles, held = _batches(job) * BATCH, in_bf16(job, "values").astype(np.float64)
 
-    def received(values: np.ndarray) -> np.ndarray:
+    def received(values: Any) -> Any:
         return tiles * np.sum([np.roll(values, way, axis=(1, 0)) for way in _HEADINGS], axis=0)
 
     exact = received(np.asarray(job.inputs["values"], np.float64))

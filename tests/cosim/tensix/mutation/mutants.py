@@ -47,7 +47,7 @@ class MutatedChip:
         tiles = dict(zip(("router", "dram", "worker"), own, strict=True))
         places = defaultdict(list)
         for name, kind in tiles.items():
-            self._survey(name, kind.make(), places)
+            self._survey(name, build_netlist(kind.make(), "tile"), places)
         self.mutants = _draw(places, count, random.Random(seed))
         self.blocks = len(places)
         compiled = {name: self._compile(name, kind) for name, kind in tiles.items()}
@@ -61,10 +61,9 @@ class MutatedChip:
 
         return self._engine._replace(kinds=[*map(selecting, self._engine.kinds)])
 
-    def _survey(self, design, component, places):
+    def _survey(self, design, netlist, places):
         """Adds each bit that is read and is not constant, unless only the trace needs it."""
-        netlist = self._netlists[design] = build_netlist(component, design)
-        lowering = Lowering(netlist)
+        self._netlists[design], lowering = netlist, Lowering(netlist)
         outputs = [nets for port, nets in netlist.top.ports_o.items() if port != "trace_port"]
         for nets in outputs:
             lowering.value(nets)
@@ -77,7 +76,8 @@ class MutatedChip:
         for (index, low, high), word in sorted(lowering._pieces.items()):
             cell = netlist.cells[index]
             if index and not isinstance(cell, nir.Instance | nir.FlipFlop | nir.SyncReadPort):
-                path, (file, line) = netlist.modules[cell.module_idx].name, cell.src_loc or ("", 0)
+                path = design, *netlist.modules[cell.module_idx].name[1:]
+                file, line = cell.src_loc or ("", 0)
                 place = f"{'.'.join(path)} ({file.rpartition('/hdl/')[2]}:{line})"
                 places[_block(path)] += [
                     (design, index, bit, place)
@@ -87,7 +87,7 @@ class MutatedChip:
                 ]
         for name, block in lowering.blocks.items():
             if name not in self._netlists:
-                self._survey(name, block.make(), places)
+                self._survey(name, build_netlist(block.make(), name), places)
 
     def _compile(self, design, kind):
         def netlist_of(_component, name):
@@ -122,7 +122,8 @@ class _Mutating(Lowering):
 
     def __init__(self, mutants, tile, netlist, also_used=()):
         super().__init__(netlist, also_used)
-        (design,) = netlist.modules[0].name
+        (name,) = netlist.modules[0].name
+        design = tile if name == "tile" else name
         self._select = self.words.make("variable", SELECT_BITS, detail=SELECT)
         self._mutants = defaultdict(list)
         for number, mutant in enumerate(mutants, 1):
