@@ -18,7 +18,7 @@ from waferlab.firmware.tensix.random_programs.stage import Regions, Stage, Worke
 
 _MISTAKEN = 0.6  # the share of programs in whose last launch some workers make a mistake
 _THEMES: tuple[dict[Act, float], ...] = (
-    {scalar.scalar_code: 5, scalar.small_things: 2},
+    {scalar.scalar_code: 5, scalar.small_things: 2, scalar.every_instruction: 0.4},
     {buffers.pages: 4, buffers.crowd: 0.4},
     {
         transfers.read: 3,

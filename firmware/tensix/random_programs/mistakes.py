@@ -265,18 +265,20 @@ def _early_use(stage: Stage, worker: Worker) -> None:
 
 
 def _changed_source(stage: Stage, worker: Worker) -> None:
-    """Whether it faults is a race."""
+    """Whether it faults is a race, which the two cores start together."""
     dice, busy, script = stage.dice, stage.regions.busy, worker.script(*DATA_CORES)
+    writer = worker.script(*dice.pick(DATA_CORES, tuple(Core), (Core.PACK,), (Core.PACK,)))
     length = dice.pick(MAX_TRANSFER, dice.randint(300, 4000))
     first = place_in(dice, busy, length)
     last, aim = first + length - 1, transfers.aim_at_dram(stage)
-    gate = buffers.new_channel(worker).handle
+    ready, gate = (buffers.new_channel(worker).handle for _ in range(2))
+    writer.call("cb.push", ready, 1)
+    script.call("cb.wait", ready, 1)
     assert aim.dram
     transfers.start(
         worker, script, "write", aim, aim.dram.start + first % WORD_BYTES, first, length
     )
     script.call("cb.push", gate, 1)
-    writer = worker.script(*dice.pick(DATA_CORES, tuple(Core), (Core.PACK,)))
     writer.call("cb.wait", gate, 1)
     if writer.role is Core.PACK and not worker.engine.committed and dice.chance(0.8):
         compute.math(worker, Op.COMMIT)

@@ -40,6 +40,20 @@ def scalar_code(_: Stage, worker: Worker) -> None:
         dice.weighted({_straight: 6, _skip: 2, _loop: 1, _stack: 0.3})(worker, script)
 
 
+def every_instruction(_: Stage, worker: Worker) -> None:
+    """Each core has a decoder of its own, and chance alone would seldom try them all."""
+    script, dice = worker.script(), worker.dice
+    for name in dice.sample(names := _ARITHMETIC + LOADS + STORES + _BRANCHES, len(names)):
+        script.set(dice.choice(script.registers), dice.word())
+        if name in _BRANCHES:
+            with script.skip(name):
+                script.emit(dice.choice(_ARITHMETIC))
+        elif name in _ARITHMETIC:
+            script.emit(name)
+        else:
+            access(script, name, RAM_BASE + size_of(name) * dice.randrange(16))
+
+
 def small_things(stage: Stage, worker: Worker) -> None:
     dice = worker.dice
     if dice.chance(0.3):

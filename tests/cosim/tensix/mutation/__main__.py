@@ -75,7 +75,7 @@ def fate(cases):
 
 @click.command(help=__doc__)
 @click.option("--count", default=100, help="About how many mutants to draw.")
-@click.option("--programs", default=100, help="The most random programs that each is given.")
+@click.option("--programs", default=200, help="The most random programs that each is given.")
 @click.option("--seed", default=1, help="Of the draw.")
 def main(count, programs, seed):
     chip, cases, fates = MutatedChip(SMALL, count, seed), [], Counter()
