@@ -112,6 +112,7 @@ nav:
       - tensix/arithmetic.md
       - tensix/noc.md
       - tensix/silicon.md
+      - tensix/speed.md
       - tensix/lockstep.md
       - tensix/instructions.md
   - Reference:
