@@ -134,8 +134,9 @@ class Device:
             )
         self._warn(program.check())
         lowest = self.allocator.l1_end
-        addresses = program.buffer_addresses(lowest if l1_end is None else min(lowest, l1_end))
-        binaries = build_program(program)
+        l1_end = lowest if l1_end is None else min(lowest, l1_end)
+        addresses = program.buffer_addresses(l1_end)
+        binaries = build_program(program, l1_end)
         self._warn(suspects := idle_calls(binaries))
         launched = replace(load(self.chip, program, binaries, addresses), suspects=suspects)
         self._loaded = launched, {pe: list(cores) for pe, cores in launched.executables.items()}

@@ -109,6 +109,11 @@ class CircularBuffer:
     def __str__(self) -> str:
         return f"circular buffer {' and '.join(str(int(each)) for each in self.formats)}"
 
+    def is_uneven(self, number: int) -> bool:
+        """Whether some of its pages start inside a word of L1, where no compute core can point."""
+        page_bytes = self.formats[number].page_bytes
+        return page_bytes < self.size and page_bytes % WORD_BYTES != 0
+
     def check(self) -> None:
         if not self.formats:
             raise InputError("a circular buffer has no number: give it a format")

@@ -52,6 +52,8 @@ class Setting:
 
     formats: tuple[DataFormat | None, ...]  # of each circular buffer
     certain_buffers: frozenset[int]  # those that all of its workers have
+    uneven_buffers: frozenset[int]  # whose pages a compute core cannot step through
+    open_buffers: frozenset[int]  # smaller than a tile, with unused L1 behind them
     semaphores: frozenset[int]  # those that any worker has
 
 
@@ -180,6 +182,8 @@ def _kernel(kernel: KernelSpec, core: Core, setting: Setting) -> Iterator[str]:
         common_argument_base=memory_map.common_argument_address(core),
         pointer_unit=memory_map.pointer_unit(core),
         certain_buffers=_mask(setting.certain_buffers),
+        uneven_buffers=_mask(setting.uneven_buffers) if core in COMPUTE_CORES else 0,
+        open_buffers=_mask(setting.open_buffers),
         known_semaphores=_mask(setting.semaphores),
     )
     yield _array("buffer_formats", [_NO_FORMAT if each is None else each for each in formats])

@@ -8,7 +8,7 @@ from waferlab.cosim.tensix.diagnose.words import counted, the, transfers, worker
 from waferlab.cosim.tensix.state import Halt
 from waferlab.firmware.grid import PE
 from waferlab.firmware.tensix.commands import DST_SLOTS, PLAIN, SCRATCH, Op
-from waferlab.firmware.tensix.cores import BUFFERS, HANDLE, RAM_BASE, WORD_BYTES
+from waferlab.firmware.tensix.cores import BUFFERS, HANDLE, RAM_BASE, WORD_BYTES, Core
 from waferlab.firmware.tensix.faults import Fault
 from waferlab.firmware.tensix.flits import MAX_TRANSFER, SIZE, TARGET
 from waferlab.firmware.tensix.floorplan import FIRST_VIRTUAL
@@ -166,8 +166,23 @@ def _lines(scene: Scene, alike: list[tuple[PE, Halt]]) -> list[str]:
         lines.append(f"  at {scene.where(actor, halt.pc)}")
     if halt.cause in _EARLIER:
         lines.append(f"  {_EARLIER[halt.cause]} at {_started(scene, actor, halt)}")
-    lines += [f"  {remedy}"] * bool(remedy)
+    lines += [f"  {each}" for each in (_page_note(scene, actor, meant), remedy) if each]
     return lines + ([f"  likewise on {workers([each for each, _ in others])}"] if others else [])
+
+
+def _page_note(scene: Scene, actor: Actor, halt: Halt) -> str | None:
+    """What the host got wrong about the pages of the buffer at fault."""
+    for buffer in scene.launched.program.buffers:
+        if actor.pe in buffer.workers and (page := buffer.formats.get(halt.detail)):
+            kind, size = page.format, counted(page.page_bytes, "byte")
+            if halt.cause == Fault.BAD_FORMAT and buffer.is_uneven(halt.detail):
+                return f"Its pages have {size}. A compute core needs a multiple of {WORD_BYTES}."
+            if halt.cause == Fault.BAD_FORMAT:
+                return f"Its format is {kind.name}."
+            is_packing = (halt.cause, actor.core) == (Fault.POINTER_OVERRUN, Core.PACK)
+            if is_packing and page.page_bytes < kind.tile_bytes:
+                return f"Its pages have {size}, and a {kind.name} tile takes {kind.tile_bytes:,}."
+    return None
 
 
 def _as_meant(halt: Halt) -> Halt:

@@ -29,8 +29,9 @@ _FLAGS = (
     # Kernels read L1 through any type, from address 0 up, and may loop for ever.
     *("-fno-strict-aliasing", "-fno-delete-null-pointer-checks", "-fno-finite-loops"),
     *("-gline-tables-only", "-gno-column-info", "-fdebug-compilation-dir=."),
-    # Silicon's compiler is GCC, which allows these.
-    *("-w", "-Wno-c++11-narrowing", "-Wno-missing-template-arg-list-after-template-kw"),
+    # Silicon's compiler is GCC, which allows some things that clang would refuse.
+    "-Wno-everything",
+    "-Werror=return-type",  # such a function would run on into the next
     *("-ivfsoverlay", str(sources.INCLUDE / "older_dialect.yaml")),
     *(
         "-fno-crash-diagnostics",
@@ -50,12 +51,21 @@ class Binary(NamedTuple):
     executable: Executable
 
 
-def build_program(program: Program) -> list[Binary]:
-    """A kernel that does not compile is an InputError."""
+class _Traits(NamedTuple):
+    """What the compiler is told of a circular buffer."""
+
+    format: DataFormat
+    is_uneven: bool
+    is_open: bool
+
+
+def build_program(program: Program, l1_end: int | None = None) -> list[Binary]:
+    """A kernel that does not compile is an InputError. Tensors lie at `l1_end` and above."""
+    traits = _traits(program, program.arch.l1_bytes if l1_end is None else l1_end)
     jobs = [
         (kernel, core, workers, _recipe(program, kernel, core, setting))
         for kernel in program.kernels
-        for setting, workers in _settings(program, kernel).items()
+        for setting, workers in _settings(program, kernel, traits).items()
         for core in kernel.cores
     ]
     pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
@@ -66,25 +76,43 @@ def build_program(program: Program) -> list[Binary]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _settings(program: Program, kernel: KernelSpec) -> dict[Setting, list[PE]]:
-    """Formats are constants, so workers that give one buffer different formats need a build each.
+def _traits(program: Program, l1_end: int) -> dict[PE, dict[int, _Traits]]:
+    """Public programs pack a tile into one small page, which is harmless if nothing follows it."""
+    placed = [*zip(program.buffers, program.buffer_addresses(), strict=True)]
+    found: dict[PE, dict[int, _Traits]] = defaultdict(dict)
+    for buffer, address in placed:
+        for number, page in buffer.formats.items():
+            end = address + page.format.tile_bytes
+            is_open = page.page_bytes == buffer.size < page.format.tile_bytes and end <= l1_end
+            if is_open:
+                behind = (other.workers for other, start in placed if address < start < end)
+                is_open = all(map(set(buffer.workers).isdisjoint, behind))
+            for pe in buffer.workers:
+                found[pe][number] = _Traits(page.format, buffer.is_uneven(number), is_open)
+    return found
 
-    A worker that lacks a buffer borrows another's format, since kernels ask for it regardless.
+
+def _settings(
+    program: Program, kernel: KernelSpec, traits: dict[PE, dict[int, _Traits]]
+) -> dict[Setting, list[PE]]:
+    """Traits are constants, so workers that give one buffer different traits need a build each.
+
+    A worker that lacks a buffer borrows another's, since kernels ask for its format regardless.
     """
-    own: dict[PE, dict[int, DataFormat]] = {pe: {} for pe in kernel.workers}
-    for buffer in program.buffers:
-        for pe in own.keys() & buffer.workers:
-            own[pe] |= {number: page.format for number, page in buffer.formats.items()}
-    anywhere = {number: each for formats in own.values() for number, each in formats.items()}
+    own = {pe: traits.get(pe, {}) for pe in kernel.workers}
+    anywhere = {number: each for buffers in own.values() for number, each in buffers.items()}
     groups = defaultdict(list)
-    for pe, formats in own.items():
-        groups[tuple(map((anywhere | formats).get, range(BUFFERS)))].append(pe)
-    semaphores = frozenset(each.number for each in program.semaphores)
+    for pe, buffers in own.items():
+        groups[tuple(map((anywhere | buffers).get, range(BUFFERS)))].append(pe)
     return {
         Setting(
-            formats, frozenset(anywhere).intersection(*(own[pe] for pe in pes)), semaphores
+            formats=tuple(each.format if each else None for each in known),
+            certain_buffers=frozenset(anywhere).intersection(*(own[pe] for pe in pes)),
+            uneven_buffers=frozenset(n for n, each in enumerate(known) if each and each.is_uneven),
+            open_buffers=frozenset(n for n, each in enumerate(known) if each and each.is_open),
+            semaphores=frozenset(each.number for each in program.semaphores),
         ): pes
-        for formats, pes in groups.items()
+        for known, pes in groups.items()
     }
 
 

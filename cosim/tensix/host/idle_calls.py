@@ -29,10 +29,11 @@ def idle_calls(binaries: Sequence[Binary]) -> list[str]:
                     marked[line, actor].add(binary.core)
     return [
         f"{line.file}:{line.line}: this buffer call does nothing, because it is compiled only for "
-        f"the {' and the '.join(core.name.lower() for core in sorted(cores))} core, "
+        f"the {core.name.lower()} core, "
         f"and it is the {actor.name.lower()} core that {_VERBS[actor]}"
-        for (line, actor), cores in marked.items()
-        if (line, actor) not in acting
+        for (line, actor), (core, *others) in marked.items()
+        # If both others have it, the compiler dropped the actor's because a fault comes first.
+        if (line, actor) not in acting and not others
     ]
 
 

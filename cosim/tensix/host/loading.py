@@ -11,6 +11,7 @@ from waferlab.cosim.tensix.launched import Launched
 from waferlab.firmware.grid import PE
 from waferlab.firmware.riscv.elf import Executable
 from waferlab.firmware.tensix import memory_map
+from waferlab.firmware.tensix.buffers import divide_up
 from waferlab.firmware.tensix.cores import BUFFERS, HANDLE, RAM_BASE, Core
 from waferlab.firmware.tensix.memory_map import BufferEntry, Facts, Ram
 from waferlab.firmware.tensix.program import Program
@@ -120,7 +121,9 @@ def _entry(number: int, ring: _Ring | None, core: Core) -> BufferEntry:
     if ring is None:
         nowhere = (memory_map.NO_BUFFER_BASE + number * memory_map.NO_BUFFER_BYTES) // unit
         return BufferEntry(0, nowhere, 0, 0, nowhere, nowhere, 0, 0)
-    start, size = ring.addresses.start // unit, len(ring.addresses) // unit
+    # A page of no whole number of units is rounded up, so that the pointer still wraps in time.
+    start, page = ring.addresses.start // unit, divide_up(ring.page_bytes, unit)
     pages = len(ring.addresses) // ring.page_bytes
+    size = pages * page
     handle = HANDLE.pack(buffer=number, capacity=pages)
-    return BufferEntry(size, start + size, ring.page_bytes // unit, pages, start, start, handle, 0)
+    return BufferEntry(size, start + size, page, pages, start, start, handle, 0)

@@ -1,6 +1,7 @@
 """Turning what the compiler and the linker say into one message about the user's line."""
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 from waferlab.cosim.rtl.commands import last_lines
@@ -20,6 +21,11 @@ _SFPI = r"sfpi\w*|v(?:Float|U?Int|Const)\w*|v_(?:if|and|block)|dst_reg|TTI?_[A-Z
 _LOW_LEVEL = (
     "waferlab's compute engine has commands of its own, so use the calls of api/compute instead"
 )
+_REGISTERS = r"ncrisc_noc_\w+|noc_cmd_buf_\w+|NOC_CMD_BUF_\w+|NOC_STATUS_\w+"
+_UNLINKED = {
+    r"operator (new|delete).*|[mc]alloc|free": "a kernel has no heap, so use a std::array",
+    r"f?(printf|puts|putchar)": "a kernel prints with DPRINT",
+}
 _MOST_NOTES = 3
 
 
@@ -38,7 +44,7 @@ class _Diagnostic(NamedTuple):
 def explain(kernel: KernelSpec, core: Core, output: str) -> str:
     which = f" for the {core.name.lower()} core" if kernel.role is Role.COMPUTE else ""
     found = [_Diagnostic(*match.groups()) for match in _DIAGNOSTIC.finditer(output)]
-    reason = _compiler([*found, *_includers(output)]) if found else _linker(output)
+    reason = _compiler([*found, *_includers(output)], kernel.role) if found else _linker(output)
     return f"{kernel} does not compile{which}:\n{reason}"
 
 
@@ -49,7 +55,7 @@ def _includers(output: str) -> list[_Diagnostic]:
     return [_Diagnostic(file, line, "note", "included here", "") for file, line in users]
 
 
-def _compiler(found: list[_Diagnostic]) -> str:
+def _compiler(found: list[_Diagnostic], role: Role) -> str:
     error, *notes = found
     if "undeclared identifier 'kernel_main'" in error.text:
         return "it defines neither `void kernel_main()` nor `NAMESPACE::MAIN`"
@@ -57,8 +63,10 @@ def _compiler(found: list[_Diagnostic]) -> str:
         call = next((m for each in notes if (m := re.search(r'"(.*?)"', each.text))), None)
         text = f"the host gave no compile-time argument named {call[1] if call else 'so'}"
         error, notes = error._replace(text=text), []
-    if refusal := _refusal(error.text):
-        error, notes = error._replace(text=refusal), [] if is_users(error.file) else notes
+    if refusal := _refusal(error, role):
+        quote = "".join(error.quote.splitlines(keepends=True)[:2])  # without clang's own guess
+        error = error._replace(text=refusal, quote=quote)
+        notes = [] if is_users(error.file) else notes
     users = [each for each in notes if is_users(each.file)]
     if users and not is_users(error.file):
         # An error inside a template or a macro of ours is the fault of the line that used it.
@@ -69,7 +77,8 @@ def _compiler(found: list[_Diagnostic]) -> str:
     return "\n".join(map(str, [error, *notes[:_MOST_NOTES]]))
 
 
-def _refusal(text: str) -> str | None:
+def _refusal(error: _Diagnostic, role: Role) -> str | None:
+    text = error.text
     if marked := re.fullmatch(r"call to .* declared with 'error' attribute: (.*)", text):
         return marked[1]
     if missing := re.fullmatch(r"'(.*)' file not found", text):
@@ -82,10 +91,34 @@ def _refusal(text: str) -> str | None:
         )
     if unknown := _UNKNOWN.search(text):
         name = unknown[1]
-        if name.lstrip("_").startswith("llk_"):
-            return f"{name} is a low-level (LLK) call, which is refused: {_LOW_LEVEL}"
+        # clang complains of a call's unknown arguments before the call itself.
+        if call := re.search(r"\b_*llk_\w+(?= *[<(]|$)", f"{error.quote}{name}"):
+            return f"{call[0]} is a low-level (LLK) call, which is refused: {_LOW_LEVEL}"
+        if re.fullmatch(_REGISTERS, name):
+            return f"{name} uses the NoC's own registers, which is refused: use the noc_async calls"
         if re.fullmatch(_SFPI, name):
             return f"{name} is SFPI or Tensix instruction code, which is refused: {_LOW_LEVEL}"
+        if name.startswith("RISCV_DEBUG_REG_WALL_CLOCK"):
+            return f"{name} is a register that waferlab lacks: use get_timestamp()"
+        if "undeclared" in text and (advice := _whereabouts(name, role)):
+            return f"{name} is not declared: {advice}"
+    return None
+
+
+def _whereabouts(name: str, role: Role) -> str | None:
+    """For a call that our headers do have."""
+    stem = re.escape(name.removesuffix("_init"))
+    declared = re.compile(rf"^ *WAFERLAB_(?:API [\w ]+ {stem}\(|\w+\({stem}\b)", re.MULTILINE)
+
+    def header(folder: str) -> Path | None:
+        paths = sorted((INCLUDE / folder).rglob("*.h"))
+        return next((each for each in paths if declared.search(each.read_text("utf-8"))), None)
+
+    if found := header("api/compute"):
+        is_compute = role is Role.COMPUTE
+        return f'include "{found.relative_to(INCLUDE)}"' if is_compute else "it is a compute call"
+    if role is Role.COMPUTE and header("waferlab/dataflow"):
+        return "only a reader or a writer has it"
     return None
 
 
@@ -97,7 +130,9 @@ def _linker(output: str) -> str:
             return f"{place}: error: an inline write of part of a word is refused"
         if "the_host_gave_no_compile_time_argument" in name:
             return f"{place}: error: the host gave no compile-time argument of this name"
-        return f"{place}: error: {name} is used, and nothing defines it"
+        hint = "".join(f": {text}" for key, text in _UNLINKED.items() if re.fullmatch(key, name))
+        where = f"{place}: " if is_users(place) else ""
+        return f"{where}error: {name} is used, and nothing defines it{hint}"
     if full := re.findall(r"region '(\w+)': overflowed by (\d+) bytes", output):
         region, excess = full[-1]
         what, field = ("code", "code") if region == "code" else ("variables and constants", "ram")

@@ -13,10 +13,24 @@ class Missing(InputError, AttributeError):
     """A name that only the real `ttnn` may have. `hasattr` answers False."""
 
 
+class MissingModule(InputError, ModuleNotFoundError):
+    """Likewise, for an `import`."""
+
+
 def expect(name: str, value: object, kind: type[T]) -> T:
     if not isinstance(value, kind):
-        raise InputError(f"{name} must be a ttnn.{kind.__qualname__}, not {type(value).__name__}")
+        given = type(value)
+        package = "torch." * (given.__module__ == "torch")  # which also has a Tensor
+        raise InputError(
+            f"{name} must be a ttnn.{kind.__qualname__}, not {package}{given.__name__}"
+        )
     return value
+
+
+def expect_each(name: str, values: object, kind: type[T]) -> list[T]:
+    if not isinstance(values, Iterable):
+        raise InputError(f"{name} must be a list, even if it holds only one {kind.__name__}")
+    return [expect(f"each of {name}", each, kind) for each in values]
 
 
 def whole(name: str, value: Any) -> int:

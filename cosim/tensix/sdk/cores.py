@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from itertools import groupby, islice
 
-from waferlab.cosim.tensix.sdk.checks import expect, whole, wholes
+from waferlab.cosim.tensix.sdk.checks import expect, expect_each, whole, wholes
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import MAX_MESH_SIDE, PE
 
@@ -74,9 +74,7 @@ class CoreRangeSet:
     """Rectangles that do not overlap. Their order counts, and a Python set of them is sorted."""
 
     def __init__(self, core_ranges: Iterable[CoreRange]) -> None:
-        if not isinstance(core_ranges, Iterable):
-            raise InputError(f"a CoreRangeSet is made from a list of ranges, not {core_ranges!r}")
-        self._ranges = [expect("each of core_ranges", each, CoreRange) for each in core_ranges]
+        self._ranges = expect_each("core_ranges", core_ranges, CoreRange)
         if isinstance(core_ranges, Set):
             self._ranges.sort(key=lambda each: (each.start.pe, each.end.pe))
         if len({*self.workers()}) < self.num_cores():

@@ -49,6 +49,18 @@ def from_torch(
     )
 
 
+def as_tensor(
+    tensor: Any,
+    dtype: DataType | None = None,
+    *,
+    cache_file_name: object = None,
+    preprocess: object = None,
+    **options: Any,
+) -> Tensor | None:
+    refuse(cache_file_name=cache_file_name, preprocess=preprocess)
+    return from_torch(tensor, dtype, **options)
+
+
 def to_torch(
     tensor: Tensor,
     dtype: Any = None,

@@ -4,17 +4,21 @@ import enum
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from waferlab.cosim.run.options import STATISTICS_VARIABLE, from_environment
 from waferlab.cosim.run.statistics import is_statistics
 from waferlab.cosim.tensix.device import Device
-from waferlab.cosim.tensix.sdk.checks import Missing, expect
+from waferlab.cosim.tensix.sdk.checks import Missing, expect, refuse
 from waferlab.cosim.tensix.sdk.cores import Core, CoreCoord, CoreGrid
+from waferlab.cosim.tensix.sdk.specs import Shape
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.files import write_atomically
 from waferlab.firmware.outputs import check_outputs
@@ -33,6 +37,29 @@ def n150(chip: arch.Arch) -> Floorplan:
 class Arch(enum.Enum):
     WORMHOLE_B0 = 2
     BLACKHOLE = 3
+
+
+class DispatchCoreType(enum.Enum):
+    WORKER = 0
+    ETH = 1
+
+
+class DispatchCoreAxis(enum.Enum):
+    ROW = 0
+    COL = 1
+
+
+@dataclass
+class DispatchCoreConfig:
+    """It changes nothing, since no core of ours is set aside to dispatch programs."""
+
+    type: DispatchCoreType | None = None
+    axis: DispatchCoreAxis | None = None
+
+
+def mesh_shape(*sides: int | Sequence[int]) -> Shape:
+    """`MeshShape`, which takes its sides one by one or as a list."""
+    return Shape(np.ravel(np.array(sides)))
 
 
 class MeshDevice:
@@ -148,6 +175,12 @@ class Card:
             self.close()
         self._device = self._device or MeshDevice(self.floorplan)
         return self._device
+
+    def open_mesh_device(self, mesh_shape: Sequence[int] = (1, 1), **options: Any) -> MeshDevice:
+        if prod(Shape(mesh_shape or ())) != 1:
+            raise InputError(f"there is only one chip, and no mesh of {[*mesh_shape]}")
+        refuse(offset=options.pop("offset", None))
+        return self.open_device(*options.pop("physical_device_ids", ())[:1], **options)
 
     def close_device(self, device: MeshDevice) -> None:
         if expect("device", device, MeshDevice) is self._device:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from waferlab.cosim.tensix.sdk import descriptors
-from waferlab.cosim.tensix.sdk.checks import expect, whole, wholes
+from waferlab.cosim.tensix.sdk.checks import expect, expect_each, whole, wholes
 from waferlab.cosim.tensix.sdk.cores import CoreRangeSet
 from waferlab.cosim.tensix.sdk.descriptors import (
     CBDescriptor,
@@ -19,6 +19,7 @@ from waferlab.cosim.tensix.sdk.specs import data_format
 from waferlab.cosim.tensix.sdk.tensors import Tensor
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import PE
+from waferlab.firmware.tensix.cores import BUFFERS
 from waferlab.firmware.tensix.floorplan import Floorplan
 from waferlab.firmware.tensix.program import (
     CircularBuffer,
@@ -51,13 +52,15 @@ def generic_op(io_tensors: Sequence[Tensor], program_descriptor: ProgramDescript
 
 def as_program(descriptor: ProgramDescriptor, floorplan: Floorplan) -> Program:
     expect("program_descriptor", descriptor, ProgramDescriptor)
+    kernels = expect_each("kernels", descriptor.kernels, KernelDescriptor)
+    semaphores = expect_each("semaphores", descriptor.semaphores, SemaphoreDescriptor)
     return Program(
         floorplan.arch,
         floorplan.width,
         floorplan.height,
-        kernels=[_kernel(each, number) for number, each in enumerate(descriptor.kernels)],
-        buffers=[*map(_buffer, descriptor.cbs)],
-        semaphores=[_semaphore(each, number) for number, each in enumerate(descriptor.semaphores)],
+        kernels=[_kernel(each, number) for number, each in enumerate(kernels)],
+        buffers=[*map(_buffer, expect_each("cbs", descriptor.cbs, CBDescriptor))],
+        semaphores=[_semaphore(each, number) for number, each in enumerate(semaphores)],
     )
 
 
@@ -103,8 +106,9 @@ def _processor(config: descriptors.Config | None) -> dict[str, Any]:
             return {"role": (Role.WRITER, Role.READER)[processor.value], "noc": noc.value}
         case descriptors.ComputeConfigDescriptor():
             fidelity = expect("math_fidelity", config.math_fidelity, descriptors.MathFidelity)
-            modes = enumerate(config.unpack_to_dest_mode)
             exact = descriptors.UnpackToDestMode.UnpackToDestFp32
+            given = expect_each("unpack_to_dest_mode", config.unpack_to_dest_mode, type(exact))
+            modes = enumerate(given[:BUFFERS])  # scripts give 64, as Blackhole needs
             compute = ComputeConfig(
                 phases=max(fidelity.value, 1),
                 fp32_dst=bool(config.fp32_dest_acc_en),
@@ -117,7 +121,7 @@ def _processor(config: descriptors.Config | None) -> dict[str, Any]:
 
 
 def _kernel(kernel: KernelDescriptor, number: int) -> KernelSpec:
-    workers = _workers(expect("each of kernels", kernel, KernelDescriptor).core_ranges)
+    workers = _workers(kernel.core_ranges)
     named = _pairs("named_compile_time_args", kernel.named_compile_time_args)
     below_roots = [root / each for root in _roots() for each in _INCLUDED]
     by_core = kernel.runtime_args.by_core
@@ -139,12 +143,15 @@ def _kernel(kernel: KernelDescriptor, number: int) -> KernelSpec:
 
 
 def _buffer(descriptor: CBDescriptor) -> CircularBuffer:
-    size = whole("total_size", expect("each of cbs", descriptor, CBDescriptor).total_size)
+    size = whole("total_size", descriptor.total_size)
     formats = {}
-    for each in descriptor.format_descriptors:
-        expect("each of format_descriptors", each, CBFormatDescriptor)
+    for each in expect_each(
+        "format_descriptors", descriptor.format_descriptors, CBFormatDescriptor
+    ):
+        if (number := whole("buffer_index", each.buffer_index)) in formats:
+            raise InputError(f"format_descriptors has the buffer_index {number} twice")
         page = PageFormat(data_format(each.data_format), whole("page_size", each.page_size))
-        formats[whole("buffer_index", each.buffer_index)] = page
+        formats[number] = page
     address = None
     if descriptor.tensor is not None:
         offset, room = descriptor.address_offset, descriptor.tensor.buffer.bank_bytes
@@ -159,7 +166,6 @@ def _buffer(descriptor: CBDescriptor) -> CircularBuffer:
 
 
 def _semaphore(descriptor: SemaphoreDescriptor, number: int) -> Semaphore:
-    expect("each of semaphores", descriptor, SemaphoreDescriptor)
     return Semaphore(
         number=number if descriptor.id is None else whole("a semaphore's id", descriptor.id),
         workers=_workers(descriptor.core_ranges),

@@ -257,6 +257,8 @@ class Tensor:
 
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _operator
     __rtruediv__ = __matmul__ = __pow__ = __neg__ = __getitem__ = _operator
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _operator
+    __hash__ = object.__hash__
 
     def __getattr__(self, name: str) -> NoReturn:
         raise Missing(f"Tensor.{name} is not in waferlab's ttnn: {NO_LIBRARY}")
@@ -322,6 +324,10 @@ def deallocate(tensor: Tensor, force: bool = True) -> None:
 
 def get_memory_config(tensor: Tensor) -> MemoryConfig:
     return expect("tensor", tensor, Tensor).memory_config()
+
+
+def is_sharded(tensor: Tensor) -> bool:
+    return get_memory_config(tensor).is_sharded()
 
 
 def is_tensor_storage_on_device(tensor: Tensor) -> bool:

@@ -1,6 +1,8 @@
 """The `ttnn` module. It is no file, so that it exists only where `install` was called."""
 
 import sys
+from collections.abc import Iterable
+from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from types import ModuleType
@@ -13,10 +15,11 @@ from waferlab.cosim.tensix.sdk import (
     devices,
     memory,
     programs,
+    semaphores,
     specs,
     tensors,
 )
-from waferlab.cosim.tensix.sdk.checks import Missing
+from waferlab.cosim.tensix.sdk.checks import Missing, MissingModule
 from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.tensix.buffers import PAGE_ALIGNMENT, divide_up, round_up
 from waferlab.firmware.tensix.commands import TILE_SIDE
@@ -30,15 +33,16 @@ _OFFERED = {
     specs: "DataType Layout Shape TensorSpec Tile element_size tile_size",
     devices: "Arch MeshDevice synchronize_device",
     tensors: """StorageType Tensor copy_host_to_device_tensor deallocate from_device
-        get_memory_config is_tensor_storage_on_device to_device to_layout""",
-    creation: """allocate_tensor_on_device empty empty_like from_torch full full_like ones
-        ones_like rand to_torch zeros zeros_like""",
+        get_memory_config is_sharded is_tensor_storage_on_device to_device to_layout""",
+    creation: """allocate_tensor_on_device as_tensor empty empty_like from_torch full full_like
+        ones ones_like rand to_torch zeros zeros_like""",
     descriptors: """CBDescriptor CBFormatDescriptor CBIndex ComputeConfigDescriptor CoreType
         DataMovementConfigDescriptor DataMovementProcessor KernelBuildOptLevel KernelDescriptor
         MathFidelity NOC NOC_MODE ProgramDescriptor ReaderConfigDescriptor RuntimeArgs
         SemaphoreDescriptor TensorAccessorArgs TileDescriptor UnpackToDestMode
         WriterConfigDescriptor cb_descriptor_from_sharded_tensor get_cb_address
         merge_program_descriptors""",
+    semaphores: "create_global_semaphore get_global_semaphore_address reset_global_semaphore_value",
     programs: "generic_op",
 }
 
@@ -48,6 +52,10 @@ def _of_device(card: devices.Card) -> dict[str, object]:
     return {
         "Arch": devices.Arch,
         "Device": devices.MeshDevice,
+        "DispatchCoreAxis": devices.DispatchCoreAxis,
+        "DispatchCoreConfig": devices.DispatchCoreConfig,
+        "DispatchCoreType": devices.DispatchCoreType,
+        "ReadDeviceProfiler": devices.synchronize_device,  # profiler zones record nothing
         "open_device": card.open_device,
         "close_device": card.close_device,
         "CreateDevice": card.open_device,
@@ -65,10 +73,23 @@ def _of_device(card: devices.Card) -> dict[str, object]:
     }
 
 
+def _lacking(module: str, wanted: str, offered: Iterable[str]) -> str:
+    hint = suggestion(wanted, offered) or f": {tensors.NO_LIBRARY}"
+    return f"{module}.{wanted} is not in waferlab's ttnn{hint}"
+
+
+class _Refuser(MetaPathFinder):
+    """Python asks for a submodule when `from ttnn import name` finds no such name."""
+
+    def find_spec(self, fullname: str, *_: object, **__: object) -> None:
+        parent, _dot, wanted = fullname.rpartition(".")
+        if parent in ("ttnn", "ttnn.device"):
+            raise MissingModule(_lacking(parent, wanted, sys.modules[parent].__all__))
+
+
 def _module(name: str, contents: dict[str, object]) -> ModuleType:
     def refuse(wanted: str) -> NoReturn:
-        hint = suggestion(wanted, contents) or f": {tensors.NO_LIBRARY}"
-        raise Missing(f"{name}.{wanted} is not in waferlab's ttnn{hint}")
+        raise Missing(_lacking(name, wanted, contents))
 
     module = module_from_spec(ModuleSpec(name, None, is_package=True))
     vars(module).update(contents, __getattr__=refuse, __all__=[*contents])
@@ -86,6 +107,12 @@ def module(card: devices.Card) -> ModuleType:
         if (config := memory.MemoryConfig(layout, memory.BufferType.L1)).is_sharded():
             contents[f"L1_{layout.name}_MEMORY_CONFIG"] = config
     contents |= {"TILE_SIZE": TILE_SIDE, "divup": divide_up, "roundup": round_up}
+    contents |= {
+        "DEVICE_STORAGE_TYPE": tensors.StorageType.DEVICE,
+        "MeshShape": devices.mesh_shape,
+        "open_mesh_device": card.open_mesh_device,
+        "close_mesh_device": card.close_device,
+    }
     of_device = _of_device(card)
     return _module("ttnn", contents | of_device | {"device": _module("ttnn.device", of_device)})
 
@@ -94,3 +121,4 @@ def install(card: devices.Card) -> None:
     """Make the module importable in this process, in place of any other of its name."""
     ttnn = module(card)
     sys.modules.update({"ttnn": ttnn, "ttnn.device": ttnn.device})
+    sys.meta_path.append(_Refuser())

@@ -105,3 +105,9 @@ def test_bad_input_is_named(run, arguments, message):
     result = run(*arguments)
     assert (result.returncode, "Traceback" in result.stderr) == (2, False)
     assert message in result.stderr
+
+
+def test_to_import_an_operation_is_refused_by_name(run):
+    result = run("run.py", script="\nfrom ttnn import matmul")
+    assert result.returncode == 2
+    assert re.fullmatch(r"error: ttnn.matmul is not in .*\n.* at run.py:2\n", result.stderr)

@@ -19,10 +19,22 @@ WAFERLAB_API constexpr uint32_t tile_bytes(uint32_t id) {
     return id < buffer_count ? buffer_tile_bytes[id] : 0;
 }
 
+// A compute core counts words of L1. If pages are no whole words, it can find only the first.
+WAFERLAB_API void require_findable(uint32_t id, bool is_first) {
+    require(!(uneven_buffers >> id % buffer_count & 1) || is_first, Fault::BadFormat, id);
+}
+
+WAFERLAB_API uint32_t address(uint32_t id, uint32_t pointer) {
+    if constexpr (uneven_buffers != 0) {
+        require_findable(id, pointer == entry(id).fifo_limit - entry(id).fifo_size);
+    }
+    return pointer * pointer_unit;
+}
+
 // These are in bytes on every core.
 WAFERLAB_API uint32_t page_bytes(uint32_t id) { return entry(id).fifo_page_size * pointer_unit; }
-WAFERLAB_API uint32_t read_address(uint32_t id) { return entry(id).fifo_rd_ptr * pointer_unit; }
-WAFERLAB_API uint32_t write_address(uint32_t id) { return entry(id).fifo_wr_ptr * pointer_unit; }
+WAFERLAB_API uint32_t read_address(uint32_t id) { return address(id, entry(id).fifo_rd_ptr); }
+WAFERLAB_API uint32_t write_address(uint32_t id) { return address(id, entry(id).fifo_wr_ptr); }
 WAFERLAB_API uint32_t end_address(uint32_t id) { return entry(id).fifo_limit * pointer_unit; }
 
 // Fault unless this worker has the buffer. That is free for a number that the compiler knows.

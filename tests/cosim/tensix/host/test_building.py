@@ -30,6 +30,9 @@ def in_main(statement):
     [
         (in_main("int x = y"), "reader.cpp:3: error: use of undeclared identifier 'y'\n    3 |"),
         (in_main("llk_pop_tiles<1>(0)"), "reader.cpp:3: error: llk_pop_tiles is a low-level"),
+        (in_main("llk_math_copy<A2D>(0)"), "reader.cpp:3: error: llk_math_copy is a low-level"),
+        (in_main("ncrisc_noc_fast_read(0)"), "ncrisc_noc_fast_read uses the NoC's own registers"),
+        (in_main(f"{STORE} (uint32_t)new int"), "nothing defines it: a kernel has no heap"),
         (in_main("sfpi::vFloat x"), "reader.cpp:3: error: sfpi is SFPI"),
         ('\n#include "llk_io.h"', "reader.cpp:2: error: llk_io.h is a header of low-level"),
         ('#include "api/socket_api.h"', "reader.cpp:1: error: there is no header api/socket_api.h"),
@@ -52,6 +55,7 @@ def in_main(statement):
         (in_main("noc_inline_dw_write(0, 0, 3)"), "reader.cpp:3: error: an inline write of part"),
         (in_main("void later(); later()"), "reader.cpp:3: error: later() is used, and nothing"),
         (in_main("static volatile int big[9999]; big[1] = 1"), "bytes for its variables"),
+        ("int f(int x) {\nif (x) return 1;\n}", "reader.cpp:3: error: non-void function does not"),
         ("void main_kernel() {}", "it defines neither `void kernel_main()` nor"),
     ],
 )
@@ -126,3 +130,22 @@ def test_the_headers_formats_are_the_hosts():
         f"static_assert(int(DataFormat::{each.name}) == {each.value});" for each in DataFormat
     )
     assert build_program(program(kernel("".join(checks) + "void kernel_main() {}")))
+
+
+@pytest.mark.parametrize(
+    ("statement", "advice"),
+    [
+        ("exp_tile_init()", 'include "api/compute/eltwise_unary/exp.h"'),
+        ("get_write_ptr(0)", "only a reader or a writer has it"),
+    ],
+)
+def test_a_call_of_another_header_is_traced(statement, advice):
+    with pytest.raises(InputError, match=rf"compute.cpp:3: error: .*: {advice}"):
+        build_program(program(kernel(in_main(statement), Role.COMPUTE)))
+
+
+def test_headers_that_kernels_include_out_of_habit_are_there():
+    names = "ckernel_defs", "debug/dprint_tensix", "api/debug/pause", "api/debug/ring_buffer"
+    names += ("tt_metal/hw/inc/api/dataflow/dataflow_api",)
+    text = "".join(f'#include "{name}.h"\n' for name in names)
+    assert result(program(kernel(text + in_main(f"PAUSE(); {STORE} 7")))) == 7

@@ -9,6 +9,8 @@ from waferlab.firmware.tensix.faults import Fault
 from waferlab.firmware.tensix.program import Role, Semaphore
 
 MISTAKES = """\
+#include <cassert>
+#include "api/compute/reg_api.h"
 void kernel_main() {
     auto* flag = reinterpret_cast<volatile uint32_t*>(get_semaphore(0));
     auto* missing = reinterpret_cast<volatile uint32_t*>(get_semaphore(9));
@@ -29,6 +31,8 @@ void kernel_main() {
     case 12: noc_async_read_one_packet(dram, get_write_ptr(0), 8224); break;
     case 13: noc_semaphore_inc(get_noc_addr(get_semaphore(1)), 1); break;
     case 14: std::memset(reinterpret_cast<void*>(nowhere), 0, *flag + 99); break;
+    case 15: assert(choice == 0); break;
+    case 16: ckernel::tile_regs_acquire(); break;
     case 22: while (*flag == 0) {} break;
     case 23: riscv_wait(20000); break;
     }
@@ -65,6 +69,8 @@ def place(choice):
         (12, Fault.BAD_LENGTH, 8224),
         (13, Fault.NO_SUCH_SEMAPHORE, 1),
         (14, Fault.BAD_ADDRESS, 0x0C05_0000),
+        (15, Fault.ASSERTION, 0),
+        (16, Fault.WRONG_CORE, 0),
     ],
 )
 def test_a_fault_names_its_line(choice, cause, detail):

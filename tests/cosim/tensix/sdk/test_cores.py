@@ -60,7 +60,10 @@ def test_sets_merge_and_subtract():
         (lambda: CoreCoord(0.5, 0), "whole number, not 0.5"),
         (lambda: CoreRange((1, 1), (0, 1)), "ends before it starts"),
         (lambda: CoreRangeSet([CoreRange((0, 0), (1, 1)), CoreRange((1, 1), (2, 2))]), "overlap"),
-        (lambda: CoreRangeSet(CoreRange((0, 0), (1, 1))), "a list of ranges"),
+        (
+            lambda: CoreRangeSet(CoreRange((0, 0), (1, 1))),
+            "must be a list, even if it holds only one CoreRange",
+        ),
         (lambda: cores.num_cores_to_corerangeset(7, (2, 3)), "has no 7 cores"),
         (lambda: split_work_to_cores(CoreRangeSet([]), 3), "no cores"),
     ],

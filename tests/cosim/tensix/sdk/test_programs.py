@@ -95,3 +95,36 @@ def test_a_circular_buffer_may_lie_in_a_shard(ttnn, device, cores):
 def test_mistakes_are_named(kernel_of, fields, message):
     with pytest.raises(InputError, match=message):
         kernel_of(**fields)
+
+
+def test_lists_are_checked(ttnn, device, cores, kernel_of):
+    page = ttnn.CBFormatDescriptor(0, ttnn.bfloat16, 2048)
+    for formats, message in (page, "must be a list"), ([page, page], "buffer_index 0 twice"):
+        program = ttnn.ProgramDescriptor(cbs=[ttnn.CBDescriptor(2048, cores, formats)])
+        with pytest.raises(InputError, match=message):
+            as_program(program, device.floorplan)
+    with pytest.raises(InputError, match=r"must be a ttnn\.UnpackToDestMode, not bool"):
+        kernel_of(config=ttnn.ComputeConfigDescriptor(unpack_to_dest_mode=[True]))
+    modes = [ttnn.UnpackToDestMode.UnpackToDestFp32] * 64
+    kernel = kernel_of(config=ttnn.ComputeConfigDescriptor(unpack_to_dest_mode=modes))
+    assert kernel.compute.exact_buffers == {*range(32)}
+
+
+def test_a_global_semaphore_outlasts_a_launch(ttnn, cores):
+    with pytest.raises(InputError, match="only one chip"):
+        ttnn.open_mesh_device(ttnn.MeshShape(1, 2))
+    config = ttnn.DispatchCoreConfig(ttnn.DispatchCoreType.ETH)
+    device = ttnn.open_mesh_device(ttnn.MeshShape([1, 1]), dispatch_core_config=config)
+    semaphore = ttnn.create_global_semaphore(device, cores, 5)
+    kernel = ttnn.KernelDescriptor(
+        "void kernel_main() { ++*get_common_arg_val<volatile uint32_t*>(0); }",
+        ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
+        cores,
+        common_runtime_args=[ttnn.get_global_semaphore_address(semaphore)],
+        config=ttnn.ReaderConfigDescriptor(),
+    )
+    for _ in range(2):
+        ttnn.generic_op([semaphore.words], ttnn.ProgramDescriptor([kernel]))
+    assert semaphore.words.to_list() == [[7]] * 4
+    ttnn.reset_global_semaphore_value(semaphore, 1)
+    assert semaphore.words.to_list() == [[1]] * 4

@@ -96,3 +96,10 @@ def test_what_cannot_be_done_is_named(ttnn, device, code, message):
     with pytest.raises(InputError, match=message):
         eval(code, names)
     assert not hasattr(ttnn, "matmul")
+
+
+def test_a_comparison_of_tensors_is_refused_and_not_just_false(ttnn, device):
+    a, b = (ttnn.as_tensor(np.ones((2, 2)), ttnn.bfloat16, device=device) for _ in range(2))
+    with pytest.raises(InputError, match="no library of operations"):
+        _ = a == b
+    assert len({a, b}) == 2

@@ -36,6 +36,7 @@ WAFERLAB_API void cb_push_back(uint32_t id, uint32_t pages) {
 // The address of a page at the front. Only the unpack core knows it, so all three must ask.
 WAFERLAB_API uint32_t get_tile_address(uint32_t id, uint32_t page) {
     using namespace waferlab::buffers;
+    require_findable(id, page == 0);
     return waferlab::from_unpack_core(read_address(id) + page * page_bytes(id));
 }
 
@@ -47,6 +48,7 @@ WAFERLAB_API T read_tile_value(uint32_t id, uint32_t page, uint32_t element) {
     T value = 0;
     if constexpr (waferlab::core == waferlab::Core::Unpack) {
         check(id);
+        require_findable(id, page == 0);
         value = waferlab::at<T>(read_address(id) + page * page_bytes(id) + element * sizeof(T));
     }
     return waferlab::from_unpack_core(value);

@@ -13,7 +13,10 @@ WAFERLAB_API void pack(uint32_t tile, uint32_t id, uint32_t address, uint32_t ex
     buffers::check(id);
     const bool cannot_add = integers.has(id) || blocks.has(id);
     require(!bytes.has(id) && !(packs_accumulate && cannot_add), Fault::BadFormat, id);
-    require(address + extent <= buffers::end_address(id), Fault::PointerOverrun, id);
+    buffers::require_findable(id, false);
+    const bool may_spill = BufferSet{open_buffers}.has(id) && extent == buffers::tile_bytes(id) &&
+                           address == buffers::write_address(id);
+    require(may_spill || address + extent <= buffers::end_address(id), Fault::PointerOverrun, id);
     const uint32_t low = command(Op::Pack, is_wide(id)) | pack_field::tile(checked(tile)) |
                          pack_field::format(layout(id)) | pack_field::relu(packs_with_relu) |
                          pack_field::accumulate(packs_accumulate) | pack_field::stride(stride);

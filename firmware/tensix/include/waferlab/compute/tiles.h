@@ -65,6 +65,7 @@ WAFERLAB_API uint32_t checked(uint32_t tile) {
 
 template <Core issuer>
 WAFERLAB_API void issue_on(uint32_t low, uint32_t high = 0) {
+    require(!is_data_core, Fault::WrongCore);
     if constexpr (core == issuer) instruction::issue(low, high);
 }
 

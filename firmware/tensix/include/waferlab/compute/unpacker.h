@@ -13,6 +13,7 @@ struct Operand {
 WAFERLAB_API uint32_t source_address(Operand tile) {
     buffers::check(tile.id);
     require(!bytes.has(tile.id), Fault::BadFormat, tile.id);
+    buffers::require_findable(tile.id, tile.page == 0);
     const uint32_t address =
         buffers::read_address(tile.id) + tile.page * buffers::page_bytes(tile.id) + tile.offset;
     require(address < buffers::end_address(tile.id), Fault::PointerOverrun, tile.id);

@@ -1,0 +1,4 @@
+// As on silicon without its watcher, a pause does nothing.
+#pragma once
+
+#define PAUSE()
