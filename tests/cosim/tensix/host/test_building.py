@@ -33,6 +33,8 @@ def in_main(statement):
         (in_main("llk_math_copy<A2D>(0)"), "reader.cpp:3: error: llk_math_copy is a low-level"),
         (in_main("ncrisc_noc_fast_read(0)"), "ncrisc_noc_fast_read uses the NoC's own registers"),
         (in_main(f"{STORE} (uint32_t)new int"), "nothing defines it: a kernel has no heap"),
+        (in_main("noc_async_read(0, get_noc_addr(0), 4)"), "cpp:3: error: noc_async_read takes"),
+        (in_main("noc_async_write(get_noc_addr(0), 0, 4)"), "cpp:3: error: noc_async_write takes"),
         (in_main("sfpi::vFloat x"), "reader.cpp:3: error: sfpi is SFPI"),
         ('\n#include "llk_io.h"', "reader.cpp:2: error: llk_io.h is a header of low-level"),
         ('#include "api/socket_api.h"', "reader.cpp:1: error: there is no header api/socket_api.h"),

@@ -3,4 +3,4 @@
 
 #include "waferlab/compute/declarations.h"
 
-WAFERLAB_REFUSED(dprint_tensix_dest_reg, "a core cannot read Dst. Pack the tile, and print a TSLICE")
+WAFERLAB_REFUSED(dprint_tensix_dest_reg, "a core cannot read Dst. Pack the tile and print that")

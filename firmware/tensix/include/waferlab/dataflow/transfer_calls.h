@@ -24,6 +24,17 @@ WAFERLAB_API void noc_async_write(
     waferlab::transfers::write<most>(from, to, bytes, waferlab::transfers::on(noc, posted));
 }
 
+// Swapped addresses would convert in silence, and aim the transfer at whatever lies at (0, 0).
+template <auto..., typename From, typename To>
+    requires(sizeof(From) < 8 && sizeof(To) == 8)
+__attribute__((error("noc_async_read takes the NoC address first, and then the address in L1")))
+void noc_async_read(From, To, auto...);
+
+template <auto..., typename From, typename To>
+    requires(sizeof(From) == 8 && sizeof(To) < 8)
+__attribute__((error("noc_async_write takes the address in L1 first, and then the NoC address")))
+void noc_async_write(From, To, auto...);
+
 template <bool = true, bool posted = false>
 WAFERLAB_API void noc_async_write_one_packet(
     uint32_t from, uint64_t to, uint32_t bytes, uint8_t noc = noc_index, uint32_t = 0) {
