@@ -61,6 +61,7 @@ class Arch(Preset):
         "unpack_words": span(4, 8),
         "matrix_rows": one_of(1, 2, 4, 8),
         "matrix_latency": span(2, 8),
+        "sum_erratum": one_of(0, 1),
         "vector_lanes": one_of(16, 32),
     }
 
@@ -94,6 +95,7 @@ class Arch(Preset):
     unpack_words: int = 5  # of 16 bytes, that both unpackers together read in a cycle
     matrix_rows: int = 8  # of 16 results, in a cycle
     matrix_latency: int = 5
+    sum_erratum: int = 0  # whether to make silicon's rare mistake in an FP32 sum
     vector_lanes: int = 32
 
     def __post_init__(self) -> None:

@@ -8,7 +8,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.tensix.arch import MAX_SIDE, Arch
-from waferlab.firmware.tensix.cores import COMPUTE_CORES, DATA_CORES, Core
+from waferlab.firmware.tensix.cores import COMPUTE_CORES, DATA_CORES, WORD_BYTES, Core
 from waferlab.firmware.tensix.floorplan import NOCS
 from waferlab.firmware.tensix.trace import worker_layout
 from waferlab.hdl.lib.component import Component, struct
@@ -147,7 +147,11 @@ class Worker(Component):
             for noc in range(NOCS)
         ]
         store = storing, select(storing, [core.status.pc for core in cores])
-        writers = [Writer(l1.cores, store), *map(Writer, l1.sinks), Writer(l1.packer)]
+        writers = [
+            Writer(l1.cores, store),
+            *map(Writer, l1.sinks),
+            Writer(l1.packer, unit=WORD_BYTES),
+        ]
         faults = [*(core.fault for core in cores), watch_sources(m, sources, writers)]
 
         halt: Any = Signal(struct(status.HALT))

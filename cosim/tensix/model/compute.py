@@ -30,7 +30,7 @@ class Compute:
     def __init__(
         self, arch: Arch, l1: Ram, write: Write, buffers: Buffers, events: Counter[str]
     ) -> None:
-        self._events = events
+        self._events, self._erratum = events, bool(arch.sum_erratum)
         self._depth, self._l1, self._write, self._buffers = arch.queue_depth, l1, write, buffers
         self.gate = Gate(arch.l1_bytes)
         self.queues: dict[Core, deque[Command]] = {core: deque() for core in COMPUTE_CORES}
@@ -136,7 +136,7 @@ class Compute:
         else:
             tile = self._tile(Core.MATH, command)
             a, b = (self._src[src].in_use.tile for src in Src)
-            dst.write(tile, tile_math.result(command, a, b, dst, tile))
+            dst.write(tile, tile_math.result(command, a, b, dst, tile, erratum=self._erratum))
             slots = tile.slots
             self._events["multiply_adds"] += _MULTIPLY_ADDS.get(command.op, 0)
             spent = [self._src[s].spend() for s in tile_math.needs(command) if not s & fields.keep]

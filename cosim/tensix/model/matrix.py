@@ -30,7 +30,7 @@ class _Fields(NamedTuple):
     significand: Integers  # of 24 bits, or zero for a zero or a subnormal
 
 
-def add(a: Bits, b: Bits, d: Bits, *, wide: bool) -> Bits:
+def add(a: Bits, b: Bits, d: Bits, *, wide: bool, erratum: bool = False) -> Bits:
     """d + (a + b), element by element."""
     operands = _fields(a), _fields(b)
     exponent = np.maximum(operands[0].exponent, operands[1].exponent)
@@ -38,20 +38,22 @@ def add(a: Bits, b: Bits, d: Bits, *, wide: bool) -> Bits:
         each.sign * _shift(each.significand >> _SPARE_BITS, exponent - each.exponent)
         for each in operands
     )
-    return accumulate(d, Term(first + second << _SPARE_BITS, exponent), wide=wide)
+    return accumulate(d, Term(first + second << _SPARE_BITS, exponent), wide=wide, erratum=erratum)
 
 
-def multiply(a: Bits, b: Bits, d: Bits, *, phases: int, wide: bool) -> Bits:
+def multiply(a: Bits, b: Bits, d: Bits, *, phases: int, wide: bool, erratum: bool = False) -> Bits:
     """d + a x b, element by element."""
     left, right = _factor(a), _factor(b)
     for phase in range(phases):
         a_slice, b_slice, bias = _slices(left, right, phase)
         products = left.sign * right.sign * a_slice * b_slice
-        d = accumulate(d, _term(products, left.exponent + right.exponent - bias), wide=wide)
+        d = accumulate(
+            d, _term(products, left.exponent + right.exponent - bias), wide=wide, erratum=erratum
+        )
     return d
 
 
-def matmul(a: Bits, b: Bits, d: Bits, *, phases: int, wide: bool) -> Bits:
+def matmul(a: Bits, b: Bits, d: Bits, *, phases: int, wide: bool, erratum: bool = False) -> Bits:
     """d + b @ a, where the sums have a multiple of 16 terms."""
     left, right = _factor(a), _factor(b.T)
 
@@ -73,11 +75,11 @@ def matmul(a: Bits, b: Bits, d: Bits, *, phases: int, wide: bool) -> Bits:
         sums = (signs * aligned).sum(axis=1, dtype=np.int16)
         terms = map(Term, *_term(sums.astype(np.int64), greatest.astype(np.int64) - bias))
         for pair in zip(terms, terms, strict=True):
-            d = accumulate(d, *pair, wide=wide)
+            d = accumulate(d, *pair, wide=wide, erratum=erratum)
     return d
 
 
-def accumulate(d: Bits, *terms: Term, wide: bool) -> Bits:
+def accumulate(d: Bits, *terms: Term, wide: bool, erratum: bool = False) -> Bits:
     """Add one or two terms to d, with one normalisation."""
     old = _fields(d)
     exponent = old.exponent
@@ -92,12 +94,13 @@ def accumulate(d: Bits, *terms: Term, wide: bool) -> Bits:
     total = old.sign * aligned(old.significand, old.exponent)
     for term in terms:
         total += aligned(*term)
+    if erratum:  # silicon miscounts the leading ones of -1, and makes it 2^27 times too large
+        total = np.where(total == -1, -1 << 27, total)
     return _normalise(total, exponent, 24 if wide else 8)
 
 
 def _normalise(total: Integers, exponent: Integers, precision: int) -> Bits:
-    # Silicon miscounts the leading ones of -1, and makes it 2^27 times too large.
-    magnitude = np.where(total == -1, 1 << 27, np.abs(total))
+    magnitude = np.abs(total)
     length = np.frexp(magnitude)[1].astype(np.int64)
     significand = _shift(magnitude << precision, length) << 24 - precision
     # The leading one, and any carry out of the rounding, add themselves to the exponent.

@@ -30,16 +30,18 @@ def needs(command: Command) -> tuple[Src, ...]:
     return _NEEDS.get(command.op, ())
 
 
-def result(command: Command, src_a: Bits, src_b: Bits, dst: Dst, tile: DstTile) -> Bits:
+def result(
+    command: Command, src_a: Bits, src_b: Bits, dst: Dst, tile: DstTile, *, erratum: bool
+) -> Bits:
     """The new D, of any command from MATMUL to MAX."""
     op, fields = command.op, command.fields
     a, b, part = square(src_a), square(src_b), _PARTS[fields.shape]
     a = a.T if fields.transpose else a
     d = square(dst.read(tile)) if fields.accumulate else np.zeros_like(b)
-    phases, wide = fields.fidelity + 1, tile.wide
+    phases, sums = fields.fidelity + 1, {"wide": tile.wide, "erratum": erratum}
     if op is Op.MATMUL:
         rows, columns = part
-        within = matrix.matmul(a[:, columns], b[rows], d[part], phases=phases, wide=wide)
+        within = matrix.matmul(a[:, columns], b[rows], d[part], phases=phases, **sums)
     elif op is Op.MAX:
         ranks = rank(a).max(axis=_REDUCED_AXES[fields.shape], keepdims=True)
         if fields.accumulate and not dst.starts_cleared(tile):
@@ -50,8 +52,8 @@ def result(command: Command, src_a: Bits, src_b: Bits, dst: Dst, tile: DstTile) 
         if op is Op.COPY:
             return faced({1: a, 2: b, 3: a & UPPER_HALF | b >> HALF}[fields.src])
         if op is Op.MULTIPLY:
-            return faced(matrix.multiply(a, b, d, phases=phases, wide=wide))
-        return faced(matrix.add(a, b ^ SIGN if op is Op.SUBTRACT else b, d, wide=wide))
+            return faced(matrix.multiply(a, b, d, phases=phases, **sums))
+        return faced(matrix.add(a, b ^ SIGN if op is Op.SUBTRACT else b, d, **sums))
     whole = np.zeros_like(b)
     whole[part] = within
     return faced(whole)

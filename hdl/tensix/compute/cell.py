@@ -1,6 +1,7 @@
 """The matrix unit's cell, which makes one element of Dst in a cycle."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from amaranth import Cat, Const, Module, Mux, Value
@@ -108,7 +109,7 @@ def _flushed(number: Value, negate: Any = 0) -> _Term:
     return _Term(number[-1] ^ negate, exponent, Mux(exponent.any(), significand_of(number), 0))
 
 
-def _accumulate(m: Module, sums: Sequence[_Sum], d: Value, wide: Value) -> Value:
+def _accumulate(m: Module, sums: Sequence[_Sum], d: Value, wide: Value, erratum: bool) -> Value:
     own = _flushed(d)
     exponents = [named(m, f"sum{index}_exponent", each.exponent) for index, each in enumerate(sums)]
     top = largest(m, "exponent", [own.exponent, *exponents])
@@ -124,16 +125,16 @@ def _accumulate(m: Module, sums: Sequence[_Sum], d: Value, wide: Value) -> Value
     for index, (each, exponent) in enumerate(zip(sums, exponents, strict=True)):
         value = each.value.as_signed().shift_left(_BELOW)
         total = (total + aligned(f"sum{index}", value, exponent))[:32]
-    return _encode(m, named(m, "total", total), top, wide)
+    return _encode(m, named(m, "total", total), top, wide, erratum)
 
 
-def _encode(m: Module, total: Value, exponent: Value, wide: Value) -> Value:
+def _encode(m: Module, total: Value, exponent: Value, wide: Value, erratum: bool) -> Value:
     """Ties round away from zero, and there are no subnormals and no NaNs."""
     negative = total[-1]
     bits, zeros = normalise(m, "size", named(m, "size", _negated_if(negative, total, 32)))
     rounded = named(m, "rounded", bits[:31] + Mux(wide, 1 << 7, 1 << 23))
     # Silicon counts leading sign bits, and -1 has no other. It comes out 2^27 times too large.
-    distance = Mux(total.all(), 4, zeros)
+    distance = Mux(total.all(), 4, zeros) if erratum else zeros
     field = named(m, "field", exponent + rounded[31] + 8 - distance)
     fraction = Cat(Mux(wide, rounded[8:24], 0), rounded[24:31])
     magnitude = Mux(field >= 255, F32.infinity, Cat(fraction, field[:8]))
@@ -160,7 +161,8 @@ class Cell(Component):
     The arithmetic is that of Wormhole's matrix unit, in one phase.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, erratum: bool) -> None:
+        self._erratum = erratum
         super().__init__(_cell_ports())
 
     def elaborate(self, platform: Any) -> Module:
@@ -180,7 +182,8 @@ class Cell(Component):
                     Mux(control.accumulate, greatest(m, "greater", [new, d]), new)
                 )
             with m.Default():
-                m.d.comb += self.result.eq(_accumulate(m, self._sums(m), d, control.wide))
+                total = _accumulate(m, self._sums(m), d, control.wide, self._erratum)
+                m.d.comb += self.result.eq(total)
         return m
 
     def _sums(self, m: Module) -> list[_Sum]:
@@ -204,4 +207,5 @@ class Cell(Component):
         return [either(dot, first, element_wise), either(dot, second, _Sum(Const(0), Const(0)))]
 
 
-CELL = Block("matrix_cell", _cell_ports(), Cell, combinational=True)
+def cell_block(*, erratum: bool) -> Block:
+    return Block("matrix_cell", _cell_ports(), partial(Cell, erratum=erratum), combinational=True)

@@ -10,7 +10,7 @@ from waferlab.firmware.tensix.commands import FACE_SIDE
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.floating.words import registered
 from waferlab.hdl.lib.logic import any_of, named
-from waferlab.hdl.tensix.compute.cell import CELL, CONTROL, Mode
+from waferlab.hdl.tensix.compute.cell import CONTROL, Mode, cell_block
 from waferlab.hdl.tensix.compute.dst import DstAccess, DstWrite, dst_lanes
 from waferlab.hdl.tensix.compute.feeders import ROW_FEEDER, column_feeder
 from waferlab.hdl.tensix.compute.maxima import reduce_to_maxima
@@ -34,6 +34,7 @@ class MatrixUnit(Component):
     """
 
     def __init__(self, arch: Arch) -> None:
+        self._cell = cell_block(erratum=bool(arch.sum_erratum))
         self._arch, self._rows = arch, arch.matrix_rows
         super().__init__(
             {
@@ -148,7 +149,7 @@ class MatrixUnit(Component):
         controls = {(y, x): control(y, x) for y in (False, True) for x in (False, True)}
         results = []
         for y, (row, old) in enumerate(zip(rows, own, strict=True)):
-            cells = [CELL.copy() for _ in columns]
+            cells = [self._cell.copy() for _ in columns]
             for x, (cell, column) in enumerate(zip(cells, columns, strict=True)):
                 m.submodules[f"cell{y}_{x}"] = cell
                 number = column.elements[y]

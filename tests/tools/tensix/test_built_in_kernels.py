@@ -104,3 +104,9 @@ def test_a_run_says_how_it_rounds():
     arguments = "run gemm --arch wormhole-small --mesh 2x2 --set block=32 --backend model"
     assert "A and B to BF16" in CliRunner().invoke(main, arguments).stdout
     assert "BF16" in json.loads(CliRunner().invoke(main, f"{arguments} --json").stdout)["rounding"]
+
+
+@pytest.mark.slow
+def test_gemm_is_right_where_silicon_would_make_its_mistake():
+    job = job_of(gemm, (8, 8), arch=WORMHOLE, block=128, depth=704)
+    assert solve(gemm, job)[0][899, 256] == pytest.approx(19.444, abs=0.3)

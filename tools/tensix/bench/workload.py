@@ -2,10 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import cast
-
-import numpy as np
 
 from waferlab.cosim.machine import Size
 from waferlab.cosim.tensix.backend import Memory
@@ -25,11 +22,7 @@ class Workload:
     def __init__(self, kernel: Kernel, arch: Arch, mesh: Size, settings: Mapping[str, int]) -> None:
         self._kernel, self.mesh, self.settings = kernel, mesh, settings
         texts = {name: str(value) for name, value in settings.items()}
-        job = jobs.make_job(kernel, mesh, arch, texts, {}, seed=0)
-        # Whole numbers never meet silicon's rare mistake in a sum: see docs/tensix/arithmetic.md.
-        self._job = replace(
-            job, inputs={name: np.rint(4 * job.inputs[name]) for name in job.inputs}
-        )
+        self._job = jobs.make_job(kernel, mesh, arch, texts, {}, seed=0)
         self._expected = kernel.expect(self._job)
 
     def run_tiled(self, threads: int) -> Launch:

@@ -38,11 +38,15 @@ def test_products_are_aligned_within_groups_of_eight():
         (2**-127, 2**-127, 0, True, 0),
         (2**127, 2**127, 0, True, np.inf),
         (np.inf, -np.inf, 0, True, 0),
-        (1, 0, -1 - 2**-23, True, -16),  # silicon's mistake with -1
+        (1, 0, -1 - 2**-23, True, -(2**-23)),
     ],
 )
 def test_sums(a, b, d, wide, expected):
     assert matrix.add(bits(a), bits(b), bits(d), wide=wide) == bits(expected)
+
+
+def test_silicons_mistake_is_made_on_request():
+    assert matrix.add(bits(1), bits(0), bits(-1 - 2**-23), wide=True, erratum=True) == bits(-16)
 
 
 def test_multiply_add_equals_the_exact_one():

@@ -21,7 +21,7 @@ from waferlab.hdl.tensix.ports import HEAD
 ARCHES = {
     "small": SMALL,
     "wormhole": WORMHOLE,
-    "lopsided": replace(SMALL, vector_lanes=32, matrix_latency=8, unpack_words=8),
+    "lopsided": replace(SMALL, vector_lanes=32, matrix_latency=8, unpack_words=8, sum_erratum=1),
     "deep": replace(WORMHOLE, vector_lanes=16, matrix_latency=8, unpack_words=4),
 }
 EVERY_ARCH = ["small", *map(slow, list(ARCHES)[1:])]

@@ -22,8 +22,8 @@ CASES = {
     "the tie of D goes away from zero": (Op.MULTIPLY, [1.5], [1], -(2**-24), 1, 1.5 - 2**-23),
     "a narrow tie goes away from zero": (Op.MULTIPLY, [-(2**-8)], [1], -1, 0, -1 - 2**-7),
     "a narrow sum rounds twice": (Op.MULTIPLY, [1.875 * 2**-9], [1], 1, 0, 1 + 2**-7),
-    "minus one last place is misread": (Op.MULTIPLY, [1], [1], -1 - 2**-23, 1, -16),
-    "plus one is not": (Op.MULTIPLY, [-1], [1], 1 + 2**-23, 1, 2**-23),
+    "minus one last place": (Op.MULTIPLY, [1], [1], -1 - 2**-23, 1, -(2**-23)),
+    "plus one last place": (Op.MULTIPLY, [-1], [1], 1 + 2**-23, 1, 2**-23),
     "a subnormal factor is zero": (Op.MULTIPLY, [TINY / 2], [2**100], 0, 1, 0),
     "a product is flushed by its exponents": (Op.MULTIPLY, [1.5 * TINY], [0.75], 0, 1, 0),
     "a subnormal result is plus zero": (Op.ADD, [TINY], [-1.5 * TINY], 0, 1, 0),
@@ -37,7 +37,7 @@ CASES = {
 
 
 @functools.cache
-def results(op, wide):
+def results(op, wide, arch="small"):
     """The cases of one kind share a tile. Each has a place on its diagonal."""
     own = {name: case for name, case in CASES.items() if (case[0], case[4]) == (op, wide)}
     a, b, d = np.zeros((3, 32, 32))
@@ -45,7 +45,7 @@ def results(op, wide):
         first = 0 if op == Op.MATMUL else at
         terms = slice(first, first + len(left))
         a[terms, at], b[at, terms], d[at, at] = left, right, old
-    bench = Bench()
+    bench = Bench(arch)
     bench.load(bits(d), wide=wide)
     bench.unpack(Src.A, bits(a))
     bench.unpack(Src.B, bits(b))
@@ -57,3 +57,9 @@ def results(op, wide):
 def test_the_arithmetic_is_silicons(name):
     op, *_, wide, expected = CASES[name]
     assert results(op, wide)[name] == bits(expected)
+
+
+@pytest.mark.slow
+def test_with_the_erratum_minus_one_last_place_alone_is_misread():
+    found = results(Op.MULTIPLY, 1, "lopsided")
+    assert found == results(Op.MULTIPLY, 1) | {"minus one last place": bits(-16)}
