@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from waferlab.firmware.diagnostics import printable
+from waferlab.firmware.diagnostics import nearby, printable
 from waferlab.firmware.grid import PE
 from waferlab.firmware.image import SourceLine
 from waferlab.firmware.riscv.elf import Executable
@@ -30,7 +30,7 @@ class Launched:
             return None
         if line not in self._quoted:
             text = "".join(self._lines(line.file)[line.line - 1 : line.line])
-            self._quoted[line] = replace(line, text=printable(text.strip()))
+            self._quoted[line] = replace(line, file=nearby(line.file), text=printable(text.strip()))
         return self._quoted[line]
 
     def _lines(self, file: str) -> list[str]:

@@ -1,13 +1,13 @@
 """`tt_python`: run a host script, with `ttnn` importable in this process alone."""
 
 import os
-from pathlib import Path
 
 import click
 
 from waferlab.cosim.run.options import STATISTICS_VARIABLE, TYPED
 from waferlab.cosim.tensix.sdk import ttnn
 from waferlab.cosim.tensix.sdk.devices import Card, n150
+from waferlab.firmware.diagnostics import nearby
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.preset_file import load_preset
 from waferlab.firmware.tensix.arch import PRESETS
@@ -54,7 +54,7 @@ class TtPython(Interpreter):
             self._card.close()
 
     def shown(self, file: str) -> str:
-        return file.removeprefix(f"{Path.cwd()}{os.sep}")
+        return nearby(file)
 
 
 def _floorplan(preset: str, mesh: str) -> Floorplan:
