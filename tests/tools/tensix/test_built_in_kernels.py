@@ -78,7 +78,7 @@ def test_other_shapes(module, shapes, settings, mesh):
 def test_gemm_keeps_wormholes_matrix_units_busy():
     job = job_of(gemm, (8, 8), arch=WORMHOLE, block=128, depth=4096)
     cycles = solve(gemm, job)[1]
-    assert cycles == 0
+    assert cycles == 185_517
     assert jobs.least_cycles(gemm.KERNEL, job) / cycles > 0.65
 
 
