@@ -77,7 +77,7 @@ def test_extrapolate_predicts_a_run_that_it_did_not_make(waferlab):
         ("run scan --arch toy --mesh 2x1 --lockstep", "the toy has no lockstep option"),
         ("fuzz --arch toy", "the toy machine has no random programs"),
         ("bench --arch toy", "the toy machine has no benchmark"),
-        ("disasm none.bin --arch toy", "no preset is named 'toy'"),
+        ("disasm none.bin --arch toy", "`waferlab disasm` is not for the toy machine"),
     ],
 )
 def test_what_it_lacks_is_refused_by_name(waferlab, command, message):

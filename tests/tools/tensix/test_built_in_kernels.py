@@ -39,7 +39,7 @@ def whole_numbers(*shape):
 @pytest.mark.parametrize(
     ("module", "settings", "cycles"),
     [
-        (gemm, {"block": 32, "fidelity": "hifi2"}, 1891),
+        (gemm, {"block": 32, "fidelity": "hifi2"}, 1872),
         (stencil, {"steps": 2, "block": 2, "depth": 5}, 12493),
         (allreduce, {"words": 1030}, 2982),
         (traffic, {"words": 1100}, 4358),

@@ -72,10 +72,10 @@ def test_only_non_zero_weights_are_sent():
 @pytest.mark.parametrize("module", [stream_gemm, gemm, stencil], ids=name)
 def test_the_bound_would_catch_a_missing_term(module):
     job = make(module, (4, 4))
-    ((output, expected),) = module.expect(job).items()
+    ((output, expected),) = module.KERNEL.expect(job).items()
     first = next(iter(job.inputs.values()))
     first.flat[abs(first).argmax()] = 0
-    assert jobs.compare(output, module.expect(job)[output].value, expected).problem
+    assert jobs.compare(output, module.KERNEL.expect(job)[output].value, expected).problem
 
 
 @pytest.mark.parametrize(
