@@ -128,8 +128,7 @@ def _run_launch(
         waiting = {
             pe: cores
             for pe, state in states.items()
-            if (cores := [role for role, core in state.cores.items() if core.waiting == "host"])
-            and not state.halt
+            if (cores := state.awaiting_host) and not state.halt
         }
         if not waiting:
             return cycles, states

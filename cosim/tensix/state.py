@@ -57,3 +57,7 @@ class WorkerState:
     buffers: dict[int, BufferState]  # those that have been pushed to in this launch
     pending: dict[Core, int]  # for each data core, in the bits of `noc.barrier`
     halt: Halt | None
+
+    @property
+    def awaiting_host(self) -> list[Core]:
+        return [core for core, state in self.cores.items() if state.waiting == "host"]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import PE
+from waferlab.firmware.problems.shapes import round_up
 from waferlab.firmware.tensix.floorplan import Floorplan
 
 Kind = Literal["dram", "l1"]
@@ -23,10 +24,6 @@ _SHARDED, _IN_DRAM = 1, 2  # in the first of a TensorAccessor's arguments
 
 def divide_up(number: int, divisor: int) -> int:
     return -(-number // divisor)
-
-
-def round_up(number: int, multiple: int) -> int:
-    return divide_up(number, multiple) * multiple
 
 
 @dataclass(frozen=True)

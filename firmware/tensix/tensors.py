@@ -11,16 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import PE
+from waferlab.firmware.problems.shapes import round_up
 from waferlab.firmware.tensix import encodings
-from waferlab.firmware.tensix.buffers import (
-    Allocator,
-    Bank,
-    Buffer,
-    Kind,
-    Sharding,
-    divide_up,
-    round_up,
-)
+from waferlab.firmware.tensix.buffers import Allocator, Bank, Buffer, Kind, Sharding, divide_up
 from waferlab.firmware.tensix.commands import TILE_SIDE
 from waferlab.firmware.tensix.formats import DataFormat
 

@@ -74,11 +74,7 @@ class Run:
 
     def _resume(self, workers: Sequence[PE]) -> bool:
         states = self._backend.states(workers) if workers else {}
-        waiting = {
-            pe: cores
-            for pe, state in states.items()
-            if (cores := [core for core, each in state.cores.items() if each.waiting == "host"])
-        }
+        waiting = {pe: cores for pe, state in states.items() if (cores := state.awaiting_host)}
         if waiting:
             self._backend.resume(waiting)
         return bool(waiting)

@@ -21,7 +21,8 @@ from waferlab.cosim.tensix.sdk import (
 )
 from waferlab.cosim.tensix.sdk.checks import Missing, MissingModule
 from waferlab.firmware.diagnostics import suggestion
-from waferlab.firmware.tensix.buffers import PAGE_ALIGNMENT, divide_up, round_up
+from waferlab.firmware.problems.shapes import round_up
+from waferlab.firmware.tensix.buffers import PAGE_ALIGNMENT, divide_up
 from waferlab.firmware.tensix.commands import TILE_SIDE
 from waferlab.firmware.tensix.memory_map import RESERVED_BYTES
 
