@@ -39,3 +39,4 @@ class FloatFormat:
 F16 = FloatFormat("f16", 5, 10)
 BF16 = FloatFormat("bf16", 8, 7)
 F32 = FloatFormat("f32", 8, 23)
+F64 = FloatFormat("f64", 11, 52)

@@ -25,6 +25,11 @@ def one_of(*values: int) -> Rule:
     return Rule(int, text, lambda value: value in values)
 
 
+def power_of_two(lowest: int, highest: int) -> Rule:
+    text = f"a power of two from {lowest} to {highest}"
+    return Rule(int, text, lambda value: lowest <= value <= highest and not value & value - 1)
+
+
 NAME = Rule(str, "printable text", lambda name: name.isprintable() and bool(name))
 
 

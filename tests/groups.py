@@ -1,7 +1,7 @@
 """The tests fall into one group for each machine, and one for what the machines share."""
 
 # The folders that make a test a machine's, wherever they lie below tests/.
-FOLDERS = {"wse": {"wse", "csl", "gallery", "signoff"}, "tensix": {"tensix"}}
+FOLDERS = {"wse": {"wse", "csl", "gallery", "signoff"}, "tensix": {"tensix"}, "sunway": {"sunway"}}
 GROUPS = [*FOLDERS, "shared"]
 
 

@@ -23,6 +23,8 @@ def disassemble_word(
     by_name = {operand.name: operand for operand in instruction.operands}
 
     def show(name: str) -> str:
+        if name not in by_name:  # a register that the instruction always uses
+            return name
         operand = by_name[name]
         value = operand.extract(word)
         if operand.kind is Kind.TARGET:

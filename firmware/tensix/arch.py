@@ -5,7 +5,7 @@ from itertools import pairwise, product
 from typing import ClassVar
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.presets import NAME, Preset, Rule, one_of, span
+from waferlab.firmware.presets import NAME, Preset, Rule, one_of, power_of_two, span
 
 MAX_SIDE = 16  # places, so that a coordinate fits 4 bits
 DRAM_PORTS = 3  # the places at which one group of channels meets the NoCs
@@ -22,11 +22,6 @@ def _numbers(text: str, below: int, *, rising: bool = False) -> Rule:
     return Rule(tuple, f"a list of {text} from 0 to {below - 1}", holds)
 
 
-def _power_of_two(lowest: int, highest: int) -> Rule:
-    text = f"a power of two from {lowest} to {highest}"
-    return Rule(int, text, lambda value: lowest <= value <= highest and not value & value - 1)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Arch(Preset):
     """The defaults are Wormhole's. docs/tensix/presets.md explains each field."""
@@ -40,12 +35,12 @@ class Arch(Preset):
         "dram_columns": _numbers("columns", MAX_SIDE),
         "dram_rows": _numbers("rows", MAX_SIDE),
         "bank_ports": _numbers("ports", DRAM_PORTS),
-        "dram_bytes": _power_of_two(64 * KIB, 1 << 30),
+        "dram_bytes": power_of_two(64 * KIB, 1 << 30),
         "dram_latency": span(2, 1000),
         "dram_rate": span(1000, 32_000),
         "hop_cycles": span(2, 32),
         "interface_cycles": span(2, 32),
-        "channel_flits": _power_of_two(2, 64),
+        "channel_flits": power_of_two(2, 64),
         "issue_cycles": span(1, 64),
         "l1_bytes": Rule(
             int,
@@ -55,9 +50,9 @@ class Arch(Preset):
         "l1_banks": one_of(4, 8, 16, 32),
         "l1_load_cycles": span(3, 32),
         "narrow_write_cycles": span(1, 8),
-        "code_bytes": _power_of_two(16 * KIB, 1024 * KIB),
-        "ram_bytes": _power_of_two(8 * KIB, 256 * KIB),
-        "queue_depth": _power_of_two(2, 64),
+        "code_bytes": power_of_two(16 * KIB, 1024 * KIB),
+        "ram_bytes": power_of_two(8 * KIB, 256 * KIB),
+        "queue_depth": power_of_two(2, 64),
         "unpack_words": span(4, 8),
         "matrix_rows": one_of(1, 2, 4, 8),
         "matrix_latency": span(2, 8),

@@ -1,0 +1,1 @@
+"""Whatever runs a program of the Sunway machine."""

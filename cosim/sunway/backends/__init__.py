@@ -1,0 +1,1 @@
+"""The model, the tiled engine and cocotb, each as a `Backend`."""

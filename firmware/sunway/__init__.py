@@ -1,0 +1,1 @@
+"""The Sunway machine: what its RTL, its model and its programs agree on."""

@@ -1,0 +1,1 @@
+"""The Sunway machine in Amaranth. docs/sunway describes it."""

@@ -1,0 +1,1 @@
+"""The commands that only the Sunway machine has."""
