@@ -27,6 +27,7 @@ class Arch(Preset):
         "ldm_bytes": power_of_two(16 * KIB, 512 * KIB),
         "send_depth": span(2, 16),
         "receive_depth": span(4, 32),
+        "message_cycles": span(4, 32),
         "message_rate": span(100, 1000),
         "cache_bytes": power_of_two(KIB, 1024 * KIB),
         "cache_ways": one_of(1, 2, 4),
@@ -57,6 +58,7 @@ class Arch(Preset):
     ldm_bytes: int = 64 * KIB
     send_depth: int = 6
     receive_depth: int = 8
+    message_cycles: int = 10  # from a put to its get
     message_rate: int = 429  # that one CPE sends on a bus in a thousand cycles
 
     cache_bytes: int = 256 * KIB
@@ -88,6 +90,7 @@ SMALL = replace(
     fma_cycles=3,
     send_depth=2,
     receive_depth=4,
+    message_cycles=4,
     cache_bytes=4 * KIB,
     cache_ways=2,
     memory_bytes=1024 * MIB,
