@@ -29,18 +29,18 @@ class Dice(Random):
         """32 bits that are interesting as one number, or as two."""
         if self.chance(0.6):
             return self._half() << 16 | self._half()
-        return self._float(F32) if self.chance(0.7) else self._integer(32)
+        return self.floating(F32) if self.chance(0.7) else self.integer(32)
 
     def _half(self) -> int:
         if self.chance(0.3):
-            return self.pick(0, self._integer(16))
-        return self._float(self.pick(F16, F16, BF16))
+            return self.pick(0, self.integer(16))
+        return self.floating(self.pick(F16, F16, BF16))
 
-    def _integer(self, bits: int) -> int:
+    def integer(self, bits: int) -> int:
         size = self.pick(self.choice(_CORNERS), self.getrandbits(self.randint(1, bits)))
         return self.pick(size, -size, ~size) % (1 << bits)
 
-    def _float(self, fmt: FloatFormat) -> int:
+    def floating(self, fmt: FloatFormat) -> int:
         top, ones = (1 << fmt.exponent_bits) - 1, (1 << fmt.fraction_bits) - 1
         integer_limit = min(top, fmt.bias + self.pick(14, 15, 30, 31))
         exponent = fmt.bias + self.randint(-4, 4)

@@ -1,0 +1,119 @@
+"""Runs random programs to their end, and finds out how far they got."""
+
+import tempfile
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from waferlab.cosim.run.failures import CycleLimit
+from waferlab.cosim.run.fuzzing import MAX_CYCLES, Coverage
+from waferlab.cosim.sunway.backend import Backend, Memory
+from waferlab.cosim.sunway.backends.opening import open_backend
+from waferlab.cosim.sunway.options import Options
+from waferlab.cosim.sunway.state import CoreState
+from waferlab.firmware.dice import Dice
+from waferlab.firmware.errors import RunError
+from waferlab.firmware.preset_file import save_preset
+from waferlab.firmware.riscv.disassembler import disassemble_word
+from waferlab.firmware.sunway.arch import SW26010, Arch
+from waferlab.firmware.sunway.cores import ISA
+from waferlab.firmware.sunway.faults import Fault
+from waferlab.firmware.sunway.floorplan import Core, Floorplan
+from waferlab.firmware.sunway.memory_map import MAIN_BASE
+from waferlab.firmware.sunway.random_programs.generator import RandomProgram, random_program
+
+
+class SunwayFuzzer(ExitStack):
+    """The `Fuzzer` of the Sunway machine. Its programs differ in their groups, so each is reset."""
+
+    since_reset = 1
+
+    def __init__(self, arch: Arch, size: tuple[int, int]) -> None:
+        super().__init__()
+        Floorplan(arch, *size)  # refuses too large a mesh
+        self._arch, self._size = arch, size
+        self.goals = {
+            "instructions": [each.name for each in ISA if each.name not in ("ebreak", "fault")],
+            "faults": [each.name for each in Fault],
+        }
+
+    def run(self, seed: int, **options: Any) -> Coverage:
+        program, given = random_program(self._arch, self._size, seed), Options(seed=seed, **options)
+        with open_backend(program.floorplan, given) as backend:
+            return run_random(program, backend, given.max_cycles or MAX_CYCLES)
+
+    def files(self, seed: int) -> dict[str, bytes | str]:
+        with tempfile.TemporaryDirectory(prefix="waferlab-") as work:
+            save_preset(self._arch, path := Path(work, "arch.toml"), SW26010.name)
+            files: dict[str, bytes | str] = {path.name: path.read_bytes()}
+        code = random_program(self._arch, self._size, seed).code
+        files["code.txt"] = "".join(
+            f"{4 * at:#09x}  {disassemble_word(word, 4 * at, ISA)}\n"
+            for first, script in code.items()
+            for at, word in enumerate(script.words, first // 4)
+        )
+        return files
+
+
+def run_random(program: RandomProgram, backend: Backend, max_cycles: int = MAX_CYCLES) -> Coverage:
+    """A fault or a stall that the program was meant to have is an outcome. Any other is raised."""
+    floorplan, dice = program.floorplan, Dice(program.entries[0])
+    groups = range(floorplan.groups)
+    mains = [Memory("main", group) for group in groups]
+    ldms = [Memory("ldm", group, cpe) for group in groups for cpe in range(floorplan.cpes)]
+    codes = [Memory("code", group) for group in groups]
+    contents = (mains, program.main), (ldms, program.ldm), (codes, program.tables)
+    for memories, pieces in contents:
+        for address, data in pieces.items():
+            backend.poke(memories, address, data)
+    for address, script in program.code.items():
+        backend.poke([codes[script.core.group]], address, np.array(script.words, "<u4").tobytes())
+    for group, entry in enumerate(program.entries):
+        backend.start(group, entry, dice.getrandbits(64), dice.getrandbits(64))
+
+    cycles = _run_to_the_end(backend, dice, max_cycles)
+    states = backend.states(floorplan.cores)
+    for core, state in states.items():
+        if _ending(state) != "finished" and not program.is_mistaken:
+            raise RunError(f"{core} {_ending(state)} for no reason: {state}")
+    faults = Counter(state.halt.cause.name for state in states.values() if state.halt)
+    reached, checked = {"instructions": Counter[str](), "faults": faults}, 0
+    if checker := getattr(backend, "checker", None):
+        checker.check_states(states)
+        for memories, pieces in contents[:2]:
+            for memory in memories:
+                for address, data in pieces.items():
+                    checker.check_memory(memory, address, backend.peek(memory, address, len(data)))
+        reached["instructions"], checked = checker.reached, checker.checked
+    endings = Counter(map(_ending, states.values()))
+    return Coverage(cycles if backend.timed else None, checked, endings, reached)
+
+
+def _run_to_the_end(backend: Backend, dice: Dice, max_cycles: int) -> int:
+    """The host sometimes keeps a caller waiting, so that it writes while others are at work."""
+    cycles = 0
+    callers: list[Core] = []
+    while True:
+        progress = backend.run(dice.pick(1, 20, 200) if callers else max(max_cycles - cycles, 1))
+        cycles += progress.cycles
+        callers += progress.callers
+        if progress.asleep and not callers:
+            return cycles
+        if cycles >= max_cycles:
+            raise CycleLimit(f"the chip was still awake after {cycles:,} cycles")
+        if callers and (progress.asleep or dice.chance(0.6)):
+            _serve(backend, callers.pop(dice.randrange(len(callers))), dice)
+
+
+def _serve(backend: Backend, core: Core, dice: Dice) -> None:
+    address, value, *_, cpe = backend.arguments(core)
+    memory = Memory("main", core.group) if address >= MAIN_BASE else Memory("ldm", core.group, cpe)
+    backend.poke([memory], address, (value % 2**32).to_bytes(4, "little"))
+    backend.resume(core, dice.getrandbits(64))
+
+
+def _ending(state: CoreState) -> str:
+    return "faulted" if state.halt else "stalled" if state.running else "finished"

@@ -1,0 +1,1 @@
+"""Seeded random machine code for every core of a chip, for `waferlab fuzz`."""
