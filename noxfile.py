@@ -45,14 +45,14 @@ def pytest_arguments(session):
 def sim(session):
     """Run a GEMV on a 4 x 4 RTL mesh under cocotb, in lockstep with the model.
 
-    With `-- --arch wormhole`, run a GEMM on 2 x 2 Tensix workers.
+    With `-- --arch wormhole` or `-- --arch sw26010`, run a GEMM on 2 x 2 workers or CPEs.
     """
     install(session)
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--arch", default="wse2")
     arch = parser.parse_known_args(session.posargs)[0].arch
-    is_tensix = session.run("python", "-c", MACHINE_OF, arch, silent=True, log=False) == "Tensix\n"
-    kernel, mesh = ("gemm", "2x2") if is_tensix else ("gemv", "4x4")
+    is_wse = session.run("python", "-c", MACHINE_OF, arch, silent=True, log=False) == "WSE\n"
+    kernel, mesh = ("gemv", "4x4") if is_wse else ("gemm", "2x2")
     session.run("waferlab", "run", kernel, "--mesh", mesh, "--backend", "cocotb", *session.posargs)
 
 
@@ -140,7 +140,8 @@ def arithmetic(session):
 def fuzz(session):
     """Run 200 random programs in lockstep on each preset, and 20 on each of five random tiles."""
     install(session)
-    presets = dict.fromkeys(("wse2", "wse3", "small", "wormhole", "wormhole-small"), "200")
+    names = "wse2", "wse3", "small", "wormhole", "wormhole-small", "sw26010", "sw26010-small"
+    presets = dict.fromkeys(names, "200")
     for arch, count in (presets | {f"random:{number}": "20" for number in range(1, 6)}).items():
         session.run("waferlab", "fuzz", "--arch", arch, "--count", count, *session.posargs)
 
@@ -157,6 +158,13 @@ def tensix_mutants(session):
     """Plant faults in the Tensix machine's RTL, and count those that random programs catch."""
     install(session, "test")
     session.run("python", "-m", "tests.cosim.tensix.mutation", *session.posargs)
+
+
+@nox.session
+def sunway_mutants(session):
+    """Plant faults in the Sunway machine's RTL, and count those that random programs catch."""
+    install(session, "test")
+    session.run("python", "-m", "tests.cosim.sunway.mutation", *session.posargs)
 
 
 @nox.session

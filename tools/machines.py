@@ -4,6 +4,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from waferlab.cosim.machine import Machine
+from waferlab.cosim.sunway.machine import Sunway
 from waferlab.cosim.tensix.machine import Tensix
 from waferlab.cosim.wse.machine import Wse
 from waferlab.firmware.preset_file import load_preset
@@ -18,6 +19,7 @@ ENTRY_POINT = "waferlab.machines"
 MACHINES: list[Machine[Any]] = [
     Wse(),
     Tensix(),
+    Sunway(),
     *(each.load()() for each in entry_points(group=ENTRY_POINT)),
 ]
 OWN_COMMANDS = [*wse.COMMANDS]  # those that only one machine has

@@ -7,6 +7,7 @@ from waferlab.firmware.presets import NAME, Preset, one_of, power_of_two, span
 
 MAX_SIDE = 8  # CPEs, so that a core group's fit in the bits of one register
 MAX_GROUPS = 4  # on a chip
+LANES = 4  # of floating-point arithmetic
 KIB, MIB = 1 << 10, 1 << 20
 
 
