@@ -1,1 +1,1 @@
-"""The built-in kernels. Each is a host in Python, with its Metalium kernels in `device/`."""
+"""The built-in kernels. Each is a host in Python, with its Athread C in `device/`."""
