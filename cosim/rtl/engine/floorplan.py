@@ -16,8 +16,12 @@ class Links(NamedTuple):
 
 
 class Buses(NamedTuple):
-    members: Tiles  # a row for each bus
+    """Each has a row of `speakers`, and one of `listeners` that read the OR of what those show."""
+
+    speakers: Tiles
     face: str
+    listeners: Tiles
+    other_face: str
 
 
 class Floorplan:
@@ -43,7 +47,12 @@ class Floorplan:
 
     def bus(self, members: ArrayLike, face: str) -> None:
         """In each row of `members`, the tiles with that face all read the OR of what they show."""
-        self.buses.append(Buses(np.atleast_2d(members), face))
+        self.buses.append(Buses(np.atleast_2d(members), face, np.atleast_2d(members), face))
+
+    def star(self, hub: int, hub_face: str, members: ArrayLike, face: str) -> None:
+        """The members all read what the hub shows, and the hub reads the OR of what they show."""
+        centre, others = np.array([[hub]]), np.reshape(members, (1, -1))
+        self.buses += Buses(centre, hub_face, others, face), Buses(others, face, centre, hub_face)
 
     def fix(self, port: str, values: ArrayLike) -> None:
         self.fixed[port] = np.broadcast_to(values, self.kinds.shape)

@@ -1,6 +1,7 @@
 """Gives each tile a lane of a group, and each face a place on the board. See plan.h."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -149,18 +150,23 @@ class Seating:
 
     def _add_buses(self) -> tuple[Numbers, Numbers]:
         buses: list[tuple[int, ...]] = []
-        members: list[tuple[int, int]] = []
-        for rows, face in self._plan.buses:
-            for tiles in (row[self._have(row, face)] for row in rows):
-                for kind in (kinds := np.unique(self._kind_of[tiles])):
-                    self._check_match(kind, face, kinds[0], face)
-                if len(tiles):
-                    size = faces_of(self._kinds[kinds[0]], In)[face][1]
-                    (chunk,), own = self._take(1, size), self._faces[face]
-                    self._give(face, tiles, chunk)
-                    own.reader[tiles] = BUS | len(buses)
-                    buses.append((chunk, size, len(members), len(tiles)))
-                    members += zip(self.seats.ravel()[tiles], own.shown[tiles], strict=True)
+        members: list[int] = []
+        for speaking, face, listening, other_face in self._plan.buses:
+            for row, other_row in zip(speaking, listening, strict=True):
+                speakers = row[self._have(row, face)]
+                listeners = other_row[self._have(other_row, other_face)]
+                kinds = (np.unique(self._kind_of[each]) for each in (speakers, listeners))
+                for speaker, listener in product(*kinds):
+                    self._check_match(speaker, face, listener, other_face)
+                if not (len(speakers) and len(listeners)):
+                    continue
+                own, reader = self._faces[face], self._kinds[self._kind_of[listeners[0]]]
+                if size := faces_of(reader, In).get(other_face, (0, 0))[1]:
+                    (chunk,) = self._take(1, size)
+                    self._give(other_face, listeners, chunk)
+                    own.reader[speakers] = BUS | len(buses)
+                    buses.append((chunk, size, len(members), len(speakers), len(listeners)))
+                    members += [*own.shown[speakers], *self.seats.ravel()[listeners]]
         return np.array(buses, np.uint32), np.array(members, np.uint32)
 
     def _give(self, face: str, tiles: Tiles, chunks: Any) -> None:

@@ -161,15 +161,17 @@ public:
         for (uint32_t number = 0; number < plan.buses.size; number++) {
             if (!alarms.take_bus(number)) continue;
             const Bus& bus = plan.buses[number];
-            const std::span on_it(&plan.bus_members[bus.first_member], bus.members);
+            const std::span speakers(&plan.bus_members[bus.first_member], bus.speakers);
+            bool changed = false;
             for (uint32_t at = 0; at < bus.chunks; at++) {
                 Chunk all{};
-                for (BusMember each : on_it) all |= *shown(each.chunk + at);
-                if (same(all, *shown(bus.chunk + at))) continue;
+                for (uint32_t chunk : speakers) all |= *shown(chunk + at);
+                changed |= !same(all, *shown(bus.chunk + at));
                 for (auto& board : boards) board[bus.chunk + at] = all;
-                for (BusMember each : on_it) {
-                    alarms.wake(0, each.seat / LANES, 1u << each.seat % LANES);
-                }
+            }
+            if (!changed) continue;
+            for (uint32_t seat : std::span(speakers.data() + bus.speakers, bus.listeners)) {
+                alarms.wake(0, seat / LANES, 1u << seat % LANES);
             }
         }
     }

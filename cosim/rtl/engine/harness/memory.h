@@ -102,6 +102,7 @@ struct Memory {
     void serve(Page* table, Cell* cells, const Cell* pins, Lanes lanes, Trail& trail) const {
         if (word_bytes == 4) return serve<4>(table, cells, pins, lanes, trail);
         if (word_bytes == 8) return serve<8>(table, cells, pins, lanes, trail);
+        if (word_bytes == 32) return serve<32>(table, cells, pins, lanes, trail);
         serve<0>(table, cells, pins, lanes, trail);
     }
 
@@ -114,6 +115,51 @@ struct Memory {
     }
 
 private:
+    // Wide words are turned over for all lanes at once. Those that do not read get rubbish.
+    template <size_t SIZE>
+    [[gnu::always_inline]] void serve_chunks(Lanes enabled, Lanes writing, Cell* read,
+                                             const Cell* mask, const Cell* written,
+                                             auto&& each_word) const {
+        constexpr size_t CHUNKS = SIZE / sizeof(Chunk);
+        static constexpr Chunk zeros[CHUNKS]{};
+        if (const Lanes lanes = enabled & ~writing) {
+            const void* words[LANES];
+            std::fill_n(words, LANES, zeros);
+            each_word(lanes, [&](int lane, Page& page, size_t start) {
+                if (page.data()) words[lane] = page.data() + start;
+            });
+            for (size_t at = 0; at < CHUNKS; at++) {
+                chunks_to_cells(read + at * CELLS_IN_A_CHUNK, lanes, [&](int lane) {
+                    Chunk chunk;
+                    std::memcpy(&chunk, static_cast<const uint8_t*>(words[lane]) + at * sizeof chunk,
+                                sizeof chunk);
+                    return chunk;
+                });
+            }
+        }
+        if (const Lanes lanes = enabled & writing) {
+            using Bytes = uint8_t __attribute__((ext_vector_type(sizeof(Chunk))));
+            using Bits = bool __attribute__((ext_vector_type(sizeof(Chunk))));
+            Bytes words[LANES][CHUNKS];
+            for (size_t at = 0; at < CHUNKS; at++) {
+                cells_to_chunks(written + at * CELLS_IN_A_CHUNK, lanes, [&](int lane, Chunk chunk) {
+                    words[lane][at] = __builtin_bit_cast(Bytes, chunk);
+                });
+            }
+            each_word(lanes, [&](int lane, Page& page, size_t start) {
+                uint8_t* place = page.writable(SIZE << page_shift) + start;
+                for (size_t at = 0; at < CHUNKS; at++, place += sizeof(Bytes)) {
+                    const Bits bits = __builtin_bit_cast(Bits, lane_of(mask[at], lane));
+                    const Bytes chosen = -__builtin_convertvector(bits, Bytes);
+                    Bytes bytes;
+                    std::memcpy(&bytes, place, sizeof bytes);
+                    bytes = (words[lane][at] & chosen) | (bytes & ~chosen);
+                    std::memcpy(place, &bytes, sizeof bytes);
+                }
+            });
+        }
+    }
+
     template <size_t KNOWN>
     void serve(Page* table, Cell* cells, const Cell* pins, Lanes lanes, Trail& trail) const {
         const size_t size = KNOWN ? KNOWN : word_bytes, shift = page_shift;
@@ -135,6 +181,10 @@ private:
                     visit(lane, found, start);
                 });
             };
+            if constexpr (KNOWN > sizeof(Chunk)) {
+                serve_chunks<KNOWN>(enabled, nonzero(writes), read, mask, written, each_word);
+                continue;
+            }
             each_word(enabled & ~nonzero(writes), [&](int lane, Page& page, size_t start) {
                 for (size_t at = 0; at < size; at += 2) {
                     uint16_t half = 0;
@@ -146,7 +196,7 @@ private:
             });
             each_word(enabled & nonzero(writes), [&](int lane, Page& page, size_t start) {
                 uint8_t* word = page.writable(size << shift) + start;
-                if (KNOWN && lane_of(*mask, lane) == (1 << KNOWN) - 1) {
+                if (KNOWN && lane_of(*mask, lane) == (1ull << KNOWN) - 1) {
                     for (size_t at = 0; at < size; at += 2) {
                         const uint16_t half = lane_of(written[at / 2], lane);
                         std::memcpy(word + at, &half, 2);

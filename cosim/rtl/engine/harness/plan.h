@@ -51,13 +51,9 @@ struct GroupPlan {
     uint32_t sources, readers, fixed;  // where its parts of those arrays start
 };
 
-// Its members all read the OR of what they show.
+// Its listeners all read the OR of what its speakers show.
 struct Bus {
-    uint32_t chunk, chunks, first_member, members;
-};
-
-struct BusMember {
-    uint32_t seat, chunk;
+    uint32_t chunk, chunks, first_member, speakers, listeners;
 };
 
 enum Sleep : uint32_t { SLEEP_SKIPS, SLEEP_IGNORED, SLEEP_CHECKED };
@@ -69,7 +65,7 @@ struct Plan {
     Array<uint32_t> readers;  // for each output and lane: a seat, BUS plus its number, or NOBODY
     Array<uint16_t> fixed;    // for each such cell and lane
     Array<Bus> buses;
-    Array<BusMember> bus_members;
+    Array<uint32_t> bus_members;  // each bus's speakers as chunks, and then its listeners as seats
     uint64_t resident_bytes;  // for the cells of groups that are not packed
     uint32_t chunks, threads;
     Sleep sleep;
