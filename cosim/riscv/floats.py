@@ -6,6 +6,8 @@ from functools import cache
 from waferlab.firmware.floats import FloatFormat
 from waferlab.firmware.riscv.rv32 import Rounding
 
+INEXACT, UNDERFLOW, OVERFLOW, DIVIDE_BY_ZERO, INVALID = 1, 2, 4, 8, 16  # as in `fflags`
+
 _NEAREST = (Rounding.RNE, Rounding.DYN)
 
 
@@ -26,10 +28,15 @@ def _shift_right(negative: bool, magnitude: int, places: int, mode: int) -> int:
 
 
 class Arithmetic:
-    """RISC-V's operations in one format: one rounding, subnormals kept, NaN canonical."""
+    """RISC-V's operations in one format: one rounding, subnormals kept, NaN canonical.
+
+    `flags` gathers the exceptions, so whoever reads them needs an instance of its own.
+    """
 
     def __init__(self, fmt: FloatFormat) -> None:
         self.format = fmt
+        self.flags = 0
+        self._one = fmt.one
         self._sign, self._infinity, self._nan = fmt.sign, fmt.infinity, fmt.nan
         self._fraction_bits = fmt.fraction_bits
         self._least_exponent = 1 - fmt.bias - fmt.fraction_bits  # of the smallest subnormal
@@ -45,11 +52,11 @@ class Arithmetic:
     def is_nan(self, a: int) -> bool:
         return a & ~self._sign > self._infinity
 
-    def multiply_add(self, a: int, b: int, c: int) -> int:
+    def multiply_add(self, a: int, b: int, c: int, mode: int = Rounding.RNE) -> int:
         """a * b + c."""
         infinity = self._infinity
         if infinity in (a & infinity, b & infinity, c & infinity):
-            return self._special(self.value(a) * self.value(b) + self.value(c))
+            return self._special_multiply_add(a, b, c)
         a_negative, a_significand, a_exponent = self._split(a)
         b_negative, b_significand, b_exponent = self._split(b)
         c_negative, addend, c_exponent = self._split(c)
@@ -58,49 +65,61 @@ class Arithmetic:
         product = a_significand * b_significand << product_exponent - exponent
         addend <<= c_exponent - exponent
         if negative == c_negative:
-            return self._round(negative, product + addend, exponent)
+            return self._round(negative, product + addend, exponent, mode)
         if product > addend:
-            return self._round(negative, product - addend, exponent)
-        return self._round(c_negative and addend > product, addend - product, exponent)
+            return self._round(negative, product - addend, exponent, mode)
+        negative = c_negative if addend > product else mode == Rounding.RDN
+        return self._round(negative, addend - product, exponent, mode)
 
-    def add(self, a: int, b: int) -> int:
-        return self.multiply_add(a, self.format.one, b)
+    def add(self, a: int, b: int, mode: int = Rounding.RNE) -> int:
+        return self.multiply_add(a, self._one, b, mode)
 
-    def subtract(self, a: int, b: int) -> int:
-        return self.add(a, b ^ self._sign)
+    def subtract(self, a: int, b: int, mode: int = Rounding.RNE) -> int:
+        return self.add(a, b ^ self._sign, mode)
 
-    def multiply(self, a: int, b: int) -> int:
-        return self.multiply_add(a, b, self._sign)  # adding -0 keeps the sign of a zero
+    def multiply(self, a: int, b: int, mode: int = Rounding.RNE) -> int:
+        return self.multiply_add(a, b, (a ^ b) & self._sign, mode)  # keeps the sign of a zero
 
-    def divide(self, a: int, b: int) -> int:
+    def divide(self, a: int, b: int, mode: int = Rounding.RNE) -> int:
         x, y = self.value(a), self.value(b)
         if y == 0:
-            return self._special(x * math.copysign(math.inf, y))
+            if x and self._finite(a):
+                self.flags |= DIVIDE_BY_ZERO
+            return self._special_from(x * math.copysign(math.inf, y), a, b)
         if not (self._finite(a) and self._finite(b)):
-            return self._special(x / y)
+            return self._special_from(x / y, a, b)
         a_negative, dividend, a_exponent = self._split(a)
         b_negative, divisor, b_exponent = self._split(b)
         extra = 2 * self.format.width
         quotient, remainder = divmod(dividend << extra, divisor)
         sticky = quotient | (remainder > 0)
-        return self._round(a_negative != b_negative, sticky, a_exponent - b_exponent - extra)
+        return self._round(a_negative != b_negative, sticky, a_exponent - b_exponent - extra, mode)
 
-    def square_root(self, a: int) -> int:
+    def square_root(self, a: int, mode: int = Rounding.RNE) -> int:
         if a in (0, self._sign, self._infinity):
             return a
         if a > self._infinity:
-            return self._nan
+            return self._special_from(math.nan, a)
         _, significand, exponent = self._split(a)
         extra = 2 * self.format.width + exponent % 2
         square = significand << extra
         root = math.isqrt(square)
-        return self._round(False, root | (root * root < square), (exponent - extra) // 2)
+        return self._round(False, root | (root * root < square), (exponent - extra) // 2, mode)
 
     def minimum(self, a: int, b: int) -> int:
         return min(self._numbers(a, b), key=self._rank, default=self._nan)
 
     def maximum(self, a: int, b: int) -> int:
         return max(self._numbers(a, b), key=self._rank, default=self._nan)
+
+    def equal(self, a: int, b: int) -> bool:
+        return len(self._numbers(a, b)) == 2 and self.value(a) == self.value(b)
+
+    def less(self, a: int, b: int, or_equal: bool = False) -> bool:
+        if self.is_nan(a) or self.is_nan(b):
+            self.flags |= INVALID
+        x, y = self.value(a), self.value(b)
+        return x <= y if or_equal else x < y
 
     def classify(self, a: int) -> int:
         """The one-hot class of `fclass`."""
@@ -123,22 +142,35 @@ class Arithmetic:
     def to_integer(self, a: int, limits: range, mode: int = Rounding.RNE) -> int:
         """Round, then saturate to `limits`. NaN gives the greatest."""
         negative, significand, exponent = self._split(a)
-        if not self._finite(a):
-            return limits[0] if negative and not self.is_nan(a) else limits[-1]
-        magnitude = _shift_right(negative, significand, -exponent, mode)
-        return max(limits[0], min(-magnitude if negative else magnitude, limits[-1]))
+        if self._finite(a):
+            magnitude = _shift_right(negative, significand, -exponent, mode)
+            integer = -magnitude if negative else magnitude
+            if integer in limits:
+                if exponent < 0 and magnitude << -exponent != significand:
+                    self.flags |= INEXACT
+                return integer
+        self.flags |= INVALID
+        return limits[0] if negative and not self.is_nan(a) else limits[-1]
 
     def convert(self, source: "Arithmetic", a: int, mode: int = Rounding.RNE) -> int:
         """`a`, which is in the format of `source`, in this format."""
         if not source._finite(a):
+            if source._signals(a):
+                self.flags |= INVALID
             return self._special(source.value(a))
         return self._round(*source._split(a), mode)
 
     def _finite(self, a: int) -> bool:
         return a & self._infinity != self._infinity
 
+    def _signals(self, a: int) -> bool:
+        return self._infinity < a & ~self._sign < self._nan
+
     def _numbers(self, *values: int) -> list[int]:
-        return [value for value in values if not self.is_nan(value)]
+        numbers = [value for value in values if not self.is_nan(value)]
+        if len(numbers) < len(values) and any(map(self._signals, values)):
+            self.flags |= INVALID
+        return numbers
 
     def _rank(self, a: int) -> int:
         """Sorts as the values do, with -0 below +0."""
@@ -150,6 +182,19 @@ class Arithmetic:
         binade = (magnitude >> self._fraction_bits or 1) - 1
         significand = magnitude - (binade << self._fraction_bits)
         return a != magnitude, significand, self._least_exponent + binade
+
+    def _special_multiply_add(self, a: int, b: int, c: int) -> int:
+        product = 0.0  # a finite one cannot matter, and must not overflow
+        if not (self._finite(a) and self._finite(b)):
+            product = self.value(a) * self.value(b)
+            self._special_from(product, a, b)  # 0 * inf is invalid even beside a quiet NaN
+        return self._special_from(product + self.value(c), a, b, c)
+
+    def _special_from(self, value: float, *operands: int) -> int:
+        """A NaN that no operand brought is invalid."""
+        if math.isnan(value) and len(self._numbers(*operands)) == len(operands):
+            self.flags |= INVALID
+        return self._special(value)
 
     def _special(self, value: float) -> int:
         """Encode a NaN, an infinity or a zero."""
@@ -164,12 +209,21 @@ class Arithmetic:
         if not significand:
             return sign
         least = self._least_exponent
-        last_place = max(exponent + significand.bit_length() - 1 - self._fraction_bits, least)
-        rounded = _shift_right(negative, significand, last_place - exponent, mode)
+        unbounded = exponent + significand.bit_length() - 1 - self._fraction_bits
+        last_place = max(unbounded, least)
+        places = last_place - exponent
+        rounded = _shift_right(negative, significand, places, mode)
+        if places > 0 and rounded << places != significand:
+            self.flags |= INEXACT
+            if unbounded < least:  # it is tiny unless rounding with no bound would carry it out
+                full = _shift_right(negative, significand, unbounded - exponent, mode)
+                if unbounded + (full >> self._fraction_bits + 1) < least:
+                    self.flags |= UNDERFLOW
         # The hidden bit, and any carry out of rounding, add themselves to the exponent field.
         magnitude = (last_place - least << self._fraction_bits) + rounded
         if magnitude < self._infinity:
             return sign | magnitude
+        self.flags |= OVERFLOW | INEXACT
         to_infinity = mode in (*_NEAREST, Rounding.RMM) or _rounds_outwards(negative, mode)
         return sign | (self._infinity if to_infinity else self._infinity - 1)
 

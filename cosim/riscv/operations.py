@@ -1,7 +1,8 @@
-"""What each RV32 instruction computes from its operands, which are unsigned 32-bit words."""
+"""What each instruction computes from its operands, which are unsigned words."""
 
 import operator
 from collections.abc import Callable
+from functools import cache
 
 from waferlab.cosim.riscv.floats import arithmetic
 from waferlab.firmware.floats import F16, F32, FloatFormat
@@ -28,39 +29,47 @@ def _remainder(a: int, b: int) -> int:
     return a - b * _quotient(a, b)
 
 
-CONDITIONS: dict[str, Callable[[int, int], bool]] = {
-    "beq": operator.eq,
-    "bne": operator.ne,
-    "blt": lambda a, b: signed(a) < signed(b),
-    "bge": lambda a, b: signed(a) >= signed(b),
-    "bltu": operator.lt,
-    "bgeu": operator.ge,
-}
+@cache
+def conditions(width: int) -> dict[str, Callable[[int, int], bool]]:
+    top = 1 << width - 1
+    return {
+        "beq": operator.eq,
+        "bne": operator.ne,
+        "blt": lambda a, b: a ^ top < b ^ top,
+        "bge": lambda a, b: a ^ top >= b ^ top,
+        "bltu": operator.lt,
+        "bgeu": operator.ge,
+    }
 
-INTEGER: dict[str, Operation] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "sll": lambda a, b: a << b % 32,
-    "slt": CONDITIONS["blt"],
-    "sltu": CONDITIONS["bltu"],
-    "xor": operator.xor,
-    "srl": lambda a, b: a >> b % 32,
-    "sra": lambda a, b: signed(a) >> b % 32,
-    "or": operator.or_,
-    "and": operator.and_,
-    "mul": operator.mul,
-    "mulh": lambda a, b: signed(a) * signed(b) >> 32,
-    "mulhsu": lambda a, b: signed(a) * b >> 32,
-    "mulhu": lambda a, b: a * b >> 32,
-    "div": lambda a, b: _quotient(signed(a), signed(b)),
-    "divu": _quotient,
-    "rem": lambda a, b: _remainder(signed(a), signed(b)),
-    "remu": _remainder,
-}
-INTEGER |= {
-    f"{name}i": INTEGER[name] for name in ("add", "sll", "slt", "xor", "srl", "sra", "or", "and")
-}
-INTEGER["sltiu"] = INTEGER["sltu"]
+
+@cache
+def integer_operations(width: int) -> dict[str, Operation]:
+    table: dict[str, Operation] = {
+        "add": operator.add,
+        "sub": operator.sub,
+        "sll": lambda a, b: a << b % width,
+        "slt": conditions(width)["blt"],
+        "sltu": operator.lt,
+        "xor": operator.xor,
+        "srl": lambda a, b: a >> b % width,
+        "sra": lambda a, b: signed(a, width) >> b % width,
+        "or": operator.or_,
+        "and": operator.and_,
+        "mul": operator.mul,
+        "mulh": lambda a, b: signed(a, width) * signed(b, width) >> width,
+        "mulhsu": lambda a, b: signed(a, width) * b >> width,
+        "mulhu": lambda a, b: a * b >> width,
+        "div": lambda a, b: _quotient(signed(a, width), signed(b, width)),
+        "divu": _quotient,
+        "rem": lambda a, b: _remainder(signed(a, width), signed(b, width)),
+        "remu": _remainder,
+    }
+    for name in ("add", "sll", "slt", "xor", "srl", "sra", "or", "and"):
+        table[f"{name}i"] = table[name]
+    return table | {"sltiu": table["sltu"]}
+
+
+CONDITIONS, INTEGER = conditions(32), integer_operations(32)
 
 FLOAT_FORMATS = {"s": F32, "h": F16}
 

@@ -1,0 +1,1 @@
+"""The untimed model of the Sunway machine. docs/sunway/lockstep.md describes it."""
