@@ -1,7 +1,7 @@
 # amaranth: UnusedElaboratable=no
 """The whole chip: workers with their memories, routers and DRAM groups."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,15 +15,14 @@ from waferlab.firmware.tensix.cores import Core
 from waferlab.firmware.tensix.floorplan import Floorplan
 from waferlab.hdl.lib.block import Block, flat_ports
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.sram import Sram
+from waferlab.hdl.lib.tiles import made, with_srams
 from waferlab.hdl.tensix.dram import DramGroup
 from waferlab.hdl.tensix.noc import Router
-from waferlab.hdl.tensix.parts import DRAM, KINDS, ROUTER, WORKER, links, made, parts
+from waferlab.hdl.tensix.parts import DRAM, KINDS, ROUTER, WORKER, links, parts
 from waferlab.hdl.tensix.ports import Link
 from waferlab.hdl.tensix.status import CYCLE_BITS, HostPort
 from waferlab.hdl.tensix.worker import Worker, worker_signature
 
-SRAM_WORDS = "words"  # the memory inside an `Sram`
 _MEMORIES = "banks", "code", "ram"  # a worker's arrays of SramPorts
 
 
@@ -115,38 +114,11 @@ class Chip(Component):
         return m
 
 
-class _WorkerWithSrams(Component):
-    def __init__(self, signature: wiring.Signature, worker: Block) -> None:
-        super().__init__(signature)
-        self._worker = worker
-
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
-        m.submodules.tile = worker = self._worker.copy()
-        for name, port, block in _srams(worker):
-            m.submodules[name] = sram = block.copy()
-            wiring.connect(m, port, sram.port)
-        inner = flat_ports(worker)
-        for name, (flow, outer) in flat_ports(self).items():
-            m.d.comb += inner[name][1].eq(outer) if flow == In else outer.eq(inner[name][1])
-        return m
-
-
-def _srams(worker: Component) -> Iterator[tuple[str, Any, Block]]:
-    for ports in _MEMORIES:
-        signature = worker.signature.members[ports].signature
-        make = partial(Sram, rows=signature.rows, word_bytes=signature.word_bytes)
-        block = Block(f"{ports}_sram", make().signature, make, probes=(SRAM_WORDS,))
-        for index, port in enumerate(getattr(worker, ports)):
-            yield sram_name(ports, index), port, block
-
-
 def _pe_block(arch: Arch, trace: bool, tile: Callable[..., Component]) -> Block:
     pins = worker_signature(arch, trace=trace)
     recipe = repr((arch, trace)) if tile is Worker else None
     worker = Block(WORKER, pins, partial(tile, arch, trace=trace), recipe, precompiled=True)
-    outer = wiring.Signature({n: pin for n, pin in pins.members.items() if n not in _MEMORIES})
-    return Block("pe", outer, lambda: _WorkerWithSrams(outer, worker))
+    return with_srams("pe", worker, {ports: partial(sram_name, ports) for ports in _MEMORIES})
 
 
 def _block(name: str, part: Callable[[Arch], Component], arch: Arch, trace: bool) -> Block:

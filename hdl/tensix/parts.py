@@ -1,17 +1,12 @@
-# amaranth: UnusedElaboratable=no
 """A chip's workers, routers and DRAM groups, and the links between them.
 
 `Chip` and the tiled engine are both wired from this.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from amaranth.hdl import Fragment
-
-from waferlab.firmware.tensix.arch import Arch
 from waferlab.firmware.tensix.floorplan import NOCS, Floorplan
-from waferlab.hdl.lib.component import Component
 
 WORKER, ROUTER, DRAM = KINDS = "worker", "router", "dram"
 LEGS = "first", "second"
@@ -65,23 +60,3 @@ def links(floorplan: Floorplan) -> Iterator[tuple[End, End]]:
             router, index = Part(ROUTER, (place, noc)), NOCS * port + noc
             yield End(part, f"inject__{index}"), End(router, "inject")
             yield End(router, "eject"), End(part, f"eject__{index}")
-
-
-def made(part: Callable[[Arch], Component], arch: Arch, trace: bool) -> Component:
-    """A router or a DRAM group, with or without its trace."""
-    return part(arch) if trace else _Untraced(part(arch))
-
-
-class _Untraced(Component):
-    """A part without its port `trace`, so that what only that needs falls away."""
-
-    def __init__(self, part: Component) -> None:
-        self._part = part
-        kept = {name: each for name, each in part.signature.members.items() if name != "trace"}
-        super().__init__(kept)
-        for name in kept:
-            setattr(self, name, getattr(part, name))
-
-    def elaborate(self, platform: Any) -> Any:
-        """The part's own fragment, so that its signals keep their paths."""
-        return Fragment.get(self._part, platform)  # type: ignore[no-untyped-call]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from waferlab.cosim.run.options import SIMULATORS, RunOptions
+from waferlab.cosim.run.opening import check_simulator, wave_sink
+from waferlab.cosim.run.options import RunOptions
 from waferlab.cosim.tensix.backend import Backend, Observer
-from waferlab.firmware.errors import InputError
 from waferlab.firmware.tensix.floorplan import Floorplan
 
 if TYPE_CHECKING:
@@ -21,16 +21,12 @@ def open_backend(
 ) -> Iterator[Backend]:
     """A chip just out of reset. The `observers` are given the traces of each cycle.
 
-    One that has `sampled` workers also gets their signals: from the engine as a `TraceSink` does,
-    and under cocotb in the file that is its `dump`.
+    One that has `sampled` workers also gets their signals; see `wave_sink`.
     """
-    if options.backend_name not in SIMULATORS:
-        raise InputError(f"the Tensix machine has no {options.backend_name} back end")
+    check_simulator("Tensix", options, observers)
     if options.backend_name == "model":
         from waferlab.cosim.tensix.backends.model import ModelBackend
 
-        if observers:
-            raise InputError("the model has no cycles to observe: use tiled or cocotb")
         yield ModelBackend(floorplan, seed=options.seed)
         return
     from waferlab.cosim.tensix.backends.rtl import RtlBackend
@@ -40,11 +36,9 @@ def open_backend(
 
 
 def _simulator(
-    floorplan: Floorplan, options: RunOptions, observers: Sequence[Any]
+    floorplan: Floorplan, options: RunOptions, observers: Sequence[Observer]
 ) -> AbstractContextManager["Simulator"]:
-    trace = options.in_lockstep or bool(observers)
-    sinks = (each for each in observers if hasattr(each, "sampled") and each.sampled.any())
-    sink = next(sinks, None)
+    trace, sink = options.in_lockstep or bool(observers), wave_sink(observers)
     if options.backend_name == "tiled":
         from waferlab.cosim.tensix.backends.tiled.simulator import open_tiled
 

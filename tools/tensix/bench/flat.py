@@ -19,7 +19,8 @@ from waferlab.cosim.tensix.backend import Memory
 from waferlab.firmware.tensix.arch import Arch
 from waferlab.firmware.tensix.cores import WORD_BYTES
 from waferlab.firmware.tensix.floorplan import Floorplan
-from waferlab.hdl.tensix.chip import SRAM_WORDS, Chip, sram_name
+from waferlab.hdl.lib.tiles import SRAM_WORDS
+from waferlab.hdl.tensix.chip import Chip, sram_name
 from waferlab.hdl.tensix.parts import WORKER, Part
 from waferlab.tools.speed.baselines import build_flat, pin
 

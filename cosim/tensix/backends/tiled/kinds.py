@@ -4,24 +4,23 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from waferlab.cosim.rtl.commands import begun
 from waferlab.cosim.rtl.engine import floorplan as engine
 from waferlab.cosim.rtl.engine.grid import Engine
+from waferlab.cosim.rtl.engine.hosted import HARNESS, SELECT, STATUS
 from waferlab.cosim.rtl.engine.kinds import Kind, Memory, compile_kind
 from waferlab.cosim.rtl.engine.library import Library
 from waferlab.firmware.tensix.arch import DRAM_CHANNELS, DRAM_PORTS, Arch
 from waferlab.firmware.tensix.cores import Core
 from waferlab.firmware.tensix.floorplan import NOCS, Floorplan
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.tiles import made
 from waferlab.hdl.tensix.dram import DramGroup
 from waferlab.hdl.tensix.noc.router import INPUTS, OUTPUTS, Router
-from waferlab.hdl.tensix.parts import DRAM, KINDS, LEGS, ROUTER, Part, links, made, parts
+from waferlab.hdl.tensix.parts import DRAM, KINDS, LEGS, ROUTER, Part, links, parts
 from waferlab.hdl.tensix.worker import SITE, Worker
 
-HARNESS = Path(__file__).with_name("harness.cpp")
-SELECT, STATUS = "host__select", "host__status"
 PULSES = "host__start", "host__resume"  # each is a face of its own, and so is STATUS
 FLITS = [f"{leg}_flits" for leg in LEGS]
 

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.cosim.rtl.signals import Pin
-from waferlab.firmware.tensix.flits import FLIT_BYTES
 
 
 class Channel:
@@ -18,7 +17,7 @@ class Channel:
         self._row, self._write, self._write_data, self._read_data = (
             Pin(dut, f"{port}__{pin}") for pin in ("row", "write", "write_data", "read_data")
         )
-        self._answer = 0
+        self._word_bytes, self._answer = len(dut[f"{port}__write"]), 0
 
     def read(self, address: int, size: int) -> NDArray[np.uint8]:
         return self._bytes[address : address + size]
@@ -28,10 +27,11 @@ class Channel:
 
     def access(self) -> None:
         """To be called before the clock's edge, if the port is enabled."""
-        row = self.read(self._row.read() * FLIT_BYTES, FLIT_BYTES)
+        size = self._word_bytes
+        row = self.read(self._row.read() * size, size)
         if mask := self._write.read():
-            data = np.frombuffer(self._write_data.read().to_bytes(FLIT_BYTES, "little"), np.uint8)
-            np.copyto(row, data, where=mask >> np.arange(FLIT_BYTES) & 1 == 1)
+            data = np.frombuffer(self._write_data.read().to_bytes(size, "little"), np.uint8)
+            np.copyto(row, data, where=mask >> np.arange(size) & 1 == 1)
         else:
             self._answer = int.from_bytes(row.tobytes(), "little")
 
