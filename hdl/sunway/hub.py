@@ -1,0 +1,33 @@
+"""The tile of a core group's memory controller."""
+
+from typing import Any
+
+from amaranth import Module
+from amaranth.lib.wiring import In
+
+from waferlab.firmware.sunway.arch import Arch
+from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.tiles import pass_through
+from waferlab.hdl.sunway.memory.controller import Controller
+from waferlab.hdl.sunway.status import HostPort, answer
+
+_COUNTS = "hops", "dram_bytes"
+
+
+class Hub(Component):
+    """A `Controller`, whose counts are behind a port for the host."""
+
+    def __init__(self, arch: Arch, *, trace: bool = True) -> None:
+        self._controller = Controller(arch)
+        hidden = _COUNTS if trace else (*_COUNTS, "trace")
+        members = self._controller.signature.members.items()
+        super().__init__(
+            {n: each for n, each in members if n not in hidden} | {"host": In(HostPort())}
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.controller = controller = self._controller
+        pass_through(m, self, controller)
+        answer(m, self.host, {}, {name: getattr(controller, name) for name in _COUNTS})
+        return m
