@@ -115,7 +115,8 @@ class ArithmeticPort(wiring.Signature):
 
     `a`, `b` and `c` are fs1, fs2 and fs3 in their low bits, or vs1, vs2 and the old vd. `scalar` is
     a vector instruction's rs1 or fs1, or a scalar one's rs1. `illegal` refuses the instruction,
-    for its element type or its rounding mode.
+    for its element type or its rounding mode. Neither it nor `ready` depends on `valid`, and
+    both are low while `instruction` is zero.
 
     Each instruction gives one result, which the core writes at the end of that cycle. So a result
     in the cycle `n - 1` after the instruction was taken means a latency of n. `piped` has those of
