@@ -14,10 +14,10 @@ from waferlab.firmware.tensix.flits import FLIT, FLIT_BYTES, Class, Kind
 from waferlab.firmware.tensix.floorplan import NOCS
 from waferlab.hdl.lib.arbiter import RoundRobin
 from waferlab.hdl.lib.component import Component, struct
+from waferlab.hdl.lib.delays import LateQueue
 from waferlab.hdl.lib.logic import any_of, named
 from waferlab.hdl.lib.sram import SramPort
 from waferlab.hdl.tensix.noc.allocator import Allocator
-from waferlab.hdl.tensix.noc.delays import LateQueue
 from waferlab.hdl.tensix.noc.endpoint import (
     HEADER,
     Inbox,

@@ -11,9 +11,9 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.tensix.arch import Arch
 from waferlab.firmware.tensix.flits import FLIT, Class
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.delays import delayed
 from waferlab.hdl.lib.logic import any_of, named, select
 from waferlab.hdl.lib.ram import RegisterFile
-from waferlab.hdl.tensix.noc.delays import delayed
 from waferlab.hdl.tensix.noc.routing import Way
 from waferlab.hdl.tensix.ports import CHANNELS, Link
 

@@ -20,8 +20,8 @@ from waferlab.firmware.tensix.flits import (
     Kind,
 )
 from waferlab.hdl.lib.component import Component, struct
+from waferlab.hdl.lib.delays import LateQueue, delayed
 from waferlab.hdl.lib.logic import any_of, named
-from waferlab.hdl.tensix.noc.delays import LateQueue, delayed
 from waferlab.hdl.tensix.ports import Link
 
 LENGTH_BITS = MAX_TRANSFER.bit_length()

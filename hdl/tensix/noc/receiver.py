@@ -12,8 +12,8 @@ from waferlab.firmware.tensix.flits import FLIT, Kind
 from waferlab.firmware.tensix.trace import Agent
 from waferlab.hdl.lib.arbiter import RoundRobin
 from waferlab.hdl.lib.component import Component, struct
+from waferlab.hdl.lib.delays import LateQueue
 from waferlab.hdl.lib.logic import named, select
-from waferlab.hdl.tensix.noc.delays import LateQueue
 from waferlab.hdl.tensix.noc.endpoint import HEADER, OFFER, byte_mask, reply
 from waferlab.hdl.tensix.ports import L1Port
 

@@ -1,4 +1,4 @@
-"""Latency. Only tokens move through the delay lines, while the flits wait in memories."""
+"""Latency. Only tokens move through the delay lines, while the items wait in memories."""
 
 from typing import Any, NamedTuple
 
@@ -60,5 +60,5 @@ class LateQueue(Component):
             self.level.eq(items.level),
             self.asleep.eq(~tokens.moving & ~leaves),
         ]
-        m.d.sync += Assert(items.w_rdy | ~self.i.valid, "a flit finds its queue full")
+        m.d.sync += Assert(items.w_rdy | ~self.i.valid, "an item finds its queue full")
         return m
