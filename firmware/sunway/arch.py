@@ -32,10 +32,14 @@ class Arch(Preset):
         "message_rate": span(100, 1000),
         "cache_bytes": power_of_two(KIB, 1024 * KIB),
         "cache_ways": one_of(1, 2, 4),
+        "store_depth": span(2, 32),
         "memory_bytes": power_of_two(256 * MIB, 8192 * MIB),
         "dram_latency": span(2, 1000),
         "dram_read_rate": span(1000, 32_000),
         "dram_write_rate": span(1000, 32_000),
+        "dram_read_to_write": span(0, 255),
+        "dram_write_to_read": span(0, 255),
+        "dram_batch": span(1, 255),
         "broadcast_rate": span(1000, 32_000),
         "dma_depth": power_of_two(2, 32),
         "dma_cycles": span(1, 255),
@@ -64,15 +68,19 @@ class Arch(Preset):
 
     cache_bytes: int = 256 * KIB
     cache_ways: int = 4
+    store_depth: int = 8  # the MPE's requests that can wait in the controller
 
     # A rate is the bytes in a thousand cycles.
     memory_bytes: int = 8192 * MIB  # of a core group
     dram_latency: int = 80
     dram_read_rate: int = 19_240
     dram_write_rate: int = 16_620
+    dram_read_to_write: int = 3  # idle cycles
+    dram_write_to_read: int = 30
+    dram_batch: int = 16  # transactions in one direction, while the other waits
     broadcast_rate: int = 4_810
     dma_depth: int = 16  # the transfers that a CPE can have in flight
-    dma_cycles: int = 24  # that the engine spends on starting one
+    dma_cycles: int = 24  # to start one, or a block after a gap
     direct_cycles: int = 84  # from one direct access to the next
 
     network_latency: int = 1450  # between chips, where a timed model stands in for RTL
@@ -94,8 +102,11 @@ SMALL = replace(
     message_cycles=4,
     cache_bytes=4 * KIB,
     cache_ways=2,
+    store_depth=5,
     memory_bytes=1024 * MIB,
     dram_latency=6,
+    dram_write_to_read=5,
+    dram_batch=3,
     dma_depth=2,
     dma_cycles=4,
     direct_cycles=10,
