@@ -7,8 +7,6 @@ from amaranth.lib.wiring import In, Out
 
 from waferlab.hdl.lib.component import Component
 
-DIVIDE_CYCLES = 34  # one to load, one a quotient bit, one to sign the result
-
 
 class Multiplier(Component):
     """Combinational, on four 18 x 18 multipliers: mul, mulh, mulhsu, mulhu."""
@@ -36,28 +34,30 @@ class Multiplier(Component):
 
 
 class Divider(Component):
-    """`done` in the last of DIVIDE_CYCLES cycles of `valid`: div, divu, rem, remu.
+    """`done` in the last of `width + 2` cycles of `valid`: div, divu, rem, remu.
 
+    One cycle loads, one finds each bit of the quotient, and one signs the result.
     The inputs are held steady until then. No state changes while `valid` is low.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, width: int = 32) -> None:
         super().__init__(
             {
                 "valid": In(1),
                 "operation": In(2),
-                "a": In(32),
-                "b": In(32),
+                "a": In(width),
+                "b": In(width),
                 "done": Out(1),
-                "result": Out(32),
+                "result": Out(width),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        step = Signal(range(DIVIDE_CYCLES))
-        remainder = Signal(32)
-        quotient = Signal(32)  # the dividend leaves at the top as the quotient enters below
+        width = len(self.a)
+        step = Signal(range(width + 2))
+        remainder = Signal(width)
+        quotient = Signal(width)  # the dividend leaves at the top as the quotient enters below
         loading = Signal()
         a_negative = Signal()
         b_negative = Signal()
@@ -66,25 +66,25 @@ class Divider(Component):
         quotient_negative = (a_negative ^ b_negative) & self.b.any()  # x / 0 is all ones
         m.d.comb += [
             loading.eq(step == 0),
-            self.done.eq(step == DIVIDE_CYCLES - 1),
-            a_negative.eq(self.a[31] & ~self.operation[0]),
-            b_negative.eq(self.b[31] & ~self.operation[0]),
+            self.done.eq(step == width + 1),
+            a_negative.eq(self.a[-1] & ~self.operation[0]),
+            b_negative.eq(self.b[-1] & ~self.operation[0]),
             negate.eq(Mux(loading | wants_remainder, a_negative, quotient_negative)),
         ]
 
         # One negator takes the dividend's magnitude at the start and signs the result at the end.
         chosen = Mux(loading, self.a, Mux(wants_remainder, remainder, quotient))
-        m.d.comb += self.result.eq((chosen ^ Mux(negate, 0xFFFF_FFFF, 0)) + negate)
+        m.d.comb += self.result.eq((chosen ^ Mux(negate, (1 << width) - 1, 0)) + negate)
 
         # Adding a negative divisor subtracts its magnitude. The lowest bit is the carry in.
-        partial = Signal(33)
-        trial = Signal(35)
+        partial = Signal(width + 1)
+        trial = Signal(width + 3)
         fits = Signal()
         minus_b = Cat(~b_negative, Mux(b_negative, self.b, ~self.b), Const(1))
         m.d.comb += [
-            partial.eq(Cat(quotient[31], remainder)),
+            partial.eq(Cat(quotient[-1], remainder)),
             trial.eq(Cat(Const(1), partial) + minus_b),
-            fits.eq(trial[34]),
+            fits.eq(trial[-1]),
         ]
 
         with m.If(self.valid):
@@ -93,7 +93,7 @@ class Divider(Component):
                 m.d.sync += [remainder.eq(0), quotient.eq(self.result)]
             with m.Else():
                 m.d.sync += [
-                    remainder.eq(Mux(fits, trial[1:33], partial[:32])),
-                    quotient.eq(Cat(fits, quotient[:31])),
+                    remainder.eq(Mux(fits, trial[1:-2], partial[:-1])),
+                    quotient.eq(Cat(fits, quotient[:-1])),
                 ]
         return m
