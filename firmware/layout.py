@@ -42,3 +42,24 @@ class Layout:
     def mask(self, name: str) -> int:
         """The bits of one field, in place."""
         return (1 << self.widths[name]) - 1 << self.offsets[name]
+
+
+class Part:
+    """A field of a trace word, found by its path."""
+
+    def __init__(self, layout: Layout, *path: str) -> None:
+        field: Any = layout
+        self._offset = 0
+        for name in path:
+            self._offset += field.offsets[name]
+            self._mask: int = (1 << field.widths[name]) - 1
+            field = field.fields[name]
+        self._layout = field
+        # The bits that are zero when there is nothing to check.
+        self.flag: int = (1 if isinstance(field, Layout) else self._mask) << self._offset
+
+    def bits(self, word: int) -> int:
+        return word >> self._offset & self._mask
+
+    def fields(self, word: int) -> Any:
+        return self._layout.unpack(word >> self._offset & self._mask)

@@ -46,6 +46,7 @@ _DESCRIBING = {
 class Message:
     value: int
     receivers: list[Core]  # that have yet to get it
+    left: int = -1  # the cycle in which it did, in lockstep
 
 
 class Group:
@@ -154,11 +155,8 @@ class Core(Hart):
             Csr.ROWS: group.floorplan.height,
             Csr.COLUMNS: group.floorplan.width,
             Csr.GROUP: group.number,
-            Csr.RUNNING: self.seen_running() if self.role is Role.MPE else 0,
+            Csr.RUNNING: group.running if self.role is Role.MPE else 0,
         }[register]
-
-    def seen_running(self) -> int:
-        return self.group.running
 
     def call(self) -> int:
         if (answer := self.answer) is None:
@@ -214,7 +212,7 @@ class Core(Hart):
             for field, value in zip(_DESCRIBING[name], (rs1, rs2), strict=True):
                 setattr(self._descriptor, field, value & WORD_MASK)
         elif name.startswith("dma."):
-            self._transfer(pc, name == "dma.put", rs1, rs2)
+            self.transfer(pc, name == "dma.put", rs1, rs2)
         elif name.startswith("sync."):
             self.synchronise(name, self.partners(name, rs1))
         elif name == "spawn.with":
@@ -224,7 +222,7 @@ class Core(Hart):
         elif rs1 & self.group.running:
             raise Blocked(Wait.REQUEST)
 
-    def _transfer(self, pc: int, puts: bool, main: int, ldm: int) -> None:
+    def transfer(self, pc: int, puts: bool, main: int, ldm: int) -> None:
         floorplan = self.group.floorplan
         transfer = Transfer(floorplan, self.number, pc, puts, main, ldm, self._descriptor)
         if len(self.transfers) >= self.arch.dma_depth:
@@ -244,7 +242,7 @@ class Core(Hart):
 
     def _spawn(self, pc: int, bits: int) -> None:
         group = self.group
-        if refused := bits & (self.seen_running() | -1 << len(group.cpes)):
+        if refused := bits & (group.running | -1 << len(group.cpes)):
             raise Faulting(Fault.BAD_SPAWN, refused)
         self.check_target(pc)
         group.running |= bits

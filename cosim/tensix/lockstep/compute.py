@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from waferlab.cosim.tensix.lockstep.verdicts import Origin, Part, Wrong, check_write
+from waferlab.cosim.tensix.lockstep.verdicts import Origin, Wrong, check_write
 from waferlab.cosim.tensix.model.commands import Command
 from waferlab.cosim.tensix.model.jobs import Walk
 from waferlab.cosim.tensix.model.registers import DstTile
 from waferlab.cosim.tensix.model.tiles import ELEMENTS
 from waferlab.cosim.tensix.model.worker import Worker
+from waferlab.firmware.layout import Part
 from waferlab.firmware.tensix.commands import DST_SLOTS, FACE_SIDE, TILE_ROWS, Op, Src
 from waferlab.firmware.tensix.cores import COMPUTE_CORES, WORD_BYTES, Core
 from waferlab.firmware.tensix.trace import worker_layout

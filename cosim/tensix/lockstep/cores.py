@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from waferlab.cosim.riscv.core import A0, Trapped
 from waferlab.cosim.tensix.lockstep.followers import FollowingCore, FollowingWorker, Poll
-from waferlab.cosim.tensix.lockstep.verdicts import Origin, Part, Wrong, check_write
+from waferlab.cosim.tensix.lockstep.verdicts import Origin, Wrong, check_write
 from waferlab.cosim.tensix.model.memory import word_at
 from waferlab.cosim.tensix.model.worker import halt_for
 from waferlab.cosim.tensix.state import Halt
+from waferlab.firmware.layout import Part
 from waferlab.firmware.riscv.disassembler import disassemble_word
 from waferlab.firmware.riscv.rv32 import ABI_NAMES, RS1
 from waferlab.firmware.tensix.cores import CORE, PC_BITS

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from waferlab.cosim.tensix.backend import Backend, Memory, Traces
 from waferlab.cosim.tensix.lockstep import traffic
 from waferlab.cosim.tensix.lockstep.followers import FollowingWorker
-from waferlab.cosim.tensix.lockstep.verdicts import Part, TensixMismatch, Wrong
+from waferlab.cosim.tensix.lockstep.verdicts import TensixMismatch, Wrong
 from waferlab.cosim.tensix.lockstep.workers import WorkerChecker
 from waferlab.cosim.tensix.model.chip import Chip
 from waferlab.firmware.grid import PE
+from waferlab.firmware.layout import Part
 from waferlab.firmware.tensix.arch import DRAM_CHANNELS, DRAM_PORTS
 from waferlab.firmware.tensix.flits import FLIT_BYTES
 from waferlab.firmware.tensix.floorplan import NOCS, Floorplan

@@ -1,9 +1,8 @@
-"""What all the checks share: how they read a trace word, and how they object."""
+"""What all the checks share: how they object."""
 
 from typing import Any, NamedTuple
 
 from waferlab.cosim.run.failures import Mismatch
-from waferlab.firmware.layout import Layout
 from waferlab.firmware.tensix.cores import Core
 from waferlab.firmware.tensix.floorplan import Place
 
@@ -28,27 +27,6 @@ class TensixMismatch(Mismatch):
     """`core` is that of the `origin`."""
 
     core: Core | None = None
-
-
-class Part:
-    """A field of a trace word, found by its path."""
-
-    def __init__(self, layout: Layout, *path: str) -> None:
-        field: Any = layout
-        self._offset = 0
-        for name in path:
-            self._offset += field.offsets[name]
-            self._mask: int = (1 << field.widths[name]) - 1
-            field = field.fields[name]
-        self._layout = field
-        # The bits that are zero when there is nothing to check.
-        self.flag: int = (1 if isinstance(field, Layout) else self._mask) << self._offset
-
-    def bits(self, word: int) -> int:
-        return word >> self._offset & self._mask
-
-    def fields(self, word: int) -> Any:
-        return self._layout.unpack(word >> self._offset & self._mask)
 
 
 def check_write(

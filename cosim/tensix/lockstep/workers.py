@@ -10,9 +10,10 @@ from waferlab.cosim.tensix.lockstep import traffic
 from waferlab.cosim.tensix.lockstep.compute import ComputeChecker
 from waferlab.cosim.tensix.lockstep.cores import CoreChecker, describe
 from waferlab.cosim.tensix.lockstep.followers import FollowingWorker
-from waferlab.cosim.tensix.lockstep.verdicts import Origin, Part, Wrong
+from waferlab.cosim.tensix.lockstep.verdicts import Origin, Wrong
 from waferlab.cosim.tensix.model.endpoints import Interface
 from waferlab.cosim.tensix.state import Halt, WorkerState
+from waferlab.firmware.layout import Part
 from waferlab.firmware.tensix.cores import Core
 from waferlab.firmware.tensix.faults import Fault
 from waferlab.firmware.tensix.trace import worker_layout

@@ -1,0 +1,1 @@
+"""Follows the traces of the Sunway RTL with the model."""
