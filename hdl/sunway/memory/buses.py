@@ -15,16 +15,18 @@ Words come first in each layout, which spares the engine from shifting them.
 import enum
 from typing import Any
 
+from amaranth import Cat, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.sunway.arch import MAX_GROUPS, MAX_SIDE
-from waferlab.firmware.sunway.memory_map import MEMORY_BITS, WORD_BYTES
+from waferlab.firmware.sunway.memory_map import LINE_BYTES, MEMORY_BITS, WORD_BYTES
 from waferlab.firmware.sunway.trace import WORD_BITS
 
 LANE_BYTES = 4  # the grain of a DMA
 LANES = WORD_BYTES // LANE_BYTES
 WORD_NUMBER_BITS = MEMORY_BITS - 5
+LINE_WORDS = LINE_BYTES // WORD_BYTES
 PEERS = MAX_GROUPS - 1
 PEER_DEPTH = 8  # stores, which is more than a credit's round trip
 ANSWER_CYCLES = 2  # from an `ask` on the bus to its answer there
@@ -72,7 +74,7 @@ DOWN = data.StructLayout(
 UP = data.StructLayout({"answer": ACCESS, "gets": MAX_SIDE, "puts": MAX_SIDE, "directs": MAX_SIDE})
 
 # A load is of a whole line. A `peer` of k + 1 sends a store over `peers[k]`.
-REQUEST = data.StructLayout({"access": ACCESS, "peer": 2, "valid": 1, "stale": 1})
+REQUEST = data.StructLayout({"access": ACCESS, "peer": 2, "valid": 1})
 RESPONSE = data.StructLayout(
     {
         "data": WORD_BITS,
@@ -108,3 +110,7 @@ class PeerLink(wiring.Signature):
 
 def peer_of(group: Any, link: Any) -> Any:
     return group ^ link + 1
+
+
+def bytes_of(lanes: Value) -> Value:
+    return Cat(lane.replicate(LANE_BYTES) for lane in lanes)
