@@ -9,6 +9,7 @@ from pathlib import Path
 
 from waferlab.cosim.rtl import Design, announced, cached, find_simulator
 from waferlab.cosim.rtl.verilator import verilate, workshop
+from waferlab.hdl.lib.tiles import SRAM_WORDS
 
 _FLAGS = (
     *("--cc", "--exe", "--build", "--build-jobs", "0", "-o", "simulation"),
@@ -41,6 +42,13 @@ def build_flat(design: Design, files: Mapping[str, str]) -> Path:
     """The design as one Verilated model. Any of the `files` may be a control file, *.vlt."""
     controls = (name for name in files if name.endswith(".vlt"))
     return build_baseline("flat Verilator", design, (*_FLAT_FLAGS, *controls), files)
+
+
+def public_srams(design: Design) -> str:
+    """A control file that lets a driver find the words of each `Sram` by its scope."""
+    srams = (module.name for module in design.modules() if SRAM_WORDS in module.probes)
+    public = (f'public_flat_rw -module "{name}" -var "{SRAM_WORDS}"\n' for name in srams)
+    return f"`verilator_config\n{''.join(public)}"
 
 
 def pin(port: str) -> str:

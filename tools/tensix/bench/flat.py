@@ -22,7 +22,7 @@ from waferlab.firmware.tensix.floorplan import Floorplan
 from waferlab.hdl.lib.tiles import SRAM_WORDS
 from waferlab.hdl.tensix.chip import Chip, sram_name
 from waferlab.hdl.tensix.parts import WORKER, Part
-from waferlab.tools.speed.baselines import build_flat, pin
+from waferlab.tools.speed.baselines import build_flat, pin, public_srams
 
 Memories = Mapping[Memory, bytes]  # every one of every worker, whole
 
@@ -48,15 +48,13 @@ def flat_verilator(floorplan: Floorplan) -> Baseline:
 
 
 def _files(design: Design, floorplan: Floorplan) -> dict[str, str]:
-    srams = (module.name for module in design.modules() if SRAM_WORDS in module.probes)
-    public = (f'public_flat_rw -module "{name}" -var "{SRAM_WORDS}"\n' for name in srams)
     starts = (
         f"    {pin(f'host__{number}__start')} = cores.at({number});\n"
         for number in range(len(floorplan.workers))
     )
     return {
         "main.cpp": Path(__file__).with_name("flat_driver.cpp").read_text(),
-        "public.vlt": f"`verilator_config\n{''.join(public)}",
+        "public.vlt": public_srams(design),
         "ports.h": f'#define SRAM_PREFIX "TOP.{design.name}."\n#define SRAM_WORDS "{SRAM_WORDS}"\n'
         "static void start(Vtop& top, const std::vector<unsigned>& cores) {\n"
         f"{''.join(starts)}}}\n",
