@@ -3,24 +3,7 @@
 `run_cocotb` is all that most tests need. See docs/reference/simulators.md.
 """
 
-from waferlab.cosim.rtl.cache import cache_folder, cached
-from waferlab.cosim.rtl.commands import announced, run_tool
-from waferlab.cosim.rtl.runner import run_cocotb
-from waferlab.cosim.rtl.simulation import Simulation, build_simulation
-from waferlab.cosim.rtl.simulators import Simulator, find_simulator
-from waferlab.cosim.rtl.verilog import Design, Port, export_verilog
+import lazy_loader
 
-__all__ = [
-    "Design",
-    "Port",
-    "Simulation",
-    "Simulator",
-    "announced",
-    "build_simulation",
-    "cache_folder",
-    "cached",
-    "export_verilog",
-    "find_simulator",
-    "run_cocotb",
-    "run_tool",
-]
+# The names in __init__.pyi are imported on first use, so that a compiler loads no simulator.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,6 +4,8 @@ Every rank runs the same program, and so comes to the same meetings. One that en
 reason, tells the others, who would otherwise wait for it for ever.
 """
 
+from __future__ import annotations
+
 import atexit
 import faulthandler
 import os
@@ -16,12 +18,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from waferlab.firmware.errors import InputError, RunError
+
+if TYPE_CHECKING:  # every command imports this module, and a compiler has no use for numpy
+    from numpy.typing import NDArray
 
 GRACE_SECONDS = 10.0  # how long a rank that has failed waits for the others, before it aborts them
 START_SECONDS = 300  # how long a rank waits for the others to start
@@ -104,6 +106,8 @@ class _MpiWorld(World):
     def meet(
         self, topic: str, figures: Sequence[int] = (), trades: Sequence[Trade] = ()
     ) -> list[list[int]]:
+        import numpy as np
+
         if self._broken or self._requests:
             raise RunError(self._broken or "an earlier exchange between the ranks was interrupted")
         # All meetings have one shape, so that ranks that come to different ones can find out.
@@ -125,6 +129,8 @@ class _MpiWorld(World):
         return rows
 
     def gather(self, part: NDArray[Any]) -> NDArray[Any]:
+        import numpy as np
+
         topic = f"gather {part.dtype.str} {part.shape[1:]}"
         lengths, sizes = zip(*self.meet(topic, (len(part), part.nbytes)), strict=True)
         whole = np.empty((sum(lengths), *part.shape[1:]), part.dtype)

@@ -44,15 +44,24 @@ class Target:
     abi: str
 
     @property
-    def flags(self) -> list[str]:
-        """They name the headers of libc++ and of musl, though a program links with neither."""
-        library, name = home() / "lib", f"riscv{self.bits}"
-        libc = (f"{name}-linux-musl", "generic-musl", "riscv-linux-any", "any-linux-any")
-        folders = ["libcxx/include", "include", *(f"libc/include/{each}" for each in libc)]
+    def core_flags(self) -> list[str]:
         return [
-            *("--no-default-config", f"--target={name}-unknown-linux-musl", "-nostdinc"),
+            *("--no-default-config", f"--target=riscv{self.bits}-unknown-linux-musl", "-nostdinc"),
             *(f"-march=rv{self.bits}i{self.extensions}", f"-mabi={self.abi}", "-fno-pic"),
-            *(f"-isystem{library / folder}" for folder in folders),
+        ]
+
+    @property
+    def c_headers(self) -> list[str]:
+        """The flags that name the headers of clang and of musl."""
+        libc = f"riscv{self.bits}-linux-musl", "generic-musl", "riscv-linux-any", "any-linux-any"
+        folders = ["include", *(f"libc/include/{each}" for each in libc)]
+        return [f"-isystem{home() / 'lib' / folder}" for folder in folders]
+
+    @property
+    def flags(self) -> list[str]:
+        """They name the headers of libc++ and of musl, for a program that links with neither."""
+        return [
+            *(*self.core_flags, f"-isystem{home() / 'lib/libcxx/include'}", *self.c_headers),
             *(f"-D_LIBCPP_{setting}" for setting in _LIBCXX),
         ]
 
@@ -75,7 +84,7 @@ def compile_file(flags: Sequence[str], source: Path, output: Path) -> list[Path]
     """Make an object file, and return the files that were read, but for the standard headers."""
     listing = output.with_suffix(".d")
     dependencies = "-MMD", "-MT", "_", "-MF", str(listing)
-    _run("clang", *flags, *dependencies, "-c", str(source), "-o", str(output))
+    run("clang", *flags, *dependencies, "-c", str(source), "-o", str(output))
     rule = os.fsdecode(listing.read_bytes()).removeprefix("_:").replace("\\\n", " ")
     names = (re.sub(r"\\([ #])", r"\1", each) for each in re.findall(r"(?:\\ |\S)+", rule))
     return [Path(name.replace("$$", "$")) for name in names]
@@ -85,11 +94,11 @@ def link(target: Target, script: Path, objects: Sequence[Path], output: Path) ->
     """The support library is slow to build, so only a program that needs it waits for that."""
     command = "ld.lld", "--gc-sections", "--threads=1", "-T", str(script), "-o", str(output)
     try:
-        _run(*command, *map(str, objects))
+        run(*command, *map(str, objects))
     except Rejected as rejected:
         if not re.search(r"undefined symbol: \w+$", str(rejected), re.MULTILINE):  # a name of C's
             raise
-        _run(*command, *map(str, objects), str(support_library(target)))
+        run(*command, *map(str, objects), str(support_library(target)))
 
 
 def precompiled(flags: tuple[str, ...], headers: tuple[str, ...]) -> Path:
@@ -104,35 +113,42 @@ def _precompiled(_cache: Path, flags: tuple[str, ...], headers: tuple[str, ...])
         # The empty input has no file, so the result may be moved.
         included = (word for header in headers for word in ("-include", header))
         output = "-Xclang", "-fno-pch-timestamp", "-o", str(folder / "standard.pch")
-        _run("clang", *flags, *included, "-x", "c++-header", os.devnull, *output)
+        run("clang", *flags, *included, "-x", "c++-header", os.devnull, *output)
 
     return cached("standard-headers", [identity(), *flags, *headers], build) / "standard.pch"
 
 
 def support_library(target: Target) -> Path:
     """Soft floats, wide division, `sqrt` and the like."""
+    step = "compiling the library of floating-point and 64-bit arithmetic"
+    return zig_library(target, "compiler_rt.zig", step, "freestanding")
+
+
+def zig_library(target: Target, root: str, step: str, system: str, *options: str) -> Path:
+    """One of the wheel's libraries that are written in Zig, as an object file."""
     cpu = "+".join([f"generic_rv{target.bits}", *target.extensions])
     flags = (
-        *("-target", f"riscv{target.bits}-freestanding", f"-mcpu={cpu}", "-OReleaseSmall"),
-        *("-ffunction-sections", "-fdata-sections", "-fno-builtin", "-fstrip"),
+        *("-target", f"riscv{target.bits}-{system}", f"-mcpu={cpu}", "-OReleaseSmall"),
+        *("-ffunction-sections", "-fdata-sections", "-fno-builtin", "-fstrip", *options),
     )
 
     def build(folder: Path) -> None:
-        step = "compiling the library of floating-point and 64-bit arithmetic"
         with announced(step), tempfile.TemporaryDirectory() as work:
             caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), work)
-            files = home() / "lib/compiler_rt.zig", f"-femit-bin={folder / 'support.o'}"
+            files = home() / "lib" / root, f"-femit-bin={folder / 'support.o'}"
             command = home() / "zig", "build-obj", *flags, *files
             run_tool(command, folder=Path(work), env=os.environ | caches)
 
     with _ONE_THREAD:
-        return cached("support-library", [identity(), *flags], build) / "support.o"
+        return cached("support-library", [identity(), root, *flags], build) / "support.o"
 
 
-def _run(*arguments: str) -> None:
+def run(*arguments: str) -> str:
+    """A tool of the wheel, such as `clang`, `ld.lld` or `ar`. Returns all that it said."""
     env = {name: value for name, value in os.environ.items() if name not in _SEARCH_VARIABLES}
     command = [str(home() / "zig"), *arguments]
     with child_process(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
         output, _ = child.communicate()
     if child.returncode:
         raise Rejected(output)
+    return output

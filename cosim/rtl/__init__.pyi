@@ -1,0 +1,12 @@
+from .cache import cache_folder as cache_folder
+from .cache import cached as cached
+from .commands import announced as announced
+from .commands import run_tool as run_tool
+from .runner import run_cocotb as run_cocotb
+from .simulation import Simulation as Simulation
+from .simulation import build_simulation as build_simulation
+from .simulators import Simulator as Simulator
+from .simulators import find_simulator as find_simulator
+from .verilog import Design as Design
+from .verilog import Port as Port
+from .verilog import export_verilog as export_verilog

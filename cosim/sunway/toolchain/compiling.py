@@ -1,0 +1,114 @@
+"""From a source file to an object for one kind of core.
+
+C and C++ go through the text of LLVM IR and of assembly, which `sw64`, `ir` and `assembly` change.
+Each function raises `Rejected` with the compiler's messages.
+"""
+
+import re
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from waferlab.cosim.sunway.toolchain import assembly, ir, sw64
+from waferlab.cosim.sunway.toolchain.target import CODE_GENERATION, LANGUAGES, VECTOR, front_flags
+from waferlab.cosim.toolchain import clang
+from waferlab.cosim.toolchain.clang import Rejected
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.files import write_atomically
+from waferlab.firmware.sunway.cores import Role
+
+_BYTES = "latin-1"  # any file survives a round trip through it
+_FOR_THE_BACK_END = "-O", "-funroll-loops", "-fno-unroll-loops", "-ffp-contract="
+# An instruction with one of SW64's registers, which are $0 to $31 or $f0 to $f31.
+_SW64 = re.compile(r"^\s*(?:\w+:\s*)?(\w+)[ \t][^#\n\"]*\$(?:f?\d+|sp)\b", re.MULTILINE)
+
+
+def language_of(source: Path) -> str:
+    if source.suffix not in LANGUAGES:
+        raise InputError(f"{source} is not C, C++ or assembly, to judge by its name")
+    return LANGUAGES[source.suffix]
+
+
+def preprocess(role: Role, source: Path, flags: Sequence[str] = (), language: str = "") -> str:
+    """What clang prints for `-E`. Bytes that are not UTF-8 come as surrogates."""
+    with scratch() as work:
+        front = front_flags(role, language or language_of(source))
+        _clang(*front, *flags, "-E", source, "-o", work / "out")
+        return (work / "out").read_text(encoding="utf-8", errors="surrogateescape")
+
+
+def compile_source(
+    role: Role,
+    source: Path,
+    output: Path,
+    flags: Sequence[str] = (),
+    language: str = "",
+    *,
+    assemble: bool = True,
+) -> None:
+    """Write an object file, or else assembly. Warnings go to standard error."""
+    language = language or language_of(source)
+    with scratch() as work:
+        result = work / "out"
+        if language.startswith("assembler"):
+            _assemble_source(role, source, flags, result)
+        elif assemble:
+            _assemble(_assembly(role, source, flags, language, work), result)
+        else:
+            result.write_text(_assembly(role, source, flags, language, work), _BYTES)
+        write_atomically(output, result.read_bytes())
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="waferlab-") as name:
+        yield Path(name)
+
+
+def _assembly(role: Role, source: Path, flags: Sequence[str], language: str, work: Path) -> str:
+    code, text = work / "code.ll", work / "code.s"
+    unoptimised = "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"
+    _clang(*front_flags(role, language), *flags, *unoptimised, source, "-o", code)
+    code.write_text(ir.adapt(sw64.translate(code.read_text(_BYTES)), role), _BYTES)
+    own = [flag for flag in flags if flag.startswith(_FOR_THE_BACK_END)]
+    # Without its own assembler, clang copies `asm` statements and does not read them.
+    output = "-fno-integrated-as", "-fdwarf-directory-asm", "-Qunused-arguments", "-S", "-o", text
+    _clang(*VECTOR.core_flags, *CODE_GENERATION, "-O2", *own, code, *output)
+    return "\n".join(assembly.finish(text.read_text(_BYTES)))
+
+
+def _assemble(text: str, output: Path) -> None:
+    source, text = output.with_suffix(".s"), assembly.macros() + text
+    source.write_text(text, _BYTES)
+    try:
+        _clang(*VECTOR.core_flags, "-Qunused-arguments", "-c", source, "-o", output)
+    except Rejected as rejected:  # only an `asm` statement can be at fault
+        place = re.search(rf"{re.escape(str(source))}:(\d+):", str(rejected))
+        error = re.search(r"error: .*", str(rejected))
+        if not (place and error):
+            raise
+        lines, number = text.split("\n"), int(place[1]) - 1
+        where = assembly.source_place(lines, number)
+        raise Rejected(f"{where}: {error[0]}: `{lines[number].strip()}`\n") from None
+
+
+def _assemble_source(role: Role, source: Path, flags: Sequence[str], output: Path) -> None:
+    macros = output.with_name("macros.inc")
+    macros.write_text(assembly.macros())
+    front = *front_flags(role, "assembler-with-cpp"), "-g", *flags
+    try:
+        _clang(*front, "-include", macros, "-c", source, "-o", output)
+    except Rejected:
+        text = source.read_text(_BYTES) if source.is_file() else ""
+        if not (found := _SW64.search(text)):
+            raise
+        raise Rejected(
+            f"{source}:{text.count(chr(10), 0, found.start(1)) + 1}: error: `{found[1]}` is SW64 "
+            "assembly, and these cores are RISC-V; write the file in C or in RISC-V assembly\n"
+        ) from None
+
+
+def _clang(*arguments: str | Path) -> None:
+    sys.stderr.write(clang.run("clang", *map(str, arguments)))
