@@ -2,6 +2,7 @@
 
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -58,19 +59,23 @@ class SunwayFuzzer(ExitStack):
         return files
 
 
+def contents(program: RandomProgram) -> Iterator[tuple[Memory, int, bytes]]:
+    """The data that it starts with, by memory and address."""
+    for group in range(program.floorplan.groups):
+        memories = {Memory("main", group): program.main, Memory("code", group): program.tables}
+        memories |= {Memory("ldm", group, n): program.ldm for n in range(program.floorplan.cpes)}
+        for memory, pieces in memories.items():
+            yield from ((memory, address, data) for address, data in pieces.items())
+
+
 def run_random(program: RandomProgram, backend: Backend, max_cycles: int = MAX_CYCLES) -> Coverage:
     """A fault or a stall that the program was meant to have is an outcome. Any other is raised."""
     floorplan, dice = program.floorplan, Dice(program.entries[0])
-    groups = range(floorplan.groups)
-    mains = [Memory("main", group) for group in groups]
-    ldms = [Memory("ldm", group, cpe) for group in groups for cpe in range(floorplan.cpes)]
-    codes = [Memory("code", group) for group in groups]
-    contents = (mains, program.main), (ldms, program.ldm), (codes, program.tables)
-    for memories, pieces in contents:
-        for address, data in pieces.items():
-            backend.poke(memories, address, data)
+    for memory, address, data in contents(program):
+        backend.poke([memory], address, data)
     for address, script in program.code.items():
-        backend.poke([codes[script.core.group]], address, np.array(script.words, "<u4").tobytes())
+        code = Memory("code", script.core.group)
+        backend.poke([code], address, np.array(script.words, "<u4").tobytes())
     for group, entry in enumerate(program.entries):
         backend.start(group, entry, dice.getrandbits(64), dice.getrandbits(64))
 
@@ -83,10 +88,9 @@ def run_random(program: RandomProgram, backend: Backend, max_cycles: int = MAX_C
     reached, checked = {"instructions": Counter[str](), "faults": faults}, 0
     if checker := getattr(backend, "checker", None):
         checker.check_states(states)
-        for memories, pieces in contents[:2]:
-            for memory in memories:
-                for address, data in pieces.items():
-                    checker.check_memory(memory, address, backend.peek(memory, address, len(data)))
+        checker.check_events(backend.events())
+        for memory, address, data in contents(program):
+            checker.check_memory(memory, address, backend.peek(memory, address, len(data)))
         reached["instructions"], checked = checker.reached, checker.checked
     endings = Counter(map(_ending, states.values()))
     return Coverage(cycles if backend.timed else None, checked, endings, reached)

@@ -68,7 +68,7 @@ class Cache:
                 load.words = [merged(each, own.lanes, own.data) for each in load.words]
 
     def changing(self, cycle: int, word: int, lanes: int, data: int, writer: object) -> None:
-        """The DRAM is about to be written. The `writer` is the access itself, if it is the MPE's."""
+        """The DRAM is about to be written. For the MPE, the `writer` is the access."""
         own = writer if isinstance(writer, Made) else None
         while self._recent and self._recent[0].cycle < cycle - STALE_CYCLES:
             self._recent.popleft()

@@ -187,22 +187,26 @@ class CoreChecker:
         if not core.running or core.halt:
             raise Wrong("a core that has ended", "has no fault", fields.cause)
         fault, pc = self._expected_fault(fields)
-        other_pc = fields.other_pc if fields.cause == Fault.DMA_IN_FLIGHT else 0
-        shown = fields.cause, fields.pc, fields.detail, other_pc
-        if fault is None or shown != (fault.cause, pc & _PC_MASK, fault.detail, fault.other_pc):
+        if fault is None or fields[1:] != (
+            fault.cause,
+            pc & _PC_MASK,
+            fault.detail,
+            fault.other_pc,
+        ):
             cause = next((each for each in Fault if each == fields.cause), fields.cause)
-            actual = _described(Faulting(cause, fields.detail, other_pc), fields.pc)
+            actual = _described(Faulting(cause, fields.detail, fields.other_pc), fields.pc)
             raise Wrong("a fault", _described(fault, pc) if fault else "none", actual)
-        core.halt = Halt(fault.cause, fields.pc, fault.detail, fields.other_pc)
+        core.halt = Halt(fault.cause, fields.pc, fault.detail, fault.other_pc)
         core.moved = core.group.cycle
         self._faults[fault.cause.name] += 1
         self.checked += 1
 
     def _expected_fault(self, fields: Any) -> tuple[Faulting | None, int]:
         core = self.core
-        for flight in core.flights:
-            if flight.fault and (flight.fault.cause, flight.transfer.pc) == fields[1:3]:
-                return flight.fault, flight.transfer.pc
+        if core.flights and (late := core.flights[0].fault):
+            pc = core.flights[0].transfer.pc
+            if (late.cause, pc) == (fields.cause, fields.pc):
+                return late, pc
         core.suspect = fields.other_pc if fields.cause == Fault.DMA_IN_FLIGHT else None
         try:
             core.attempt()

@@ -51,7 +51,7 @@ def check_ends(core: Follower, cpes: Sequence[Follower], word: int) -> None:
                     raise Wrong("a broadcast", "reaches all at once", f"misses CPE {missed.number}")
     if word & _DONE.flag:
         flight = oldest_flight(cpes, core.number)
-        if flight.unreplied and not (flight.fault and core.halt):
+        if flight.unreplied:
             what, actual = "a transfer ends", f"before those to {sorted(flight.unreplied)}"
             raise Wrong(what, "after its replies", actual, flight.origin)
         core.flights.popleft()
@@ -96,8 +96,8 @@ def check_passage(core: Follower) -> None:
 
 
 def check_idle(core: Follower) -> None:
-    for flight in core.flights:
-        raise Wrong("a transfer", "ends", "is in flight on a sleeping chip", flight.origin)
+    if core.flights and not (core.flights[0].fault and core.halt):
+        raise Wrong("a transfer", "ends", "is in flight on a sleeping chip", core.flights[0].origin)
     for bus in range(2):
         if core.can_send(bus):
             raise Wrong("a message whose receivers have room", "leaves", "stays")

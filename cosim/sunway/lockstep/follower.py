@@ -121,10 +121,12 @@ class Follower(Core):
 
     def guarding(self) -> list[Transfer]:
         """One that has moved all its bytes may count or not, until its reply."""
-        if self.suspect is None:
-            return [each.transfer for each in self.flights if not each.is_moved]
-        unreplied = [each.transfer for each in self.flights if self.number in each.unreplied]
-        return sorted(unreplied, key=lambda each: each.pc != self.suspect)
+        return [
+            each.transfer
+            for each in self.flights
+            if not each.is_moved
+            or (self.number in each.unreplied and each.transfer.pc == self.suspect)
+        ]
 
     def transfer(self, pc: int, puts: bool, main: int, ldm: int) -> None:
         super().transfer(pc, puts, main, ldm)

@@ -19,6 +19,7 @@ Element = Callable[[Hart, int, int, int], int]
 _ACCUMULATING = {"macc": "madd", "nmacc": "nmadd", "msac": "msub", "nmsac": "nmsub"}
 _REVERSED = {"rsub": "sub", "rdiv": "div", "gt": "lt", "ge": "le"}
 _FLOAT_REDUCTIONS = {"redusum": "add", "redosum": "add", "redmin": "min", "redmax": "max"}
+_SCALAR = _ACCUMULATING | _REVERSED | _FLOAT_REDUCTIONS
 
 
 def element(operation: Operation, sew: int) -> Element:
@@ -37,7 +38,8 @@ def element(operation: Operation, sew: int) -> Element:
 
 
 def is_multiply_add(operation: Operation) -> bool:
-    return operation.floating and _float_stem(operation) in (*SUMS, *_ACCUMULATING, "rsub")
+    stem = _float_stem(operation)
+    return operation.floating and _SCALAR.get(stem, stem) in SUMS
 
 
 @cache
@@ -99,8 +101,7 @@ def _float_stem(operation: Operation) -> str:
 
 def _floating(operation: Operation, sew: int) -> Element:
     stem, width = _float_stem(operation), int(sew * operation.result_width)
-    others = _ACCUMULATING | _REVERSED | _FLOAT_REDUCTIONS
-    function = FUNCTIONS[width][others.get(stem, stem)]
+    function = FUNCTIONS[width][_SCALAR.get(stem, stem)]
 
     def in_order(hart: Hart, a: int, b: int, d: int) -> int:
         return function(hart.units[width], a, b, d, hart.frm)

@@ -134,14 +134,17 @@ class Schedule:
 
     def _serve(self, core: FreeCore) -> None:
         transfers = core.transfers
-        if transfers:
+        while transfers and not transfers[0].is_abandoned:
             self.is_asleep = False
-        while transfers and self._dice.random() < 2 / 3:
-            transfer = transfers.popleft()
+            if self._dice.random() < 1 / 3:
+                break
             try:
-                _carry_out(transfer, core.group)
+                _carry_out(transfers[0], core.group)
             except Faulting as fault:
-                core.halt_with(fault, transfer.pc)
+                transfers[0].is_abandoned = True
+                core.halt_with(fault, transfers[0].pc)
+            else:
+                transfers.popleft()
 
 
 def _carry_out(transfer: Transfer, group: Group) -> None:

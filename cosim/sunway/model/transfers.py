@@ -54,6 +54,7 @@ class Transfer:
         self.cpes = self._find_cpes(floorplan, asker, d)  # whose LDMs it uses
         self.replied = sorted({asker, *self.cpes})
         self.guarded = self.size if self.mode != Mode.ROW and asker in self.cpes else 0
+        self.is_abandoned = False
         self._check(d)
 
     def _find_cpes(self, floorplan: Floorplan, asker: int, d: Descriptor) -> list[int]:

@@ -75,7 +75,9 @@ class _Instruction:
             raise Faulting(Fault.ILLEGAL_INSTRUCTION)
         if self._operation.floating:
             rounding(hart)
-        self._carry_out(hart, active(hart, self._vm, max(self._widths[hart.sew])))
+        indices = active(hart, self._vm, max(self._widths[hart.sew]))
+        self._carry_out(hart, indices)
+        hart.multiply_adds += self._counts * len(indices)
         return pc + 4
 
     def _scalar(self, hart: Hart) -> int:
@@ -105,7 +107,6 @@ class _Instruction:
             function = self._element(hart.sew)
             results = {i: function(hart, a[i], b[i], d[i]) for i in indices}
         v[vd] = _replaced(v[vd], 1 if self._operation.family is Family.COMPARE else width, results)
-        hart.multiply_adds += self._counts * len(indices)
 
     def _on_masks(self, hart: Hart, indices: Sequence[int]) -> None:
         v, chosen = hart.v, sum(1 << i for i in indices)
