@@ -9,6 +9,7 @@ from waferlab.cosim.tensix.machine import Tensix
 from waferlab.cosim.wse.machine import Wse
 from waferlab.firmware.preset_file import load_preset
 from waferlab.firmware.presets import Preset
+from waferlab.tools.sunway import bench as sunway_bench
 from waferlab.tools.tensix import bench as tensix_bench
 from waferlab.tools.wse import bench as wse_bench
 from waferlab.tools.wse import commands as wse
@@ -23,7 +24,11 @@ MACHINES: list[Machine[Any]] = [
     *(each.load()() for each in entry_points(group=ENTRY_POINT)),
 ]
 OWN_COMMANDS = [*wse.COMMANDS]  # those that only one machine has
-BENCHMARKS = {Wse.name: wse_bench.BENCHMARK, Tensix.name: tensix_bench.BENCHMARK}
+BENCHMARKS = {
+    Wse.name: wse_bench.BENCHMARK,
+    Tensix.name: tensix_bench.BENCHMARK,
+    Sunway.name: sunway_bench.BENCHMARK,
+}
 
 PRESETS: dict[str, Preset] = {each.name: each for machine in MACHINES for each in machine.presets}
 SYSTEMS = {name: each for machine in MACHINES for name, each in machine.systems.items()}

@@ -9,8 +9,9 @@ from amaranth.lib import wiring
 
 from waferlab.hdl.lib.component import Component
 
-# Methods of the C++ class that Verilator makes of a module. A port with such a name breaks it.
-_RESERVED = {"eval", "name", "threads", "trace"}
+# Methods of the C++ class that Verilator makes of a module. A port with such a name breaks it,
+# and one that is named as a type of C++ breaks a library.
+_RESERVED = {"eval", "name", "threads", "trace", "signed", "unsigned"}
 
 
 def flat_ports(component: Any) -> dict[str, tuple[wiring.Flow, Value]]:

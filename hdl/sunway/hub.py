@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """The tile of a core group's memory controller."""
 
 from typing import Any

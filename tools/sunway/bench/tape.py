@@ -1,4 +1,4 @@
-"""A simulator that times its runs, and writes down what the host does, so that it can be repeated."""
+"""A simulator that times its runs, and notes what the host does, so that it can be repeated."""
 
 import time
 from collections.abc import Mapping, Sequence
