@@ -1,9 +1,9 @@
 """The machine's own instructions in assembly text, and the last changes to what clang emits."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 
+from waferlab.cosim.sunway.toolchain import peephole
 from waferlab.cosim.toolchain.clang import Rejected
 from waferlab.firmware.riscv.isa import OPCODE_MASK, Instruction
 from waferlab.firmware.sunway.cores import ISA, OWN
@@ -16,11 +16,6 @@ _ALIASES = re.compile(
 )
 _INSTRUCTION = re.compile(r"\t([a-z][\w.]*)\s*(.*)")
 _COMPILERS_DATA = re.compile(r"\.L(?:CPI|JTI|switch\.table\.)\S*:")
-# What a hint and the access after it become. simd.h asks for ntl.all with 32 bytes.
-_ALIGNED = {
-    "ntl.all": {r"vl1re\d+\.v": "vldd", r"vs1r\.v": "vstd"},
-    "ntl.p1": {r"vle(32|64)\.v": "vlds", r"vse(32|64)\.v": "vsts"},
-}
 
 
 def is_ours(mnemonic: str) -> bool:
@@ -54,7 +49,7 @@ def _macro(instruction: Instruction) -> str:
 
 def finish(text: str) -> list[str]:
     """The lines of clang's output, with only instructions that the cores have."""
-    lines = list(_with_aligned_accesses(text.split("\n")))
+    lines = peephole.improve(text.split("\n"))
     _move_literals(lines)
     for number, line in enumerate(lines):
         found = _INSTRUCTION.match(line) if line.startswith("\tv") else None
@@ -64,27 +59,6 @@ def finish(text: str) -> list[str]:
                 "which the cores lack; their vectors have at most 256 bits\n"
             )
     return lines
-
-
-def _with_aligned_accesses(lines: list[str]) -> Iterator[str]:
-    """A hinted access that the optimiser has reshaped stays an ordinary one."""
-    hint, may_merge = "", any(", tu, " in line for line in lines)
-    merging = may_merge  # a load would keep the register's later elements, which vlds clears
-    for line in lines:
-        if not (found := _INSTRUCTION.match(line)):
-            merging |= may_merge and line.startswith(".LBB")
-        elif found[1].startswith("ntl."):
-            hint = found[1]
-            continue
-        elif found[1].startswith("vset"):
-            merging = ", tu, " in line
-        else:
-            for pattern, name in _ALIGNED.get(hint, {}).items():
-                operands = re.match(r"(v\d+), (\(\w+\))(?!,)", found[2])
-                if operands and re.fullmatch(pattern, found[1]) and (name != "vlds" or not merging):
-                    line = f"\t{name}\t{operands[1]}, 0{operands[2]}"
-            hint = ""
-        yield line
 
 
 def _move_literals(lines: list[str]) -> None:

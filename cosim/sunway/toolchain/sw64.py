@@ -15,9 +15,9 @@ _CALL = re.compile(
     r'"(?P<constraints>[^"]*)"\((?P<arguments>.*)\)(?: #\d+)?(?P<notes>, !.*)?'
 )
 _REGISTERS = {0: Csr.ID, 1: Csr.ROW, 2: Csr.COLUMN, 4: Csr.CYCLE}  # by their numbers in `rcsr`
-# Notes on an access, which make it a vldd or vstd, or else a vlds or vsts. See `assembly`.
-_ALIGNED = ", align {}, !nontemporal !{{i32 1}}, !riscv-nontemporal-domain !{{i32 {}}}"
-_ALIGNMENT = {WIDE: _ALIGNED.format(32, 5), FLOATS: _ALIGNED.format(16, 2)}
+# The hint makes an access a vldd or its kin. See `peephole`.
+_HINTED = ", align {}, !nontemporal !{{i32 1}}"
+_ALIGNMENT = {WIDE: _HINTED.format(32), FLOATS: _HINTED.format(16)}
 
 
 def translate(text: str) -> str:

@@ -13,7 +13,7 @@ INCLUDE, RUNTIME = (Path(sunway.__file__).parent / name for name in ("include", 
 PREFIX = "slave_"  # of a CPE's functions
 
 SCALAR = clang.Target(64, "mafd", "lp64d")  # for the libraries
-# The cores lack Zihintntl. Its hints only mark the accesses that `assembly` rewrites.
+# The cores lack Zihintntl. Its hints only mark the accesses that `peephole` rewrites.
 VECTOR = clang.Target(64, "mafd_zve64d_zvl256b_zihintntl", "lp64d")
 SECTIONS = "-ffunction-sections", "-fdata-sections"
 CODE_GENERATION = (

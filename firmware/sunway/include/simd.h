@@ -17,12 +17,9 @@ typedef unsigned long uint256 __attribute__((ext_vector_type(4)));
 /* Loads and stores */
 
 #ifdef __sw_slave__
-/* The compiler turns an access with one of these hints into vldd, vstd, vlds or vsts. */
-#define __sw_hint(v) (sizeof(v) == 32 ? 5 : 2)
-#define simd_load(v, address)                                                                      \
-  ((v) = __builtin_riscv_ntl_load((__sw_vector(v) *)(address), __sw_hint(v)))
-#define simd_store(v, address)                                                                     \
-  __builtin_riscv_ntl_store((__sw_vector(v) *)(address), v, __sw_hint(v))
+/* The compiler turns an access with this hint into vldd, vstd, vlds or vsts. */
+#define simd_load(v, address) ((v) = __builtin_nontemporal_load((__sw_vector(v) *)(address)))
+#define simd_store(v, address) __builtin_nontemporal_store(v, (__sw_vector(v) *)(address))
 #else
 #define simd_load simd_loadu
 #define simd_store simd_storeu

@@ -1,0 +1,118 @@
+"""Giving clang's RVV code the loads and stores of a CPE.
+
+simd.h marks each aligned access with a hint, which LLVM schedules as well as any other access.
+Here the pair becomes a `vldd` or its kin, which faults if it is misaligned, and has an offset.
+"""
+
+import re
+
+from waferlab.cosim.sunway.toolchain.flow import Block, Line, blocks_of
+
+_WHOLE = {**{f"vl1re{bits}.v": "vldd" for bits in (8, 16, 32, 64)}, "vs1r.v": "vstd"}
+_FOUR_WORDS = {"vle32.v": "vlds", "vse32.v": "vsts"}
+_WITH_OFFSET = re.compile(r"v(?:ld[dsrc]|st[ds])|ld[ds]e|ldde[rc]")
+_OFFSETS = range(-2048, 2048)
+# The vector length and type, as the operands of a vsetivli have them. It is empty if unknown.
+_State = tuple[str, ...]
+
+
+def improve(text: list[str]) -> list[str]:
+    if not any(line.startswith(("\tntl.", "\tvset")) for line in text):
+        return text
+    blocks = blocks_of(text)
+    before = {line.number: (line.name, *line.operands) for each in blocks for line in each.lines}
+    states = _states_on_entry(blocks)
+    for block in blocks:
+        _choose_accesses(block, states.get(block, ()))
+        _fold_offsets(block)
+    edits = dict.fromkeys(before, "")
+    for line in (line for block in blocks for line in block.lines):
+        changed = before[line.number] != (line.name, *line.operands)
+        new = f"\t{line.name}\t{', '.join(line.operands)}"
+        edits[line.number] = new if changed else text[line.number]
+    kept = ((edits.get(number, line), number) for number, line in enumerate(text))
+    return [line for line, number in kept if line or number not in edits]
+
+
+def _after(line: Line, state: _State) -> _State:
+    if line.name == "vsetivli":
+        return tuple(line.operands[1:])
+    if line.name == "vsetvli" and line.operands[:2] == ["zero", "zero"] and state:
+        return state[0], *line.operands[2:]
+    return () if line.calls or line.name.startswith("vset") else state
+
+
+def _states_on_entry(blocks: list[Block]) -> dict[Block, _State]:
+    states: dict[Block, _State] = {block: () for block in blocks if block.entered}
+    pending = list(states)
+    while pending:
+        block = pending.pop()
+        state = states[block]
+        for line in block.lines:
+            state = _after(line, state)
+        for each in block.successors:
+            merged = _common(states.get(each, state), state)
+            if states.get(each) != merged:
+                states[each] = merged
+                pending.append(each)
+    return states
+
+
+def _common(one: _State, other: _State) -> _State:
+    return tuple(a if a == b else "?" for a, b in zip(one, other, strict=False))
+
+
+def _choose_accesses(block: Block, state: _State) -> None:
+    """A hinted access that the optimiser has reshaped stays an ordinary one."""
+    kept, hinted = [], False
+    for line in block.lines:
+        before, state = state, _after(line, state)
+        if line.name.startswith("ntl."):
+            hinted = True
+            continue
+        if line.name.startswith("vset"):
+            # LLVM sets the type again after every `asm`, though ours leave it alone.
+            if line.operands[0] == "zero" and state and state == before and "?" not in state:
+                continue
+        elif hinted:
+            four = state[:1] == ("4",) and "ta" in state and len(line.operands) == 2
+            if name := _WHOLE.get(line.name) or (four and _FOUR_WORDS.get(line.name)):
+                line.name, line.operands[1] = name, f"0{line.operands[1]}"
+            hinted = False
+        kept.append(line)
+    block.lines = kept
+
+
+def _fold_offsets(block: Block) -> None:
+    sums: dict[str, tuple[str, int]] = {}  # registers that are another plus a number
+    for line in block.lines:
+        if _WITH_OFFSET.fullmatch(line.name):
+            address = re.fullmatch(r"(-?\d+)\((\w+)\)", line.operands[-1])
+            if address and address[2] in sums:
+                base, offset = sums[address[2]]
+                if (offset := offset + int(address[1])) in _OFFSETS:
+                    line.operands[-1] = f"{offset}({base})"
+        sums = _sums_after(line, sums)
+    kept, live = [], block.live
+    for line in reversed(block.lines):
+        if line.name != "addi" or line.writes & (live | {"sp"}) or not line.writes:
+            kept.append(line)
+            live = live - line.writes | line.reads
+    block.lines = kept[::-1]
+
+
+def _sums_after(line: Line, sums: dict[str, tuple[str, int]]) -> dict[str, tuple[str, int]]:
+    if line.calls:
+        return {}
+    writes = line.writes
+    rest = {name: sum_ for name, sum_ in sums.items() if not writes & {name, sum_[0]}}
+    if line.name == "addi" and writes and re.fullmatch(r"-?\d+", line.operands[2]):
+        target, source, step = line.operands[0], line.operands[1], int(line.operands[2])
+        base, offset = sums.get(source, (source, 0))
+        if base != target:
+            rest[target] = base, offset + step
+        else:  # the base of other sums moves
+            moved = offset + step
+            others = ((name, each) for name, each in sums.items() if name != target)
+            rest |= {name: (base, at - moved) for name, (of, at) in others if of == base}
+    return rest
