@@ -40,6 +40,14 @@ def with_waves(command: list[str], mismatch: Mismatch) -> str:
     )
 
 
+def with_variables(command: list[str], mismatch: Mismatch) -> str:
+    """Likewise for a command that takes its options from the environment."""
+    settings = {"lockstep": "1", **waves_round(mismatch)}
+    return to_see_it(
+        [*(f"{TYPED[name].variable}={each}" for name, each in settings.items()), *command]
+    )
+
+
 def to_see_it(command: list[str]) -> str:
     """A word like NAME=VALUE must have its = outside the quotes."""
     words = (word.partition("=") for word in command)

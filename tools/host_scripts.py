@@ -12,7 +12,6 @@ from types import CodeType, ModuleType, TracebackType
 from waferlab.cosim.run import messages
 from waferlab.cosim.run.failures import Mismatch
 from waferlab.cosim.run.mpi import world
-from waferlab.cosim.run.options import TYPED
 from waferlab.firmware.errors import InputError
 from waferlab.tools import failures
 
@@ -104,9 +103,7 @@ class Interpreter(ABC):
         if isinstance(error, failures.EXPECTED) and (in_waferlab or not isinstance(error, OSError)):
             message, status = failures.explain(error)
             if isinstance(error, Mismatch):
-                settings = {"lockstep": "1", **failures.waves_round(error)}
-                command = [f"{TYPED[name].variable}={value}" for name, value in settings.items()]
-                site += failures.to_see_it([*command, self.name, *words])
+                site += failures.with_variables([self.name, *words], error)
             return world.leave(message + site, status)
         # The script's own failure is shown as Python would show it.
         sys.excepthook(type(error), error.with_traceback(frames), frames)

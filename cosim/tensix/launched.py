@@ -1,13 +1,12 @@
 """What the reports and the recordings are told of a launch."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
-from waferlab.firmware.diagnostics import nearby, printable
 from waferlab.firmware.grid import PE
 from waferlab.firmware.image import SourceLine
+from waferlab.firmware.quoting import Quoter
 from waferlab.firmware.riscv.elf import Executable
 from waferlab.firmware.tensix.cores import Core
 from waferlab.firmware.tensix.program import Program
@@ -26,26 +25,10 @@ class Launched:
     def line(self, pe: PE, core: Core, pc: int) -> SourceLine | None:
         """With its text, if the source can be read."""
         executable = self.executables.get(pe, {}).get(core)
-        if not (line := executable and executable.lines.get(pc)):
-            return None
-        if line not in self._quoted:
-            text = "".join(self._lines(line.file)[line.line - 1 : line.line])
-            self._quoted[line] = replace(line, file=nearby(line.file), text=printable(text.strip()))
-        return self._quoted[line]
-
-    def _lines(self, file: str) -> list[str]:
-        if file not in self._texts:
-            try:
-                self._texts[file] = Path(file).read_text("utf-8-sig", "replace").split("\n")
-            except OSError:
-                self._texts[file] = []
-        return self._texts[file]
+        line = executable.lines.get(pc) if executable else None
+        return self._quoter(line) if line else None
 
     @cached_property
-    def _texts(self) -> dict[str, list[str]]:
+    def _quoter(self) -> Quoter:
         sources = (kernel.source for kernel in self.program.kernels)
-        return {str(each.path): each.text.split("\n") for each in sources if each.text is not None}
-
-    @cached_property
-    def _quoted(self) -> dict[SourceLine, SourceLine]:
-        return {}
+        return Quoter({str(each.path): each.text for each in sources if each.text is not None})

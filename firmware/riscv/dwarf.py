@@ -1,6 +1,7 @@
 """The source line of each instruction, from an executable's DWARF."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -30,6 +31,29 @@ def source_lines(elf: Any, code: list[range], symbols: Iterable[Symbol]) -> dict
         if index < len(rows) and rows[index].start <= address and rows[index].line.line:
             lines[address] = rows[index].line
     return lines
+
+
+class LazyLines(Mapping[int, SourceLine]):
+    """A large program's lines take seconds to read, and a run that goes well needs none."""
+
+    def __init__(self, elf: Any, code: list[range], symbols: Iterable[Symbol]) -> None:
+        self._arguments = elf, code, symbols
+
+    @cached_property
+    def _lines(self) -> dict[int, SourceLine]:
+        try:
+            return source_lines(*self._arguments)
+        except Exception:  # damage must not hide the failure that the lines were to explain
+            return {}
+
+    def __getitem__(self, address: int) -> SourceLine:
+        return self._lines[address]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._lines)
+
+    def __len__(self) -> int:
+        return len(self._lines)
 
 
 def _sequences(dwarf: Any) -> Iterator[list[_Row]]:

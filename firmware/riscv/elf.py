@@ -3,10 +3,10 @@
 import io
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from elftools.elf.constants import E_FLAGS, P_FLAGS, SH_FLAGS
 from elftools.elf.elffile import ELFFile
@@ -14,11 +14,21 @@ from elftools.elf.elffile import ELFFile
 from waferlab.firmware.diagnostics import printable
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.image import SourceLine, Symbol
-from waferlab.firmware.riscv.dwarf import source_lines
+from waferlab.firmware.riscv.dwarf import LazyLines, source_lines
 
 MAX_ELF_BYTES = 64 << 20
 
-_WHOLE_ADDRESS_SPACE = (range(1 << 32),)
+_WHOLE_ADDRESS_SPACE = (range(1 << 64),)
+_OTHER_PROCESSORS = {0x9906: "Sunway's SW64", 0x9916: "Sunway's SW64", 0x9026: "Alpha"}
+
+
+class Abi(NamedTuple):
+    bits: int
+    has_floats: bool
+    remedy: str  # for an executable of another kind
+
+
+RV32 = Abi(32, False, "build it with -march=rv32im -mabi=ilp32")
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,9 @@ class Executable:
     segments: tuple[Segment, ...]
     symbols: Mapping[str, Symbol]
     lines: Mapping[int, SourceLine]
+    functions: Mapping[Symbol, str] = field(default_factory=dict)  # static ones may share a name
+    notes: Mapping[str, bytes] = field(default_factory=dict)  # by owner
+    program_headers: tuple[bytes, ...] = ()
 
     def contents(self, memory: range) -> bytes:
         """What the addresses in `memory` hold when the program starts."""
@@ -59,11 +72,16 @@ class Executable:
 
 
 def read_elf(
-    path: str | os.PathLike[str], memories: Sequence[range] = _WHOLE_ADDRESS_SPACE
+    path: str | os.PathLike[str],
+    memories: Sequence[range] = _WHOLE_ADDRESS_SPACE,
+    abi: Abi = RV32,
+    *,
+    lazy: bool = False,
 ) -> Executable:
-    """Read a static RV32 executable, or raise InputError.
+    """Read a static executable, or raise InputError.
 
     `memories` are the addresses that the machine has. Each segment must lie within one of them.
+    With `lazy`, the lines are read when first asked for, and damaged ones count as none.
     """
     try:
         with Path(path).open("rb") as file:
@@ -71,7 +89,7 @@ def read_elf(
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     try:
-        return _parse(data, memories)
+        return _parse(data, memories, abi, lazy)
     except InputError as error:
         raise InputError(f"{path} {error}") from None
     except Exception as error:  # pyelftools meets damage with exceptions of a dozen kinds
@@ -79,13 +97,13 @@ def read_elf(
         raise InputError(f"{path} is damaged or cut short ({reason})") from None
 
 
-def _parse(data: bytes, memories: Sequence[range]) -> Executable:
+def _parse(data: bytes, memories: Sequence[range], abi: Abi, lazy: bool) -> Executable:
     if len(data) > MAX_ELF_BYTES:
         raise InputError(f"is larger than the limit of {MAX_ELF_BYTES >> 20} MiB")
     if not data.startswith(b"\x7fELF"):
         raise InputError("is not an ELF file")
     elf: Any = ELFFile(io.BytesIO(data))
-    _check_target(elf)
+    _check_target(elf, abi)
     _check_complete(elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"], data)
     sections = list(elf.iter_sections())
     headers = [each for each in elf.iter_segments("PT_LOAD") if each["p_memsz"]]
@@ -98,18 +116,28 @@ def _parse(data: bytes, memories: Sequence[range]) -> Executable:
     code, entry = _code(headers, sections), elf["e_entry"]
     if entry % 4 or not any(entry in each for each in code):
         raise InputError(f"starts at {entry:#x}, where it has no instruction; is _start defined?")
-    symbols = _symbols(sections)
-    lines = source_lines(elf, code, symbols.values())
+    symbols, functions = _symbols(sections)
+    lines = (LazyLines if lazy else source_lines)(elf, code, symbols.values())
     code_end = max(each.stop for each in code) + 3 & ~3
-    return Executable(entry, code_end, tuple(segments), symbols, lines)
+    notes = {
+        note["n_name"]: note["n_descdata"]
+        for section in sections
+        if section["sh_type"] == "SHT_NOTE"
+        for note in section.iter_notes()
+    }
+    size = elf["e_phentsize"]
+    starts = (elf["e_phoff"] + size * number for number in range(elf["e_phnum"]))
+    table = tuple(data[start : start + size] for start in starts)
+    return Executable(entry, code_end, tuple(segments), symbols, lines, functions, notes, table)
 
 
-def _check_target(elf: Any) -> None:
-    rebuild = "build it with -march=rv32im -mabi=ilp32"
-    if elf["e_machine"] != "EM_RISCV":
-        raise InputError(f"is for another processor ({elf['e_machine']}), not for RISC-V")
-    if elf.elfclass != 32 or not elf.little_endian:
-        kind = "64-bit" if elf.elfclass != 32 else "big-endian"
+def _check_target(elf: Any, abi: Abi) -> None:
+    rebuild = abi.remedy
+    if (machine := elf["e_machine"]) != "EM_RISCV":
+        name = _OTHER_PROCESSORS.get(machine, machine)
+        raise InputError(f"is for another processor ({name}), not for RISC-V; {rebuild}")
+    if elf.elfclass != abi.bits or not elf.little_endian:
+        kind = f"{elf.elfclass}-bit" if elf.elfclass != abi.bits else "big-endian"
         raise InputError(f"is for {kind} RISC-V; {rebuild}")
     if elf["e_type"] == "ET_REL":
         raise InputError("is a relocatable object; link it into an executable")
@@ -117,7 +145,7 @@ def _check_target(elf: Any) -> None:
         raise InputError("is not a static executable; link it with -static -no-pie")
     if elf["e_flags"] & E_FLAGS.EF_RISCV_RVC:
         raise InputError(f"uses compressed instructions, which the core lacks; {rebuild}")
-    if elf["e_flags"] & E_FLAGS.EF_RISCV_FLOAT_ABI:
+    if elf["e_flags"] & E_FLAGS.EF_RISCV_FLOAT_ABI and not abi.has_floats:
         raise InputError(f"uses floating-point registers, which the core lacks; {rebuild}")
 
 
@@ -176,10 +204,10 @@ def _code(headers: list[Any], sections: list[Any]) -> list[range]:
     return [range(start, start + size) for start, size in sorted(spans) if size and headers]
 
 
-def _symbols(sections: list[Any]) -> dict[str, Symbol]:
+def _symbols(sections: list[Any]) -> tuple[dict[str, Symbol], dict[Symbol, str]]:
     """Local symbols come first in a table, so a global one replaces any of the same name."""
-    return {
-        symbol.name: Symbol(symbol["st_value"], symbol["st_size"])
+    found = [
+        (symbol.name, Symbol(symbol["st_value"], symbol["st_size"]), symbol["st_info"]["type"])
         for section in sections
         if section["sh_type"] == "SHT_SYMTAB"
         for symbol in section.iter_symbols()
@@ -187,4 +215,6 @@ def _symbols(sections: list[Any]) -> dict[str, Symbol]:
         and symbol["st_shndx"] != "SHN_UNDEF"
         and symbol.name
         and not symbol.name.startswith(("$x", "$d", ".L"))  # the assembler's own marks
-    }
+    ]
+    functions = {symbol: name for name, symbol, kind in found if kind == "STT_FUNC"}
+    return {name: symbol for name, symbol, _ in found}, functions

@@ -1,27 +1,22 @@
 """The card that a script opens, and what it may ask of the open device."""
 
 import enum
-import json
-import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import prod
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from waferlab.cosim.run.options import STATISTICS_VARIABLE, from_environment
-from waferlab.cosim.run.statistics import is_statistics
+from waferlab.cosim.run.options import from_environment
+from waferlab.cosim.run.statistics import StatisticsFile
 from waferlab.cosim.tensix.device import Device
 from waferlab.cosim.tensix.sdk.checks import Missing, expect, refuse
 from waferlab.cosim.tensix.sdk.cores import Core, CoreCoord, CoreGrid
 from waferlab.cosim.tensix.sdk.specs import Shape
 from waferlab.firmware.errors import InputError, RunError
-from waferlab.firmware.files import write_atomically
-from waferlab.firmware.outputs import check_outputs
 from waferlab.firmware.tensix import arch
 from waferlab.firmware.tensix.floorplan import Floorplan
 from waferlab.firmware.tensix.program import Program
@@ -152,9 +147,7 @@ class Card:
     def __init__(self, floorplan: Floorplan) -> None:
         self.floorplan = floorplan
         self._device: MeshDevice | None = None
-        wanted = os.environ.get(STATISTICS_VARIABLE)
-        self._statistics = Path(wanted).absolute() if wanted else None
-        check_outputs([self._statistics], recognised=is_statistics)
+        self._statistics = StatisticsFile()
         self._launches: list[int | None] = []
         self._events: Counter[str] = Counter()
 
@@ -198,28 +191,23 @@ class Card:
         device, self._device = self._device, None
         if device:
             try:
-                if self._statistics and not device.has_failed:
-                    self._save(device, self._statistics)
+                if self._statistics.path and not device.has_failed:
+                    self._save(device)
             finally:
                 device.close()
 
-    def _save(self, device: MeshDevice, path: Path) -> None:
+    def _save(self, device: MeshDevice) -> None:
         self._launches += device.launch_cycles
         self._events.update(
             {name: n for name, n in device.chip.event_totals().items() if n is not None}
         )
-        cycles = None if None in self._launches else sum(filter(None, self._launches))
-        figures = {
-            "cycle_count": cycles,
-            "launch_cycles": cycles,
-            "launches": self._launches,
-            "tile_count": len(self.floorplan.workers),
-            "arch": self.floorplan.arch.name,
-            "backend": device.chip.backend,
-            "events": self._events,
-        }
-        check_outputs([path], recognised=is_statistics)  # again, since a run can be long
-        write_atomically(path, json.dumps(figures, indent=2).encode() + b"\n")
+        self._statistics.save(
+            self._launches,
+            tile_count=len(self.floorplan.workers),
+            arch=self.floorplan.arch.name,
+            backend=device.chip.backend,
+            events=self._events,
+        )
 
 
 def synchronize_device(device: MeshDevice, cq_id: int | None = None) -> None:

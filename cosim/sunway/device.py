@@ -1,0 +1,203 @@
+"""A Sunway machine with a program loaded, to talk to from ordinary, blocking Python."""
+
+import resource
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from types import TracebackType
+from typing import Protocol, Self
+
+from waferlab.cosim.run.keywords import takes_options
+from waferlab.cosim.sunway.backend import EVENTS, Backend, Traces
+from waferlab.cosim.sunway.backends.opening import open_backend
+from waferlab.cosim.sunway.host.fence import Fence
+from waferlab.cosim.sunway.host.loading import lay_out, load, read_executable
+from waferlab.cosim.sunway.host.process import Process
+from waferlab.cosim.sunway.host.running import Run, Watcher
+from waferlab.cosim.sunway.job import Job
+from waferlab.cosim.sunway.launched import Launched, Rank
+from waferlab.cosim.sunway.options import Options
+from waferlab.firmware.diagnostics import suggestion
+from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.sunway.memory_map import MAIN_BASE
+from waferlab.firmware.sunway.program import Program
+
+
+class Recorder(Protocol):
+    """An observer of one chip, which is told of the launch, and saves once the chip is closed."""
+
+    def __call__(self, traces: Traces) -> object: ...
+    def launching(self, launched: Launched) -> None: ...
+    def save(self, failure: str = "") -> None: ...
+
+
+class Device:
+    """One run of a program, from the start of a `with` block to its end.
+
+    A `Program` is built first, and has a rank on each group of its floor plan. The keyword
+    arguments are the options of a run, which the manual lists on a page of that name.
+    """
+
+    @takes_options(Options)
+    def __init__(self, program: Program | Job, options: Options) -> None:
+        self.job = program if isinstance(program, Job) else _built(program)
+        self.floorplan, self._options = self.job.floorplan, options
+        self.backend, self.lockstep = options.backend_name, options.in_lockstep
+        self.warnings: list[str] = []
+        self.recorders: dict[int, Recorder] = {}  # by chip. Add them before the `with` block
+        self.watchers: list[Watcher] = []
+        self.executable = read_executable(self.job.executable, self.floorplan.arch)
+        self._layout, self._fence = lay_out(self.job, self.executable), Fence(options.writable)
+        self._resources: ExitStack | None = None
+        self._chips: list[Backend] = []
+        self._processes: list[Process] = []
+        self._stack_pointers: list[int] = []
+        self._run: Run | None = None
+        self._cycles: int | None = None
+        self._failure: BaseException | None = None
+        self._last_events: dict[str, int | None] = dict.fromkeys(EVENTS)
+
+    def __enter__(self) -> Self:
+        if self._chips:
+            raise InputError("a device can be opened only once")
+        if self._options.recordings and not self.recorders:
+            raise InputError(
+                f"the Sunway machine cannot save {', '.join(self._options.recordings)}"
+            )
+        if len(self.job.chips) > 1:
+            _allow_more_files()
+        with ExitStack() as resources:
+            for number, plan in enumerate(self.job.chips):
+                observers = [self.recorders[number]] if number in self.recorders else []
+                chip = resources.enter_context(open_backend(plan, self._options, observers))
+                self._chips.append(chip)
+                for group in range(plan.groups):
+                    self._load(Rank(len(self._processes), chip, plan, group), resources)
+            self._cycles = 0 if self._chips[0].timed else None
+            self._resources = resources.pop_all()
+        return self
+
+    def _load(self, rank: Rank, resources: ExitStack) -> None:
+        process = Process(self.job, rank, self._layout, self._fence, self._options.seed)
+        resources.callback(process.close)
+        self._processes.append(process)
+        seed = process.random.randbytes(16)
+        self._stack_pointers.append(load(self.job, self.executable, self._layout, rank, seed))
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Give up the chips and save the recordings, as the end of a `with` block does."""
+        if not self._resources:
+            return
+        try:
+            with self._resources:
+                if not self._failure:
+                    self._last_events = self.event_totals()
+        finally:
+            self._resources = None
+            for recorder in self.recorders.values():
+                recorder.save(str(self._failure or ""))
+
+    @property
+    def ranks(self) -> Sequence[Rank]:
+        if not self._resources:
+            raise InputError("the device is not open: use it inside `with Device(...) as device:`")
+        return [process.rank for process in self._processes]
+
+    @property
+    def chip(self) -> Backend:
+        """The first one."""
+        return self.ranks[0].backend
+
+    @property
+    def cycles(self) -> int | None:
+        """The cycles of the launch, or None on the model."""
+        return self._cycles
+
+    @property
+    def checked(self) -> int:
+        """The values compared in lockstep so far."""
+        checkers = (getattr(chip, "checker", None) for chip in self._chips)
+        return sum(int(checker.checked) for checker in checkers if checker)
+
+    def event_totals(self) -> dict[str, int | None]:
+        """Each event count, summed over the chips, or None where the back end lacks it."""
+        if not self._resources:
+            return self._last_events
+        counts = [chip.events() for chip in self._chips]
+        return {
+            name: None if first is None else sum(each[name] or 0 for each in counts)
+            for name, first in counts[0].items()
+        }
+
+    def write(self, symbol: str, data: bytes, rank: int | None = None) -> None:
+        """Fill the start of a global variable, by default in every rank. It takes no cycles."""
+        address, _ = self._variable(symbol, len(data))
+        for each in self.ranks if rank is None else [self._rank(rank)]:
+            each.space().write(address, data)
+
+    def read(self, symbol: str, size: int | None = None, rank: int = 0) -> bytes:
+        """The first `size` bytes of a global variable, or all of it."""
+        return self._rank(rank).space().read(*self._variable(symbol, size))
+
+    def launch(self) -> int | None:
+        """Run `main` to its exit with status 0, and return the cycles, or None on the model."""
+        if status := self.run():
+            self._failure = RunError(f"the program exited with status {status}")
+            raise self._failure
+        return self.cycles
+
+    def run(self) -> int:
+        """Like `launch`, but it returns the exit status, whatever that is."""
+        launched = Launched(self.job, self.executable, self.ranks)
+        if self._run:
+            raise InputError("a program runs only once: open a new device for the next run")
+        self._run = Run(launched, self._processes, self._options.max_cycles, self.watchers)
+        for recorder in self.recorders.values():
+            recorder.launching(launched)
+        for stream in (sys.stdout, sys.stderr):  # the program writes past Python's buffers
+            stream.flush()
+        try:
+            for rank, sp in zip(launched.ranks, self._stack_pointers, strict=True):
+                rank.backend.start(rank.group, self.executable.entry, sp, self._layout.mpe_stack[0])
+            return self._run.complete()
+        except BaseException as error:
+            self._failure = error
+            raise
+        finally:
+            self._cycles = self._run.cycles
+
+    def _rank(self, number: int) -> Rank:
+        if not 0 <= number < self.job.ranks:
+            raise InputError(f"the ranks are 0 to {self.job.ranks - 1}, not {number}")
+        return self.ranks[number]
+
+    def _variable(self, name: str, size: int | None) -> tuple[int, int]:
+        symbols = self.executable.symbols
+        if not (symbol := symbols.get(name)):
+            raise InputError(f"the program uses no variable {name}{suggestion(name, symbols)}")
+        if symbol.address < MAIN_BASE:
+            raise InputError(f"{name} is not a variable in main memory")
+        if size is not None and not 0 <= size <= symbol.size:
+            raise InputError(f"{name} has {symbol.size:,} bytes, not {size:,}")
+        return symbol.address, symbol.size if size is None else size
+
+
+def _built(program: Program) -> Job:
+    from waferlab.cosim.sunway.toolchain.building import build  # `bsub` needs no compiler
+
+    return Job(build(program), program.floorplan, program.floorplan.groups)
+
+
+def _allow_more_files() -> None:
+    """Every rank has streams of its own, and the usual limit is only 1,024."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
