@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from waferlab.cosim.sunway.toolchain import assembly, ir, sw64
+from waferlab.cosim.sunway.toolchain import assembly, ir, precision, sw64
 from waferlab.cosim.sunway.toolchain.target import CODE_GENERATION, LANGUAGES, VECTOR, front_flags
 from waferlab.cosim.toolchain import clang
 from waferlab.cosim.toolchain.clang import Rejected
@@ -20,6 +20,7 @@ from waferlab.firmware.files import write_atomically
 from waferlab.firmware.sunway.cores import Role
 
 _BYTES = "latin-1"  # any file survives a round trip through it
+_MOST_NESTED = 10
 _FOR_THE_BACK_END = "-O", "-funroll-loops", "-fno-unroll-loops", "-ffp-contract="
 # An instruction with one of SW64's registers, which are $0 to $31 or $f0 to $f31.
 _SW64 = re.compile(r"^\s*(?:\w+:\s*)?(\w+)[ \t][^#\n\"]*\$(?:f?\d+|sp)\b", re.MULTILINE)
@@ -69,8 +70,17 @@ def scratch() -> Iterator[Path]:
 
 def _assembly(role: Role, source: Path, flags: Sequence[str], language: str, work: Path) -> str:
     code, text = work / "code.ll", work / "code.s"
-    unoptimised = "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"
-    _clang(*front_flags(role, language), *flags, *unoptimised, source, "-o", code)
+    front = *front_flags(role, language), *flags
+    unoptimised = "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", code
+    try:
+        _clang(*front, source, *unoptimised)
+    except Rejected as rejected:
+        if not precision.is_needed(str(rejected)):
+            raise
+        _clang(*front, "-w", "-E", source, "-o", work / "converted")
+        kind = "-x", "cpp-output" if language == "c" else "c++-cpp-output"
+        _convert_precisions([*front, *kind], work / "converted")
+        _clang(*front, *kind, work / "converted", *unoptimised)
     code.write_text(ir.adapt(sw64.translate(code.read_text(_BYTES)), role), _BYTES)
     own = [flag for flag in flags if flag.startswith(_FOR_THE_BACK_END)]
     # Without its own assembler, clang copies `asm` statements and does not read them.
@@ -79,11 +89,26 @@ def _assembly(role: Role, source: Path, flags: Sequence[str], language: str, wor
     return "\n".join(assembly.finish(text.read_text(_BYTES)))
 
 
+def _convert_precisions(flags: list[str], file: Path) -> None:
+    """One error may hide another in the same expression."""
+    for _ in range(_MOST_NESTED):
+        try:
+            _clang(*flags, *precision.RANGE_FLAGS, file)
+            return
+        except Rejected as rejected:
+            text = file.read_bytes().decode(_BYTES)
+            if (converted := precision.convert(text, str(rejected))) == text:
+                return
+            file.write_bytes(converted.encode(_BYTES))
+
+
 def _assemble(text: str, output: Path) -> None:
     source, text = output.with_suffix(".s"), assembly.macros() + text
     source.write_text(text, _BYTES)
     try:
-        _clang(*VECTOR.core_flags, "-Qunused-arguments", "-c", source, "-o", output)
+        _clang(
+            *VECTOR.core_flags, "-Qunused-arguments", "-Wa,--no-warn", "-c", source, "-o", output
+        )
     except Rejected as rejected:  # only an `asm` statement can be at fault
         place = re.search(rf"{re.escape(str(source))}:(\d+):", str(rejected))
         error = re.search(r"error: .*", str(rejected))

@@ -18,7 +18,8 @@ SECTIONS {
   /* Each object of the C library is a support.o. */
   .literals : { *(.literals*) *support.o(.rodata.cst* .srodata.cst*) } :code
 
-  .rodata $MAIN_BASE : { *(.rodata .rodata.* .srodata .srodata.* .gcc_except_table*) } :main
+  . = $MAIN_BASE;
+  .rodata : { *(.rodata .rodata.* .srodata .srodata.* .gcc_except_table*) } :main
   .note.waferlab : { KEEP(*(.note.waferlab)) } :main :note
   .eh_frame_hdr : { __eh_frame_hdr_start = .; *(.eh_frame_hdr) __eh_frame_hdr_end = .; } :main
   .eh_frame : { __eh_frame_start = .; KEEP(*(.eh_frame)) __eh_frame_end = .; } :main

@@ -22,8 +22,7 @@ def identity() -> tuple[str, ...]:
 
 def basic() -> Path:
     """What starts the cores, and what a program needs even without the C library."""
-    # Their instructions have no lines, so that a report names the user's call.
-    return _archive(RUNTIME.glob("*.[cS]"), "-g0", "-ffreestanding")
+    return _archive(RUNTIME.glob("*.[cS]"), "-ffreestanding")
 
 
 def mpi() -> Path:
@@ -38,7 +37,8 @@ def _archive(files: Iterable[Path], *flags: str) -> Path:
             objects = [work / f"{each.stem}.o" for each in sources]
             for source, output in zip(sources, objects, strict=True):
                 role = Role.CPE if source.stem.startswith("cpe_") else Role.MPE
-                compile_source(role, source, output, flags)
+                # Without lines of its own, a report names the user's call.
+                compile_source(role, source, output, ["-g0", *flags])
             clang.run("ar", "rcs", str(folder / "runtime.a"), *map(str, objects))
 
     return cached("sunway-runtime", [*identity(), *map(str, sources)], build) / "runtime.a"

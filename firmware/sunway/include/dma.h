@@ -1,6 +1,6 @@
 /* A CPE's transfers between main memory and its LDM. See docs/sunway/athread.md. */
 #pragma once
-#include <sw_core.h>
+#include <simd.h> /* programs count on this */
 
 typedef enum {
   PE_MODE = __SW_MODE_PE,

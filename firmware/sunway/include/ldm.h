@@ -8,13 +8,12 @@ __SW_EXTERN int __sw_ldm_give(void *, size_t);
 __SW_EXTERN long get_allocatable_size(void);
 __SW_EXTERN void ldm_free_all(void);
 
-__SW_INLINE void *ldm_malloc(size_t __bytes) {
+__SW_API void *ldm_malloc(size_t __bytes) {
   void *__block = __sw_ldm_take(__bytes);
   if (!__block) __sw_fault(__SW_FAULT_LDM_FULL, __bytes);
   return __block;
 }
-__SW_INLINE void __sw_ldm_free(void *__block, size_t __bytes) {
+__SW_API void ldm_free(void *__block, size_t __bytes) {
   if (!__sw_ldm_give(__block, __bytes)) __sw_fault(__SW_FAULT_BAD_LDM_FREE, (long)__block);
 }
-#define ldm_free(block, bytes) __sw_ldm_free((void *)(block), bytes)
 #endif

@@ -113,6 +113,14 @@ __SW_ARITHMETIC(s, floatv4)
 __SW_INLINE doublev4 simd_vfcvtsd(floatv4 __a) { return __builtin_convertvector(__a, doublev4); }
 __SW_INLINE floatv4 simd_vfcvtds(doublev4 __a) { return __builtin_convertvector(__a, floatv4); }
 
+/* The compiler calls these where a program uses one type for the other. */
+__SW_INLINE __attribute__((overloadable)) doublev4 __sw_other_precision(floatv4 __a) {
+  return simd_vfcvtsd(__a);
+}
+__SW_INLINE __attribute__((overloadable)) floatv4 __sw_other_precision(doublev4 __a) {
+  return simd_vfcvtds(__a);
+}
+
 /* These take either type. A comparison gives 2.0 for true. */
 #define __SW_EITHER(name, parameters, result)                                                      \
   __SW_INLINE __attribute__((overloadable)) doublev4 simd_##name parameters(doublev4) {            \
@@ -166,25 +174,20 @@ __extension__ typedef unsigned _BitInt(256) __sw_whole;
 
 #define __sw_put(name, v, target)                                                                  \
   ({ __asm__ __volatile__(name " %0, %1" ::"r"(v), "r"(target)); })
-#define __sw_get(name, v)                                                                          \
+#define __sw_get(instruction, v, ...)                                                              \
   ({                                                                                               \
-    __asm__ __volatile__(name " %0" : "=r"(v));                                                    \
-    __sw_same(v);                                                                                  \
+    __sw_vector(v) __got;                                                                          \
+    __asm__ __volatile__(instruction : "=r"(__got) : __VA_ARGS__);                                 \
+    (v) = __got;                                                                                   \
   })
-#define __sw_load_and_put(name, v, address)                                                        \
-  ({                                                                                               \
-    __asm__ __volatile__(name " %0, 0(%1)" : "=r"(v) : "r"(address));                              \
-    __sw_same(v);                                                                                  \
-  })
-#define __sw_same(v) ((__sw_vector(v))(v))
 #define simd_putr(v, column) __sw_put("putr", v, column)
 #define simd_putc(v, row) __sw_put("putc", v, row)
-#define simd_getr(v) __sw_get("getr", v)
-#define simd_getc(v) __sw_get("getc", v)
-#define simd_loadr(v, address) __sw_load_and_put("vldr", v, address)
-#define simd_loadc(v, address) __sw_load_and_put("vldc", v, address)
-#define simd_loader(v, address) __sw_load_and_put("ldder", v, address)
-#define simd_loadec(v, address) __sw_load_and_put("lddec", v, address)
+#define simd_getr(v) __sw_get("getr %0", v, )
+#define simd_getc(v) __sw_get("getc %0", v, )
+#define simd_loadr(v, address) __sw_get("vldr %0, 0(%1)", v, "r"(address))
+#define simd_loadc(v, address) __sw_get("vldc %0, 0(%1)", v, "r"(address))
+#define simd_loader(v, address) __sw_get("ldder %0, 0(%1)", v, "r"(address))
+#define simd_loadec(v, address) __sw_get("lddec %0, 0(%1)", v, "r"(address))
 
 /* Printing, with the last element first */
 

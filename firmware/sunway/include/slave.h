@@ -12,10 +12,10 @@
 #define _CGN __sw_group()
 
 #ifdef __sw_slave__
-__SW_INLINE int athread_get_id(int __core) { return __core < 0 ? __sw_id() : __core; }
-__SW_INLINE int athread_get_core(int __id) { return athread_get_id(__id); }
-__SW_INLINE int athread_get_max_threads(void) { return __sw_cpes; }
-__SW_INLINE unsigned long athread_stime_cycle(void) { return __sw_cycle(); }
+__SW_API int athread_get_id(int __core) { return __core < 0 ? __sw_id() : __core; }
+__SW_API int athread_get_core(int __id) { return athread_get_id(__id); }
+__SW_API int athread_get_max_threads(void) { return __sw_cpes; }
+__SW_API unsigned long athread_stime_cycle(void) { return __sw_cycle(); }
 
 #define athread_get(mode, source, target, bytes, reply, mask, gap, block)                          \
   ({                                                                                               \
@@ -32,7 +32,7 @@ __SW_INLINE int __sw_done(void) { return 0; }
 typedef enum { ROW_SCOPE, COL_SCOPE, ARRAY_SCOPE } __sw_scope;
 
 /* For the array, the mask's low byte names columns and its next byte rows. */
-__SW_INLINE void athread_syn(int __scope, int __mask) {
+__SW_API void athread_syn(int __scope, int __mask) {
   unsigned long __low = __mask & 0xff, __cpes = ~0UL;
   int __row;
   if (__scope == ROW_SCOPE) {

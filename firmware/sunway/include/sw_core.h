@@ -4,12 +4,18 @@
 
 /* So every instruction bears the line of the user's call. */
 #define __SW_INLINE static __inline__ __attribute__((always_inline, nodebug, unused))
+/* Likewise, for a function that programs also declare for themselves. The runtime has a copy. */
+#ifndef __SW_API
+#define __SW_API __SW_EXTERN __inline__ __attribute__((gnu_inline, always_inline, nodebug))
+#endif
 #define __SW_REFUSED(why) __attribute__((unavailable(why)))
 #ifdef __cplusplus
 #define __SW_EXTERN extern "C"
 #else
 #define __SW_EXTERN extern
 #endif
+
+#define SLAVE_FUN(name) slave_##name
 
 #define __sw_barrier() __asm__ __volatile__("" ::: "memory")
 #define __sw_read_register(qualifier, name)                                                        \

@@ -1,0 +1,3 @@
+/* Copies of slave.h's functions, for programs that call them without the header. */
+#define __SW_API __attribute__((weak))
+#include <slave.h>
