@@ -44,11 +44,12 @@
     move_at \name, %(16 + \at), %(\at / 4 * BLOCK_N * 8 + (\at & 3) * 32)
 .endm
 
-.macro for first, end, body, arguments:vararg
-  .if \first < \end
-    \body \arguments, \first
-    for %(\first + 1), \end, \body, \arguments
-  .endif
+.macro slots count, body, arguments:vararg
+    .set .Lturn, 0
+  .rept \count
+    \body \arguments, %(.Lturn)
+    .set .Lturn, .Lturn + 1
+  .endr
 .endm
 
 // The slots of the first k, of any but the first and the last, and of the last.
@@ -88,17 +89,17 @@ slave_strip_\has_a\has_b:
     vsetivli zero, 4, e64, m1, ta, ma
     addi t0, a2, BLOCK_N * 8
 1:  mv t1, a1
-    for 0, 8, operand, \has_a, \has_b, 0
+    slots 8, operand, \has_a, \has_b, 0
     addi t1, t1, BLOCK_N * 8
-    for 0, 24, opening, \has_a, \has_b
+    slots 24, opening, \has_a, \has_b
     addi t1, t1, BLOCK_N * 8
-    .set k, 1
+    .set .Lstep, 1
   .rept BLOCK_K - 2
-    for 0, 16, steady, \has_a, \has_b, %(k)
-    .set k, k + 1
+    slots 16, steady, \has_a, \has_b, %(.Lstep)
+    .set .Lstep, .Lstep + 1
   .endr
     addi a1, a1, 128
-    for 0, 23, closing, %(k)
+    slots 23, closing, %(.Lstep)
     addi a2, a2, 128
     bne a2, t0, 1b
     ret
