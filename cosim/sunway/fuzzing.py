@@ -76,6 +76,7 @@ def run_random(program: RandomProgram, backend: Backend, max_cycles: int = MAX_C
     for address, script in program.code.items():
         code = Memory("code", script.core.group)
         backend.poke([code], address, np.array(script.words, "<u4").tobytes())
+    backend.skip(dice.pick(0, (1 << dice.randrange(8, 62)) - dice.randrange(256)))  # for `cycle`
     for group, entry in enumerate(program.entries):
         backend.start(group, entry, dice.getrandbits(64), dice.getrandbits(64))
 

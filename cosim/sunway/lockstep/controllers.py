@@ -24,12 +24,13 @@ class ControllerChecker:
 
     def __init__(self, number: int, mpes: Sequence[Follower], cpes: Sequence[Follower]) -> None:
         self.mpe, self._mpes, self._cpes = mpes[number], mpes, cpes
-        self._group = self.mpe.group
+        self._group, self.bytes_moved = self.mpe.group, 0
         self._atomics: dict[int, Made] = {}  # that have read their word, and have yet to write it
 
     def __call__(self, access: Any) -> None:
         group, address = self._group, access.word * WORD_BYTES
         held = self._atomics.pop(access.word, None)
+        self.bytes_moved += access.bytes.bit_count()
         writer: object = None
         if access.agent == Agent.FILL:
             if access.writes or not CODE_BASE <= address < group.floorplan.arch.memory_bytes:

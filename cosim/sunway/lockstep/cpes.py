@@ -31,6 +31,7 @@ def check_moves(core: Follower, cpes: Sequence[Follower], word: int) -> None:
         raise Wrong("the accesses to the LDM in one cycle", "1", str(uses))
     if word & _DMA.flag:
         access = _DMA.fields(word)
+        core.ldm_accesses += 1
         oldest_flight(cpes, access.asker).on_ldm(core.number, core.ldm, access, LDM_BASE)
         if access.writes:
             core.ldm.merge(LDM_BASE + access.word * WORD_BYTES, access.bytes, access.data)
@@ -80,6 +81,7 @@ def _reply(core: Follower, cpes: Sequence[Follower], reply: Any) -> None:
     expect("the address of a reply", address, reply.address, origin)
     expect("the value of a reply", core.ldm.number(address, 4) + 1 & WORD_MASK, reply.value, origin)
     core.ldm.write(address, reply.value.to_bytes(4, "little"))
+    core.ldm_accesses += 2
     flight.unreplied.remove(core.number)
     core.cache.learned(flight)
 

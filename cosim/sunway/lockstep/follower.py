@@ -46,6 +46,7 @@ class Follower(Core):
         self.spawn: tuple[int, int, int] | None = None  # that it has yet to start from
         self.moved = -1  # the last cycle in which it started or retired something
         self.passage = Passage(-1, "", [])
+        self.ldm_accesses = 0
         self._matched, self._order = 0, count()
 
     @property
@@ -88,6 +89,7 @@ class Follower(Core):
             self.made.append(made)
             if address < MAIN_BASE and self.role is Role.CPE:
                 made.words = [memory.word(address)]
+                self.ldm_accesses += memory is self.ldm
                 if kind is Access.STORE:
                     memory.merge(address, lanes, data)
             elif memory is not self.group.memory:

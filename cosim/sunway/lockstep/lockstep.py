@@ -109,9 +109,13 @@ class LockstepChecker:
                 expect(f"the host reads the byte at {address + at:#x}", expected[at], data[at])
 
     def check_events(self, events: Mapping[str, int | None]) -> None:
-        """Compare the counts that the host reads of a sleeping chip."""
+        """Compare the counts that the host reads of a sleeping chip. No trace shows the hops."""
+        counts = self.model.events() | {
+            "sram_accesses": sum(core.ldm_accesses for core in self.model.cores.values()),
+            "dram_bytes": sum(each.bytes_moved for each in self._controllers),
+        }
         with self._blaming(self._mpes[0]):
-            for name, count in self.model.events().items():
+            for name, count in counts.items():
                 expect(f"the host reads the count of {name}", str(count), str(events[name]))
 
     @contextmanager

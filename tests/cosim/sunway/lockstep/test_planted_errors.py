@@ -62,17 +62,18 @@ SEEDED = bytes(range(1, 65))
 
 @cache
 def recorded(name):
-    """The traces, the code, and the states at the end."""
+    """The traces, the code, and the states and counts at the end."""
     traces = []
     with open_backend(PLAN, Options(lockstep=True, threads=1), [traces.append]) as chip:
         chip.poke([MAIN], MAIN_BASE, SEEDED)
         programs.start(chip, SOURCES[name])
         programs.run_out(chip)
-        return traces, chip.peek(Memory("code", 0), CODE_BASE, 1024), chip.states(PLAN.cores)
+        code = chip.peek(Memory("code", 0), CODE_BASE, 1024)
+        return traces, code, chip.states(PLAN.cores), chip.events()
 
 
 def replay(name, traces=None):
-    checker, (true, code, _) = LockstepChecker(PLAN), recorded(name)
+    checker, (true, code, *_) = LockstepChecker(PLAN), recorded(name)
     checker.poke([MAIN], MAIN_BASE, SEEDED)
     checker.poke([Memory("code", 0)], CODE_BASE, code)
     for each in traces or true:
@@ -224,7 +225,8 @@ def test_memories_and_counts_are_checked():
     checker.check_memory(Memory("ldm", 0, 3), LDM_BASE, SEEDED[:32] * 2)
     with pytest.raises(Mismatch, match="the byte at 0x2000001"):
         checker.check_memory(MAIN, MAIN_BASE, b"\1\1")
-    counts = {"instructions": checker.reached.total(), "multiply_adds": 4}
+    counts = recorded("work")[3]
     checker.check_events(counts)
-    with pytest.raises(Mismatch, match="multiply_adds"):
-        checker.check_events(counts | {"multiply_adds": 5})
+    for name in counts.keys() - {"hops"}:
+        with pytest.raises(Mismatch, match=name):
+            checker.check_events(counts | {name: counts[name] + 1})
