@@ -1,0 +1,1 @@
+"""Translates C with OpenACC* directives into Athread C. `translation.translate` is the way in."""

@@ -1,0 +1,315 @@
+"""Finds the part of an array that one tile of a nest of loops uses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from waferlab.firmware.sunway.openacc import types
+from waferlab.firmware.sunway.openacc.loops import Loop
+from waferlab.firmware.sunway.openacc.polynomials import TAG, ZERO, Polynomial, greatest, least
+from waferlab.firmware.sunway.openacc.source import closing
+from waferlab.firmware.sunway.openacc.subscripts import Subscripts
+from waferlab.firmware.sunway.openacc.tree import Node, Variable
+from waferlab.firmware.sunway.openacc.uses import JUMPS, Access, Mode, is_conditional, names, outer
+
+Index = Sequence[Polynomial | None]
+Bounds = tuple[Polynomial, Polynomial]
+_SHORTEST_ROW = 16  # elements. With a smaller stride, the gaps are moved too
+
+
+@dataclass(frozen=True)
+class Span:
+    """A subscript lies from `low` to `high`, plus each tiled loop's variable times its factor."""
+
+    factors: tuple[Polynomial, ...]
+    low: Polynomial
+    high: Polynomial
+    inner: tuple[str, ...] | None = None  # the inner loops that fill it, or None if it has gaps
+
+
+@dataclass
+class Part:
+    variable: Variable
+    element: str
+    mode: Mode
+    spans: list[Span]
+    extents: list[str]  # in main memory, of each dimension but the first
+    through_rows: bool = False
+    rewritten: dict[tuple[int, int], list[Polynomial]] = field(default_factory=dict)
+    written: list[Span] | None = None  # if a tile writes all of these elements and no others...
+    provided: list[Polynomial] = field(default_factory=list)  # ...as long as none is negative
+    members: set[str] = field(default_factory=set)  # the types of those that are written alone
+
+    @property
+    def moves(self) -> bool:
+        return any(any(span.factors) for span in self.spans)
+
+
+class Unplaceable(Exception):
+    """The array stays in main memory. The argument says why."""
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the clauses say of an array."""
+
+    bounds: Bounds | None  # of its first subscript
+    entire: bool
+    readonly: bool
+
+
+class Finder:
+    def __init__(self, loops: Sequence[Loop], subscripts: Subscripts, nest: str) -> None:
+        self.subscripts, self.nest = subscripts, nest
+        self.body, self.root = loops[-1].body, loops[0].node
+        self.jumps = any(node.kind in JUMPS for node in self.body)
+
+    def part(self, variable: Variable, accesses: list[Access], hints: Hints) -> Part:
+        if variable in self.subscripts.varying and variable.is_scalar:
+            raise Unplaceable("the loop changes the pointer")
+        if not all(each.name.within(self.body) for each in accesses):
+            raise Unplaceable("a loop's step uses it")
+        if any(
+            each.mode & (Mode.ESCAPE | Mode.MEASURE) and not _is_size(each) for each in accesses
+        ):
+            return self._entire(variable, accesses, hints)
+        accesses = [each for each in accesses if not _is_size(each)]
+        if not accesses:
+            raise Unplaceable("the loop uses none of its elements")
+        if len({(len(each.steps), each.through_rows) for each in accesses}) != 1:
+            raise Unplaceable("it is used with different numbers of subscripts")
+        some = accesses[0]
+        element = variable.shape.element if len(some.steps) == 1 else some.element.written_type
+        if "volatile" in element:
+            raise Unplaceable("it is volatile")
+        part = Part(variable, element, Mode.NONE, [], _extents(some), some.through_rows)
+        if len(some.steps) > 1 and any(each.element.kind == "MemberExpr" for each in accesses):
+            raise Unplaceable("one of its rows is used as a pointer")
+        indices: list[Index] = [self.subscripts.of(each) for each in accesses]
+        if part.through_rows:
+            self._check_rows(accesses, indices)
+        limits = [hints.bounds, *(_whole(extent) for extent in part.extents)]
+        if len(some.steps) == 1:
+            indices = self._unflatten(part, accesses, indices)
+            limits += [None] * len(part.extents)
+        for subscripts, bounds in zip(zip(*indices, strict=True), limits, strict=True):
+            part.spans.append(self._cover(subscripts, bounds))
+        for each in accesses:
+            part.mode |= each.mode
+        self._find_written(part, accesses, indices)
+        return part
+
+    def _entire(self, variable: Variable, accesses: list[Access], hints: Hints) -> Part:
+        """An array that is passed to functions can be in the LDM only as a whole."""
+        escapes = [each for each in accesses if each.mode & (Mode.ESCAPE | Mode.MEASURE)]
+        shape = variable.shape
+        if any(each.through_rows for each in accesses) or not all(map(_is_argument, escapes)):
+            raise Unplaceable("the loop takes its address or its size")
+        if not hints.entire or not hints.bounds or not all(map(str.isdigit, shape.row)):
+            raise Unplaceable(
+                "a function gets its address; annotate(entire(...)) would move it all"
+            )
+        still = (ZERO,) * len(self.subscripts.tiled)
+        spans = [Span(still, *hints.bounds)]
+        spans += [Span(still, ZERO, Polynomial.of(int(each) - 1)) for each in shape.row]
+        part = Part(variable, shape.element, Mode.READ, spans, list(shape.row))
+        is_safe = hints.readonly or types.is_constant(shape.element)
+        if not is_safe or any(Mode.WRITE in each.mode for each in accesses):
+            part.mode |= Mode.WRITE
+            part.members = (
+                {"char"} if types.shape(shape.element).kind is types.Kind.OTHER else set()
+            )
+        return part
+
+    def _check_rows(self, accesses: list[Access], indices: list[Index]) -> None:
+        """Only the pointers to rows that the loop itself follows are sure to be valid."""
+        rows = [index[0] for index in indices]
+        spans = [self.span(row) for row in rows if row is not None]
+        offsets = {(span.low - spans[0].low).constant for span in spans}
+        numbers = sorted(each for each in offsets if each is not None)
+        if (
+            len(spans) < len(rows)
+            or len(indices[0]) != 2
+            or self.jumps
+            or any(is_conditional(each.name, self.body) for each in accesses)
+            or any(span.inner is None or span.factors != spans[0].factors for span in spans)
+            or any(each.constant not in (-1, 0, 1) for each in spans[0].factors)
+            or len(offsets) != numbers[-1] - numbers[0] + 1
+        ):
+            raise Unplaceable("it is not certain which of its rows exist")
+
+    def _unflatten(self, part: Part, accesses: list[Access], indices: list[Index]) -> list[Index]:
+        """Read `a[i * n + j]` as `a[i][j]`, so that its part can be a block of the rows."""
+        flat = [index[0] for index in indices if index[0] is not None]
+        places = [place for each in accesses if (place := _subscript_text(each))]
+        if len(flat) < len(indices) or len(places) < len(indices) or not self._can_print(flat):
+            return indices
+        split, extents = [[each] for each in flat], []
+        while pitch := self._pitch([index[0] for index in split]):
+            split = [[*index[0].split(pitch), *index[1:]] for index in split]
+            extents.insert(0, str(pitch))
+        rewritten = dict(zip(places, split, strict=True))
+        if not extents or [rewritten[place] for place in places] != split:
+            return indices
+        part.extents, part.rewritten = extents, rewritten
+        return list(split)
+
+    def _can_print(self, indices: list[Polynomial]) -> bool:
+        """Whether C for those means the same everywhere in the body."""
+        if any(atom.startswith(TAG) for index in indices for atom in index.atoms):
+            return False
+        used = {variable for variable, _ in names(self.root)}
+        declarations = (node for node in self.root if node.kind == "VarDecl")
+        return not any(
+            each.unit.visible(each.parent).get(each.name) in used for each in declarations
+        )
+
+    def _pitch(self, indices: list[Polynomial]) -> Polynomial | None:
+        """The length of the shortest rows that a loop strides over."""
+        moving = self.subscripts.moving
+        factors = {index.factor(atom) for index in indices for atom in index.atoms & moving}
+        pitches = [each * -1 if each.terms[0][1] < 0 else each for each in factors]
+        return min(
+            (each for each in pitches if each.constant is None or each.constant >= _SHORTEST_ROW),
+            key=lambda each: (len(each.terms[0][0]), each.terms[0][1], str(each)),
+            default=None,
+        )
+
+    def _cover(self, subscripts: Index, bounds: Bounds | None) -> Span:
+        spans = [self.span(each) for each in subscripts if each is not None]
+        if len(spans) < len(subscripts):
+            if not bounds:
+                raise Unplaceable(
+                    "a subscript is not affine and its size is unknown; give it a section or "
+                    "annotate(dimension(...))"
+                )
+            return Span((ZERO,) * len(self.subscripts.tiled), *bounds)
+        for loop, factors in enumerate(zip(*(span.factors for span in spans), strict=True)):
+            if len(set(factors)) > 1:
+                spans = [self._across(span, loop) for span in spans]
+        low, high = least(span.low for span in spans), greatest(span.high for span in spans)
+        return Span(spans[0].factors, low, high)
+
+    def span(self, index: Polynomial) -> Span:
+        """Take out the inner loops' variables, from the innermost."""
+        low = high = ZERO
+        inner: list[str] | None = []
+        for atom, values in reversed(self.subscripts.ranges.items()):
+            if not (factor := index.factor(atom)):
+                continue
+            start, width = values.low, values.high - values.low
+            is_dense = values.is_dense and factor.constant in (1, -1)
+            if width.atoms & self.subscripts.moving:
+                start, is_dense = self._everywhere(values.low).low, False
+                width = self._everywhere(values.high).high - start
+            index = index.without(atom) + factor * start
+            below, above = _scaled(factor, ZERO, width)
+            low, high = low + below, high + above
+            inner = [atom] if inner == [] and is_dense else None
+        factors = tuple(index.factor(atom) for atom in self.subscripts.tiled)
+        for atom in self.subscripts.tiled:
+            index = index.without(atom)
+        return Span(factors, index + low, index + high, None if inner is None else tuple(inner))
+
+    def _across(self, span: Span, loop: int) -> Span:
+        """The span over all the iterations of one tiled loop."""
+        ends = (Polynomial.of(f"swacc_{end}({self.nest}, {loop})") for end in ("least", "greatest"))
+        below, above = _scaled(span.factors[loop], *ends)
+        factors = tuple(ZERO if at == loop else each for at, each in enumerate(span.factors))
+        return Span(factors, span.low + below, span.high + above)
+
+    def _everywhere(self, value: Polynomial) -> Span:
+        span = self.span(value)
+        for loop in range(len(span.factors)):
+            span = self._across(span, loop)
+        return span
+
+    def _find_written(self, part: Part, accesses: list[Access], indices: list[Index]) -> None:
+        pairs = zip(accesses, indices, strict=True)
+        writes = [(each, tuple(index)) for each, index in pairs if Mode.WRITE in each.mode]
+        part.members = {each.whole.written_type for each, _ in writes if _is_member(each)}
+        if len({index for _, index in writes}) != 1 or self.jumps or part.members:
+            return
+        spans = [self.span(each) for each in writes[0][1] if each is not None]
+        if [span.factors for span in spans] != [span.factors for span in part.spans]:
+            return
+        tiled = [[at for at, factor in enumerate(span.factors) if factor] for span in spans]
+        loops: list[int | str] = [at for each in tiled for at in each]
+        loops += [atom for span in spans for atom in span.inner or ()]
+        if any(span.inner is None for span in spans) or any(len(each) > 1 for each in tiled):
+            return
+        if len(set(loops)) < len(loops):
+            return
+        for access, _ in writes:
+            if (widths := self.certainty(access.name)) is not None:
+                part.written = spans
+                part.provided = [
+                    each for each in widths if each.constant is None or each.constant < 0
+                ]
+                return
+
+    def certainty(self, node: Node) -> list[Polynomial] | None:
+        """If each iteration reaches the node when some values are not negative, those values."""
+        if self.jumps or is_conditional(node, self.body):
+            return None
+        widths = []
+        for loop in node.ancestors(self.body.parent):
+            if loop.kind in ("ForStmt", "DoStmt", "StmtExpr", "UnaryExprOrTypeTraitExpr"):
+                if loop not in self.subscripts.inner or not node.within(loop.children[4]):
+                    return None
+                values = self.subscripts.ranges[self.subscripts.inner[loop]]
+                widths.append(values.high - values.low)
+        return None if any(each.atoms & self.subscripts.moving for each in widths) else widths
+
+
+def _scaled(factor: Polynomial, low: Polynomial, high: Polynomial) -> Bounds:
+    ends = factor * low, factor * high
+    if factor.constant is None:
+        return least(ends), greatest(ends)
+    return ends if factor.constant >= 0 else (ends[1], ends[0])
+
+
+def _is_size(access: Access) -> bool:
+    """Such as `sizeof a[0]`, which is the same in the LDM."""
+    return access.mode is Mode.MEASURE and bool(access.steps) and "[" not in access.whole.type
+
+
+def _is_member(access: Access) -> bool:
+    return access.whole is not access.element or access.element.kind == "MemberExpr"
+
+
+def _is_argument(access: Access) -> bool:
+    if access.mode is Mode.MEASURE or (Mode.MEASURE in access.mode and not access.steps):
+        return False
+    user = outer(access.whole)
+    while user.kind in ("ImplicitCastExpr", "ParenExpr") or user.operator in ("&", "+"):
+        user = user.parent
+    return user.kind == "CallExpr"
+
+
+def _extents(access: Access) -> list[str]:
+    extents = []
+    for depth, step in enumerate(access.steps[:-1], 1):
+        row = access.variable.name + "[0]" * depth
+        known = types.shape(step.type).extents[:1]
+        if depth == 1 and access.through_rows:
+            extents.append("0")
+        else:
+            is_number = known and known[0].isdigit()
+            extents.append(known[0] if is_number else f"(long)(sizeof {row} / sizeof {row}[0])")
+    return extents
+
+
+def _whole(extent: str) -> Bounds | None:
+    size = Polynomial.of(int(extent) if extent.isdigit() else extent)
+    return (ZERO, size - 1) if size else None
+
+
+def _subscript_text(access: Access) -> tuple[int, int] | None:
+    """Where what is between the brackets is written, unless that is in a macro's body."""
+    source, place = access.name.unit.source, access.element.spelling
+    if access.element.kind != "ArraySubscriptExpr" or not place:
+        return None
+    opening = source.next_token(place[0] + len(access.variable.name))
+    if source.code[opening] != "[" or closing(source.code, opening) != place[1]:
+        return None
+    return opening + 1, place[1] - 1

@@ -1,0 +1,54 @@
+"""What the preprocessor did with a file, read from the output of `clang -E -dD -dI`."""
+
+import hashlib
+import re
+from dataclasses import dataclass, field
+
+from waferlab.firmware.sunway.openacc.directives import Directive, parse
+from waferlab.firmware.sunway.openacc.source import ENCODING, Source, TranslationError, readable
+
+FLAGS = ("-E", "-dD", "-dI")
+_MARKER = re.compile(r'# (\d+) "(.*)"((?: \d)*)')
+_PRAGMA = re.compile(r"#pragma\s+acc\b(.*)", re.IGNORECASE)
+_SETTING = re.compile(r"#(define|undef|include|pragma pack)\b\s*(\w*)(.*)")
+
+
+@dataclass
+class Preprocessed:
+    digest: bytes
+    file: str = ""  # as clang names it
+    system_headers: set[str] = field(default_factory=set)
+    directives: list[Directive] = field(default_factory=list)
+    settings: list[tuple[int, int]] = field(
+        default_factory=list
+    )  # each active #define and the like
+
+
+def read(source: Source, output: bytes) -> Preprocessed:
+    found, file, number = Preprocessed(hashlib.sha256(output).digest()), "", 0
+    macros: dict[str, str] = {}
+    for line in output.decode(ENCODING).split("\n"):
+        number += 1
+        if not (line := line.strip()).startswith("#"):
+            continue
+        if marker := _MARKER.fullmatch(line):
+            file = marker[2].encode(ENCODING).decode("unicode_escape")
+            number, found.file = int(marker[1]) - 1, found.file or file
+            if "3" in marker[3]:
+                found.system_headers.add(file)
+        elif pragma := _PRAGMA.match(line):
+            if file == found.file:
+                span = source.directive_on(number) or (source.start(number),) * 2
+                found.directives.append(parse(source, span, pragma[1], macros))
+            elif pragma[1].split()[:1] != ["routine"]:
+                raise TranslationError(
+                    f"{readable(file)}:{number}: error: swacc translates only the directives "
+                    f"of the file that it is given; move this function into {source.name}"
+                )
+        elif setting := _SETTING.match(line):
+            macros.pop(setting[2], None)
+            if setting[1] == "define" and not setting[3].startswith("("):
+                macros[setting[2]] = setting[3].strip()
+            if file == found.file and (where := source.directive_on(number)):
+                found.settings.append(where)
+    return found
