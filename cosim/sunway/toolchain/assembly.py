@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from waferlab.cosim.sunway.toolchain import peephole
+from waferlab.cosim.sunway.toolchain import peephole, vector_types
 from waferlab.cosim.toolchain.clang import Rejected
 from waferlab.firmware.riscv.isa import OPCODE_MASK, Instruction
 from waferlab.firmware.sunway.cores import ISA, OWN
@@ -49,11 +49,11 @@ def _macro(instruction: Instruction) -> str:
 
 def finish(text: str) -> list[str]:
     """The lines of clang's output, with only instructions that the cores have."""
-    lines = peephole.improve(text.split("\n"))
+    lines = peephole.improve(vector_types.narrowed(text.split("\n")))
     _move_literals(lines)
     for number, line in enumerate(lines):
         found = _INSTRUCTION.match(line) if line.startswith("\tv") else None
-        if found and (not is_ours(found[1]) or re.search(r", e\d+, m[248],", found[2])):
+        if found and (not is_ours(found[1]) or vector_types.WIDE.match(line)):
             raise Rejected(
                 f"{source_place(lines, number)}: error: this needs `{found[1]} {found[2]}`, "
                 "which the cores lack; their vectors have at most 256 bits\n"

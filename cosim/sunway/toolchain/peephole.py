@@ -7,13 +7,12 @@ Here the pair becomes a `vldd` or its kin, which faults if it is misaligned, and
 import re
 
 from waferlab.cosim.sunway.toolchain.flow import Block, Line, blocks_of
+from waferlab.cosim.sunway.toolchain.vector_types import UNSURE, State, after, states_on_entry
 
 _WHOLE = {**{f"vl1re{bits}.v": "vldd" for bits in (8, 16, 32, 64)}, "vs1r.v": "vstd"}
 _FOUR_WORDS = {"vle32.v": "vlds", "vse32.v": "vsts"}
 _WITH_OFFSET = re.compile(r"v(?:ld[dsrc]|st[ds])|ld[ds]e|ldde[rc]")
 _OFFSETS = range(-2048, 2048)
-# The vector length and type, as the operands of a vsetivli have them. It is empty if unknown.
-_State = tuple[str, ...]
 
 
 def improve(text: list[str]) -> list[str]:
@@ -21,7 +20,7 @@ def improve(text: list[str]) -> list[str]:
         return text
     blocks = blocks_of(text)
     before = {line.number: (line.name, *line.operands) for each in blocks for line in each.lines}
-    states = _states_on_entry(blocks)
+    states = states_on_entry(blocks)
     for block in blocks:
         _choose_accesses(block, states.get(block, ()))
         _fold_offsets(block)
@@ -34,45 +33,17 @@ def improve(text: list[str]) -> list[str]:
     return [line for line, number in kept if line or number not in edits]
 
 
-def _after(line: Line, state: _State) -> _State:
-    if line.name == "vsetivli":
-        return tuple(line.operands[1:])
-    if line.name == "vsetvli" and line.operands[:2] == ["zero", "zero"] and state:
-        return state[0], *line.operands[2:]
-    return () if line.calls or line.name.startswith("vset") else state
-
-
-def _states_on_entry(blocks: list[Block]) -> dict[Block, _State]:
-    states: dict[Block, _State] = {block: () for block in blocks if block.entered}
-    pending = list(states)
-    while pending:
-        block = pending.pop()
-        state = states[block]
-        for line in block.lines:
-            state = _after(line, state)
-        for each in block.successors:
-            merged = _common(states.get(each, state), state)
-            if states.get(each) != merged:
-                states[each] = merged
-                pending.append(each)
-    return states
-
-
-def _common(one: _State, other: _State) -> _State:
-    return tuple(a if a == b else "?" for a, b in zip(one, other, strict=False))
-
-
-def _choose_accesses(block: Block, state: _State) -> None:
+def _choose_accesses(block: Block, state: State) -> None:
     """A hinted access that the optimiser has reshaped stays an ordinary one."""
     kept, hinted = [], False
     for line in block.lines:
-        before, state = state, _after(line, state)
+        before, state = state, after(line, state)
         if line.name.startswith("ntl."):
             hinted = True
             continue
         if line.name.startswith("vset"):
             # LLVM sets the type again after every `asm`, though ours leave it alone.
-            if line.operands[0] == "zero" and state and state == before and "?" not in state:
+            if line.operands[0] == "zero" and state and state == before and UNSURE not in state:
                 continue
         elif hinted:
             four = state[:1] == ("4",) and "ta" in state and len(line.operands) == 2
