@@ -18,13 +18,14 @@ from waferlab.hdl.sunway.arithmetic.unit import Arithmetic
 from waferlab.hdl.sunway.core.accesses import Accesses
 from waferlab.hdl.sunway.core.alu import Alu
 from waferlab.hdl.sunway.core.branches import Branches
-from waferlab.hdl.sunway.core.decoder import Unit, rd, rs1, rs2, rs3
+from waferlab.hdl.sunway.core.decoder import Unit, rd, rs2
 from waferlab.hdl.sunway.core.fetch import FrontEnd
 from waferlab.hdl.sunway.core.issue import Issue
 from waferlab.hdl.sunway.core.loads import Loads
 from waferlab.hdl.sunway.core.messages import Messages
+from waferlab.hdl.sunway.core.operands import feed_arithmetic
 from waferlab.hdl.sunway.core.parking import Parking
-from waferlab.hdl.sunway.core.ports import IssuePort, refuse
+from waferlab.hdl.sunway.core.ports import refuse
 from waferlab.hdl.sunway.core.products import Products
 from waferlab.hdl.sunway.core.registers import Registers, Scoreboard
 from waferlab.hdl.sunway.core.system import System
@@ -89,6 +90,8 @@ class Core(Component):
 
 
 class _Wiring:
+    """Builds a core's module, as `m`."""
+
     def __init__(self, core: Core, arch: Arch, role: Role) -> None:
         self.m = m = Module()
         self._core, self._is_cpe = core, role is Role.CPE
@@ -136,6 +139,7 @@ class _Wiring:
         self._connect_system(sent)
         self._write_integers()
         stirred = self._connect_parking()
+        self._find_fault()
         self._follow_state()
 
         port = self._arithmetic.port
@@ -178,37 +182,18 @@ class _Wiring:
             ]
 
     def _connect_arithmetic(self) -> Any:
-        """Gives it its operands, and returns its port in the form that the other units have."""
-        m, core, port = self.m, self._core, self._arithmetic.port
-        issue: Any = IssuePort().create(path=("arithmetic",))
-
-        def operand(name: str, register: Value) -> Value:
-            wanted = [slot.decoded[name] for slot in self._issue.slots]
-            file = File.FLOAT if name.startswith("f") else File.VECTOR
-            when = self._issue.chosen(Unit.ARITHMETIC, wanted)
-            return self._registers.read(file, register, when=when)
-
-        word = issue.word
-        fs1 = operand("fs1", rs1(word))
-        m.d.comb += [
-            port.valid.eq(issue.valid),
-            port.instruction.eq(word),
+        core, port = self._core, self._arithmetic.port
+        self.m.d.comb += [
             port.sew.eq(self._type.vtype.sew),
             port.vl.eq(self._type.vl),
             port.vlmax.eq(self._type.vlmax),
             port.frm.eq(self._system.frm),
-            port.scalar.eq(self._issue.chosen(Unit.ARITHMETIC, self._issue.rs1) | fs1),
-            port.a.eq(fs1 | operand("vs1", rs1(word))),
-            port.b.eq(operand("fs2", rs2(word)) | operand("vs2", rs2(word))),
-            port.c.eq(operand("fs3", rs3(word)) | operand("vd", rd(word))),
             port.mask.eq(self._mask),
-            issue.ready.eq(port.ready & ~port.illegal),
-            issue.refusal.cause.eq(Mux(port.illegal, Fault.ILLEGAL_INSTRUCTION, 0)),
             core.multiply_adds.eq(self._arithmetic.multiply_adds),
         ]
         self._registers.write_back(port.piped, core.trace.pipe_write)
         self._registers.write_back(port.other, core.trace.other_write)
-        return issue
+        return feed_arithmetic(self.m, port, self._issue, self._registers)
 
     def _serve(self, port: Any) -> None:
         value = self._registers.read(File.VECTOR, port.register, when=port.wanted)
@@ -333,32 +318,29 @@ class _Wiring:
         ]
         return Value.cast(parking.stirred | news)
 
-    def _refusal(self) -> Any:
-        """That of the first instruction. It counts only while the core is active."""
-        m, issue, offer = self.m, self._issue, self._front.offers[0]
-        refusal, first, alu = Signal(REFUSAL), issue.slots[0], self._alus[0]
-        with m.If(issue.eligible[0]):
-            with m.If(issue.goes(Unit.ALU)[0] & alu.overflows):
-                m.d.comb += refuse(refusal, Fault.STACK_OVERFLOW, alu.result)
-            for unit, port in self._ports.items():
-                with m.If(issue.goes(unit)[0]):
-                    m.d.comb += refusal.eq(port.refusal)
-        with m.Elif(self._front.outside):
+    def _find_fault(self) -> None:
+        """Only the first of a pair can fault."""
+        m, core, issue, offer = self.m, self._core, self._issue, self._front.offers[0]
+        refusal: Any = Signal(REFUSAL)
+        fault, first, alu = core.trace.fault, issue.slots[0], self._alus[0]
+        with m.If(self._front.outside):
             m.d.comb += refuse(refusal, Fault.BAD_FETCH, offer.pc)
         with m.Elif(offer.valid & ~first.usable):
             cause = Mux(first.legal, Fault.WRONG_CORE, Fault.ILLEGAL_INSTRUCTION)
             m.d.comb += refuse(refusal, cause)
-        return refusal
+        with m.Elif(alu.overflows):
+            m.d.comb += refuse(refusal, Fault.STACK_OVERFLOW, alu.result)
+        with m.Else():
+            m.d.comb += refusal.eq(issue.refusal)
 
-    def _follow_state(self) -> None:
-        m, core, issue, fault = self.m, self._core, self._issue, self._core.trace.fault
-        refusal = self._refusal()
         with m.If(self._alive & core.late_fault.valid):
             m.d.comb += fault.eq(core.late_fault)
         with m.Elif(self._active & ~issue.retires[0] & refusal.cause.any()):
             m.d.comb += [fault.valid.eq(1), fault.pc.eq(core.pc)]
             m.d.comb += [fault[name].eq(refusal[name]) for name, _ in REFUSAL]
 
+    def _follow_state(self) -> None:
+        m, core, issue, fault = self.m, self._core, self._issue, self._core.trace.fault
         with m.If(self._system.calls):
             m.d.sync += core.calling.eq(~core.resume.valid)
         with m.If(fault.valid):

@@ -2,21 +2,24 @@
 
 import enum
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from amaranth import Cat, Const, Module, Value
+from amaranth import Const, Module, Mux, Signal, Value
 
 from waferlab.firmware.riscv import rv64, rvv
 from waferlab.firmware.riscv.isa import OPCODE_MASK, Instruction
 from waferlab.firmware.sunway import cores
 from waferlab.firmware.sunway.cores import File
-from waferlab.hdl.lib.logic import any_of, named
-from waferlab.hdl.riscv.patterns import Pattern, Patterns, matches, separate
+from waferlab.hdl.lib.logic import named
+from waferlab.hdl.riscv.patterns import Pattern, matches, merge
 
-# A field's value for an instruction, or None where it does not matter.
+# The opcode in two halves, funct3, and the top of funct7.
+_LEVELS = 0x63, 0x1C, 0x7000, 0xC000_0000, 0x3000_0000
+_MOST_LEAVES = 6
+
+# A field's value for an instruction. None counts as 0.
 Field = Callable[[Instruction], int | None]
 
 
@@ -70,41 +73,47 @@ def is_one_of(names: str) -> Field:
 
 
 def decode(m: Module, word: Value, instructions: Iterable[Instruction], **fields: Field) -> Any:
-    """A signal for each field. The word must be one of the instructions, or 0 to give zeros."""
-    groups: dict[int, list[Instruction]] = defaultdict(list)
-    for each in instructions:
-        groups[each.match & OPCODE_MASK].append(each)
-    opcode = word[: OPCODE_MASK.bit_length()]
-    has = {code: named(m, f"opcode_{code:02x}", opcode == code) for code in groups}
+    """A signal for each field. They are all 0 for a word that is none of the instructions.
 
-    def bit(values: dict[Instruction, int], position: int) -> Value:
-        terms = []
-        for code, group in groups.items():
-            sides: tuple[list[Pattern], list[Pattern]] = [], []
-            for each in filter(values.__contains__, group):
-                pattern = Pattern(each.mask, each.match).without(OPCODE_MASK)
-                sides[values[each] >> position & 1].append(pattern)
-            if sides[1]:
-                terms.append(has[code] & _tell(word, tuple(sides[1]), tuple(sides[0])))
-        return any_of(terms)
-
-    signals = {}
+    An operand's bits are not looked at, so a rounding mode is left for the arithmetic to refuse.
+    """
+    rows = {Pattern(each.mask, each.match): each for each in instructions}
+    packed, places, width = dict.fromkeys(rows, 0), {}, 0
     for name, field in fields.items():
-        found = ((each, field(each)) for group in groups.values() for each in group)
-        values = {each: int(value) for each, value in found if value is not None}
-        width = max(1, max(values.values()).bit_length())
-        signals[name] = named(m, name, Cat(bit(values, position) for position in range(width)))
-    return SimpleNamespace(**signals)
+        values = {pattern: int(field(each) or 0) for pattern, each in rows.items()}
+        packed = {pattern: packed[pattern] | value << width for pattern, value in values.items()}
+        places[name] = slice(width, width := width + max(1, max(values.values()).bit_length()))
+    controls = Signal(width)
+    m.d.comb += controls.eq(_look_up(m, word, packed))
+    return SimpleNamespace(**{name: named(m, name, controls[at]) for name, at in places.items()})
 
 
-_separate = cache(separate)
-
-
-def _tell(word: Value, chosen: Patterns, others: Patterns) -> Value:
-    if not others:
-        return Const(1)
-    ones, zeros = _separate(chosen, others), _separate(others, chosen)
-    return matches(word, ones) if len(ones) <= len(zeros) else ~matches(word, zeros)
+def _look_up(m: Module, word: Value, table: Mapping[Pattern, int]) -> Value:
+    """A tree of choices, each on the bits of one level. A simulator follows only one path."""
+    by_value: dict[int, list[Pattern]] = defaultdict(list)
+    for pattern, value in table.items():
+        if value:
+            by_value[value].append(pattern)
+    leaves = {value: merge(patterns) for value, patterns in by_value.items()}
+    levels = [bits for bits in _LEVELS if all(each.mask & bits == bits for each in table)]
+    if sum(map(len, leaves.values())) <= _MOST_LEAVES or not levels:
+        choices: list[tuple[Value, Value]]
+        choices = [(matches(word, patterns), Const(value)) for value, patterns in leaves.items()]
+    else:
+        bits, branches = levels[0], defaultdict[int, dict[Pattern, int]](dict)
+        for pattern, value in table.items():
+            branches[pattern.match & bits][pattern.without(bits)] = value
+        # Each branch gets its own copy of the word, or they would share tests, and none be skipped.
+        choices = []
+        for match, rows in branches.items():
+            test = named(m, f"is_{match:x}", word & bits == match)
+            choices.append(
+                (test, _look_up(m, named(m, f"word_{match:x}", Mux(test, word, 0)), rows))
+            )
+    result: Value = Const(0)
+    for chosen, choice in choices:
+        result = Mux(chosen, choice, result)
+    return result
 
 
 def rd(word: Value) -> Value:

@@ -10,6 +10,7 @@ from waferlab.hdl.lib.logic import any_of, named
 from waferlab.hdl.sunway.core.decoder import Unit, rs1, rs2
 from waferlab.hdl.sunway.core.registers import Registers, waits_for
 from waferlab.hdl.sunway.core.slot import Slot
+from waferlab.hdl.sunway.ports import REFUSAL
 
 # Each pipe takes one instruction in a cycle. Each slot has an ALU of its own.
 PIPES = {
@@ -62,6 +63,7 @@ class Issue:
             for unit in Unit
         }
         self.retires = [Signal(name="first_retires"), Signal(name="second_retires")]
+        self.refusal: Any = Signal(REFUSAL)  # of the first instruction, by its unit
 
     def goes(self, unit: Unit) -> list[Signal]:
         """Whether the slot's instruction is eligible, and for that unit."""
@@ -73,7 +75,7 @@ class Issue:
         return Mux(first, values[0], Mux(second, values[1], 0))
 
     def connect(self, ports: Mapping[Unit, Any], alu_ready: Sequence[Value]) -> None:
-        """Drives each unit's `IssuePort`, and `retires`."""
+        """Drives each unit's `IssuePort`, `retires` and `refusal`."""
         m = self._m
 
         def accepted(index: int, without: Sequence[Unit] = ()) -> Value:
@@ -106,6 +108,9 @@ class Issue:
             self.retires[0].eq(accepted(0)),
             self.retires[1].eq(self.retires[0] & accepted(1, (Unit.SYSTEM,))),
         ]
+        for unit, port in ports.items():
+            with m.If(self._goes[unit][0]):
+                m.d.comb += self.refusal.eq(port.refusal)
 
     def _could_pair(self) -> Value:
         first, second = self.slots

@@ -4,6 +4,7 @@ import enum
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import Assert
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
@@ -12,9 +13,10 @@ from waferlab.firmware.sunway.cores import File
 from waferlab.firmware.sunway.memory_map import WORD_BYTES
 from waferlab.firmware.sunway.trace import WORD_BITS
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.delays import delayed
 from waferlab.hdl.lib.logic import named, select
 from waferlab.hdl.sunway.core.alu import extended
-from waferlab.hdl.sunway.core.ports import RELEASE, WRITE, ReadPort, delayed
+from waferlab.hdl.sunway.core.ports import RELEASE, WRITE, ReadPort
 
 
 class Form(enum.IntEnum):
@@ -87,18 +89,20 @@ class Loads(Component):
             m.d.sync += load.eq(self.load)
         with m.Elif(ends):
             m.d.sync += load.valid.eq(0)
+        m.d.sync += Assert(~self.answered | load.valid & load.asked, "an answer was not asked for")
 
         scalar, vector = self._scalar(m, load, ends), self._vector(m, load, ends)
         m.d.comb += [
             self.write.valid.eq(ends & load.last),
             self.write.file.eq(load.file),
             self.write.register.eq(load.register),
-            self.write.value.eq(Mux(load.file == File.VECTOR, vector, scalar)),
+            self.write.value.eq(Mux(ends, Mux(load.file == File.VECTOR, vector, scalar), 0)),
         ]
 
         written: Any = Signal(RELEASE)
-        m.d.comb += [written[name].eq(self.write[name]) for name, _ in RELEASE]
-        release, delaying = delayed(m, "release", written, self._arch.load_cycles - 2)
+        with m.If(self.write.valid):
+            m.d.comb += [written[name].eq(self.write[name]) for name, _ in RELEASE]
+        release, delaying = delayed(m, "releases", written.as_value(), self._arch.load_cycles - 2)
         m.d.comb += [
             self.release.eq(release),
             self.pending.eq(load.valid),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Signal, Value
+from amaranth import Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -48,15 +48,3 @@ class ReadPort(wiring.Signature):
 
 def refuse(refusal: Any, cause: Fault | Value, detail: Any = 0) -> list[Any]:
     return [refusal.cause.eq(cause), refusal.detail.eq(detail)]
-
-
-def delayed(m: Module, name: str, item: Any, cycles: int) -> tuple[Any, Value]:
-    """A struct with a `valid`, that many cycles later, and whether any is on its way."""
-    busy = item.valid
-    for index in range(cycles):
-        stage: Any = Signal(item.shape(), name=f"{name}_{index}")
-        m.d.sync += stage.valid.eq(0)
-        with m.If(item.valid):
-            m.d.sync += stage.eq(item)
-        item, busy = stage, busy | stage.valid
-    return item, busy

@@ -8,11 +8,12 @@ from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.sunway.arch import Arch
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.delays import delayed
 from waferlab.hdl.lib.logic import named
 from waferlab.hdl.riscv.muldiv import Divider
 from waferlab.hdl.sunway.core.alu import extended
 from waferlab.hdl.sunway.core.decoder import funct3, rd
-from waferlab.hdl.sunway.core.ports import IssuePort, delayed
+from waferlab.hdl.sunway.core.ports import IssuePort
 
 # `file` is always that of the integers.
 PRODUCT = data.StructLayout({"valid": 1, "file": 2, "register": 5, "value": 64})
@@ -44,12 +45,13 @@ class Products(Component):
 
         done: Any = Signal(PRODUCT)
         value = named(m, "value", Mux(divides, divider.result, _product(a, b, operation)))
-        m.d.comb += [
-            done.valid.eq(busy & (~divides | divider.done)),
-            done.register.eq(register),
-            done.value.eq(Mux(narrow, extended(value[:32], 1), value)),
-        ]
-        result, delaying = delayed(m, "product", done, self._arch.multiply_cycles - 2)
+        with m.If(busy & (~divides | divider.done)):
+            m.d.comb += [
+                done.valid.eq(1),
+                done.register.eq(register),
+                done.value.eq(Mux(narrow, extended(value[:32], 1), value)),
+            ]
+        result, delaying = delayed(m, "products", done.as_value(), self._arch.multiply_cycles - 2)
         m.d.comb += [self.result.eq(result), self.idle.eq(~busy & ~delaying)]
 
         with m.If(issue.valid & issue.ready):

@@ -11,7 +11,6 @@ from waferlab.firmware.riscv.isa import Instruction
 from waferlab.firmware.sunway.cores import FORBIDDEN, ISA, File, Role
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import named, one_hot
-from waferlab.hdl.riscv.patterns import is_legal
 from waferlab.hdl.sunway.core.decoder import UNITS, Field, Unit, decode, file_of, rd, rs1, rs2, rs3
 
 _LATE = Unit.PRODUCTS, Unit.ARITHMETIC, Unit.ACCESSES
@@ -65,17 +64,14 @@ class Slot(Component):
                 "writes": Out(32).array(len(File)),
             }
         )
-        self._forbidden = {*FORBIDDEN[role]}
+        self._usable = {*ISA} - {*FORBIDDEN[role]}
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         word, it = self.word, self.decoded
-        found = decode(m, word, ISA, forbidden=self._forbidden.__contains__, **_FIELDS)
+        found = decode(m, word, ISA, legal=bool, usable=self._usable.__contains__, **_FIELDS)
         m.d.comb += [it[name].eq(getattr(found, name)) for name in _FIELDS]
-        m.d.comb += [
-            self.legal.eq(is_legal(m, word, ISA)),
-            self.usable.eq(self.legal & ~found.forbidden),
-        ]
+        m.d.comb += [self.legal.eq(found.legal), self.usable.eq(found.usable)]
 
         result, first, second, third = (
             named(m, f"{field.__name__}_bit", one_hot(field(word), 32))

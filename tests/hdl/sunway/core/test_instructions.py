@@ -155,6 +155,8 @@ def test_puts_send_their_register_as_it_was_and_forwarding_loads_send_to_all():
         ("", "vsetvli t0, a0, 0x100", Fault.ILLEGAL_INSTRUCTION, 0),
         ("vsetivli zero, 5, 0", "vle64.v v1, (zero)", Fault.ILLEGAL_INSTRUCTION, 0),
         ("csrrwi zero, 2, 5", "fadd.d ft0, ft0, ft0", Fault.ILLEGAL_INSTRUCTION, 0),
+        ("", ".word 0x02005053", Fault.ILLEGAL_INSTRUCTION, 0),  # fadd.d with the rounding mode 5
+        ("", ".word 0xD2006053", Fault.ILLEGAL_INSTRUCTION, 0),  # fcvt.d.w with 6
         ("", "csrrs t0, 0x7FF, zero", Fault.ILLEGAL_INSTRUCTION, 0),
         ("", "csrrw t0, 0xC00, zero", Fault.ILLEGAL_INSTRUCTION, 0),
         ("li t1, 31", "fault t1, a0", Fault.ILLEGAL_INSTRUCTION, 0),
