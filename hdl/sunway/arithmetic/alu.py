@@ -82,23 +82,26 @@ def alu_controls(entry: Entry) -> Controls | None:
 
 
 CONTROLS = "op", "signed", "floating", "reverses"
-_PORTS = wiring.Signature(
-    {
-        "op": In(range(len(Op))),
-        **{name: In(1) for name in CONTROLS[1:]},
-        "size": In(2),
-        **{name: In(64) for name in "ab"},
-        "result": Out(64),
-        "invalid": Out(1),
-    }
-)
+
+
+def _ports() -> wiring.Signature:
+    return wiring.Signature(
+        {
+            "op": In(range(len(Op))),
+            **{name: In(1) for name in CONTROLS[1:]},
+            "size": In(2),
+            **{name: In(64) for name in "ab"},
+            "result": Out(64),
+            "invalid": Out(1),
+        }
+    )
 
 
 class Alu(Component):
     """A comparison gives 0 or 1, and a copy is extended. Other results may have rubbish on top."""
 
     def __init__(self) -> None:
-        super().__init__(_PORTS)
+        super().__init__(_ports())
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -111,44 +114,46 @@ class Alu(Component):
             )
         )
         p, q = (unpack(m, name, each, (F64, F32), single) for name, each in (("p", x), ("q", y)))
-        same = named(m, "same", x == y)
-        below = named(m, "below", (x < y) ^ self.signed & (x[-1] ^ y[-1]))
-        # Floats are in the order of their encodings, but the negative ones run backwards.
-        less = named(m, "less", below ^ self.floating & x[-1] & y[-1] & ~same)
-        x_nan, y_nan = self.floating & p.nan, self.floating & q.nan
-        unordered = named(m, "unordered", x_nan | y_nan)
-        equal = named(m, "equal", ~unordered & (same | self.floating & p.zero & q.zero))
-        extreme = Mux(y_nan | ~x_nan & (less == (op == Op.MIN)), x, y)
+        ordered, invalid = self._order(m, x, y, p, q)
         distance = named(m, "distance", y[:6] & select(self.size, [(8 << n) - 1 for n in SIZES]))
         fill = (self.signed & x[-1]).replicate(64)
+        sign = y[-1] ^ Mux(op == Op.XOR_SIGN, x[-1], op == Op.OPPOSITE_SIGN)
+        signed = Mux(single, Cat(x[:31], sign), Cat(x[:63], sign))
 
-        def with_sign(sign: Value) -> Value:
-            return Mux(single, Cat(x[:31], sign), Cat(x[:63], sign))
-
+        # Operations that share logic share a case, so that the engine can skip all of it.
         results = {
-            (Op.COPY,): x,
-            (Op.ADD,): x + y,
-            (Op.SUBTRACT,): x - y,
-            (Op.AND,): x & y,
-            (Op.OR,): x | y,
-            (Op.XOR,): x ^ y,
-            (Op.LEFT,): x << distance,
-            (Op.RIGHT,): (x ^ fill) >> distance ^ fill,
-            (Op.EQUAL, Op.UNEQUAL): equal == (op == Op.EQUAL),
-            (Op.LESS, Op.AT_MOST): Mux(equal, op == Op.AT_MOST, less & ~unordered),
-            (Op.MIN, Op.MAX): Mux(x_nan & y_nan, Mux(single, F32.nan, F64.nan), extreme),
-            (Op.SIGN, Op.OPPOSITE_SIGN, Op.XOR_SIGN): with_sign(
-                y[-1] ^ Mux(op == Op.XOR_SIGN, x[-1], op == Op.OPPOSITE_SIGN)
-            ),
-            (Op.CLASS,): _class(p),
+            (Op.ADD, Op.SUBTRACT): Mux(op == Op.ADD, x + y, x - y),
+            (Op.AND, Op.OR, Op.XOR): Mux(op == Op.AND, x & y, Mux(op == Op.OR, x | y, x ^ y)),
+            (Op.LEFT, Op.RIGHT): Mux(op == Op.LEFT, x << distance, (x ^ fill) >> distance ^ fill),
+            (Op.SIGN, Op.OPPOSITE_SIGN, Op.XOR_SIGN): signed,
+            (Op.CLASS,): Mux(self.floating, _class(p), 0),
         }
+        m.d.comb += self.result.eq(x)
         with m.Switch(op):
             for ops, result in results.items():
                 with m.Case(*ops):
                     m.d.comb += self.result.eq(result)
-        quiet = op.matches(Op.EQUAL, Op.UNEQUAL, Op.MIN, Op.MAX) & (signals(p) | signals(q))
-        m.d.comb += self.invalid.eq(unordered & (quiet | op.matches(Op.LESS, Op.AT_MOST)))
+            with m.Case(Op.EQUAL, Op.UNEQUAL, Op.LESS, Op.AT_MOST, Op.MIN, Op.MAX):
+                m.d.comb += [self.result.eq(ordered), self.invalid.eq(invalid)]
         return m
+
+    def _order(self, m: Module, x: Value, y: Value, p: Number, q: Number) -> tuple[Value, Value]:
+        """A comparison, a minimum or a maximum, and whether it is invalid."""
+        op, floating = self.op, self.floating
+        same = named(m, "same", x == y)
+        below = named(m, "below", (x < y) ^ self.signed & (x[-1] ^ y[-1]))
+        # Floats are in the order of their encodings, but the negative ones run backwards.
+        less = named(m, "less", below ^ floating & x[-1] & y[-1] & ~same)
+        x_nan, y_nan = floating & p.nan, floating & q.nan
+        unordered = named(m, "unordered", x_nan | y_nan)
+        equal = named(m, "equal", ~unordered & (same | floating & p.zero & q.zero))
+        extreme = Mux(y_nan | ~x_nan & (less == (op == Op.MIN)), x, y)
+        extreme = Mux(x_nan & y_nan, Mux(self.size[0], F64.nan, F32.nan), extreme)
+        ranks = named(m, "ranks", op.matches(Op.LESS, Op.AT_MOST))
+        ranked = Mux(equal, op == Op.AT_MOST, less & ~unordered)
+        truth = Mux(ranks, ranked, equal == (op == Op.EQUAL))
+        invalid = unordered & (ranks | signals(p) | signals(q))
+        return Mux(op.matches(Op.MIN, Op.MAX), extreme, truth), invalid
 
 
 def _class(number: Number) -> Value:
@@ -160,4 +165,4 @@ def _class(number: Number) -> Value:
     return Cat(*negative, *positive, signals(number), number.nan & ~signals(number))
 
 
-ALU = Block("sunway_alu", _PORTS, Alu, combinational=True)
+ALU = Block("sunway_alu", _ports(), Alu, combinational=True)

@@ -1,16 +1,22 @@
 """Decoders that are made from tables of instructions, and what those tables are made from."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from typing import Any, NamedTuple
 
-from amaranth import Cat, Module, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.riscv import rv64, rvv
 from waferlab.firmware.riscv.isa import Instruction
 from waferlab.firmware.riscv.rvv import Family
-from waferlab.hdl.lib.logic import named
-from waferlab.hdl.riscv.patterns import Pattern, Patterns, matches, separate
+from waferlab.hdl.lib.block import Block
+from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.logic import any_of, named
+from waferlab.hdl.riscv.patterns import Pattern, matches, separate
+from waferlab.hdl.sunway.arithmetic.elements import use
 
 _SIZES = {"s": 32, "w": 32, "wu": 32, "d": 64, "l": 64, "lu": 64}
 
@@ -30,6 +36,11 @@ class Entry(NamedTuple):
     def kinds(self) -> list[str]:
         """The parts of its name after the first."""
         return self.instruction.name.split(".")[1:]
+
+    @property
+    def source_shrinks(self) -> int:
+        """By how many sizes the elements of vs2 are smaller than those of the current type."""
+        return -round(math.log2(self.source_width))
 
     def has(self, *operands: str) -> bool:
         return any(each.name in operands for each in self.instruction.operands)
@@ -58,27 +69,73 @@ Controls = Mapping[str, int | None]
 Table = Callable[[Entry], Controls | None]
 
 
+_Column = dict[Pattern, int]
+
+
 @cache
-def _patterns(table: Table) -> dict[str, list[Patterns]]:
-    """For each bit of each control, the words that set it."""
-    columns: dict[str, dict[Pattern, int]] = {}
+def _columns(table: Table) -> dict[str, tuple[_Column, _Column]]:
+    """The values of each control, for scalar instructions and for vector ones."""
+    columns: dict[str, tuple[_Column, _Column]] = {}
     for entry in ENTRIES:
         pattern = Pattern(entry.instruction.mask, entry.instruction.match)
         for name, value in (table(entry) or {}).items():
             if value is not None:
-                columns.setdefault(name, {})[pattern] = int(value)
-
-    def bits(column: dict[Pattern, int]) -> Iterable[Patterns]:
-        for bit in range(max(column.values()).bit_length()):
-            ones = [each for each, value in column.items() if value >> bit & 1]
-            yield separate(ones, [each for each, value in column.items() if not value >> bit & 1])
-
-    return {name: list(bits(column)) for name, column in columns.items()}
+                columns.setdefault(name, ({}, {}))[entry.family is not None][pattern] = int(value)
+    return columns
 
 
-def decode(m: Module, word: Value, table: Table) -> dict[str, Signal]:
-    """The controls of a word, which must be one of the instructions that the table has."""
+def _ports(table: Table) -> wiring.Signature:
+    controls = {
+        name: Out(max(1, *scalar.values(), *vector.values()).bit_length())
+        for name, (scalar, vector) in _columns(table).items()
+    }
+    return wiring.Signature({"word": In(32), **controls})
+
+
+def is_vector(word: Value) -> Value:
+    """Among the opcodes that the unit is given, only the vector one has both these bits."""
+    return word[2] & word[4]
+
+
+class _Decoder(Component):
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        super().__init__(_ports(table))
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        ports = {name: getattr(self, name) for name in self.signature.members}
+        word = ports["word"]
+        vector = named(m, "is_vector", is_vector(word))
+        scalar = named(m, "is_scalar", word[0] ^ vector)
+        for name, columns in _columns(self._table).items():
+            port = ports[name]
+            halves = (
+                Mux(own, Cat(_bit(word, column, bit) for bit in range(len(port))), 0)
+                for own, column in zip((scalar, vector), columns, strict=True)
+            )
+            m.d.comb += port.eq(any_of(halves))
+        return m
+
+
+def _bit(word: Value, column: _Column, bit: int) -> Value:
+    """Tests for the words that set it, or for the others if they are fewer."""
+    zeros, ones = (
+        [each for each, value in column.items() if value >> bit & 1 == level] for level in (0, 1)
+    )
+    if len(zeros) < len(ones):
+        return ~matches(word, separate(zeros, ones))
+    return matches(word, separate(ones, zeros))
+
+
+def decode(m: Module, word: Value, table: Table, enable: Value) -> dict[str, Signal]:
+    """The controls of one of the table's instructions, or zeros unless it is enabled.
+
+    As a block, a decoder hides its many tests from the engine's search for guards.
+    """
+    name = table.__name__.strip("_")
+    block = Block(f"sunway_{name}", _ports(table), partial(_Decoder, table), combinational=True)
+    decoder, enable = use(m, name, block, word=word), named(m, f"needs_{name}", enable)
     return {
-        name: named(m, name, Cat(matches(word, each) for each in bits))
-        for name, bits in _patterns(table).items()
+        each: named(m, each, Mux(enable, getattr(decoder, each), 0)) for each in _columns(table)
     }

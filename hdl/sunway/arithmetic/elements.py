@@ -6,7 +6,7 @@ An element of `size` has `8 << size` bits.
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -74,7 +74,7 @@ def extended(m: Module, name: str, value: Value, size: Value, signed: Value) -> 
 
 def boxed(value: Value, file: Value, single: Value) -> Value:
     """A result, with ones above it if it is an f32 for a scalar register."""
-    return Cat(value[:32], Mux(single & (file == File.FLOAT), Const(-1, 32)[:], value[32:64]))
+    return Cat(value[:32], Mux(single & (file == File.FLOAT), 0xFFFF_FFFF, value[32:64]))
 
 
 def lane_operand(word: Value, half: Value, lane: int, single: Value) -> Value:

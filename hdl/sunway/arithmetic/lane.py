@@ -107,8 +107,8 @@ class Lane(Component):
         gap = named(m, "gap", exponent_of(z.exponent - exponent))
         swap = named(m, "addend_leads", zero | ~gap[-1] & ~z.zero)
         leading = named(m, "leading", Mux(swap, addend, product))
-        trailing = named(m, "lesser", Mux(swap, product, addend))
-        trailing = shift_right_jam(m, "trailing", trailing, Mux(swap, gap, exponent_of(-gap)))
+        lesser = named(m, "lesser", Mux(swap, product, addend))
+        trailing = shift_right_jam(m, "trailing", lesser, Mux(swap, gap, exponent_of(-gap)))
 
         # a - b is the complement of ~a + b, which needs no carry in.
         flip = opposed.replicate(_WINDOW)
@@ -169,8 +169,8 @@ class Lane(Component):
         most = named(m, "most", Mux(self.single, limit(32), limit(64)))
         invalid = named(m, "unfit", y.infinite | distance[-1] | (size > most))
         value = named(m, "fitted", Mux(invalid, most, Mux(negative, 0 - size, size)[:64]))
-        value = Mux(self.single, Cat(value[:32], value[31].replicate(32)), value)
-        return value, flags(invalid=invalid, inexact=~invalid & fixed[:2].any())
+        result = Mux(self.single, Cat(value[:32], value[31].replicate(32)), value)
+        return result, flags(invalid=invalid, inexact=~invalid & fixed[:2].any())
 
 
 LANE = Block("sunway_lane", _ports(), Lane, combinational=True)

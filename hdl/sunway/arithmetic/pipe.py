@@ -1,11 +1,11 @@
 """The four multiply-add lanes, and the registers that give them their latency."""
 
+from itertools import pairwise
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Value
 from amaranth.lib.wiring import In, Out
 
-from waferlab.firmware.sunway.cores import File
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.floating.words import registered
 from waferlab.hdl.lib.logic import any_of, named, ones_in
@@ -20,6 +20,7 @@ from waferlab.hdl.sunway.arithmetic.elements import (
     use,
 )
 from waferlab.hdl.sunway.arithmetic.lane import CONTROLS, LANE
+from waferlab.hdl.sunway.arithmetic.stage import Stage
 from waferlab.hdl.sunway.ports import RESULT
 
 _SUM = "adds_b", "no_factor"
@@ -86,27 +87,27 @@ class Pipe(Component):
 
         def turn(name: str, first: Value, second: Value | None = None) -> Value:
             kept = registered(m, f"second_{name}", first if second is None else second, splits)
-            return named(m, f"turn_{name}", Mux(again, kept, first))
+            return named(m, f"turn_{name}", Mux(job.valid, first, kept))
 
         instruction, file = turn("instruction", job.instruction), turn("file", job.file)
         mode, narrow = turn("mode", job.mode), turn("narrow", ~job.sew[0])
         active = turn("active", job.active[:LANES], job.active[LANES : 2 * LANES])
         working = named(m, "working", job.valid | again)
-        controls: dict[str, Value] = {**decode(m, instruction, pipe_controls)}
+        controls: dict[str, Value] = {**decode(m, instruction, pipe_controls, working)}
         single = named(m, "single", narrow & ~controls.pop("wide_result"))
         singles = narrow, named(m, "b_single", narrow & ~controls.pop("wide_source")), single
         controls |= dict(zip(("a_single", "b_single", "single"), singles, strict=True))
 
         # The second turn finds the outcome of the first still in the first stage.
-        first = _Stage(0)
-        old = named(m, "old", Mux(again, Cat(first.low, first.high), job.c))
+        first = Stage("stage0")
+        old = named(m, "old", Mux(job.valid, job.c, Cat(first.low, first.high)))
         operands = {}
         for name, word, is_single in zip("abc", (job.a, job.b, job.c), singles, strict=True):
             low, high = word[:128], word[128:]
             second = (
                 first.high[64:] if name == "c" else registered(m, f"upper_{name}", high, splits)
             )
-            narrowed = named(m, f"narrow_{name}", Mux(again, second, low))
+            narrowed = named(m, f"narrow_{name}", Mux(job.valid, low, second))
             operands[name] = [lane_operand(word, narrowed, at, is_single) for at in range(LANES)]
         lanes = [
             use(m, f"lane{at}", LANE, mode=mode, **controls, **{n: operands[n][at] for n in "abc"})
@@ -118,42 +119,23 @@ class Pipe(Component):
         # A 32-bit integer keeps the sign that its lane has put above it.
         scalar = Mux(enables[0], boxed(lanes[0].result, file, single), 0)
         raised = any_of(Mux(on, lane.flags, 0) for on, lane in zip(enables, lanes, strict=True))
-        vector = named(m, "vector", file == File.VECTOR)
-        tag = Cat(file, destination(instruction), raised | Mux(again, first.tag[-5:], 0))
-        first.load(m, working, vector, Mux(vector, value[:64], scalar), value[64:], tag)
+        first.load(
+            m,
+            working,
+            file=file,
+            register=destination(instruction),
+            flags=raised | Mux(again, first.flags, 0),
+            scalar=scalar,
+            vector=value,
+        )
         m.d.sync += first.valid.eq(working & ~splits)
 
-        stages = [first]
-        for number in range(1, self._latency - 1):
-            last, stage = stages[-1], _Stage(number)
-            stage.load(m, last.valid, last.vector, last.low, last.high, last.tag)
-            m.d.sync += stage.valid.eq(last.valid)
-            stages.append(stage)
-        last, result = stages[-1], self.result
+        stages = [first, *(Stage(f"stage{number}") for number in range(1, self._latency - 1))]
+        for earlier, later in pairwise(stages):
+            later.follow(m, earlier)
+        stages[-1].show(m, self.result)
         m.d.comb += [
-            result.valid.eq(last.valid),
-            Cat(result.file, result.register, result.flags).eq(last.tag),
-            result.value.eq(Cat(last.low, Mux(last.vector, last.high, 0))),
             self.idle.eq(~any_of([again, *(stage.valid for stage in stages)])),
             self.multiply_adds.eq(Mux(working & ~controls["converts"], ones_in(active), 0)),
         ]
         return m
-
-
-class _Stage:
-    """A result on its way. Only a vector's has a `high` part, so that a scalar's is cheap."""
-
-    def __init__(self, number: int) -> None:
-        self.valid = Signal(name=f"stage{number}_valid")
-        self.vector, self.low, self.high, self.tag = (
-            Signal(width, name=f"stage{number}_{name}", reset_less=True)
-            for name, width in (("vector", 1), ("low", 64), ("high", 192), ("tag", 12))
-        )
-
-    def load(
-        self, m: Module, enable: Value, vector: Value, low: Value, high: Value, tag: Value
-    ) -> None:
-        with m.If(enable):
-            m.d.sync += [self.vector.eq(vector), self.low.eq(low), self.tag.eq(tag)]
-            with m.If(vector):
-                m.d.sync += self.high.eq(high)

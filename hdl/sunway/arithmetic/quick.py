@@ -7,11 +7,9 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.riscv.rvv import Family
-from waferlab.firmware.sunway.cores import File
 from waferlab.firmware.sunway.memory_map import WORD_BYTES
 from waferlab.firmware.sunway.trace import WORD_BITS
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.floating.words import registered
 from waferlab.hdl.lib.logic import any_of, named, ones_in, select, thermometer
 from waferlab.hdl.sunway.arithmetic.alu import ALU, alu_controls
 from waferlab.hdl.sunway.arithmetic.decoding import Controls, Entry, decode
@@ -26,11 +24,12 @@ from waferlab.hdl.sunway.arithmetic.elements import (
     words,
 )
 from waferlab.hdl.sunway.arithmetic.numbers import flags
+from waferlab.hdl.sunway.arithmetic.stage import Stage
 from waferlab.hdl.sunway.ports import RESULT
 
 
 class Kind(enum.IntEnum):
-    SCALAR = 0  # the result of the first ALU
+    SCALAR = enum.auto()  # the result of the first ALU
     ELEMENTS = enum.auto()
     COMPARE = enum.auto()
     MASKS = enum.auto()
@@ -93,8 +92,8 @@ class Quick(Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        job, result = self.job, self.result
-        controls = decode(m, job.instruction, quick_controls)
+        job = self.job
+        controls = decode(m, job.instruction, quick_controls, job.valid)
         kind = controls["kind"]
         computes = named(m, "computes", kind.matches(Kind.SCALAR, Kind.ELEMENTS, Kind.COMPARE))
         elements, truths, invalid = self._alus(m, computes, kind == Kind.SCALAR)
@@ -110,17 +109,18 @@ class Quick(Component):
         whole = Mux(kind == Kind.WHOLE, job.b, vector)
         whole = Mux(kind.matches(Kind.COMPARE, Kind.MASKS), mask, whole)
 
-        def staged(name: str, value: Value) -> Value:
-            return registered(m, f"result_{name}", value, job.valid)
-
-        m.d.sync += (valid := Signal(name="result_valid")).eq(job.valid)
-        m.d.comb += [
-            result.valid.eq(valid),
-            result.file.eq(staged("file", job.file)),
-            result.register.eq(staged("register", destination(job.instruction))),
-            result.value.eq(staged("value", Mux(job.file == File.VECTOR, whole, scalar))),
-            result.flags.eq(flags(invalid=staged("invalid", invalid))),
-        ]
+        stage = Stage("stage")
+        stage.load(
+            m,
+            job.valid,
+            file=job.file,
+            register=destination(job.instruction),
+            flags=flags(invalid=invalid),
+            scalar=scalar,
+            vector=whole,
+        )
+        m.d.sync += stage.valid.eq(job.valid)
+        stage.show(m, self.result)
         return m
 
     def _alus(self, m: Module, computes: Value, scalar: Value) -> tuple[Value, Value, Value]:
@@ -129,7 +129,7 @@ class Quick(Component):
         Each 64 bits have an ALU, and a second one for their upper half.
         """
         job, double = self.job, named(m, "double", self.job.sew[0])
-        controls = decode(m, job.instruction, alu_controls)
+        controls = decode(m, job.instruction, alu_controls, computes)
         active = named(m, "active", Mux(scalar, 1, job.active[: 2 * LANES]))
         invalid = []
 
@@ -162,7 +162,7 @@ class Quick(Component):
         body = named(m, "body", thermometer(job.vl, WORD_BYTES))
 
         # Some elements come from `a` instead, or are zeros from beyond the end.
-        others, chosen = Signal(WORD_BYTES), Signal(WORD_BYTES)
+        others, chosen = (Signal(WORD_BYTES, name=name) for name in ("others", "chosen"))
         m.d.comb += chosen.eq(job.active)
         with m.Switch(kind):
             with m.Case(Kind.FIRST):

@@ -3,7 +3,7 @@
 import enum
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, EnableInserter, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -53,7 +53,6 @@ _STEMS = {
 _STEPS = {stem: step for step, stems in _STEMS.items() for stem in stems.split()}
 # Whether a and b are signed, where they differ.
 _MIXED = {"vwmulsu": (0, 1), "vmulhsu": (0, 1), "vwmaccsu": (1, 0), "vwmaccus": (0, 1)}
-_SHRINKS = {2: -1, 1: 0, 1 / 2: 1, 1 / 4: 2, 1 / 8: 3}
 
 
 def serial_controls(entry: Entry) -> Controls | None:
@@ -67,7 +66,7 @@ def serial_controls(entry: Entry) -> Controls | None:
         "a_signed": a_signed and not gathers,
         "b_signed": b_signed,
         "wide_result": entry.result_width > 1,
-        "source_shrinks": _SHRINKS[entry.source_width] % 4,  # sizes wrap round
+        "source_shrinks": entry.source_shrinks % 4,  # sizes wrap round
         "wide_source": entry.source_width > 1,
         "reduces": entry.family is Family.REDUCE,
         "compares": entry.family is Family.COMPARE,
@@ -108,12 +107,13 @@ class Serial(Component):
             }
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: Any) -> Any:
         m = Module()
         kept = "instruction", "sew", "vl", "vlmax", "mode", "active", "scalar", "a", "b", "c"
         job = held(m, self.job, *kept)
-        controls = decode(m, job["instruction"], serial_controls)
-        index, raised = Signal(range(WORD_BYTES + 1)), Signal(FLAG_BITS)
+        controls = decode(m, job["instruction"], serial_controls, self.busy)
+        index = Signal(range(WORD_BYTES + 1))
+        raised = Signal(FLAG_BITS)
         working = named(m, "working", self.busy & (index != job["vl"]))
         active = named(m, "active", working & job["active"].bit_select(index[:5], 1))
         size = named(m, "size", (job["sew"] + controls["wide_result"])[:2])
@@ -146,7 +146,7 @@ class Serial(Component):
             self.result.value.eq(job["c"]),
             self.result.flags.eq(raised),
         ]
-        return m
+        return EnableInserter(named(m, "awake", self.job.valid | self.busy))(m)
 
     def _element(
         self,
@@ -174,9 +174,8 @@ class Serial(Component):
         c = element("c", place, size, b_signed)
 
         alu_size = Mux(controls["wide_source"], b_size, size)
-        alu = use(
-            m, "alu", ALU, a=a, b=b, size=alu_size, **decode(m, job["instruction"], alu_controls)
-        )
+        for_alu = decode(m, job["instruction"], alu_controls, active & (step == Step.ALU))
+        alu = use(m, "alu", ALU, a=a, b=b, size=alu_size, **for_alu)
         factor = named(m, "factor", Mux(controls["adds_b"], c, b))
         addend = Mux(controls["adds_b"], b, c)
         low, high = integers.multiply(m, a, factor, a_signed, b_signed, sew)
@@ -184,10 +183,11 @@ class Serial(Component):
         quotient, divided = integers.divide(
             m, b, a, signed=b_signed, size=sew, modulo=controls["modulo"], wanted=divides
         )
-        loan, sums, lent = self.loan, named(m, "sums", active & (step == Step.SUM)), Signal()
+        loan, sums = self.loan, named(m, "sums", active & (step == Step.SUM))
+        lent = Signal()
         with m.If(sums):
-            m.d.sync += lent.eq(~loan.result.valid)
-        m.d.comb += [loan.valid.eq(sums & ~lent), loan.a.eq(job["a"]), loan.b.eq(b)]
+            m.d.sync += [lent.eq(~loan.result.valid), loan.valid.eq(~lent), loan.b.eq(b)]
+        m.d.comb += loan.a.eq(job["a"])
         m.d.comb += [getattr(loan, name).eq(job[name]) for name in ("instruction", "sew", "mode")]
 
         results = {

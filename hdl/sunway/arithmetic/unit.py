@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, EnableInserter, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.floats import F32
@@ -14,7 +14,7 @@ from waferlab.firmware.sunway.cores import File
 from waferlab.firmware.sunway.memory_map import WORD_BYTES
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import named, thermometer
-from waferlab.hdl.sunway.arithmetic.decoding import Controls, Entry, decode
+from waferlab.hdl.sunway.arithmetic.decoding import Controls, Entry, decode, is_vector
 from waferlab.hdl.sunway.arithmetic.divider import Divider, divider_controls
 from waferlab.hdl.sunway.arithmetic.elements import LANES, splat
 from waferlab.hdl.sunway.arithmetic.pipe import Pipe, pipe_controls
@@ -26,36 +26,41 @@ _FILES = {"rd": File.INTEGER, "fd": File.FLOAT, "vd": File.VECTOR}
 _LENT = 3  # in place of a file: the result belongs to the serial unit
 
 
-def _controls(entry: Entry) -> Controls:
-    operands = {each.name: each for each in entry.instruction.operands}
-    piped = pipe_controls(entry) is not None and entry.family is not Family.REDUCE
-    divides, quick = divider_controls(entry) is not None, quick_controls(entry) is not None
-    controls: dict[str, int | None] = {
-        "vector": entry.family is not None,
-        "file": _FILES[entry.instruction.operands[0].name],
-        "piped": piped,
-        "divides": None if piped else divides,
-        "quick": None if piped or divides else quick,
+def _is_piped(entry: Entry) -> bool:
+    return pipe_controls(entry) is not None and entry.family is not Family.REDUCE
+
+
+def _part_controls(entry: Entry) -> Controls | None:
+    """Where an instruction goes that is not for the pipe."""
+    if _is_piped(entry):
+        return None
+    quick = quick_controls(entry) is not None
+    return {
+        "divides": divider_controls(entry) is not None,
+        "quick": quick,
         "needs_wide_elements": serial_controls(entry) is not None if quick else None,
     }
+
+
+def _issue_controls(entry: Entry) -> Controls:
+    operands = {each.name: each for each in entry.instruction.operands}
+    controls = {"file": _FILES[entry.instruction.operands[0].name], "piped": _is_piped(entry)}
     if entry.family is None:
-        return controls | {
-            "double": entry.double,
+        return {
+            **controls,
+            "is_double": entry.double,
             "rounds": entry.has("rm"),
             "unary": not entry.has("fs2"),
-            "from_integer": entry.has("rs1") if not entry.has("fs2") else None,
+            "from_integer": None if entry.has("fs2") else entry.has("rs1"),
             "unboxes": entry.has("fs1") and entry.stem != "fmv" and entry.source_width == 1,
         }
     from_scalar, immediate = entry.has("rs1", "fs1", "imm"), operands.get("imm")
-    return controls | {
+    return {
+        **controls,
         "floating": entry.floating,
         "widens": max(entry.result_width, entry.source_width) > 1,
-        "least_sew": None
-        if entry.floating
-        else {1 / 2: 1, 1 / 4: 2, 1 / 8: 3}.get(entry.source_width, 0),
-        "truncates": "rtz" in entry.kinds
-        if piped or divides or entry.stem.endswith("sum")
-        else None,
+        "least_sew": None if entry.floating else max(0, entry.source_shrinks),
+        "truncates": "rtz" in entry.kinds if entry.floating else None,
         "from_scalar": from_scalar if entry.has("vs1") or from_scalar else None,
         "immediate": immediate is not None if from_scalar else None,
         "signed": immediate.kind is OperandKind.SIGNED if immediate else None,
@@ -79,16 +84,20 @@ class Arithmetic(Component):
             {"port": In(ArithmeticPort()), "asleep": Out(1), "multiply_adds": Out(range(LANES + 1))}
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: Any) -> Any:
         m = Module()
         m.submodules.pipe = pipe = Pipe(self._arch.fma_cycles)
         m.submodules.divider = divider = Divider(self._arch.divide_bits)
         m.submodules.quick = quick = Quick()
         m.submodules.serial = serial = Serial()
         port = self.port
-        controls = decode(m, port.instruction, _controls)
+        # Every instruction has bit 0. All hangs on `awake`, so that an idle unit costs one branch.
+        awake = named(m, "awake", port.instruction[0] | ~port.idle)
+        offered = named(m, "offered", awake & port.instruction[0])
+        controls = decode(m, port.instruction, _issue_controls, offered)
+        controls |= decode(m, port.instruction, _part_controls, offered & ~controls["piped"])
+        controls["vector"] = named(m, "vector", is_vector(port.instruction))
         job = {name: named(m, f"job_{name}", each) for name, each in self._job(m, controls).items()}
-        offered = named(m, "offered", port.instruction[0])  # every instruction has this bit
         m.d.comb += port.illegal.eq(Mux(offered, self._illegal(m, controls), 0))
 
         # Nothing passes the serial unit, and a quick result makes way for the divider's.
@@ -129,13 +138,13 @@ class Arithmetic(Component):
             serial.blocked.eq(divider.result.valid),
             port.idle.eq(pipe.idle & ~(divider.busy | quick.result.valid | serial.busy)),
             self.asleep.eq(port.idle & ~taken),
-            self.multiply_adds.eq(pipe.multiply_adds),
+            self.multiply_adds.eq(Mux(awake, pipe.multiply_adds, 0)),
         ]
-        return m
+        return EnableInserter(awake)(m)
 
     def _job(self, m: Module, controls: dict[str, Signal]) -> dict[str, Value]:
         port, word, vector = self.port, self.port.instruction, controls["vector"]
-        sew = Mux(vector, port.sew, Cat(controls["double"], 1))
+        sew = Mux(vector, port.sew, Cat(controls["is_double"], 1))
         vector_mode = Mux(controls["truncates"], Rounding.RTZ.value, port.frm)
         unmasked = Mux(word[25], (1 << WORD_BYTES) - 1, port.mask)
 
@@ -145,7 +154,7 @@ class Arithmetic(Component):
         splats = named(m, "splats", vector & controls["from_scalar"])
         copies = named(m, "copies", splat(scalar, port.sew))
 
-        single = named(m, "single", ~vector & ~controls["double"] & controls["unboxes"])
+        single = named(m, "single", ~vector & ~controls["is_double"] & controls["unboxes"])
         only = Mux(controls["from_integer"], port.scalar, port.a[:64])
         b = named(m, "b", Mux(~vector & controls["unary"], only, port.b[:64]))
         return {

@@ -196,7 +196,7 @@ def test_random_streams_agree_with_the_model(arch):
         ("vadd.vv", 0, 32, 34, 34, 0),
         ("vmul.vv", 2, 8, 10, 10, 0),
         ("vdiv.vv", 2, 2, 70, 70, 0),
-        ("vfredosum.vs", 3, 4, 30, 30, 4),
+        ("vfredosum.vs", 3, 4, 34, 34, 4),
     ],
 )
 def test_timing(name, sew, vl, latency, interval, multiply_adds):
