@@ -26,7 +26,7 @@ _SP = 2
 
 def extended(value: Value, signed: Any, width: int = 64) -> Value:
     """With its sign, or with zeros."""
-    return Cat(value, (value[-1] & signed).replicate(width - len(value)))
+    return Value.cast(Cat(value, (value[-1] & signed).replicate(width - len(value))))
 
 
 class Alu(Component):

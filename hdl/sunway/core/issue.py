@@ -116,7 +116,8 @@ class Issue:
         first, second = self.slots
         one_pipe = any_of(_has(first, *units) & _has(second, *units) for units in PIPES.values())
         ends = _has(first, Unit.BRANCHES, Unit.SYSTEM) | _has(second, Unit.SYSTEM)
-        return ~(one_pipe | ends | _has(first, Unit.VECTOR_TYPE) & second.decoded.typed)
+        retyped: Value = _has(first, Unit.VECTOR_TYPE) & second.decoded.typed
+        return ~(one_pipe | ends | retyped)
 
 
 def _has(slot: Slot, *units: Unit) -> Value:
