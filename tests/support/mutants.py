@@ -13,14 +13,9 @@ from waferlab.cosim.rtl.engine.compiler import circuit
 from waferlab.cosim.rtl.engine.compiler.lowering import Lowering, Variable
 from waferlab.cosim.rtl.engine.compiler.netlist import build_netlist, nir
 from waferlab.cosim.rtl.engine.kinds import compile_kind
-from waferlab.cosim.tensix.backends.tiled import kinds
-from waferlab.firmware.tensix.cores import Core
-from waferlab.hdl.tensix.worker import Worker
 
 MODES = ("const0", "const1", "inv")
 SELECT, SELECT_BITS = "mutant", 16
-# Copies of one design count as one block.
-ALIKE = {core.name.lower(): "core" for core in Core} | {"noc0": "noc", "noc1": "noc"}
 
 
 class Mutant(NamedTuple):
@@ -37,21 +32,28 @@ class Mutant(NamedTuple):
 
 
 class MutatedChip:
-    """Takes the place of `chip_engine`. Mutant n of `mutants` is chosen by n + 1, and none by 0."""
+    """Takes the place of `chip_engine` in the module `backend`, which `arguments` are for.
 
-    def __init__(self, arch, count, seed):
-        self.chosen, self._netlists = 0, {}
-        own = []
-        with patch.object(kinds, "compile_kind", lambda kind, *_, **__: own.append(kind)):
-            library = kinds.chip_engine(arch, Worker, 16, trace=True, probed=False)
-        tiles = dict(zip(("router", "dram", "worker"), own, strict=True))
+    `names` are those of the tiles, in the order in which it compiles them. `block` names the block
+    at a path of modules. Mutant n of `mutants` is chosen by n + 1, and none by 0.
+    """
+
+    def __init__(self, backend, arguments, names, block, count, seed):
+        self.backend, self.chosen, self._netlists, self._block = backend, 0, {}, block
+        unnamed, tiles = iter(names), {}
+
+        def named(kind, *_, **__):
+            tiles[name := next(unnamed)] = kind
+            return name
+
+        with patch.object(backend, "compile_kind", named):
+            library = backend.chip_engine(*arguments, 16, trace=True, probed=False)
         places = defaultdict(list)
         for name, kind in tiles.items():
             self._survey(name, build_netlist(kind.make(), "tile"), places)
         self.mutants = _draw(places, count, random.Random(seed))
         self.blocks = len(places)
-        compiled = {name: self._compile(name, kind) for name, kind in tiles.items()}
-        self._engine = library._replace(kinds=[compiled[n] for n in ("worker", "router", "dram")])
+        self._engine = library._replace(kinds=[self._compile(n, tiles[n]) for n in library.kinds])
 
     def __call__(self, *_, **__):
         def selecting(kind):
@@ -79,7 +81,7 @@ class MutatedChip:
                 path = design, *netlist.modules[cell.module_idx].name[1:]
                 file, line = cell.src_loc or ("", 0)
                 place = f"{'.'.join(path)} ({file.rpartition('/hdl/')[2]}:{line})"
-                places[_block(path)] += [
+                places[self._block(*(name.partition("$")[0] for name in path))] += [
                     (design, index, bit, place)
                     for bit in range(low, high)
                     if nir.Net.from_cell(index, bit) in read
@@ -96,13 +98,6 @@ class MutatedChip:
         lowering = functools.partial(_Mutating, self.mutants, design)
         with patch.multiple(circuit, build_netlist=netlist_of, Lowering=lowering):
             return compile_kind(replace(kind, recipe=None), 16)
-
-
-def _block(path):
-    design, *inner = (name.partition("$")[0] for name in path)
-    if design != "worker" or not inner:
-        return design
-    return ".".join(inner[:2]) if inner[0] == "compute" else ALIKE.get(inner[0], inner[0])
 
 
 def _draw(places, count, dice):
