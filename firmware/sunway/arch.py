@@ -73,14 +73,14 @@ class Arch(Preset):
     # A rate is the bytes in a thousand cycles.
     memory_bytes: int = 8192 * MIB  # of a core group
     dram_latency: int = 80
-    dram_read_rate: int = 19_240
-    dram_write_rate: int = 16_620
+    dram_read_rate: int = 19_610
+    dram_write_rate: int = 16_920
     dram_read_to_write: int = 3  # idle cycles
     dram_write_to_read: int = 30
     dram_batch: int = 16  # transactions in one direction, while the other waits
-    broadcast_rate: int = 4_810
+    broadcast_rate: int = 4_920
     dma_depth: int = 16  # the transfers that a CPE can have in flight
-    dma_cycles: int = 24  # to start one, or a block after a gap
+    dma_cycles: int = 20  # to start one, or a block after a gap
     direct_cycles: int = 84  # from one direct access to the next
 
     network_latency: int = 1450  # between chips, where a timed model stands in for RTL

@@ -124,7 +124,7 @@ class Transfers(Component):
         return m
 
     def _rows(self, setting: Any) -> Value:
-        return setting.rows[:MAX_SIDE] & thermometer(self.site.rows, MAX_SIDE)
+        return thermometer(self.site.rows, MAX_SIDE) & Value.cast(setting.rows[:MAX_SIDE])
 
     def _check(self, m: Module, setting: Any, is_put: Value) -> None:
         arch, request, mode = self._arch, self.request, setting.mode

@@ -146,4 +146,4 @@ def test_a_transfer_is_as_quick_when_its_ends_are_aligned_differently():
         return bench.cycle
 
     taken = [cycles(name, offset) for name in ("get", "put") for offset in (0, 20)]
-    assert taken == [237, 238, 269, 269]
+    assert taken == [233, 234, 265, 265]
