@@ -15,7 +15,8 @@ _WHEEL_TOOLS = {
     for prefix in ("sw", "sw5")
     for name, tool in (("ar", "ar"), ("ranlib", "ranlib"), ("ld", "ld.lld"))
 }
-_MODULES = {"bsub": "bsub", "mpirun": "mpirun", "mpiexec": "mpirun", "swacc": "swacc"}
+_MODULES = {name: name for name in ("bsub", "mpirun", "swacc")}
+_MODULES |= {"mpiexec": "mpirun", "swaCC": "swacc"}
 NAMES = *_C, *_CXX, *_FORTRAN, *_WHEEL_TOOLS, *_MODULES
 
 

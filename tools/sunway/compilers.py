@@ -87,7 +87,7 @@ def _files(request: Request) -> list[Path]:
     return [each for each in paths if each.is_file()]
 
 
-def _flags(request: Request, source: Source) -> list[str]:
+def flags_for(request: Request, source: Source) -> list[str]:
     """One command may have sources in both languages, and then flags that suit only one."""
     cxx = source.language == "c++"
     return [
@@ -107,7 +107,7 @@ def _readable(source: Source, work: Path) -> Path:
 
 def _preprocess(request: Request, work: Path) -> None:
     text = "".join(
-        preprocess(request.role, _readable(each, work), _flags(request, each), each.language)
+        preprocess(request.role, _readable(each, work), flags_for(request, each), each.language)
         for each in request.sources
     ).encode(errors="surrogateescape")
     if request.output and request.output != Path("-"):
@@ -116,12 +116,20 @@ def _preprocess(request: Request, work: Path) -> None:
         sys.stdout.buffer.write(text)
 
 
+def dependency_flags(request: Request, source: Source) -> list[str]:
+    """What -MD implies. clang cannot tell, since it writes to a temporary file."""
+    given, named = {*request.flags}, request.output or Path(f"{source.path.stem}.o")
+    if not {"-MD", "-MMD"} & given:
+        return []
+    return [
+        *(() if "-MF" in given else ("-MF", str(named.with_suffix(".d")))),
+        *(() if {"-MT", "-MQ"} & given else ("-MQ", str(named))),
+    ]
+
+
 def _compile(request: Request, source: Source, output: Path, work: Path) -> None:
-    flags, assemble = _flags(request, source), request.stage is not Stage.ASSEMBLY
-    if {"-MD", "-MMD"} & {*flags}:
-        named = request.output or Path(f"{source.path.stem}.o")
-        flags += [] if "-MF" in flags else ["-MF", str(named.with_suffix(".d"))]
-        flags += [] if {"-MT", "-MQ"} & {*flags} else ["-MQ", str(named)]
+    flags = [*flags_for(request, source), *dependency_flags(request, source)]
+    assemble = request.stage is not Stage.ASSEMBLY
     output = Path("/dev/stdout") if output == Path("-") else output
     path = _readable(source, work)
     while True:

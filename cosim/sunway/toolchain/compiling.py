@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from waferlab.cosim.sunway.toolchain import assembly, ir, precision, sw64
+from waferlab.cosim.sunway.toolchain.line_tables import with_lines
 from waferlab.cosim.sunway.toolchain.target import CODE_GENERATION, LANGUAGES, VECTOR, front_flags
 from waferlab.cosim.toolchain import clang
 from waferlab.cosim.toolchain.clang import Rejected
@@ -120,13 +121,14 @@ def _assemble(text: str, output: Path) -> None:
 
 
 def _assemble_source(role: Role, source: Path, flags: Sequence[str], output: Path) -> None:
-    macros = output.with_name("macros.inc")
-    macros.write_text(assembly.macros())
-    front = *front_flags(role, "assembler-with-cpp"), "-g", *flags
+    expanded = output.with_suffix(".s")
+    _clang(*front_flags(role, "assembler-with-cpp"), *flags, "-E", source, "-o", expanded)
+    expanded.write_text(assembly.macros() + with_lines(expanded.read_text(_BYTES)), _BYTES)
+    folders = (f"-I{flags[n + 1]}" for n, flag in enumerate(flags) if flag == "-I")  # for .include
     try:
-        _clang(*front, "-include", macros, "-c", source, "-o", output)
+        _clang(*VECTOR.core_flags, "-Qunused-arguments", *folders, "-c", expanded, "-o", output)
     except Rejected:
-        text = source.read_text(_BYTES) if source.is_file() else ""
+        text = source.read_text(_BYTES)
         if not (found := _SW64.search(text)):
             raise
         raise Rejected(

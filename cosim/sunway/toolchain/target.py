@@ -18,6 +18,7 @@ VECTOR = clang.Target(64, "mafd_zve64d_zvl256b_zihintntl", "lp64d")
 SECTIONS = "-ffunction-sections", "-fdata-sections"
 CODE_GENERATION = (
     *(*SECTIONS, "-mtune=sifive-7-series", "-mrvv-vector-bits=256"),
+    *("-mllvm", "-misched-prera-direction=bottomup"),  # it hides the latency of an FMA better
     # So vectors appear only where the program has them, and each fits in one register.
     *("-fno-vectorize", "-fno-slp-vectorize", "-mno-implicit-float"),
     *("-mllvm", "-riscv-v-fixed-length-vector-lmul-max=1"),
@@ -61,7 +62,7 @@ def front_flags(role: Role, language: str = "c") -> list[str]:
         *(*_DIALECT, *(_OLD_CXX if cxx else _OLD_C), *constants()),
         *("-D__sw_host__" if role is Role.MPE else "-D__sw_slave__", "-D__waferlab__"),
         *(f"-isystem{INCLUDE}", *(cxx_headers() if cxx else ()), *VECTOR.c_headers),
-        *(() if language.startswith("assembler") else ("-include", str(INCLUDE / "sw_keywords.h"))),
+        *(() if language.startswith("assembler") else ("-include", "sw_keywords.h")),
         *("-x", language),
     ]
 

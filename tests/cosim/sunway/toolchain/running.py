@@ -40,6 +40,8 @@ def spawning(folder, slave, *flags):
 
 def results(executable, mesh=(1, 1), dtype=np.int64, **job):
     """What the global array `results` holds after a run."""
-    with Device(Job(executable, Floorplan(SMALL, *mesh), **job), threads=1) as device:
+    with Device(
+        Job(executable, Floorplan(SMALL, *mesh), **job),
+    ) as device:
         device.launch()
         return np.frombuffer(device.read("results"), dtype).tolist()
