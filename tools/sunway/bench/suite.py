@@ -12,10 +12,10 @@ from waferlab.tools.sunway.bench.workload import SERIAL_VALUES, Workload, built_
 
 _FLAT = "flat_verilator"
 # By how much a launch is shortened, so that a slower simulation too takes only seconds.
-_FEW_CORES, _BASELINE = 10, 100
+_TRAFFIC, _FEW_CORES, _BASELINE = 4, 20, 400
 _BLOCK, _LAYER = 64, 32  # the side of a CPE's share of the product, and what its depth is made of
 _MOST_DEPTH = 4096  # which bounds the matrices' size
-_CYCLES_PER_MESSAGE, _CYCLES_PER_VALUE = 4, 25  # of `traffic` and of serial.c, roughly
+_CYCLES_PER_MESSAGE, _CYCLES_PER_VALUE = 8, 12  # of `traffic` and of serial.c, roughly
 
 
 def _core_rate(launch: Launch) -> float:
@@ -33,8 +33,8 @@ HEADLINES = {
 
 
 def make_suite(arch: Arch, small: Size, medium: Size, work: int, skipped: Collection[str]) -> Suite:
-    """Build whatever the cache lacks. `work` is about the busy core-cycles of a tiled launch."""
-    words = min(_share(work, medium, _CYCLES_PER_MESSAGE), traffic.MOST_WORDS)
+    """Build whatever the cache lacks. `work` is about the busy core-cycles of the case `gemm`."""
+    words = min(_share(work // _TRAFFIC, medium, _CYCLES_PER_MESSAGE), traffic.MOST_WORDS)
     workloads = {
         "gemm": multiplying(arch, medium, work),
         "traffic": built_in(traffic.KERNEL, arch, medium, words=words),
