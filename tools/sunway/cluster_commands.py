@@ -7,7 +7,7 @@ from importlib import import_module
 
 from waferlab.firmware.errors import InputError, RunError
 
-_C = "sw5cc", "sw5cc.new", "swcc", "sw5gcc", "swgcc", "mpicc", "mpiswgcc"
+_C = "sw5cc", "sw5cc.new", "sw5cc.old", "swcc", "sw5gcc", "swgcc", "mpicc", "mpiswgcc"
 _CXX = "sw5CC", "sw5CC.new", "swCC", "sw5c++", "sw5g++", "swg++", "mpiCC", "mpicxx", "mpic++"
 _FORTRAN = "sw5f90", "sw5f77", "sw5gfortran", "swgfortran", "swafort", "mpif77", "mpif90", "mpifort"
 _WHEEL_TOOLS = {

@@ -53,7 +53,7 @@ _FOR_CLANG = re.compile(r"-(?:std=.*|ansi|pedantic|w|[Wf].+|M(?:M?D|[GP])?|MM|[P
 _IGNORED = re.compile(
     r"-(?:(?:OPT|WOPT|LNO|CG|GRA|SWP|IPA|INLINE|TENV|TARG|LANG|LIST|PHASE|DEBUG):.*"
     r"|m[\w=.+-]+|ipa|IPA|INLINE|inline|noinline|ftz|allshare|static.*|pthread"
-    r"|pipe|rdynamic|s|g0|p|pg|v|keep|simd|ieee|no-pie|pie|Werror.*|Wa,.*|pedantic-errors|G\d+"
+    r"|pipe|rdynamic|s|g0|p|pg|v|cpp|keep|simd|ieee|no-pie|pie|Werror.*|Wa,.*|pedantic-errors|G\d+"
     r"|f(?:no-)?(?:PIC|pic|PIE|pie|lto.*|address_align=.*|tree-.*|.*vectorize|stack-protector.*"
     r"|permissive|preprocessed|second-underscore|strict-aliasing|sched.*))"
 )

@@ -181,6 +181,10 @@ def _store(kind: str, out: _Statement, value: str, address: str) -> None:
     out.do(f"{store} {out.read(value, kind)}, {out.address(address)}{_ALIGNMENT.get(kind, '')}")
 
 
+def _load_immediate(out: _Statement, result: str, value: str) -> None:
+    out.write(result, out.address(value) if "(" in value else out.read(value, "i64"))
+
+
 def _count_ones(out: _Statement, value: str, result: str) -> None:
     out.write(result, out.make("i64", f"call i64 @llvm.ctpop({out.read(value, 'i64')})"))
 
@@ -211,6 +215,7 @@ _OPERATIONS: dict[str, tuple[int, Callable[..., None]]] = {
     "sync": (1, partial(_synchronise, "sync.column")),
     "faaw": (2, partial(_fetch_and_add, "i32")),
     "faal": (2, partial(_fetch_and_add, "i64")),
+    "ldi": (2, _load_immediate),
     "ctpop": (2, _count_ones),
     "vshff": (4, _shuffle),
     **{name: (2, partial(_put, name)) for name in ("putr", "putc")},

@@ -28,6 +28,7 @@ _DIALECT = (
     *("-fsigned-char", "-fno-strict-aliasing", "-fwrapv", "-fno-finite-loops", "-fno-math-errno"),
     *("-fno-stack-protector", "-Wno-empty-body", "-Wno-section", "-Wno-unknown-pragmas"),
     *("-Wno-unknown-warning-option", "-Wno-invalid-source-encoding"),
+    "-fno-optimize-sibling-calls",  # so that a fault in the library can be traced to its caller
     # Programs count on a dma_desc, which is an integer of 256 bits, starting as zeros.
     *("-ftrivial-auto-var-init=zero", "-ftrivial-auto-var-init-max-size=32"),
     *("-Xclang", "-fexperimental-max-bitint-width=256"),

@@ -18,10 +18,10 @@
 #define SLAVE_FUN(name) slave_##name
 
 #define __sw_barrier() __asm__ __volatile__("" ::: "memory")
-#define __sw_read_register(qualifier, name)                                                        \
+#define __sw_read_register(qualifier, number)                                                      \
   ({                                                                                               \
     unsigned long __value;                                                                         \
-    __asm__ qualifier("csrr %0, %1" : "=r"(__value) : "i"(__SW_CSR_##name));                       \
+    __asm__ qualifier("csrr %0, %1" : "=r"(__value) : "i"(number));                                \
     __value;                                                                                       \
   })
 
@@ -39,18 +39,18 @@ __SW_INLINE long __sw_call(long __number, long __a, long __b, long __c, long __d
   return __a0;
 }
 
-__SW_INLINE unsigned long __sw_cycle(void) { return __sw_read_register(__volatile__, CYCLE); }
+__SW_INLINE unsigned long __sw_cycle(void) { return __sw_read_register(__volatile__, __SW_CSR_CYCLE); }
 
 /* These registers never change, so the compiler may keep what it has read. */
-#define __SW_PLACE(function, name)                                                                 \
+#define __SW_PLACE(function, register)                                                             \
   __SW_INLINE int function(void) {                                                                 \
-    unsigned long __number = __sw_read_register(, name);                                           \
+    unsigned long __number = __sw_read_register(, register);                                       \
     __builtin_assume(__number < 64);                                                               \
     return __number;                                                                               \
   }
-__SW_PLACE(__sw_id, ID)
-__SW_PLACE(__sw_row, ROW)
-__SW_PLACE(__sw_column, COLUMN)
-__SW_PLACE(__sw_rows, ROWS)
-__SW_PLACE(__sw_columns, COLUMNS)
-__SW_PLACE(__sw_group, GROUP)
+__SW_PLACE(__sw_id, __SW_CSR_ID)
+__SW_PLACE(__sw_row, __SW_CSR_ROW)
+__SW_PLACE(__sw_column, __SW_CSR_COLUMN)
+__SW_PLACE(__sw_rows, __SW_CSR_ROWS)
+__SW_PLACE(__sw_columns, __SW_CSR_COLUMNS)
+__SW_PLACE(__sw_group, __SW_CSR_GROUP)

@@ -37,16 +37,16 @@ def test_each_macro_assembles_to_the_word_of_the_table(tmp_path):
             "addi a0, a0, 64; vldd v8, -32(a0); ret",
         ),
         (  # the sum is needed on one path
-            "addi t0, a0, 32; ntl.all; vs1r.v v8, (t0); bnez a1, .LBB0_1; ret; .LBB0_1:; sd a1, 0(t0)",
-            "addi t0, a0, 32; vstd v8, 32(a0); bnez a1, .LBB0_1; ret; .LBB0_1:; sd a1, 0(t0)",
+            "addi t0, a0, 32; ntl.all; vs1r.v v8, (t0); bnez a1, .LBB1; ret; .LBB1:; sd a1, 0(t0)",
+            "addi t0, a0, 32; vstd v8, 32(a0); bnez a1, .LBB1; ret; .LBB1:; sd a1, 0(t0)",
         ),
         (  # the base changes
             "addi t0, a0, 32; ld a0, 0(a1); ntl.all; vs1r.v v8, (t0)",
             "addi t0, a0, 32; ld a0, 0(a1); vstd v8, 0(t0)",
         ),
         (
-            f"{FOUR}; .LBB0_1:; {FOUR}; ntl.all; vle32.v v8, (a0); bnez a1, .LBB0_1; call f; {FOUR}",
-            f"{FOUR}; .LBB0_1:; vlds v8, 0(a0); bnez a1, .LBB0_1; call f; {FOUR}",
+            f"{FOUR}; .LBB1:; {FOUR}; ntl.all; vle32.v v8, (a0); bnez a1, .LBB1; call f; {FOUR}",
+            f"{FOUR}; .LBB1:; vlds v8, 0(a0); bnez a1, .LBB1; call f; {FOUR}",
         ),
         (  # the optimiser has narrowed both
             "vsetivli zero, 2, e32, mf2, ta, ma; ntl.all; vle32.v v8, (a0); ntl.all; ld a0, 8(a0)",

@@ -63,7 +63,7 @@ void kernel(long *choice) {
 )
 def test_misuse_is_a_fault_with_the_users_line(tmp_path, case, line, words):
     with pytest.raises(RunError, match=rf"slave\.c:{line}\b") as caught:
-        results(spawning(tmp_path, MISUSES, f"-DCASE={case}"))
+        results(spawning(tmp_path, MISUSES, f"-DCASE={case}", "-DROWS=3"))
     assert caught.match(f"(?i){words}")
 
 

@@ -62,7 +62,7 @@ void messages() {
   asm volatile("putr %1, 8; getr %0" : "=r"(f) : "r"(f));
   asm volatile("putr %0, 8; getr %0" : "+r"(n));
   CHECK(x == (_MYID ^ 2) + 0.5 && f[3] == (_MYID ^ 1) && n == -(_MYID ^ 1));
-  asm volatile("synr %0\n sync 0xff" ::"r"(0xff));
+  asm volatile("ldi %0, 0xff\n synr %0\n sync 0xff" : "=r"(n));
 
   if (_COL == 0) simd_loader(v, numbers + 2);
   else asm volatile("getr %0" : "=r"(v));
