@@ -54,9 +54,9 @@ def write_struct(out: Writer, kernel: Kernel) -> None:
 
 
 def own_type(variable: Variable) -> str:
-    """As the user wrote it, unless that depends on other variables."""
-    node = variable.declaration
-    return node.type if "typeof" in node.written_type else node.written_type
+    """As the user wrote it, unless that means nothing in the slave file."""
+    written = variable.declaration.written_type
+    return variable.shape.element if "typeof" in written or types.is_made_up(written) else written
 
 
 def reference(variable: Variable) -> str:

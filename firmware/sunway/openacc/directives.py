@@ -24,7 +24,7 @@ _ON_DATA = DATA - {"entire"} | {"annotate", "if", "deviceptr", "async", "wait"}
 _ON_PARALLEL = _ON_DATA | PRIVATE | {"reduction", "default"}
 _ON_PARALLEL |= {"num_gangs", "num_workers", "vector_length"}
 _ON_LOOP = DATA - {"entire"} | PRIVATE | {"annotate", "reduction", "tile", "collapse"}
-_ON_LOOP |= {"gang", "worker", "vector", "seq", "independent"}
+_ON_LOOP |= {"gang", "worker", "vector", "seq", "auto", "independent"}
 _CLAUSES = {
     "parallel loop": _ON_PARALLEL | _ON_LOOP,
     "kernels loop": _ON_PARALLEL | _ON_LOOP,
@@ -54,6 +54,7 @@ class Item:
     name: str
     section: tuple[str, str] | None
     offset: int
+    is_member: bool  # as in `grid->cells[0:n]`, of which `name` is the start
 
 
 @dataclass
@@ -110,12 +111,12 @@ class _Parser:
         name = " ".join(words) if " ".join(words) in _CLAUSES else words[0]
         offset = self._locate(words[0])
         if name not in _CLAUSES:
-            unknown = f"there is no directive '{name}'{suggestion(name, _CLAUSES)}"
+            unknown = f"swacc knows no directive '{name}'{suggestion(name, _CLAUSES)}"
             raise self.source.error(offset, _KERNELS if name == "kernels" else unknown)
         rest = text.split(maxsplit=name.count(" "))[-1][len(name.split()[-1]) :]
         if name in _CLAUSES[name] and rest.lstrip().startswith("("):
             rest = name + rest
-        clauses = list(self._clauses(rest, _CLAUSES[name], f"a clause of '{name}'"))
+        clauses = list(self._clauses(rest, _CLAUSES[name], f"clause of '{name}'"))
         directive = Directive(name, self.begin, self.end, clauses)
         if name == "kernels loop" and not directive.find("independent"):
             raise self.source.error(offset, _KERNELS)
@@ -131,11 +132,11 @@ class _Parser:
     def _clauses(self, text: str, allowed: set[str], what: str) -> Iterator[Clause]:
         while text.strip(" \t,;"):
             if not (word := _WORD.match(text)):
-                raise self.source.error(self.at, f"expected {what} at '{text.strip()}'")
+                raise self.source.error(self.at, f"expected a name at '{text.strip()}'")
             name, text, argument = word[1].lower(), text[word.end() :], ""
             offset = self._locate(name)
             if name not in allowed:
-                cause = f"'{name}' is not {what}{suggestion(name, allowed)}"
+                cause = f"swacc knows no {what} called '{name}'{suggestion(name, allowed)}"
                 raise self.source.error(offset, cause)
             if text.startswith("("):
                 if (end := closing(text, 0)) < 0:
@@ -144,7 +145,7 @@ class _Parser:
             if name in _NEED_ARGUMENTS and not argument:
                 raise self.source.error(offset, f"'{name}' needs arguments, as in {name}(...)")
             if name == "annotate":
-                yield from self._clauses(argument, _ANNOTATIONS, "an annotation")
+                yield from self._clauses(argument, _ANNOTATIONS, "annotation")
             else:
                 yield self._clause(Clause(name, offset, argument))
 
@@ -190,4 +191,4 @@ class _Parser:
                 section = "0", first
             elif rest[0] == "[" and length and "?" not in first:
                 section = first or "0", length
-        return Item(name, section, self._locate(name))
+        return Item(name, section, self._locate(name), rest.startswith((".", "->")) and "[" in rest)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from waferlab.firmware.sunway.openacc import scalars, uses
 from waferlab.firmware.sunway.openacc.captures import Capture, Passing, captures
 from waferlab.firmware.sunway.openacc.directives import PRIVATE
-from waferlab.firmware.sunway.openacc.nests import Nest, Planner
+from waferlab.firmware.sunway.openacc.nests import Nest, Nester
+from waferlab.firmware.sunway.openacc.placing import Placer
 from waferlab.firmware.sunway.openacc.regions import Region
 from waferlab.firmware.sunway.openacc.routines import reached_from
 from waferlab.firmware.sunway.openacc.tree import Node, Variable
@@ -27,7 +28,11 @@ class Kernel:
     outcomes: dict[Node, scalars.Outcome]  # by shared loop
     once: list[Node]  # statements between the loops that only one CPE may run
     results: list[Variable]  # scalars that go back to the MPE
-    values: dict[str, str]  # see `Planner.values`
+    values: dict[str, str]  # C that the MPE evaluates, by the name of its argument
+
+    @property
+    def macros(self) -> list[Variable]:
+        return [each.variable for each in self.captures if each.is_indirect]
 
     @property
     def is_one_loop(self) -> bool:
@@ -42,8 +47,8 @@ def plan(region: Region, name: str, system_headers: set[str]) -> Kernel:
     routines = reached_from(statement.unit, [statement])
     scalars.check_reductions(region)
     captured = captures(region, routines, system_headers)
-    planner = Planner(region, captured, routines)
-    nests = [planner.distribute(loop) for loop in region.distributed]
+    placer = Placer(region, captured, routines)
+    nests = list(map(Nester(placer).distribute, region.distributed))
     shared = {each.variable for each in captured if each.passing is Passing.SHARED}
     outcomes = {loop: scalars.outcome(region, loop, shared) for loop in region.distributed}
     kept = {
@@ -57,8 +62,15 @@ def plan(region: Region, name: str, system_headers: set[str]) -> Kernel:
     results = [e.variable for e in captured if e.passing is Passing.VALUE and e.variable in kept]
     outside = {each.variable: each for each in captured}
     once = list(_once(region, statement, outside)) if nests else []
-    values = planner.values_for(nests)
+    values = placer.values.used_in(" ".join(_expressions(nests)))
     return Kernel(name, region, captured, nests, outcomes, once, results, values)
+
+
+def _expressions(nests: list[Nest]) -> Iterator[str]:
+    for nest in nests:
+        yield from (nest.tiles.get(loop.node, "") for loop in nest.loops)
+        yield from (f"{span.low} {span.high}" for part in nest.parts for span in part.spans)
+        yield from _expressions(nest.inner)
 
 
 def _once(region: Region, node: Node, outside: dict[Variable, Capture]) -> Iterator[Node]:

@@ -4,26 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from waferlab.firmware.sunway.openacc import types
-from waferlab.firmware.sunway.openacc.loops import Loop
-from waferlab.firmware.sunway.openacc.polynomials import TAG, ZERO, Polynomial, greatest, least
+from waferlab.firmware.sunway.openacc.polynomials import TAG, ZERO, Polynomial
 from waferlab.firmware.sunway.openacc.source import closing
-from waferlab.firmware.sunway.openacc.subscripts import Subscripts
-from waferlab.firmware.sunway.openacc.tree import Node, Variable
-from waferlab.firmware.sunway.openacc.uses import JUMPS, Access, Mode, is_conditional, names, outer
+from waferlab.firmware.sunway.openacc.spans import Bounds, Span, Spans
+from waferlab.firmware.sunway.openacc.tree import Variable
+from waferlab.firmware.sunway.openacc.uses import Access, Mode, is_conditional, names, outer
 
 Index = Sequence[Polynomial | None]
-Bounds = tuple[Polynomial, Polynomial]
 _SHORTEST_ROW = 16  # elements. With a smaller stride, the gaps are moved too
-
-
-@dataclass(frozen=True)
-class Span:
-    """A subscript lies from `low` to `high`, plus each tiled loop's variable times its factor."""
-
-    factors: tuple[Polynomial, ...]
-    low: Polynomial
-    high: Polynomial
-    inner: tuple[str, ...] | None = None  # the inner loops that fill it, or None if it has gaps
 
 
 @dataclass
@@ -58,13 +46,12 @@ class Hints:
 
 
 class Finder:
-    def __init__(self, loops: Sequence[Loop], subscripts: Subscripts, nest: str) -> None:
-        self.subscripts, self.nest = subscripts, nest
-        self.body, self.root = loops[-1].body, loops[0].node
-        self.jumps = any(node.kind in JUMPS for node in self.body)
+    def __init__(self, spans: Spans) -> None:
+        self.spans, self.subscripts = spans, spans.subscripts
+        self.body, self.jumps = spans.body, spans.jumps
 
     def part(self, variable: Variable, accesses: list[Access], hints: Hints) -> Part:
-        if variable in self.subscripts.varying and variable.is_scalar:
+        if self.spans.is_moving_pointer(variable):
             raise Unplaceable("the loop changes the pointer")
         if not all(each.name.within(self.body) for each in accesses):
             raise Unplaceable("a loop's step uses it")
@@ -78,7 +65,8 @@ class Finder:
         if len({(len(each.steps), each.through_rows) for each in accesses}) != 1:
             raise Unplaceable("it is used with different numbers of subscripts")
         some = accesses[0]
-        element = variable.shape.element if len(some.steps) == 1 else some.element.written_type
+        is_declared = len(some.steps) == 1 + len(variable.shape.row)  # with no rows in typedefs
+        element = variable.shape.element if is_declared else some.element.written_type
         if "volatile" in element:
             raise Unplaceable("it is volatile")
         part = Part(variable, element, Mode.NONE, [], _extents(some), some.through_rows)
@@ -123,7 +111,7 @@ class Finder:
     def _check_rows(self, accesses: list[Access], indices: list[Index]) -> None:
         """Only the pointers to rows that the loop itself follows are sure to be valid."""
         rows = [index[0] for index in indices]
-        spans = [self.span(row) for row in rows if row is not None]
+        spans = [self.spans.of(row) for row in rows if row is not None]
         offsets = {(span.low - spans[0].low).constant for span in spans}
         numbers = sorted(each for each in offsets if each is not None)
         if (
@@ -157,8 +145,8 @@ class Finder:
         """Whether C for those means the same everywhere in the body."""
         if any(atom.startswith(TAG) for index in indices for atom in index.atoms):
             return False
-        used = {variable for variable, _ in names(self.root)}
-        declarations = (node for node in self.root if node.kind == "VarDecl")
+        used = {variable for variable, _ in names(self.spans.root)}
+        declarations = (node for node in self.spans.root if node.kind == "VarDecl")
         return not any(
             each.unit.visible(each.parent).get(each.name) in used for each in declarations
         )
@@ -175,53 +163,15 @@ class Finder:
         )
 
     def _cover(self, subscripts: Index, bounds: Bounds | None) -> Span:
-        spans = [self.span(each) for each in subscripts if each is not None]
-        if len(spans) < len(subscripts):
-            if not bounds:
-                raise Unplaceable(
-                    "a subscript is not affine and its size is unknown; give it a section or "
-                    "annotate(dimension(...))"
-                )
-            return Span((ZERO,) * len(self.subscripts.tiled), *bounds)
-        for loop, factors in enumerate(zip(*(span.factors for span in spans), strict=True)):
-            if len(set(factors)) > 1:
-                spans = [self._across(span, loop) for span in spans]
-        low, high = least(span.low for span in spans), greatest(span.high for span in spans)
-        return Span(spans[0].factors, low, high)
-
-    def span(self, index: Polynomial) -> Span:
-        """Take out the inner loops' variables, from the innermost."""
-        low = high = ZERO
-        inner: list[str] | None = []
-        for atom, values in reversed(self.subscripts.ranges.items()):
-            if not (factor := index.factor(atom)):
-                continue
-            start, width = values.low, values.high - values.low
-            is_dense = values.is_dense and factor.constant in (1, -1)
-            if width.atoms & self.subscripts.moving:
-                start, is_dense = self._everywhere(values.low).low, False
-                width = self._everywhere(values.high).high - start
-            index = index.without(atom) + factor * start
-            below, above = _scaled(factor, ZERO, width)
-            low, high = low + below, high + above
-            inner = [atom] if inner == [] and is_dense else None
-        factors = tuple(index.factor(atom) for atom in self.subscripts.tiled)
-        for atom in self.subscripts.tiled:
-            index = index.without(atom)
-        return Span(factors, index + low, index + high, None if inner is None else tuple(inner))
-
-    def _across(self, span: Span, loop: int) -> Span:
-        """The span over all the iterations of one tiled loop."""
-        ends = (Polynomial.of(f"swacc_{end}({self.nest}, {loop})") for end in ("least", "greatest"))
-        below, above = _scaled(span.factors[loop], *ends)
-        factors = tuple(ZERO if at == loop else each for at, each in enumerate(span.factors))
-        return Span(factors, span.low + below, span.high + above)
-
-    def _everywhere(self, value: Polynomial) -> Span:
-        span = self.span(value)
-        for loop in range(len(span.factors)):
-            span = self._across(span, loop)
-        return span
+        affine = [each for each in subscripts if each is not None]
+        if len(affine) == len(subscripts):
+            return self.spans.cover(affine)
+        if not bounds:
+            raise Unplaceable(
+                "a subscript is not affine and its size is unknown; give it a section or "
+                "annotate(dimension(...))"
+            )
+        return Span((ZERO,) * len(self.subscripts.tiled), *bounds)
 
     def _find_written(self, part: Part, accesses: list[Access], indices: list[Index]) -> None:
         pairs = zip(accesses, indices, strict=True)
@@ -229,7 +179,7 @@ class Finder:
         part.members = {each.whole.written_type for each, _ in writes if _is_member(each)}
         if len({index for _, index in writes}) != 1 or self.jumps or part.members:
             return
-        spans = [self.span(each) for each in writes[0][1] if each is not None]
+        spans = [self.spans.of(each) for each in writes[0][1] if each is not None]
         if [span.factors for span in spans] != [span.factors for span in part.spans]:
             return
         tiled = [[at for at, factor in enumerate(span.factors) if factor] for span in spans]
@@ -240,32 +190,12 @@ class Finder:
         if len(set(loops)) < len(loops):
             return
         for access, _ in writes:
-            if (widths := self.certainty(access.name)) is not None:
+            if (widths := self.spans.certainty(access.name)) is not None:
                 part.written = spans
                 part.provided = [
                     each for each in widths if each.constant is None or each.constant < 0
                 ]
                 return
-
-    def certainty(self, node: Node) -> list[Polynomial] | None:
-        """If each iteration reaches the node when some values are not negative, those values."""
-        if self.jumps or is_conditional(node, self.body):
-            return None
-        widths = []
-        for loop in node.ancestors(self.body.parent):
-            if loop.kind in ("ForStmt", "DoStmt", "StmtExpr", "UnaryExprOrTypeTraitExpr"):
-                if loop not in self.subscripts.inner or not node.within(loop.children[4]):
-                    return None
-                values = self.subscripts.ranges[self.subscripts.inner[loop]]
-                widths.append(values.high - values.low)
-        return None if any(each.atoms & self.subscripts.moving for each in widths) else widths
-
-
-def _scaled(factor: Polynomial, low: Polynomial, high: Polynomial) -> Bounds:
-    ends = factor * low, factor * high
-    if factor.constant is None:
-        return least(ends), greatest(ends)
-    return ends if factor.constant >= 0 else (ends[1], ends[0])
 
 
 def _is_size(access: Access) -> bool:

@@ -24,6 +24,10 @@ class Preprocessed:
     )  # each active #define and the like
 
 
+def has_directives(output: bytes) -> bool:
+    return bool(_PRAGMA.search(output.decode(ENCODING)))
+
+
 def read(source: Source, output: bytes) -> Preprocessed:
     found, file, number = Preprocessed(hashlib.sha256(output).digest()), "", 0
     macros: dict[str, str] = {}

@@ -1,6 +1,5 @@
 """Finds the statement that each directive governs, and from those the parallel regions."""
 
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
@@ -110,8 +109,12 @@ def _region(statement: Node, directive: Directive, governed: Governed) -> Region
     around = {node: found for node, found in governed.items() if node in statement.ancestors()}
     region = Region(statement, directive, inside, list(_mentions(around | inside)))
     for node, directives in inside.items():
-        is_parallel = any(each.is_loop for each in directives) and not region.clause(node, "seq")
-        if is_parallel and not region.is_distributed(node):
+        is_serial = region.clause(node, "seq") or region.clause(node, "auto")
+        if (
+            any(each.is_loop for each in directives)
+            and not is_serial
+            and not region.is_distributed(node)
+        ):
             region.distributed.append(node)
     return region
 
@@ -132,7 +135,3 @@ def _mentions(governed: Governed) -> Iterator[Mention]:
 
 def _is_constant(name: str, unit: Unit) -> bool:
     return any(node.kind == "EnumConstantDecl" and node.name == name for node in unit.root)
-
-
-def identifiers(text: str) -> set[str]:
-    return set(re.findall(r"[A-Za-z_]\w*", text))

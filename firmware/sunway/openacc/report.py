@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+from waferlab.firmware.sunway.openacc.captures import Passing
 from waferlab.firmware.sunway.openacc.directives import DATA
 from waferlab.firmware.sunway.openacc.kernels import Kernel
 from waferlab.firmware.sunway.openacc.nests import Nest
 from waferlab.firmware.sunway.openacc.parts import Part
 from waferlab.firmware.sunway.openacc.source import readable
 from waferlab.firmware.sunway.openacc.tiling import outline
+from waferlab.firmware.sunway.openacc.types import Kind
 from waferlab.firmware.sunway.openacc.uses import Mode
 
 
@@ -17,6 +19,11 @@ def warnings(kernel: Kernel) -> Iterator[str]:
     if not kernel.nests:
         cause = "this region has no parallel loop, so one CPE runs it; mark a loop with `loop`"
         yield source.report(region.directive.begin, f"warning: {cause}")
+    for each in region.mentions:
+        if each.item.is_member and each.clause.name in DATA and kernel.nests:
+            cause = f"an array in '{each.item.name}' stays in main memory, which is slow: point "
+            cause += "a variable at it, and name that"
+            yield source.report(each.item.offset, f"warning: {cause}")
     for nest in kernel.nests:
         for variable, reason in nest.direct.items():
             if variable in wanted:
@@ -34,17 +41,18 @@ def information(kernel: Kernel) -> Iterator[str]:
         for variable, operator in outcome.reductions.items():
             yield readable(f"    {variable.name}: a reduction with {operator}")
     for each in kernel.captures:
-        if each.is_private and each.variable not in kernel.results:
+        is_address = each.passing is Passing.VALUE and each.variable.shape.kind is Kind.POINTER
+        if each.is_private and not is_address and each.variable not in kernel.results:
             yield readable(f"  {each.variable.name}: {each.passing.value}")
 
 
 def _nest(nest: Nest, margin: str) -> Iterator[str]:
     names = [loop.variable.name for loop in nest.loops]
     shared, rest = ", ".join(names[: nest.shared]), ", ".join(names[nest.shared :])
-    roles = [f"the CPEs share {shared}"] * bool(shared) + [f"each takes {rest} in order"] * bool(
-        rest
-    )
-    yield f"{margin}line {nest.statement.unit.source.line(nest.statement.begin)}: {'; '.join(roles)}"
+    roles = [f"the CPEs share {shared}"] if shared else []
+    roles += [f"each takes {rest} in order"] if rest else []
+    line = nest.statement.unit.source.line(nest.statement.begin)
+    yield f"{margin}line {line}: {'; '.join(roles)}"
     for part in nest.parts:
         yield f"{margin}  {outline(nest, part)}: {_movement(part)}"
     for variable, reason in nest.direct.items():

@@ -71,7 +71,12 @@ def outcome(region: Region, loop: Node, shared: set[Variable]) -> Outcome:
 
 def check_reductions(region: Region) -> None:
     for each in region.mentions:
-        if each.clause.name == "reduction" and each.variable.shape.kind is not types.Kind.NUMBER:
+        is_shared = any(loop.within(each.statement) for loop in region.distributed)
+        if (
+            is_shared
+            and each.clause.name == "reduction"
+            and each.variable.shape.kind is not types.Kind.NUMBER
+        ):
             cause = f"a reduction takes a number, and '{each.variable.name}' is not one; reduce "
             cause += "into a scalar, or use `#pragma acc atomic`"
             raise region.statement.unit.source.error(each.item.offset, cause)

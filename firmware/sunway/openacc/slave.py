@@ -38,18 +38,17 @@ def write_kernel(out: Writer, kernel: Kernel) -> None:
 
 def _write_body(out: Writer, kernel: Kernel) -> None:
     region = kernel.region
-    indirect = [each.variable for each in kernel.captures if each.is_indirect]
     out.add(*map(arguments.declaration, kernel.captures))
-    out.add(*map(arguments.macro, indirect))
+    out.add(*map(arguments.macro, kernel.macros))
     wrappers = _atomics(out, region.governed)
     wrappers |= {node: partial(_once, out) for node in kernel.once}
     for nest in kernel.nests:
         wrappers[nest.statement] = partial(_shared, out, kernel, nest)
-        wrappers |= {each.statement: partial(_inner, out, each) for each in nest.inner}
+        wrappers |= {each.statement: partial(_inner, out, kernel, each) for each in nest.inner}
     with out.balanced(region.statement.begin, region.statement.statement_end):
         _write_statement(out, region.statement, wrappers)
     out.at = region.directive.begin
-    out.add(*(f"#undef {each.name}" for each in indirect))
+    out.add(*(f"#undef {each.name}" for each in kernel.macros))
     if kernel.results:
         with out.block("if (_MYID == 0) {"):
             for each in kernel.results:
@@ -107,9 +106,9 @@ def _once(out: Writer) -> Iterator[None]:
 
 
 @contextmanager
-def _inner(out: Writer, nest: Nest) -> Iterator[None]:
+def _inner(out: Writer, kernel: Kernel, nest: Nest) -> Iterator[None]:
     out.at = nest.offset
-    with tiled(out, nest):
+    with tiled(out, nest, kernel.macros):
         yield
 
 
@@ -124,7 +123,7 @@ def _shared(out: Writer, kernel: Kernel, nest: Nest) -> Iterator[None]:
             out.add(f"if (_MYID != 0) {variable.name} = {_IDENTITIES[operator]};")
     for each in outcome.merged:
         out.add(f"__typeof__({each.name}) swacc_before_{each.name} = {each.name};")
-    with tiled(out, nest):
+    with tiled(out, nest, kernel.macros):
         yield
     for variable, operator in outcome.reductions.items():
         out.add(f"SWACC_REDUCE({variable.name}, {_combined(variable.name, operator)});")

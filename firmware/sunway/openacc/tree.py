@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -144,7 +144,11 @@ class Variable:
 
     @cached_property
     def shape(self) -> types.Shape:
-        return types.shape(self.declaration.type)
+        shape = types.shape(self.declaration.type)
+        if types.is_made_up(shape.element) and not self.declaration.in_source:
+            depth = len(shape.extents) + (shape.kind is types.Kind.POINTER)
+            return replace(shape, element=f"__typeof__({self.name}{'[0]' * depth})")
+        return shape
 
     @property
     def is_scalar(self) -> bool:

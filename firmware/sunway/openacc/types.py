@@ -76,6 +76,10 @@ def made_up_name(line: int | str, column: int | str) -> str:
     return f"swacc_type_{line}_{column}"
 
 
+def is_made_up(type_: str) -> bool:
+    return bool(re.search(made_up_name(r"\d+", r"\d+"), type_))
+
+
 def nameable(type_: str) -> str:
     """A struct without a name gets that of the typedef which the slave file makes for it."""
     return _UNNAMED.sub(lambda found: made_up_name(found[1], found[2]), type_)

@@ -15,7 +15,7 @@ _CONDITIONAL = re.compile(r"\s*#\s*(if|el|en)")
 class Writer:
     def __init__(self, source: Source, directives: Iterable[Directive]) -> None:
         self.source = source
-        self.lines: list[tuple[int, str]] = []  # each with the number of the user's line
+        self.lines: list[tuple[int, str]] = []  # with the user's line, or 0 if it follows on
         self.edits: dict[tuple[int, int], str] = {}  # made to whatever is copied
         self.margin = 0
         self.at = 0  # the offset whose line the generated lines bear
@@ -54,13 +54,14 @@ class Writer:
         """The user's text, moved right by `shift` columns."""
         first, *rest = self.edited(begin, end).join(around).replace("\r\n", "\n").split("\n")
         lines = [" " * self.source.margin(begin) + first.lstrip(), *rest]
-        is_continued = False
+        is_continued, number = False, self.source.line(begin)
         for at, line in enumerate(lines):
             text = line.lstrip(" \t")
             margin = len(line[: len(line) - len(text)].expandtabs(INDENT)) + shift
             if text or is_continued or 0 < at < len(rest):
                 shown = line if is_continued else (" " * margin + text if text else "")
-                self.lines.append((self.source.line(begin) + at, shown))
+                self.lines.append((number + at if number else 0, shown))
+                number = 0
             is_continued = line.endswith("\\")
 
     @contextmanager
@@ -86,12 +87,7 @@ class Writer:
             chr(byte) if chr(byte).isascii() and chr(byte).isalnum() else f"\\{byte:03o}"
             for byte in os.fsencode(self.source.name)
         )
-        pieces, expected = [], 0
-        for number, text in self.lines:
-            if number != expected:
-                pieces.append(f'#line {number} "{name}"')
-            pieces.append(text)
-            # A `#line` that the preprocessor skipped has had no effect.
-            is_branch = _CONDITIONAL.fullmatch(text[: text.find("#") + 3]) and "\\" not in text
-            expected = 0 if is_branch and "/*" not in text else number + 1
-        return "\n".join([*pieces, ""]).encode(ENCODING)
+        return "".join(
+            f'#line {number} "{name}"\n{text}\n' if number else f"{text}\n"
+            for number, text in self.lines
+        ).encode(ENCODING)
