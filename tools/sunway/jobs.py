@@ -98,6 +98,8 @@ def _run(request: Request) -> int:
     with ExitStack() as resources:
         device = Device(job, writable=writable, **from_environment())
         if request.log:  # only now, so that bad input leaves no file behind
+            if request.log.exists() and request.log.samefile(job.executable):
+                raise InputError("-o names the program itself")
             log = resources.enter_context(request.log.open("ab")).fileno()
             shown, hidden = replace(job, echo=log), replace(job, streams=(0, log, log))
             device.job = shown if request.is_shown else hidden

@@ -118,8 +118,8 @@ typedef void MPI_User_function(void *in, void *in_and_out, int *count, MPI_Datat
 #define MPI_SIMILAR 2
 #define MPI_UNEQUAL 3
 
-/* A call keeps its return address, which gives a report the user's line. */
-#define __MPI __attribute__((__not_tail_called__)) int
+/* Each call keeps a return address of its own, which gives a report the user's line. */
+#define __MPI __attribute__((__not_tail_called__, __nomerge__)) int
 
 __MPI MPI_Init(int *argc, char ***argv);
 __MPI MPI_Init_thread(int *argc, char ***argv, int required, int *provided);
