@@ -8,7 +8,7 @@ enum { STREAMS = 4, PLANE = (BOX_X + 2) * (BOX_Z + 2) + 4 * STREAMS };  // the l
 float grids[2][Y + 2][X + 2][Z + 2], weights[7];
 
 __thread_local float w[7], planes[4][PLANE], results[2][PLANE];
-__thread_local volatile int gets, puts_done;
+__thread_local volatile int got, put;
 
 // A plane is taken as one flat array, in which each neighbour lies a fixed distance away.
 static void apply(const float* low, const float* own, const float* high, float* result, int pitch,
@@ -37,26 +37,26 @@ static void apply(const float* low, const float* own, const float* high, float* 
 static void do_box(int step, int y, int x, int z) {
     const int ys = MIN(BOX_Y, Y - y), xs = MIN(BOX_X, X - x), zs = MIN(BOX_Z, Z - z);
     const int pitch = zs + 2, size = (xs + 2) * pitch;
-    gets = puts_done = 0;
+    got = put = 0;
     for (int plane = 0; plane < ys + 3; plane++) {
         if (plane < ys + 2) {
             athread_get(PE_MODE, &grids[step % 2][y + plane][x][z], planes[plane % 4], 4 * size,
-                        &gets, 0, 4 * (Z - zs), 4 * pitch);
+                        &got, 0, 4 * (Z - zs), 4 * pitch);
         }
         if (plane < 3) continue;
         const int done = plane - 3;
-        while (gets < plane || puts_done < done - 1);
+        while (got < plane || put < done - 1);
         apply(planes[done % 4], planes[(done + 1) % 4], planes[(done + 2) % 4], results[done % 2],
               pitch, size);
         athread_put(PE_MODE, results[done % 2], &grids[1 - step % 2][y + done + 1][x + 1][z + 1],
-                    4 * xs * zs, &puts_done, 4 * (Z + 2 - zs), 4 * zs);
+                    4 * xs * zs, &put, 4 * (Z + 2 - zs), 4 * zs);
     }
-    while (puts_done != ys);
+    while (put != ys);
 }
 
 void work(void) {
-    athread_get(PE_MODE, weights, w, sizeof w, &gets, 0, 0, 0);
-    while (gets != 1);
+    athread_get(PE_MODE, weights, w, sizeof w, &got, 0, 0, 0);
+    while (got != 1);
     for (int step = 0; step < STEPS; step++) {
         if (step) athread_syn(ARRAY_SCOPE, 0xFFFF);
         if (_ROW * BOX_Y >= Y) continue;
