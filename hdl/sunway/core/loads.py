@@ -91,7 +91,8 @@ class Loads(Component):
             m.d.sync += load.valid.eq(0)
         m.d.sync += Assert(~self.answered | load.valid & load.asked, "an answer was not asked for")
 
-        scalar, vector = self._scalar(m, load, ends), self._vector(m, load, ends)
+        pieces = self._pieces(m, load.offset)
+        scalar, vector = self._scalar(m, load, pieces, ends), self._vector(m, load, pieces, ends)
         m.d.comb += [
             self.write.valid.eq(ends & load.last),
             self.write.file.eq(load.file),
@@ -111,17 +112,18 @@ class Loads(Component):
         ]
         return m
 
-    def _piece(self, offset: Value, size: int) -> Value:
-        """The aligned 1 << size bytes of the answer that hold the byte at `offset`."""
-        value = self.answer
-        for bit in reversed(range(size, len(offset))):
-            value = select(offset[bit], [value[: 8 << bit], value[8 << bit :]])
-        return Value.cast(value)
+    def _pieces(self, m: Module, offset: Value) -> list[Value]:
+        """For each size, the aligned 1 << size bytes of the answer that hold the byte `offset`."""
+        pieces = [self.answer]
+        for size in reversed(range(len(offset))):
+            low, high = pieces[0][: 8 << size], pieces[0][8 << size :]
+            pieces.insert(0, named(m, f"piece_{size}", Mux(offset[size], high, low)))
+        return pieces
 
-    def _scalar(self, m: Module, load: Any, ends: Value) -> Value:
-        signed = load.form != Form.UNSIGNED
-        pieces = [extended(self._piece(load.offset, size), signed) for size in range(3)]
-        number = named(m, "number", select(load.size[:2], [*pieces, self._piece(load.offset, 3)]))
+    def _scalar(self, m: Module, load: Any, pieces: list[Value], ends: Value) -> Value:
+        signed = named(m, "signed", load.form != Form.UNSIGNED)
+        short = [extended(piece, signed) for piece in pieces[:3]]
+        number = named(m, "number", select(load.size[:2], [*short, pieces[3]]))
         with m.If(ends & (load.form == Form.RESERVED)):
             m.d.sync += self.reserved.eq(number)
 
@@ -134,16 +136,15 @@ class Loads(Component):
             m.d.comb += value.eq(number)
         return value
 
-    def _vector(self, m: Module, load: Any, ends: Value) -> Value:
+    def _vector(self, m: Module, load: Any, pieces: list[Value], ends: Value) -> Value:
         value = Signal(WORD_BITS)
         with m.If(load.form == Form.ELEMENTS):
             m.d.comb += value.eq(self._elements(m, load, ends & (load.form == Form.ELEMENTS)))
         with m.Elif(load.form == Form.REPEATED):
-            word, doubleword = self._piece(load.offset, 2), self._piece(load.offset, 3)
-            element = named(m, "element", Mux(load.size[0], doubleword, word.replicate(2)))
+            element = named(m, "element", Mux(load.size[0], pieces[3], pieces[2].replicate(2)))
             m.d.comb += value.eq(element.replicate(4))
         with m.Else():
-            m.d.comb += value.eq(Mux(load.size[0], self.answer, self._piece(load.offset, 4)))
+            m.d.comb += value.eq(Mux(load.size[0], self.answer, pieces[4]))
         return value
 
     def _elements(self, m: Module, load: Any, ends: Value) -> Value:

@@ -44,7 +44,7 @@ class Products(Component):
         ]
 
         done: Any = Signal(PRODUCT)
-        value = named(m, "value", Mux(divides, divider.result, _product(a, b, operation)))
+        value = named(m, "value", Mux(divides, divider.result, _product(m, a, b, operation)))
         with m.If(busy & (~divides | divider.done)):
             m.d.comb += [
                 done.valid.eq(1),
@@ -70,8 +70,8 @@ class Products(Component):
         return m
 
 
-def _product(a: Value, b: Value, operation: Value) -> Value:
+def _product(m: Module, a: Value, b: Value, operation: Value) -> Value:
     """mul, mulh, mulhsu or mulhu. A negative factor is 2 ** 64 less than it is when unsigned."""
-    whole = a * b
+    whole = named(m, "whole", a * b)
     high = whole[64:] - Mux(a[63] & (operation != 3), b, 0) - Mux(b[63] & ~operation[1], a, 0)
     return Mux(operation.any(), high[:64], whole[:64])
