@@ -90,6 +90,10 @@ def _index_of(files: list[Path]) -> dict[str, list[str]]:
         names = {name for pattern in _DEFINITIONS for name in pattern.findall(text)}
         for declaration in _VARIABLES.findall(text):
             names.update(re.findall(r"([A-Za-z_]\w*)\s*(?:\[[^]]*\]\s*)*[,;=]", declaration))
+        if '#include "internal.h"' in text:  # it renames a table
+            header = file.with_name("internal.h").read_text("latin-1")
+            renamed = dict(re.findall(r"^#define (\w+) (__\w+)$", header, re.MULTILINE))
+            names = {renamed.get(name, name) for name in names}
         for name in names:
             index.setdefault(name, []).append(str(file))
     return index

@@ -24,13 +24,12 @@ def convert(text: str, errors: str) -> str:
             continue
         places = [starts[int(n)] + int(at) - 1 for n, at in re.findall(r"(\d+):(\d+)", ranges)]
         start, end = places[:2]
-        if message.startswith("invalid conversion"):
+        if message.startswith(("invalid conversion", "C-style cast")):
             start = _after_cast(text, start)
         elif len(places) == 4 and _TYPE.findall(message)[0] == "double":
             start, end = places[2:]  # of two operands, the floatv4 is converted
-        if not text.startswith(_CONVERT, start) or not text.endswith("/**/)", 0, end):
-            spans.add((start, end))
-    edits = sorted(edit for start, end in spans for edit in ((start, _CONVERT), (end, "/**/)")))
+        spans.add((start, end))
+    edits = sorted(edit for start, end in spans for edit in ((start, _CONVERT), (end, ")")))
     cuts = [0, *(at for at, _ in edits)]
     pieces = (text[last:at] + added for last, (at, added) in zip(cuts, edits, strict=False))
     return "".join(pieces) + text[cuts[-1] :]

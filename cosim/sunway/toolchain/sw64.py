@@ -11,7 +11,8 @@ from waferlab.cosim.toolchain.clang import Rejected
 from waferlab.firmware.sunway.cores import FORWARDING, Csr
 
 _CALL = re.compile(
-    r'  (?:(?P<result>%\S+) = )?call (?P<kind>.+?) asm (?:\w+ )*"(?P<template>[^"]*)", '
+    r"  (?:(?P<result>%\S+) = )?call (?:(?:fast|reassoc|nnan|ninf|nsz|arcp|contract|afn) )*"
+    r'(?P<kind>.+?) asm (?:\w+ )*"(?P<template>[^"]*)", '
     r'"(?P<constraints>[^"]*)"\((?P<arguments>.*)\)(?: #\d+)?(?P<notes>, !.*)?'
 )
 _REGISTERS = {0: Csr.ID, 1: Csr.ROW, 2: Csr.COLUMN, 4: Csr.CYCLE}  # by their numbers in `rcsr`

@@ -37,7 +37,7 @@ _OLD_C = (
     *("-std=gnu11", "-fcommon", "-Wno-implicit-int", "-Wno-deprecated-non-prototype"),
     *("-Wno-error=implicit-function-declaration", "-Wno-error=int-conversion"),
     *("-Wno-error=incompatible-pointer-types", "-Wno-error=incompatible-function-pointer-types"),
-    *("-Wno-error=return-mismatch", "-D_DEFAULT_SOURCE", "-D_LARGEFILE64_SOURCE"),
+    *("-Wno-error=return-mismatch", "-fasm", "-D_LARGEFILE64_SOURCE"),
 )
 _OLD_CXX = "-std=gnu++14", "-Wno-error=c++11-narrowing", "-Wno-reserved-user-defined-literal"
 _LIBCXX = (

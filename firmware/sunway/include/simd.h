@@ -11,8 +11,12 @@ typedef long int256 __attribute__((ext_vector_type(4)));
 typedef unsigned long uint256 __attribute__((ext_vector_type(4)));
 
 /* The type of a vector's elements, and the vector's own without `const` or `volatile`. */
-#define __sw_element(v) __typeof_unqual__((v)[0])
+#define __sw_element(v) __sw_vector((v)[0])
+#ifdef __cplusplus
+#define __sw_vector(v) __remove_cv(__typeof__(v))
+#else
 #define __sw_vector(v) __typeof_unqual__(v)
+#endif
 
 /* Loads and stores */
 

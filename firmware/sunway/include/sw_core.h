@@ -35,11 +35,16 @@ __SW_INLINE void __sw_fault(long __cause, long __detail) {
 __SW_INLINE long __sw_call(long __number, long __a, long __b, long __c, long __d) {
   register long __a7 __asm__("a7") = __number, __a0 __asm__("a0") = __a, __a1 __asm__("a1") = __b;
   register long __a2 __asm__("a2") = __c, __a3 __asm__("a3") = __d;
-  __asm__ __volatile__("ecall" : "+r"(__a0) : "r"(__a7), "r"(__a1), "r"(__a2), "r"(__a3) : "memory");
+  __asm__ __volatile__("ecall"
+                       : "+r"(__a0)
+                       : "r"(__a7), "r"(__a1), "r"(__a2), "r"(__a3)
+                       : "memory");
   return __a0;
 }
 
-__SW_INLINE unsigned long __sw_cycle(void) { return __sw_read_register(__volatile__, __SW_CSR_CYCLE); }
+__SW_INLINE unsigned long __sw_cycle(void) {
+  return __sw_read_register(__volatile__, __SW_CSR_CYCLE);
+}
 
 /* These registers never change, so the compiler may keep what it has read. */
 #define __SW_PLACE(function, register)                                                             \

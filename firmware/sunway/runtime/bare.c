@@ -3,7 +3,8 @@
 #include <sys/syscall.h>
 
 typedef void (*constructor)(void);
-extern constructor __init_array_start[], __init_array_end[], __fini_array_start[], __fini_array_end[];
+extern constructor __init_array_start[], __init_array_end[];
+extern constructor __fini_array_start[], __fini_array_end[];
 int main(int, char **, char **);
 
 void __sw_start_bare(long *stack) {

@@ -7,7 +7,7 @@ import pytest
 from waferlab.cosim.sunway.toolchain import libc
 from waferlab.cosim.toolchain import clang
 
-HEADERS = "unistd fcntl dirent signal setjmp sys/stat sys/mman "
+HEADERS = "pthread unistd fcntl dirent signal setjmp sys/stat sys/mman "
 HEADERS += "stdio stdlib string strings math complex time ctype wchar fenv locale inttypes sys/time"
 # They need a dynamic linker, or the wheel does not have them.
 ABSENT = {"alloca"}

@@ -107,7 +107,7 @@ int main() {
   std::vector<double> v{3, 1, 2};
   std::sort(v.begin(), v.end());
   std::map<std::string, double> m{{"least", v[0]}};
-  try { v.at(7); } catch (const std::out_of_range &) { results[1] = side(0L); }
+  try { results[1] = v.at(7); } catch (const std::out_of_range &) { results[1] = side(0L); }
   athread_init(), athread_spawn(kernel, results), athread_join();
   std::ostringstream text;
   text << m["least"] << " " << std::ifstream("absent").good();
@@ -117,7 +117,12 @@ int main() {
 CXX_SLAVE = """
 #include <slave.h>
 template <class T> __attribute__((noinline)) T side(T x) { return x + 2 + _MYID; }
-extern "C" void kernel(long *out) { long *p = new long(side(0L)); out[0] = *p; out[2] = (long)p; }
+extern "C" void kernel(long *out) {
+  float *volatile four = new float[4]{1, 2, 3, 4};
+  floatv4 f;
+  simd_load(f, four);
+  out[0] = side(0L), out[2] = ((doublev4)f)[3];
+}
 """
 
 
@@ -125,5 +130,5 @@ extern "C" void kernel(long *out) { long *p = new long(side(0L)); out[0] = *p; o
 def test_cxx_has_containers_exceptions_and_streams(tmp_path, capfd):
     host = compiled(tmp_path, "host.cpp", CXX_HOST)
     program = linked(tmp_path, host, compiled(tmp_path, "slave.cpp", CXX_SLAVE))
-    assert results(program)[:2] == [2, 1]
+    assert results(program) == [2, 1, 4]
     assert capfd.readouterr().out == "1 0\n"
