@@ -80,7 +80,7 @@ def run_random(program: RandomProgram, backend: Backend, max_cycles: int = MAX_C
     for group, entry in enumerate(program.entries):
         backend.start(group, entry, dice.getrandbits(64), dice.getrandbits(64))
 
-    cycles = _run_to_the_end(backend, dice, max_cycles)
+    cycles = _run_to_the_end(program, backend, dice, max_cycles)
     states = backend.states(floorplan.cores)
     for core, state in states.items():
         if _ending(state) != "finished" and not program.is_mistaken:
@@ -97,7 +97,7 @@ def run_random(program: RandomProgram, backend: Backend, max_cycles: int = MAX_C
     return Coverage(cycles if backend.timed else None, checked, endings, reached)
 
 
-def _run_to_the_end(backend: Backend, dice: Dice, max_cycles: int) -> int:
+def _run_to_the_end(program: RandomProgram, backend: Backend, dice: Dice, max_cycles: int) -> int:
     """The host sometimes keeps a caller waiting, so that it writes while others are at work."""
     cycles = 0
     callers: list[Core] = []
@@ -110,7 +110,11 @@ def _run_to_the_end(backend: Backend, dice: Dice, max_cycles: int) -> int:
         if cycles >= max_cycles:
             raise CycleLimit(f"the chip was still awake after {cycles:,} cycles")
         if callers and (progress.asleep or dice.chance(0.6)):
-            _serve(backend, callers.pop(dice.randrange(len(callers))), dice)
+            core = callers.pop(dice.randrange(len(callers)))
+            for region in dice.sample(program.racy, dice.randint(0, 2)):
+                first, last = sorted(dice.choices(region, k=2))
+                backend.poke([Memory("main", core.group)], first, dice.randbytes(last - first + 1))
+            _serve(backend, core, dice)
 
 
 def _serve(backend: Backend, core: Core, dice: Dice) -> None:

@@ -1,6 +1,7 @@
 """Gives random programs to each mutant of a chip, and counts the mutants that they catch."""
 
 import hashlib
+import re
 import warnings
 from collections import Counter
 from unittest.mock import patch
@@ -59,7 +60,8 @@ def command(description, mutated, drawn, observed, checked):
     @click.option("--count", default=100, help="About how many mutants to draw.")
     @click.option("--programs", default=200, help="The most random programs that each is given.")
     @click.option("--seed", default=1, help="Of the draw.")
-    def main(count, programs, seed):
+    @click.option("--only", default="", help="Try just those whose place matches this pattern.")
+    def main(count, programs, seed, only):
         warnings.simplefilter("ignore", UnusedElaboratable)  # each design's netlist is reused
         chip, cases, fates = mutated(count, seed), [], Counter()
         with patch.object(chip.backend, "chip_engine", chip):
@@ -69,6 +71,8 @@ def command(description, mutated, drawn, observed, checked):
                 if checked(case, MAX_CYCLES) != cycles:  # or every mutant would seem caught
                     raise click.ClickException(f"program {number} does not repeat itself")
             for number, mutant in enumerate(chip.mutants, 1):
+                if not re.search(only, mutant.place):
+                    continue
                 chip.chosen = number
                 how, when = _fate(cases, observed, checked)
                 fates[how] += 1

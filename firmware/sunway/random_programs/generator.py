@@ -13,7 +13,8 @@ from waferlab.firmware.sunway.random_programs.mistakes import MISTAKES, Act
 from waferlab.firmware.sunway.random_programs.script import Script
 from waferlab.firmware.sunway.random_programs.stage import Stage
 
-_MISTAKEN = 0.6  # the share of programs in which some cores end with a mistake
+_MISTAKEN = 0.5  # the share of programs in which some cores end with a mistake
+_BRIEF = 0.2  # the share that do little else, on all groups, since a core halts only once
 _ACTS = 20  # of each core of a small chip
 _SMALL = 5  # cores. A larger chip's each do less
 _THEMES: tuple[dict[Act, float], ...] = (
@@ -30,7 +31,12 @@ _THEMES: tuple[dict[Act, float], ...] = (
 )
 _CPE_THEMES: tuple[dict[Act, float], ...] = (
     {together.messages: 2, together.barrier: 0.6},
-    {transfers.point_to_point: 2.5, transfers.collective: 1.2},
+    {
+        transfers.point_to_point: 2.5,
+        transfers.collective: 1.2,
+        transfers.flag: 0.4,
+        transfers.long_transfer: 0.3,
+    },
 )
 
 
@@ -43,19 +49,23 @@ class RandomProgram:
     code: dict[int, Script]  # each for the group of its core
     main: dict[int, bytes]
     ldm: dict[int, bytes]
+    racy: list[range]  # of main memory, which the host too may write at any time
     entries: list[int]  # of each group's MPE
     is_mistaken: bool
 
 
 def random_program(arch: Arch, size: tuple[int, int], seed: int) -> RandomProgram:
     dice = Dice(f"sunway {seed}")
-    floorplan = Floorplan(arch, *size, dice.pick(1, 1, 1, 1, dice.randint(2, MAX_GROUPS)))
-    stage, is_mistaken = Stage(dice, floorplan), dice.chance(_MISTAKEN)
+    is_brief = dice.chance(_BRIEF)
+    groups = MAX_GROUPS if is_brief else dice.pick(1, 1, 1, 1, dice.randint(2, MAX_GROUPS))
+    floorplan = Floorplan(arch, *size, groups)
+    stage, is_mistaken = Stage(dice, floorplan), is_brief or dice.chance(_MISTAKEN)
     mpes = [Script(dice, Core(group, MPE)) for group in range(floorplan.groups)]
     stage.scripts = {each.core: each for each in mpes}
-    scripts, spawns = [*mpes], dice.pick(1, 1, 2)
+    scripts, spawns = [*mpes], 1 if is_brief else dice.pick(1, 1, 2)
+    acts = 0 if is_brief else max(_ACTS // spawns * _SMALL, 2 * len(floorplan.cores))
     for left in reversed(range(spawns)):
-        scripts += _round(stage, mpes, _ACTS // spawns, is_mistaken and not left)
+        scripts += _round(stage, mpes, acts, is_mistaken and not left)
     for mpe in mpes:
         mpe.emit("stop")
 
@@ -71,7 +81,7 @@ def random_program(arch: Arch, size: tuple[int, int], seed: int) -> RandomProgra
         )
     )
     tables, entries = {stage.tables.start: data.tables(dice)}, [addresses[each] for each in mpes]
-    return RandomProgram(floorplan, tables, code, main, ldm, entries, is_mistaken)
+    return RandomProgram(floorplan, tables, code, main, ldm, stage.main_busy, entries, is_mistaken)
 
 
 def _round(stage: Stage, mpes: list[Script], acts: int, is_mistaken: bool) -> list[Script]:
@@ -82,7 +92,7 @@ def _round(stage: Stage, mpes: list[Script], acts: int, is_mistaken: bool) -> li
     stage.unsettled.clear()
     entries = [_spawn(stage, mpe) for mpe in mpes]
     shared, own = (_weights(dice, themes) for themes in (_THEMES, _CPE_THEMES))
-    for _ in range(max(acts * _SMALL, 2 * len(cores))):
+    for _ in range(acts):
         script = dice.choice(dice.pick(mpes, cpes, cpes, cpes))
         if dice.chance(0.3):
             script.choose_registers()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from waferlab.firmware.riscv import rv64, rvv
-from waferlab.firmware.sunway.cores import FORBIDDEN, FORWARDING, ISA, Csr, Mode, Role
+from waferlab.firmware.sunway.cores import FORBIDDEN, FORWARDING, ISA, OWN, Csr, Mode, Role
 from waferlab.firmware.sunway.faults import Fault
 from waferlab.firmware.sunway.memory_map import ADDRESS_BITS, WORD_BYTES, remote
 from waferlab.firmware.sunway.random_programs import solo, transfers
@@ -16,11 +16,11 @@ _ACCESSES = [*solo.OFFSET_ACCESSES, *rvv.MEMORY, *rv64.ATOMIC, *FORWARDING]
 
 
 def _illegal_word(_: Stage, script: Script) -> None:
-    """One bit away from an instruction."""
+    """One bit away from an instruction. A change of the opcode is the easiest to notice."""
     dice = script.dice
     while True:
-        script.emit(dice.choice(list(ISA)))
-        word = script.words.pop() ^ 1 << dice.randrange(32)
+        script.emit(dice.choice(dice.pick(list(ISA), list(rv64.RV64), OWN)))
+        word = script.words.pop() ^ 1 << dice.randrange(dice.pick(0, 7, 7), 32)
         if not ISA.decode(word):
             script.words.append(word)
             return
@@ -158,7 +158,7 @@ def _bad_spawn(stage: Stage, script: Script) -> None:
 
 
 _BOTH: dict[Act, float] = {
-    _illegal_word: 2,
+    _illegal_word: 4,
     _bad_vector: 2,
     _bad_control: 1.5,
     _bad_jump: 1,
@@ -169,6 +169,6 @@ _BOTH: dict[Act, float] = {
     _endless_wait: 0.5,
 }
 MISTAKES: dict[Role, dict[Act, float]] = {
-    Role.MPE: _BOTH | {_bad_spawn: 2},
+    Role.MPE: _BOTH | {_bad_spawn: 2, _wrong_core: 3},
     Role.CPE: _BOTH | {_bad_put: 1.5, _lonely: 0.7, _bad_transfer: 5, _too_soon: 2},
 }

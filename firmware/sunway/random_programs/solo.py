@@ -201,6 +201,9 @@ def control(_: Stage, script: Script) -> None:
         script.emit(name, csr=dice.choice(list(Csr)), rs1=0)
         name = dice.pick("csrrw", "csrrs", "csrrc") + dice.pick("", "i")
         script.emit(name, csr=dice.choice(_WRITABLE))
+    for name in dice.choices(("csrrw", "csrrs", "csrrc"), k=dice.randint(0, 3)):
+        script.call(name, dice.getrandbits(64), csr=Csr.STACK_LIMIT)
+    script.emit("csrrw", csr=Csr.STACK_LIMIT, rs1=0)
     script.emit("csrrwi", csr=Csr.FRM, imm=dice.randrange(5))
 
 
@@ -233,7 +236,8 @@ def counting_in_memory(stage: Stage, script: Script) -> None:
 def stack(_: Stage, script: Script) -> None:
     """Use it down to its last byte."""
     dice = script.dice
-    limit, frame = dice.getrandbits(dice.randint(8, 34)), 16 * dice.randint(1, 100)
+    limit = dice.pick(1, 1, -1) * dice.getrandbits(dice.randint(8, 62))
+    frame = 16 * dice.randint(1, 100)
     script.emit("csrrw", csr=Csr.STACK_LIMIT, rs1=0)
     script.set(SP, limit + frame)
     script.call("csrrw", limit, csr=Csr.STACK_LIMIT)

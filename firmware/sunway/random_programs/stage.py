@@ -31,6 +31,9 @@ class Stage:
         step = max(arch.cache_bytes, 2**14) * (1 if busy[0] == self.main[0] else -1)
         starts = (busy[0] + each * step for each in range(6))
         self.main_busy = [range(start, start + BUSY_BYTES) for start in starts]
+        # Long transfers have these to themselves.
+        self.ldm_spare = self.ldm[BUFFER_BYTES : len(self.ldm) // 4 + BUFFER_BYTES // 2]
+        self.main_spare = self.main[2**23 : len(self.main) // 4]
         self.initial = dice.pick(0, 0, 0xFFFF, 0xFFFF_FFFE, dice.getrandbits(32))  # in each flag
         self.scripts: dict[Core, Script] = {}
         self.unsettled: set[tuple[Core, ...]] = set()  # the buses that may still have messages
@@ -58,6 +61,8 @@ class Stage:
         """Direct accesses are slow, so a CPE makes few."""
         if script.core.role is Role.CPE and self.dice.chance(0.9):
             return self.ldm_busy
+        if self.dice.chance(0.2):  # where transfers write
+            return self.main_buffers
         return self.dice.pick(self.main_busy[0], self.dice.choice(self.main_busy))
 
     def place(self, region: range, size: int, alignment: int) -> int:

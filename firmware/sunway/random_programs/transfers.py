@@ -101,6 +101,31 @@ def collective(stage: Stage, script: Script) -> None:
         _look(stage, each, transfer)
 
 
+def long_transfer(stage: Stage, script: Script) -> None:
+    """One that tries the upper bits of its size, its block and its gap."""
+    dice, name = stage.dice, stage.dice.pick("dma.get", "dma.put")
+    region = stage.ldm_spare if name == "dma.get" else stage.ldm
+    size = 4 * dice.randint(1, len(region) // dice.pick(4, 16, 64))
+    block = 4 * dice.randint(share(size, 16), size // 4)
+    reach = len(stage.main_spare) // 4
+    gap = 4 * (dice.randrange(-reach, reach) // 16 >> dice.randrange(16))
+    memory = dice.choice(stage.main_spare[reach + 2**20 : -reach - 2**20 : 4])
+    ldm, reply = stage.place(region, size, 4), stage.ldm_flag()
+    start(script, Transfer(name, memory, ldm, size, reply, block, gap, Mode.PE, 0))
+    wait_for(script, reply, stage.initial + 1)
+
+
+def flag(stage: Stage, script: Script) -> None:
+    """It puts a word on which others spin, so the MPE's cache must drop the line."""
+    dice, address, ldm, reply = stage.dice, stage.main_flag(), stage.ldm_flag(), stage.ldm_flag()
+    script.access("sw", ldm, rs2=script.set(script.second, stage.initial + 1))
+    script.delay(dice.randint(1, 40))
+    start(script, Transfer("dma.put", address, ldm, 4, reply, 0, 0, Mode.PE, 0))
+    wait_for(script, reply, stage.initial + 1)
+    for other in (stage.mpe(script), dice.choice(stage.cpes(script))):
+        wait_for(other, address, stage.initial + 1)
+
+
 def unawaited(stage: Stage, script: Script) -> None:
     """The last thing that a CPE does, so that `stop` must wait."""
     start(script, drawn(stage, stage.ldm_flag()))
