@@ -147,3 +147,17 @@ def test_a_transfer_is_as_quick_when_its_ends_are_aligned_differently():
 
     taken = [cycles(name, offset) for name in ("get", "put") for offset in (0, 20)]
     assert taken == [233, 234, 265, 265]
+
+
+def test_gaps_broadcasts_and_turnarounds_take_their_time():
+    def cycles(*names, **options):
+        bench = Bench(2)
+        cpes = zip(bench.groups[0].cpes, names, strict=False)
+        bench.run(*(cpe.start(name, MAIN_BASE, LDM_BASE, 1536, **options) for cpe, name in cpes))
+        return bench.cycle
+
+    alone, put = cycles("get"), cycles("put")
+    assert cycles("get", block=128) == alone
+    assert cycles("get", block=128, gap=128) == alone + 11 * ARCH.dma_cycles
+    broadcast, mixed = cycles("get", mode=Mode.BROADCAST, rows=1), cycles("get", "put")
+    assert (alone, put, broadcast, mixed) == (102, 114, 329, 219)
