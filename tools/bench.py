@@ -134,7 +134,7 @@ def _print_tables(suite: "Suite", report: dict[str, Any]) -> None:
         figures = f"{case['cycles']:,}", f"{min(case['seconds']):.2f}"
         rates = (f"{case[key]:,.0f}" for key in ("busy_tile_cycles_per_second", *suite.columns))
         cases.add_row(name, case["mesh"], *figures, *rates)
-    Console().print(cases, "")
+    Console(width=120).print(cases, "")  # a narrower one would cut names short
     facts = {
         name: "skipped" if report[name] is None else format(report[name], headline.style)
         for name, headline in suite.headlines.items()
