@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from copy import copy
 from dataclasses import replace
 from itertools import count
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from waferlab.cosim.sunway.lockstep.accesses import Cache, Made
 from waferlab.cosim.sunway.lockstep.flights import Flight
@@ -38,7 +38,7 @@ class Follower(Core):
         self.suspect: int | None = None  # the transfer that the RTL blames for `DMA_IN_FLIGHT`
         self.is_free = False  # whether it reads as the model by itself does
         self.made: list[Made] = []  # by the instruction at the pc
-        self.before: Self | None = None  # that instruction, if its result is not known yet
+        self.before: Follower | None = None  # that instruction, if its result is not yet known
         self.unserved: deque[Made] = deque()
         self.remote: defaultdict[int, deque[Made]] = defaultdict(deque)  # by the group
         self.cache = Cache(group.memory, self.unserved)  # a CPE is given that of its MPE
@@ -58,7 +58,7 @@ class Follower(Core):
         self._matched = 0
         return self.code.actions[self.pc](self, self.x, self.pc)
 
-    def twin(self, words: tuple[int, ...] = ()) -> Self:
+    def twin(self, words: tuple[int, ...] = ()) -> "Follower":
         """A copy of its registers. The accesses that it has made have read those words."""
         twin = copy(self)
         twin.x, twin.f, twin.v = self.x[:], self.f[:], self.v[:]

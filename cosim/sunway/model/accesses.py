@@ -179,8 +179,8 @@ def _vector(name: str, rs1: int, vd: int = 0, vs3: int | None = None, vm: int = 
 DECODERS: Decoders = {
     **dict.fromkeys((*INTEGER_LOADS, "flw", "fld"), _load),
     **dict.fromkeys(("sb", "sh", "sw", "sd", "fsw", "fsd"), _store),
-    **{each.name: _atomic for each in rv64.ATOMIC},
+    **dict.fromkeys((each.name for each in rv64.ATOMIC), _atomic),
     **dict.fromkeys(_OWN_LOADS, _own_load),
     **dict.fromkeys(("vstd", "vsts"), _own_store),
-    **{each.name: _vector for each in rvv.MEMORY},
+    **dict.fromkeys((each.name for each in rvv.MEMORY), _vector),
 }

@@ -18,11 +18,11 @@ def _on_words(operation: Operation) -> Operation:
     return lambda a, b: (operation(a & WORD_MASK, b & WORD_MASK) + _TOP & WORD_MASK) - _TOP
 
 
-_OPERATIONS = integer_operations(64) | {
+OPERATIONS = integer_operations(64) | {
     f"{name}w": _on_words(operation) for name, operation in integer_operations(32).items()
 }
-MULTIPLYING = {name for name in _OPERATIONS if name.startswith(("mul", "div", "rem"))}
-PLAIN = {*_OPERATIONS, "lui", "auipc"} - MULTIPLYING  # the integer operations of RV64I
+MULTIPLYING = {name for name in OPERATIONS if name.startswith(("mul", "div", "rem"))}
+PLAIN = {*OPERATIONS, "lui", "auipc"} - MULTIPLYING  # the integer operations of RV64I
 JUMPS = {*conditions(64), "jal", "jalr"}
 
 
@@ -39,7 +39,7 @@ def _minding_stack(unchecked: Action) -> Action:
 
 
 def _operation(name: str, rd: int, rs1: int, rs2: int = 0, imm: int | None = None) -> Action:
-    operation, constant, rd = _OPERATIONS[name], (imm or 0) & MASK, rd or SINK
+    operation, constant, rd = OPERATIONS[name], (imm or 0) & MASK, rd or SINK
 
     def on_registers(hart: Hart, x: list[int], pc: int) -> int:
         x[rd] = operation(x[rs1], x[rs2]) & MASK
@@ -90,7 +90,7 @@ def _jump(_: str, rd: int, target: int = 0, rs1: int | None = None, imm: int = 0
 
 
 DECODERS: Decoders = {
-    **dict.fromkeys(_OPERATIONS, _operation),
+    **dict.fromkeys(OPERATIONS, _operation),
     **dict.fromkeys(("lui", "auipc"), _upper),
     **dict.fromkeys(conditions(64), _branch),
     **dict.fromkeys(("jal", "jalr"), _jump),

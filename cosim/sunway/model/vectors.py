@@ -177,5 +177,5 @@ def _configuration(_: str, rd: int, vtype: int, rs1: int = 0, imm: int | None = 
 
 DECODERS: Decoders = {
     **dict.fromkeys(rvv.OPERATIONS, _Instruction),
-    **{each.name: _configuration for each in rvv.CONFIGURATION},
+    **dict.fromkeys((each.name for each in rvv.CONFIGURATION), _configuration),
 }
