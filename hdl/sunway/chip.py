@@ -7,7 +7,7 @@ from typing import Any
 
 from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In, Member, Out
 
 from waferlab.firmware.sunway.arch import Arch
 from waferlab.firmware.sunway.floorplan import Floorplan
@@ -61,14 +61,16 @@ class Chip(Component):
     ) -> None:
         self._floorplan, self._traced = floorplan, trace
         self._parts, self._blocks = parts(floorplan), _blocks(floorplan.arch, trace, tile)
-        dram = self._blocks[CONTROLLER].signature.members["dram"]
-        members = {"drams": dram.array(floorplan.groups), "slept": In(64)}
-        members |= {"asleep": Out(1), "alert": Out(1)}
-        for kind, block in self._blocks.items():
+
+        def each(kind: str, name: str) -> Member:
             count = sum(part.kind == kind for part in self._parts)
-            for name in ("host", "trace") if trace else ("host",):
-                members[f"{kind}_{name}s"] = block.signature.members[name].array(count)
+            return self._blocks[kind].signature.members[name].array(count)
+
+        members = {f"{kind}_hosts": each(kind, "host") for kind in KINDS}
+        members |= {"drams": each(CONTROLLER, "dram"), "slept": In(64)}
+        members |= {"asleep": Out(1), "alert": Out(1)}
         if trace:
+            members |= {f"{kind}_traces": each(kind, "trace") for kind in KINDS}
             members |= {"awake": Out(len(self._parts)), "accessing": Out(floorplan.groups)}
         super().__init__(members)
 

@@ -12,6 +12,7 @@ from waferlab.hdl.lib.tiles import pass_through
 from waferlab.hdl.sunway.memory.controller import Controller
 from waferlab.hdl.sunway.status import HostPort, answer
 
+_PASSED = "site", "rows", "mpe", "peers", "dram", "asleep"
 _COUNTS = "hops", "dram_bytes"
 
 
@@ -20,11 +21,9 @@ class Hub(Component):
 
     def __init__(self, arch: Arch, *, trace: bool = True) -> None:
         self._controller = Controller(arch)
-        hidden = _COUNTS if trace else (*_COUNTS, "trace")
-        members = self._controller.signature.members.items()
-        super().__init__(
-            {n: each for n, each in members if n not in hidden} | {"host": In(HostPort())}
-        )
+        inner = self._controller.signature.members
+        members = {name: inner[name] for name in _PASSED} | {"host": In(HostPort())}
+        super().__init__(members | ({"trace": inner["trace"]} if trace else {}))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -106,8 +106,8 @@ class Messages(Component):
                 self.shown.receivers.eq(receivers),
             ]
         m.d.sync += Assert(~port.put | words.w_rdy, "a put to a full queue")
-        moves = Cat(port.put, requests, debt, stalled != is_blocked).any()
-        return delay_is_empty & ~moves
+        moves: Value = Cat(port.put, requests, debt, stalled != is_blocked)
+        return delay_is_empty & ~moves.any()
 
     def _delayed(self, m: Module, put: Value) -> tuple[Value, Value]:
         """The `put` of some cycles ago, and whether there has been none since."""

@@ -59,7 +59,7 @@ def controller_of(group: int) -> Part:
 
 def parts(floorplan: Floorplan) -> dict[Part, int]:
     """Each with its `site`, in the order of `KINDS`."""
-    sizes = {"rows": floorplan.height, "columns": floorplan.width, "groups": floorplan.groups}
+    sizes: Any = {"rows": floorplan.height, "columns": floorplan.width, "groups": floorplan.groups}
     places = {controller_of(group): {"group": group} for group in range(floorplan.groups)}
     for core in floorplan.cores:
         number = max(core.number, 0)

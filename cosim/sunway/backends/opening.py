@@ -1,7 +1,7 @@
 """Opening the back end that a run's options choose."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from waferlab.cosim.run.opening import check_simulator, wave_sink
 from waferlab.cosim.run.options import RunOptions
@@ -26,12 +26,17 @@ def open_backend(
 
         yield ModelBackend(floorplan, seed=options.seed)
         return
-    from waferlab.cosim.sunway.backends.rtl import RtlBackend
+    from waferlab.cosim.sunway.backends.rtl import RtlBackend, Simulator
 
-    if options.backend_name == "tiled":
-        from waferlab.cosim.sunway.backends.tiled import open_simulator
-    else:
-        from waferlab.cosim.sunway.backends.cocotb.client import open_simulator
     trace, sink = options.in_lockstep or bool(observers), wave_sink(observers)
-    with open_simulator(floorplan, options, trace=trace, sink=sink) as simulator:
+    opened: AbstractContextManager[Simulator]
+    if options.backend_name == "tiled":
+        from waferlab.cosim.sunway.backends.tiled import open_tiled
+
+        opened = open_tiled(floorplan, options, trace=trace, sink=sink)
+    else:
+        from waferlab.cosim.sunway.backends.cocotb.client import open_cocotb
+
+        opened = open_cocotb(floorplan, options, trace=trace, dump=sink and sink.dump)
+    with opened as simulator:
         yield RtlBackend(floorplan, simulator, observers, lockstep=options.in_lockstep)

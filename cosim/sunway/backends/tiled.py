@@ -28,7 +28,7 @@ Make = Callable[..., Component]
 
 
 @contextmanager
-def open_simulator(
+def open_tiled(
     floorplan: Floorplan, options: RunOptions, *, trace: bool, sink: TraceSink | None
 ) -> Iterator[HostedGrid]:
     """Compile what the cache lacks. The `sink` is given the signals of its `sampled` CPEs."""

@@ -40,7 +40,7 @@ def make_suite(arch: Arch, small: Size, medium: Size, work: int, skipped: Collec
         "traffic": built_in(traffic.KERNEL, arch, medium, words=words),
         "mpe": alone(arch, medium, work // _FEW_CORES),
     }
-    cases = {}
+    cases: dict[str, Case] = {}
     for name, workload in workloads.items():
         cases |= {name: _tiled(workload, 1), f"{name}_two_threads": _tiled(workload, 2)}
     cases["gemm_small"] = _tiled(multiplying(arch, small, work // _FEW_CORES), 1)

@@ -3,7 +3,8 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, cast
+from pathlib import Path
+from typing import cast
 
 from waferlab.cosim.rtl.engine.hosted import Stretch
 from waferlab.cosim.rtl.remote import Remote
@@ -16,12 +17,12 @@ from waferlab.hdl.sunway.parts import Part
 _SERVER = f"{__package__}.bench"
 
 
-def open_simulator(
-    floorplan: Floorplan, options: RunOptions, *, trace: bool, sink: Any
+def open_cocotb(
+    floorplan: Floorplan, options: RunOptions, *, trace: bool, dump: Path | None
 ) -> AbstractContextManager["RemoteChip"]:
-    """Build what the cache lacks. The waves go to the sink's `dump` as the context ends."""
+    """Build what the cache lacks. The waves go to the `dump` as the context ends."""
     chip = Chip(floorplan, tile=options.tile or Cpe)
-    return RemoteChip.opened(chip, _SERVER, (floorplan, trace), waves=sink and sink.dump)
+    return RemoteChip.opened(chip, _SERVER, (floorplan, trace), waves=dump)
 
 
 class RemoteChip(Remote):
