@@ -172,7 +172,7 @@ class _Parser:
 
     def _expanded(self, text: str) -> str:
         """With its first word replaced, for as long as that is a macro."""
-        seen = set()
+        seen: set[str] = set()
         while (word := re.match(r"\w+", text)) and word[0] in self.macros.keys() - seen:
             seen.add(word[0])
             text = self.macros[word[0]] + text[word.end() :]

@@ -131,7 +131,7 @@ class Finder:
         places = [place for each in accesses if (place := _subscript_text(each))]
         if len(flat) < len(indices) or len(places) < len(indices) or not self._can_print(flat):
             return indices
-        split, extents = [[each] for each in flat], []
+        split, extents = [[each] for each in flat], list[str]()
         while pitch := self._pitch([index[0] for index in split]):
             split = [[*index[0].split(pitch), *index[1:]] for index in split]
             extents.insert(0, str(pitch))
@@ -192,6 +192,9 @@ class Finder:
         for access, _ in writes:
             if (widths := self.spans.certainty(access.name)) is not None:
                 part.written = spans
+                is_set_first = access is accesses[0] and access.mode is Mode.WRITE
+                if is_set_first and len({tuple(index) for index in indices}) == 1:
+                    part.mode = Mode.WRITE  # it reads only what it has just written
                 part.provided = [
                     each for each in widths if each.constant is None or each.constant < 0
                 ]
@@ -208,7 +211,7 @@ def _is_member(access: Access) -> bool:
 
 
 def _is_argument(access: Access) -> bool:
-    if access.mode is Mode.MEASURE or (Mode.MEASURE in access.mode and not access.steps):
+    if Mode.ESCAPE not in access.mode or (Mode.MEASURE in access.mode and not access.steps):
         return False
     user = outer(access.whole)
     while user.kind in ("ImplicitCastExpr", "ParenExpr") or user.operator in ("&", "+"):

@@ -70,7 +70,7 @@ class Evaluator:
         if node.operator == "*":
             return left * right if len(left.terms) * len(right.terms) <= _MAX_TERMS else None
         if node.operator == "<<" and right.constant is not None and 0 <= right.constant < 32:
-            return left * 2**right.constant
+            return left * (1 << right.constant)
         if node.operator not in _OPAQUE or (left.atoms | right.atoms) & self.moving:
             return None
         a, b = left.constant, right.constant

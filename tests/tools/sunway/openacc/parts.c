@@ -37,7 +37,12 @@ void steps(long first, unsigned last, int step) {
 #pragma acc parallel loop copyout(y)
   for (int i = 20; 10.5 <= i; --i) y[i] = i;
 #pragma acc parallel loop copyout(y)
-  for (int i = 30; i != 37; i++) y[i] = -i;
+  for (int i = 30; i != 37; i++) {
+    y[i] = -i;
+    y[i] *= y[i];
+  }
+#pragma acc parallel loop copyout(y)
+  for (int i = 40; i < 45; i++) y[i] = 1 + y[i];
 #pragma acc parallel loop copyout(y)
   for (int i = step; i < 0; i++) y[i] = 1;
   SHOW(x); SHOW(y); SHOW(z);

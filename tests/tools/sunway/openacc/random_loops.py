@@ -16,9 +16,9 @@ class Loop:
 
 
 def draw_loop(random, name, longest):
-    low, step = random.randint(0, 2), random.choice([1, 1, 1, 2, 3])
+    low, step = random.randint(0, 2), random.choice([1, 1, 1, 1, 1, 1, 2, 3])
     high = low + random.randint(0, longest)
-    first, last = (f"{value} + zero" if random.random() < 0.5 else value for value in (low, high))
+    first, last = (f"{value} + zero" if random.random() < 0.7 else value for value in (low, high))
     header = random.choice(
         [
             f"{name} = {first}; {name} <= {last}; {name} += {step}",
@@ -72,11 +72,11 @@ class Array:
 
 def draw_case(random, name):
     depth = random.choice([1, 2, 2, 2, 3])
-    loops = [draw_loop(random, each, (0, 60, 11, 4)[depth]) for each in "ijk"[:depth]]
+    loops = [draw_loop(random, each, (0, 60, 12, 4)[depth]) for each in "ijk"[:depth]]
     shared = random.randint(1, depth)
 
     def factor():
-        return random.choice([1, 1, 1, 1, -1, 2 if depth < 3 else 1])
+        return random.choice([1, 1, 1, 1, 1, -1, -1, 2 if depth < 3 else 1])
 
     # Each shared loop has a dimension of its own in what is written.
     owners = loops[:shared] + [each for each in loops[shared:] if random.random() < 0.7]
@@ -117,7 +117,7 @@ def draw_case(random, name):
     if random.random() < 0.5:
         clauses = f"tile({', '.join(random.choice('*12357') for _ in range(shared))})"
     # What `hog` leaves of the LDM is often too little for whole rows.
-    hog = random.choice([1, LDM_BYTES - 8800 - random.randint(0, 1500)])
+    hog = 1 if random.random() < 0.3 else LDM_BYTES - 8300 - random.randint(0, 600)
     arrays = [out, *inputs]
     return "\n".join(
         [

@@ -97,7 +97,7 @@ double a[99], b[99], m[40][40], t[40][40]; int at[99]; void use(double *);
 void f(int n, double *p, double *q) {
 #pragma acc parallel loop copyin(m, b, at) copyout(t) copy(p) tile(4, 4)
   for (int i = 1; i < n; i++)
-    for (int j = 0; j < n - 1; j++) t[j][i] = m[i - 1][j + 1] + m[i][j] + p[j * n + i] + b[at[i]] + a[j];
+    for (int j = 0; j < n - 1; j++) t[j][i] = m[i-1][j+1] + m[i][j] + p[j*n+i] + b[at[i]] + a[j];
 #pragma acc parallel loop copy(a) copyin(m) copyout(b) tile(4, 4)
   for (int i = 0; i < n; i++)
     for (int j = 0; j < n; j++) if (m[i][j]) a[i] += m[i][j];
