@@ -8,11 +8,12 @@ from waferlab.cosim.toolchain.clang import Rejected
 from waferlab.firmware.riscv.isa import OPCODE_MASK, Instruction
 from waferlab.firmware.sunway.cores import ISA, OWN
 
-# The aliases that an `asm` statement may use beside the table's own names.
+# The aliases that clang or an `asm` statement may use beside the table's own names.
 _ALIASES = re.compile(
     r"\..*|nop|li|l?la|mv|not|negw?|sext\.w|zext\.b|s(eq|ne|lt|gt)z|b(eq|ne|le|ge|lt|gt)z|b(gt|le)u?"
     r"|jr?|ret|call|tail|csr[rwsc]i?|rdcycle|f[rs](csr|rm|flags)i?|f(mv|neg|abs|gt|ge)\.[sd]"
     r"|unimp|(lr|sc|amo\w+)\.[wd]\.(aq|rl|aqrl)|v(neg|not|fneg|fabs)\.v|vl1r\.v"
+    r"|vm(mv|not|clr|set)\.m|v(wcvtu?\.x\.x\.v|ncvt\.x\.x\.w)|vm[sf]g[te]u?\.vv|vms(lt|ge)u?\.vi"
 )
 _INSTRUCTION = re.compile(r"\t([a-z][\w.]*)\s*(.*)")
 _COMPILERS_DATA = re.compile(r"\.L(?:CPI|JTI|switch\.table\.)\S*:")

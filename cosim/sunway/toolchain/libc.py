@@ -23,7 +23,7 @@ _DEFINITIONS = [
     re.compile(pattern, re.MULTILINE)
     for pattern in (
         r"^(?!static|weak_alias|weak )(?:\w[^;=(){}#]*?\W)?(\w+)\s*\([^;{}]*\)\s*\{",  # a function
-        r"^\w+ \(\*?(\w+)\)?\([^;{}]*\{",  # one whose name is in brackets
+        r"^\w[\w ]* \(\*?(\w+)\)?\([^;{}]*\{",  # one whose name is in brackets
         r"^weak_alias\(\s*(?!dummy)\w+,\s*(\w+)\)",
         r"^\s*\.globa?l\s+(\w+)",
     )

@@ -9,8 +9,8 @@ from waferlab.cosim.toolchain import clang
 
 HEADERS = "pthread unistd fcntl dirent signal setjmp sys/stat sys/mman "
 HEADERS += "stdio stdlib string strings math complex time ctype wchar fenv locale inttypes sys/time"
-# They need a dynamic linker, or the wheel does not have them.
-ABSENT = {"alloca"}
+# The program has the first, and musl only declares the others.
+ABSENT = {"main", *(f"pthread_mutexattr_{verb}prioceiling" for verb in ("get", "set"))}
 
 
 @pytest.mark.slow
@@ -21,4 +21,5 @@ def test_every_function_of_the_common_headers_is_found_with_all_that_it_needs():
     assert len(names) > 500
     members = libc.members_for(names)
     needed = names.union(*(each.needs for each in members))
-    assert needed.difference(*(each.defines for each in members)) == ABSENT
+    missing = needed.difference(*(each.defines for each in members))
+    assert missing == ABSENT, missing ^ ABSENT
