@@ -1,85 +1,74 @@
 """Why a launch failed, from the state of its cores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from waferlab.cosim.run.failures import CycleLimit, Faulted, Stalled
-from waferlab.cosim.sunway.diagnose import mpi
-from waferlab.cosim.sunway.diagnose.places import name, names, place
+from waferlab.cosim.run.failures import CycleLimit, Endless, Faulted, Stalled
+from waferlab.cosim.sunway.diagnose import faults, hangs, mpi
+from waferlab.cosim.sunway.diagnose.scene import Scene
+from waferlab.cosim.sunway.diagnose.watchdog import Watchdog
 from waferlab.cosim.sunway.launched import Launched, Rank
-from waferlab.cosim.sunway.state import CoreState
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.sunway.floorplan import MPE, Core
-from waferlab.firmware.sunway.trace import Wait
 
-__all__ = ["failure", "refusal", "whereabouts"]
+__all__ = ["Watchdog", "endless", "failure", "refusal", "whereabouts"]
 
 _MOST_RANKS = 16  # that a report lists
-_DOINGS = {
-    Wait.NOTHING: "runs",
-    Wait.MEMORY: "waits for memory",
-    Wait.HOST: "is in a system call",
-    Wait.PARKED: "spins",
-    Wait.PUT: "waits to put",
-    Wait.GET: "waits to get",
-    Wait.REQUEST: "waits",
-    Wait.STOP: "is stopping",
-}
 
 
 def failure(launched: Launched, cycles: int | None, *, limit: bool = False) -> RunError:
     """The error for a launch in which a core halted, or else that met the `limit`, or hangs."""
-    after = "" if cycles is None else f" after {cycles:,} cycles"
     for rank in (each for each in launched.ranks if each.status is None):
-        for core, state in rank.backend.states(rank.cores).items():
-            if halt := state.halt:
-                message = (
-                    f"{name(launched, rank, core)} halted{after} with {halt.cause.name} "
-                    f"({halt.detail:#x})\n  at {place(launched, rank, core, state, halt.pc)}"
+        scene = Scene(launched, rank)
+        for number in (MPE, *scene.cpes):
+            if halt := scene.state(number).halt:
+                what, notes = faults.explain(scene, number, halt)
+                last = f"it halted with {halt.cause.name}{_after(cycles)}"
+                lines = f"at {scene.place(number, halt.pc)}", *notes, last
+                message = _report(f"{scene.names([number])} {what}", lines)
+                return Faulted(
+                    message, rank.floorplan.place(max(number, 0)), halt.cause, halt.detail
                 )
-                pe = rank.floorplan.place(max(core.number, 0))
-                return Faulted(message, pe, halt.cause, halt.detail)
     if limit:
         headline = (
-            f"the program was still running at the limit{after}. "
+            f"the program was still running at the limit{_after(cycles)}. "
             "If it only needs longer, raise --max-cycles or WAFERLAB_MAX_CYCLES"
         )
-        return CycleLimit("\n".join([headline, *_listing(launched)]))
-    return Stalled("\n".join([f"the program hangs{after}", *_listing(launched)]))
+        return CycleLimit(_report(headline, _listing(launched, hung=False)))
+    return Stalled(_report(f"the program hangs{_after(cycles)}", _listing(launched, hung=True)))
+
+
+def endless(launched: Launched, cycles: int | None) -> RunError:
+    """The error for a launch that a `Watchdog` has found to be hung."""
+    headline = f"the program can never end, and was stopped{_after(cycles)}"
+    return Endless(_report(headline, _listing(launched, hung=True)))
 
 
 def refusal(launched: Launched, rank: Rank, core: Core, what: str) -> RunError:
     """The error for a system call that ends the run. `what` says what the core did."""
-    state = rank.backend.states([core])[core]
-    return RunError(
-        f"{name(launched, rank, core)} {what}\n  at {place(launched, rank, core, state)}"
-    )
+    scene = Scene(launched, rank)
+    return RunError(f"{scene.names([core.number])} {what}\n  at {scene.place(core.number)}")
 
 
 def whereabouts(launched: Launched) -> str:
     """Where each core is, for a user who has interrupted the launch."""
-    return "\n".join(["where each core is:", *_listing(launched)])
+    return _report("where each core is:", _listing(launched, hung=False))
 
 
-def _listing(launched: Launched) -> Iterator[str]:
+def _after(cycles: int | None) -> str:
+    return "" if cycles is None else f" after {cycles:,} cycles"
+
+
+def _report(headline: str, lines: Iterable[str]) -> str:
+    return "\n  ".join([headline, *lines])
+
+
+def _listing(launched: Launched, *, hung: bool) -> Iterator[str]:
     ranks = sorted(launched.ranks, key=lambda rank: rank.status == 0)
     for rank in ranks[:_MOST_RANKS]:
-        if rank.status is not None:
-            yield f"  rank {rank.number} has exited with status {rank.status}"
+        if rank.status is None:
+            yield from hangs.listing(Scene(launched, rank), hung=hung)
         else:
-            yield from _cores(launched, rank, rank.backend.states(rank.cores))
-        yield from (f"    {line}" for line in mpi.messages(launched, rank))
+            yield f"rank {rank.number} has exited with status {rank.status}"
+            yield from (f"  {line}" for line in mpi.messages(launched, rank))
     if len(ranks) > _MOST_RANKS:
-        yield f"  and {len(ranks) - _MOST_RANKS} more ranks"
-
-
-def _cores(launched: Launched, rank: Rank, states: dict[Core, CoreState]) -> Iterator[str]:
-    alike: dict[str, list[int]] = {}
-    for core, state in states.items():
-        if core.number == MPE:
-            doing = f"{_DOINGS[state.wait]} at {place(launched, rank, core, state)}"
-            yield f"  {name(launched, rank, core)} {mpi.waiting(launched, rank) or doing}"
-        elif state.running:
-            doing = f"{_DOINGS[state.wait]} at {place(launched, rank, core, state)}"
-            alike.setdefault(doing, []).append(core.number)
-    for doing, numbers in alike.items():
-        yield f"  {names(launched, rank, numbers)} {doing}"
+        yield f"and {len(ranks) - _MOST_RANKS} more ranks"

@@ -15,10 +15,6 @@ _MOST_FRAMES = 32
 _STEPS = [ISA[each] for each in ("addi", "addiw", "lui", "sub", "sd")]
 
 
-def name(launched: Launched, rank: Rank, core: Core) -> str:
-    return names(launched, rank, [core.number])
-
-
 def names(launched: Launched, rank: Rank, numbers: Sequence[int]) -> str:
     """Of the MPE, or of some CPEs in rising order."""
     owner = f" of rank {rank.number}" if len(launched.ranks) > 1 else ""

@@ -93,13 +93,17 @@ class Run:
         launched, limit = self._launched, self._limit or math.inf
         latency = launched.job.floorplan.arch.network_latency
         news, unit = ProgressLines(), "cycle" if self._is_timed else "step"
+        watchdog = diagnose.Watchdog(launched)
         is_watched = sys.stderr.isatty()  # a job's log is for the program's own output
         while any(rank.status is None for rank in launched.ranks):
             (due, first), *others = sorted((chip.due, n) for n, chip in enumerate(self._chips))
             if due >= limit:
                 raise diagnose.failure(launched, self.cycles, limit=due != math.inf)
             horizon = others[0][0] + latency if others else math.inf
-            self._advance(self._chips[first], int(min(due + SLICE, horizon, limit)))
+            end = min(due + min(SLICE, watchdog.patience), horizon, limit)
+            self._advance(self._chips[first], int(end))
+            if watchdog.is_hung(self.elapsed, expects=any(chip.events for chip in self._chips)):
+                raise diagnose.endless(launched, self.cycles)
             for watcher in self._watchers:
                 watcher(launched, self.elapsed)
             if is_watched:
