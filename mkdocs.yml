@@ -115,6 +115,26 @@ nav:
       - tensix/speed.md
       - tensix/lockstep.md
       - tensix/instructions.md
+  - Sunway:
+      - sunway/tutorial.md
+      - sunway/built-in.md
+      - sunway/compilers.md
+      - sunway/athread.md
+      - sunway/sharing.md
+      - sunway/openacc.md
+      - sunway/mpi.md
+      - sunway/compatibility.md
+      - sunway/running.md
+      - sunway/debugging.md
+      - sunway/reports.md
+      - sunway/presets.md
+      - sunway/cores.md
+      - sunway/arithmetic.md
+      - sunway/memory.md
+      - sunway/silicon.md
+      - sunway/speed.md
+      - sunway/lockstep.md
+      - sunway/instructions.md
   - Reference:
       - glossary.md
       - CSL:
