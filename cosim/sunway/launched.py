@@ -1,7 +1,8 @@
 """What the reports and the recordings are told of a launch."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from waferlab.cosim.sunway.space import Space
 from waferlab.cosim.toolchain import clang
 from waferlab.firmware.image import SourceLine, Symbol
 from waferlab.firmware.quoting import Quoter
+from waferlab.firmware.riscv.dwarf import LazyLines
 from waferlab.firmware.riscv.elf import Executable
 from waferlab.firmware.sunway import calls
 from waferlab.firmware.sunway.floorplan import MPE, Core, Floorplan
@@ -47,18 +49,35 @@ class Launched:
     def line(self, pc: int) -> SourceLine | None:
         """The user's line, with its text if the source can be read. Libraries have none.
 
-        An instruction that has no such line borrows the last one before it in its function.
+        Code that is inlined from a library's header has the line of the call. An instruction that
+        has no line at all borrows the last one before it in its function.
         """
-        function = self.function(pc)
+        lines, function = self.executable.lines, self.function(pc)
         for at in range(pc, (function.address if function else pc) - 1, -4):
-            if (line := self.executable.lines.get(at)) and not line.file.startswith(self._ours):
-                return self._quoter(line)
+            if at in lines:
+                found = next(filter(self._is_users, self._origins(at)), None)
+                return self._quoter(found) if found else None
         return None
 
     def function(self, pc: int) -> Symbol | None:
         """The one that holds that instruction. `executable.functions` has its name."""
-        functions = self.executable.functions
-        return next((each for each in functions if 0 <= pc - each.address < each.size), None)
+        index = bisect_right(self._functions, pc, key=lambda each: each.address)
+        if not index or pc >= self.executable.code_end:
+            return None
+        found = self._functions[index - 1]  # one in assembly may have no size
+        return found if pc < found.address + found.size or not found.size else None
+
+    def _origins(self, pc: int) -> Iterator[SourceLine]:
+        yield (lines := self.executable.lines)[pc]
+        if isinstance(lines, LazyLines):
+            yield from lines.inlined_at(pc)
+
+    def _is_users(self, line: SourceLine) -> bool:
+        return not line.file.startswith(self._ours)
+
+    @cached_property
+    def _functions(self) -> list[Symbol]:
+        return sorted(self.executable.functions, key=astuple)
 
     @cached_property
     def _ours(self) -> tuple[str, ...]:

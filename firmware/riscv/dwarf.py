@@ -21,8 +21,7 @@ def source_lines(elf: Any, code: list[range], symbols: Iterable[Symbol]) -> dict
     """`code` is in order of address. Without DWARF there are no lines."""
     if not elf.has_section(".debug_line") or elf.has_section(".zdebug_info"):
         return {}
-    dwarf = elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
-    sequences = _linked(list(_sequences(dwarf)), code, symbols)
+    sequences = _linked(list(_sequences(_dwarf(elf))), code, symbols)
     rows = sorted((row for each in sequences for row in each), key=lambda row: row.start)
     lines, index = {}, 0
     for address in (each for span in code for each in range(span.start + 3 & ~3, span.stop, 4)):
@@ -46,6 +45,17 @@ class LazyLines(Mapping[int, SourceLine]):
         except Exception:  # damage must not hide the failure that the lines were to explain
             return {}
 
+    def inlined_at(self, address: int) -> list[SourceLine]:
+        """The lines of the calls whose inlined code holds that instruction, innermost first."""
+        return [row.line for row in reversed(self._inlined) if row.start <= address < row.end]
+
+    @cached_property
+    def _inlined(self) -> list[_Row]:
+        try:
+            return list(_inlined_calls(_dwarf(self._arguments[0])))
+        except Exception:
+            return []
+
     def __getitem__(self, address: int) -> SourceLine:
         return self._lines[address]
 
@@ -54,6 +64,34 @@ class LazyLines(Mapping[int, SourceLine]):
 
     def __len__(self) -> int:
         return len(self._lines)
+
+
+def _dwarf(elf: Any) -> Any:
+    return elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+
+
+def _inlined_calls(dwarf: Any) -> Iterator[_Row]:
+    """A call comes before those that are inlined into it."""
+    for unit in dwarf.iter_CUs():
+        files = _files(unit, dwarf.line_program_for_CU(unit))
+        for entry in unit.iter_DIEs():
+            values = {name: each.value for name, each in entry.attributes.items()}
+            if entry.tag == "DW_TAG_inlined_subroutine" and values.get("DW_AT_call_line"):
+                line = SourceLine(files[values["DW_AT_call_file"]], values["DW_AT_call_line"], "")
+                yield from (_Row(*span, line) for span in _spans(dwarf, unit, values))
+
+
+def _spans(dwarf: Any, unit: Any, values: dict[str, int]) -> Iterator[tuple[int, int]]:
+    if "DW_AT_ranges" not in values:
+        yield values["DW_AT_low_pc"], values["DW_AT_low_pc"] + values["DW_AT_high_pc"]
+        return
+    base = unit.get_top_DIE().attributes["DW_AT_low_pc"].value
+    for each in dwarf.range_lists().get_range_list_at_offset(values["DW_AT_ranges"], unit):
+        if hasattr(each, "base_address"):
+            base = each.base_address
+        else:
+            start = 0 if each.is_absolute else base
+            yield start + each.begin_offset, start + each.end_offset
 
 
 def _sequences(dwarf: Any) -> Iterator[list[_Row]]:

@@ -138,3 +138,17 @@ def test_a_program_too_large_for_the_preset_is_refused(tmp_path):
         f"{path} does not fit: it needs 20,000 bytes of each LDM, and sw26010-small has room for "
         "16,384 (the preset's ldm_bytes)"
     )
+
+
+def test_code_inlined_from_a_library_header_has_the_line_of_the_call(tmp_path):
+    (source := tmp_path / "main.cpp").write_text(
+        "#include <utility>\n"
+        "long *volatile place, kept;\n"
+        "int main() {\n"
+        "    long *target = place;\n"
+        "    kept = std::exchange(*target, 5);\n"
+        "}\n"
+    )
+    with Device(Program(replace(PLAN, groups=1), [source], []), **MODEL) as chip:
+        with pytest.raises(Faulted, match=r"main\.cpp:5: kept = std::exchange"):
+            chip.launch()
