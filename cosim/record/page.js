@@ -35,6 +35,17 @@ function explorable(canvas, { fit, draw, point, needsCtrl }) {
   return () => draw(view);
 }
 
+// An axis along the top, to the right of a column of labels.
+function drawCycles(pen, labels, { scale, x: left }) {
+  const power = 10 ** Math.floor(Math.log10(90 / scale));
+  const step = Math.max(1, [1, 2, 5, 10].find((each) => each * power * scale >= 90) * power);
+  pen.fillText("cycle", 4, 10);
+  for (let at = Math.ceil((labels - left) / scale / step) * step; left + at * scale < pen.canvas.clientWidth; at += step) {
+    pen.fillRect(left + at * scale + 1, 4, 1, 18);
+    pen.fillText(at.toLocaleString("en"), left + at * scale + 5, 10);
+  }
+}
+
 function showTimeline() {
   const ROW = 18, LABELS = 170, canvas = byId("timeline"), box = byId("lanes"), { lanes, texts, shades } = data;
   const first = lanes.reduce((at, lane) => Math.min(at, lane.spans[0][0]), Infinity);
@@ -50,16 +61,6 @@ function showTimeline() {
   function fit() {
     const scale = (canvas.clientWidth - LABELS - 10) / (end - first);
     return { scale, x: LABELS - first * scale, y: 0 };
-  }
-
-  function drawAxis({ scale, x: left }) {
-    const pen = cleared(byId("axis")), power = 10 ** Math.floor(Math.log10(90 / scale));
-    const step = Math.max(1, [1, 2, 5, 10].find((each) => each * power * scale >= 90) * power);
-    pen.fillText("cycle", 4, 10);
-    for (let at = Math.ceil((LABELS - left) / scale / step) * step; left + at * scale < canvas.clientWidth; at += step) {
-      pen.fillRect(left + at * scale + 1, 4, 1, 18);
-      pen.fillText(at.toLocaleString("en"), left + at * scale + 5, 10);
-    }
   }
 
   function draw(view) {
@@ -84,13 +85,13 @@ function showTimeline() {
       pen.fillStyle = "#000";
       pen.fillText(label, 4, y + ROW / 2);
     });
-    drawAxis(view);
+    drawCycles(cleared(byId("axis")), LABELS, view);
   }
 
   function point(view, atX, atY) {
     const lane = lanes[Math.floor((atY + box.scrollTop) / ROW)], cycle = (atX - view.x) / view.scale;
     const span = lane?.spans.find(([start, stop]) => start <= cycle + 1 / view.scale && cycle < stop);
-    if (span) byId("span").textContent = `PE ${lane.label}, cycles ${span[0]} to ${span[1] - 1}: ${texts[span[2]]}`;
+    if (span) byId("span").textContent = `${lane.label.replace(/^\(/, "PE (")}, cycles ${span[0]} to ${span[1] - 1}: ${texts[span[2]]}`;
   }
 
   box.addEventListener("scroll", explorable(canvas, { fit, draw, point, needsCtrl: true }));

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from waferlab.cosim.record.timeline import MOST_SPANS, Span, Timeline
+from waferlab.cosim.record.timeline import Span, Timeline
 from waferlab.firmware.grid import PE
 
 
@@ -31,7 +31,7 @@ def render(
         return [span.start, span.end, texts.setdefault(span.text, len(texts)), *share]
 
     lanes = [
-        {"label": f"{pe} {lane.replace('_', ' ')}", "spans": [drawn(pe, lane, s) for s in spans]}
+        {"label": timeline.label(pe, lane), "spans": [drawn(pe, lane, s) for s in spans]}
         for pe, lane, spans in timeline.lanes(end)
     ]
     data |= {"lanes": lanes, "texts": [*texts], "shades": shade and [*map(shade, texts)]}
@@ -41,6 +41,10 @@ def render(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
     )
     text = frames.from_string(module.with_suffix(".html").read_text("utf-8")).render(
-        context, full_at=timeline.full_at, most_spans=MOST_SPANS, data=data, script=Markup(script)
+        context,
+        full_at=timeline.full_at,
+        most_spans=timeline.most,
+        data=data,
+        script=Markup(script),
     )
     return text.encode(errors="replace")

@@ -64,9 +64,9 @@ class Recording:
 
 
 def record_dump(
-    recording: Recording, dump: Path, keeps: Callable[[Name], bool], delay: int
+    recording: Recording, dump: Path, keeps: Callable[[Name], bool], moved: Callable[[int], int]
 ) -> None:
-    """Add what `saving_waves` wrote from a simulator's dump in ps, moved `delay` ns earlier."""
+    """Add what `saving_waves` wrote from a simulator's dump in ps. `moved` corrects its ns."""
     numbers: dict[str, int] = {}
     scopes: list[str] = []
     with dump.open() as lines:
@@ -86,7 +86,7 @@ def record_dump(
         time = 0
         for line in lines:
             if line[0] == "#":
-                time = int(line[1:]) // 1000 - delay
+                time = moved(int(line[1:]) // 1000)
                 continue
             bits, code = line[1:-1].split() if line[0] == "b" else (line[0], line[1:-1])
             if (number := numbers.get(code)) is not None and line[0] != "$":

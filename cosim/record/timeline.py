@@ -19,8 +19,10 @@ class Span(NamedTuple):
 class Timeline:
     """`full_at` is the cycle from which spans were dropped, if there were too many."""
 
-    def __init__(self, pes: list[PE], lanes: Sequence[str], window: range) -> None:
-        self._window = window
+    def __init__(
+        self, pes: list[PE], lanes: Sequence[str], window: range, most: int | None = None
+    ) -> None:
+        self._window, self.most = window, most or MOST_SPANS
         self._spans: dict[tuple[PE, str], list[Span]] = {
             (pe, lane): [] for pe in pes for lane in lanes
         }
@@ -34,6 +36,12 @@ class Timeline:
                 self._close((pe, lane), at)
             if text:
                 self._open[pe, lane] = at, text
+
+    def title(self, pe: PE) -> str:
+        return f"PE {pe}"
+
+    def label(self, pe: PE, lane: str) -> str:
+        return f"{pe} {lane.replace('_', ' ')}"
 
     def level(self, pe: PE, lane: str, text: str) -> tuple[int, int] | None:
         """For a lane that shows how full something is: what it holds, and what it can."""
@@ -51,7 +59,7 @@ class Timeline:
         if span.start < span.end and self.full_at is None:
             self._spans[lane].append(span)
             self._count += 1
-            self.full_at = cycle if self._count == MOST_SPANS else None
+            self.full_at = cycle if self._count == self.most else None
 
     def for_perfetto(self, end: int) -> bytes:
         """Chrome's trace format, in which a cycle is shown as a microsecond."""
@@ -60,7 +68,7 @@ class Timeline:
         for thread, (pe, lane, spans) in enumerate(self.lanes(end), 1):
             ids = {"pid": processes.setdefault(pe, thread), "tid": thread}
             starts = {span.start for span in spans}
-            for name, label in (("process_name", f"PE {pe}"), ("thread_name", lane)):
+            for name, label in (("process_name", self.title(pe)), ("thread_name", lane)):
                 events.append({"ph": "M", "name": name, "args": {"name": label}} | ids)
             for start, stop, text in spans:
                 if level := self.level(pe, lane, text):

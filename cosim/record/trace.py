@@ -29,12 +29,12 @@ class Batch(NamedTuple):
     def only(self, rows: NDArray[Any]) -> "Batch":
         return Batch(self.cycles[rows], self.x[rows], self.y[rows], self.words[rows])
 
-    def field(self, layout: Layout, *path: str) -> Numbers:
-        """One of at most 32 bits, such as ("retire", "pc")."""
+    def field(self, layout: Layout, *path: str, low: int = 0) -> Numbers:
+        """At most 32 bits of one such as ("retire", "pc"), from its bit `low` up."""
         offset, inner = layout.offsets[path[0]], layout.fields[path[0]]
         if isinstance(inner, Layout):
             offset, inner = offset + inner.offsets[path[1]], inner.widths[path[1]]
-        at, bit = divmod(offset, 32)
+        (at, bit), inner = divmod(offset + low, 32), min(inner - low, 32)
         values = self.words[:, at].astype(np.int64) >> bit
         if bit + inner > 32:
             values |= self.words[:, at + 1].astype(np.int64) << 32 - bit
@@ -98,4 +98,7 @@ class TraceDecoder:
 
 
 def brief(line: SourceLine | None, pc: int) -> str:
-    return f"{line.place}: {line.text}" if line else f"pc {pc:#06x}"
+    """A library's code has the line 0."""
+    if not line:
+        return f"pc {pc:#06x}"
+    return f"{line.place if line.line else line.file}: {line.text}"

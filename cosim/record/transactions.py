@@ -34,6 +34,9 @@ class Network:
     def needs(self, signal: str) -> bool:
         return False
 
+    def name(self, dump: Dump, pe: PE) -> str:
+        return str(pe)
+
     def traffic(
         self, dump: Dump, pes: list[PE], cycles: range, colors: tuple[int, ...]
     ) -> list[Transaction]:

@@ -1,8 +1,10 @@
 """Waves of the chosen PEs: their trace ports, those decoded, and their RTL."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ import numpy as np
 from waferlab.cosim.record import scopes
 from waferlab.cosim.record.recording import NO_TEXT, TEXT, Name, Recording, record_dump
 from waferlab.cosim.record.scopes import NS_PER_CYCLE, TOP, pe_scope
-from waferlab.cosim.record.trace import Bytes, Placed, TraceDecoder, brief
+from waferlab.cosim.record.trace import Bytes, Numbers, Placed, TraceDecoder, brief
 from waferlab.cosim.record.views import save_views
 from waferlab.cosim.record.wave_files import save_waves
 from waferlab.firmware.grid import PE
@@ -21,10 +23,15 @@ _LONGEST_TEXT = 120
 
 
 class Waves:
-    """`pes` are in reading order, and `window` is of cycles."""
+    """`window` is of cycles. The `sampled` PEs, by default all, are in reading order."""
 
-    def __init__(self, decoder: TraceDecoder, pes: list[PE], window: range) -> None:
+    def __init__(
+        self, decoder: TraceDecoder, pes: list[PE], window: range, sampled: list[PE] | None = None
+    ) -> None:
         self._decoder, self._window = decoder, window
+        self._sampled = pes if sampled is None else sampled
+        self._skips: list[range] = []
+        self._awake_until = 0
         self._times = range(NS_PER_CYCLE * window.start, NS_PER_CYCLE * window.stop)
         self._traces = {pe: _Trace(decoder, pe, self._times) for pe in pes}
         self._rtl = Recording(self._times)
@@ -33,13 +40,19 @@ class Waves:
     def take(self, cycle: int, pe: PE, word: int) -> None:
         self._traces[pe].take(cycle, word)
 
+    def awake_in(self, cycles: Numbers) -> None:
+        """If a host skips the cycles in which all is asleep: the next that it ran, in order."""
+        starts = np.append(self._awake_until, cycles + 1)
+        self._awake_until, gaps = int(starts[-1]), np.flatnonzero(cycles > starts[:-1])
+        self._skips += map(range, starts[gaps].tolist(), cycles[gaps].tolist())
+
     def forget_lines(self) -> None:
         """Another program has been loaded."""
         for trace in self._traces.values():
             trace.retired.cache_clear()
 
     def name_signals(self, signals: Iterable[Placed]) -> None:
-        self._signals = _Signals(self._rtl, [*self._traces], [*signals])
+        self._signals = _Signals(self._rtl, self._sampled, [*signals])
 
     def sample(self, cycle: int, states: Bytes) -> None:
         assert self._signals
@@ -52,7 +65,14 @@ class Waves:
         def keeps(name: Name) -> bool:
             return name[:2] in chosen or name in ((TOP, "clk"), (TOP, "hold"))
 
-        record_dump(self._rtl, dump, keeps, delay=NS_PER_CYCLE)
+        skipped = [*accumulate(map(len, self._skips), initial=0)]
+        places = [each.start - before for each, before in zip(self._skips, skipped, strict=False)]
+
+        def moved(time: int) -> int:
+            time -= NS_PER_CYCLE
+            return time + NS_PER_CYCLE * skipped[bisect_right(places, time // NS_PER_CYCLE)]
+
+        record_dump(self._rtl, dump, keeps, moved)
 
     def save(self, path: Path, end_cycle: int) -> None:
         cycles = range(self._window.start, min(end_cycle, self._window.stop))
@@ -62,8 +82,10 @@ class Waves:
         for name, value in self._decoder.constants.items():
             top.set(0, top.add((TOP, name), max(8, value.bit_length())), value)
         complete = top.add((TOP, scopes.COMPLETE), 1)
-        for cycle in cycles:
-            top.set(NS_PER_CYCLE * cycle, now, cycle)
+        top.set(self._times.start, now, cycles.start * bool(cycles))
+        for before, skip in pairwise([range(0), *self._skips, range(cycles.stop, cycles.stop)]):
+            for cycle in range(max(before.stop, cycles.start), min(skip.start, cycles.stop)):
+                top.set(NS_PER_CYCLE * cycle, now, cycle)
         top.set(end, complete, 1)
         for trace in self._traces.values():
             trace.rest()

@@ -5,10 +5,10 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from types import TracebackType
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Self
 
 from waferlab.cosim.run.keywords import takes_options
-from waferlab.cosim.sunway.backend import EVENTS, Backend, Traces
+from waferlab.cosim.sunway.backend import EVENTS, Backend
 from waferlab.cosim.sunway.backends.opening import open_backend
 from waferlab.cosim.sunway.host.fence import Fence
 from waferlab.cosim.sunway.host.loading import lay_out, load, read_executable
@@ -22,13 +22,8 @@ from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.sunway.memory_map import MAIN_BASE
 from waferlab.firmware.sunway.program import Program
 
-
-class Recorder(Protocol):
-    """An observer of one chip, which is told of the launch, and saves once the chip is closed."""
-
-    def __call__(self, traces: Traces) -> object: ...
-    def launching(self, launched: Launched) -> None: ...
-    def save(self, failure: str = "") -> None: ...
+if TYPE_CHECKING:
+    from waferlab.cosim.sunway.record.recorder import Recorder
 
 
 class Device:
@@ -44,7 +39,7 @@ class Device:
         self.floorplan, self._options = self.job.floorplan, options
         self.backend, self.lockstep = options.backend_name, options.in_lockstep
         self.warnings: list[str] = []
-        self.recorders: dict[int, Recorder] = {}  # by chip. Add them before the `with` block
+        self._recorder: Recorder | None = None  # of the first chip
         self.watchers: list[Watcher] = []
         self.executable = read_executable(self.job.executable, self.floorplan.arch)
         self._layout, self._fence = lay_out(self.job, self.executable), Fence(options.writable)
@@ -60,15 +55,15 @@ class Device:
     def __enter__(self) -> Self:
         if self._chips:
             raise InputError("a device can be opened only once")
-        if self._options.recordings and not self.recorders:
-            raise InputError(
-                f"the Sunway machine cannot save {', '.join(self._options.recordings)}"
-            )
+        if self._options.recordings:
+            from waferlab.cosim.sunway.record.recorder import Recorder  # slow to import
+
+            self._recorder = Recorder(self.job.chips[0], self._options, self.job.ranks)
         if len(self.job.chips) > 1:
             _allow_more_files()
         with ExitStack() as resources:
             for number, plan in enumerate(self.job.chips):
-                observers = [self.recorders[number]] if number in self.recorders else []
+                observers = [self._recorder] if self._recorder and not number else []
                 chip = resources.enter_context(open_backend(plan, self._options, observers))
                 self._chips.append(chip)
                 for group in range(plan.groups):
@@ -102,8 +97,8 @@ class Device:
                     self._last_events = self.event_totals()
         finally:
             self._resources = None
-            for recorder in self.recorders.values():
-                recorder.save(str(self._failure or ""))
+            if self._recorder:
+                self._recorder.save(str(self._failure or ""))
 
     @property
     def ranks(self) -> Sequence[Rank]:
@@ -160,8 +155,8 @@ class Device:
         if self._run:
             raise InputError("a program runs only once: open a new device for the next run")
         self._run = Run(launched, self._processes, self._options.max_cycles, self.watchers)
-        for recorder in self.recorders.values():
-            recorder.launching(launched)
+        if self._recorder:
+            self._recorder.launching(launched)
         for stream in (sys.stdout, sys.stderr):  # the program writes past Python's buffers
             stream.flush()
         try:

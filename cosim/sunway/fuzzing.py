@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from waferlab.cosim.run.failures import CycleLimit
+from waferlab.cosim.run.failures import CycleLimit, Mismatch
 from waferlab.cosim.run.fuzzing import MAX_CYCLES, Coverage
 from waferlab.cosim.sunway.backend import Backend, Memory
 from waferlab.cosim.sunway.backends.opening import open_backend
@@ -25,6 +25,9 @@ from waferlab.firmware.sunway.faults import Fault
 from waferlab.firmware.sunway.floorplan import Core, Floorplan
 from waferlab.firmware.sunway.memory_map import MAIN_BASE
 from waferlab.firmware.sunway.random_programs.generator import RandomProgram, random_program
+
+if TYPE_CHECKING:
+    from waferlab.cosim.sunway.record.recorder import Recorder
 
 
 class SunwayFuzzer(ExitStack):
@@ -43,8 +46,16 @@ class SunwayFuzzer(ExitStack):
 
     def run(self, seed: int, **options: Any) -> Coverage:
         program, given = random_program(self._arch, self._size, seed), Options(seed=seed, **options)
-        with open_backend(program.floorplan, given) as backend:
-            return run_random(program, backend, given.max_cycles or MAX_CYCLES)
+        limit, recorder = given.max_cycles or MAX_CYCLES, None
+        with ExitStack() as chip:
+            if given.recordings:
+                from waferlab.cosim.sunway.record.recorder import Recorder  # slow to import
+
+                recorder = Recorder(program.floorplan, given)
+                chip.callback(recorder.save)
+            observers = [recorder] if recorder else []
+            backend = chip.enter_context(open_backend(program.floorplan, given, observers))
+            return run_random(program, backend, limit, recorder)
 
     def files(self, seed: int) -> dict[str, bytes | str]:
         with tempfile.TemporaryDirectory(prefix="waferlab-") as work:
@@ -68,19 +79,31 @@ def contents(program: RandomProgram) -> Iterator[tuple[Memory, int, bytes]]:
             yield from ((memory, address, data) for address, data in pieces.items())
 
 
-def run_random(program: RandomProgram, backend: Backend, max_cycles: int = MAX_CYCLES) -> Coverage:
+def run_random(
+    program: RandomProgram,
+    backend: Backend,
+    max_cycles: int = MAX_CYCLES,
+    recorder: "Recorder | None" = None,
+) -> Coverage:
     """A fault or a stall that the program was meant to have is an outcome. Any other is raised."""
     floorplan, dice = program.floorplan, Dice(program.entries[0])
     for memory, address, data in contents(program):
         backend.poke([memory], address, data)
+    code = {at: np.array(script.words, "<u4").tobytes() for at, script in program.code.items()}
     for address, script in program.code.items():
-        code = Memory("code", script.core.group)
-        backend.poke([code], address, np.array(script.words, "<u4").tobytes())
+        backend.poke([Memory("code", script.core.group)], address, code[address])
     backend.skip(dice.pick(0, (1 << dice.randrange(8, 62)) - dice.randrange(256)))  # for `cycle`
+    first = backend.cycle
+    if recorder:
+        recorder.launching_bare(code, first)
     for group, entry in enumerate(program.entries):
         backend.start(group, entry, dice.getrandbits(64), dice.getrandbits(64))
 
-    cycles = _run_to_the_end(program, backend, dice, max_cycles)
+    try:
+        cycles = _run_to_the_end(program, backend, dice, max_cycles)
+    except Mismatch as mismatch:
+        mismatch.cycle -= first  # as in its waves
+        raise
     states = backend.states(floorplan.cores)
     for core, state in states.items():
         if _ending(state) != "finished" and not program.is_mistaken:

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from waferlab.cosim.machine import Device, Machine, Size, System, Widths
-from waferlab.cosim.record.transactions import Network
 from waferlab.cosim.run.fuzzing import Fuzzer
+from waferlab.cosim.sunway.record.network import Buses
 from waferlab.firmware.sunway import systems
 from waferlab.firmware.sunway.arch import LANES, PRESETS, Arch
 from waferlab.firmware.sunway.floorplan import Floorplan
@@ -22,7 +22,7 @@ class Sunway(Machine[Arch]):
     name = "Sunway"
     presets = PRESETS
     kernels = Path(systems.__file__).with_name("kernels")
-    network = Network("cpe_columns")
+    network = Buses()
     systems = systems.SYSTEMS
     export_page = Path(__file__).with_name("ports.md")
     max_cycles = None  # real programs run for many millions

@@ -90,13 +90,14 @@ def waves(
         listed += [each for pe in chosen if kind in kinds for each in find(dump, pe, cycles)]
     if not follows:
         listed.sort(key=lambda each: (each.cycle, each.pe[::-1], each.kind != TASKS))
+    names = {pe: network.name(dump, pe) for pe in {each.pe for each in listed}}
     if draw:
         pictures.save_picture(diagram(listed), draw)
     if as_json:
         rows = [each._asdict() for each in listed]
         click.echo(json.dumps({"transactions": rows, "notes": notes, **_extent(dump)}))
     elif not draw:
-        click.echo("\n".join([_table(listed), *notes]))
+        click.echo("\n".join([_table(listed, names), *notes]))
 
 
 def _opened(file: Path, pes: list[Rect] | None, wanted: Callable[[str], object]) -> Dump:
@@ -140,9 +141,9 @@ def _extent(dump: Dump) -> dict[str, object]:
     }
 
 
-def _table(listed: list[Transaction]) -> str:
+def _table(listed: list[Transaction], names: dict[PE, str]) -> str:
     rows = [
-        (f"{cycle}..{cycle + cycles - 1}" if cycles > 1 else str(cycle), str(pe), lane, text)
+        (f"{cycle}..{cycle + cycles - 1}" if cycles > 1 else str(cycle), names[pe], lane, text)
         for cycle, cycles, pe, _, lane, text, _ in listed
     ]
     return table([("cycle", "PE", "what", ""), *rows])

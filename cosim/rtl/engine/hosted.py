@@ -16,7 +16,7 @@ import numpy as np
 from amaranth.lib.wiring import Out
 from numpy.typing import NDArray
 
-from waferlab.cosim.record.trace import TraceSink
+from waferlab.cosim.record.trace import Batch, TraceSink
 from waferlab.cosim.rtl.engine import plan
 from waferlab.cosim.rtl.engine.compiler.cells import CELL_BITS
 from waferlab.cosim.rtl.engine.floorplan import Floorplan
@@ -32,6 +32,7 @@ _TRACE = "trace_port"
 _HEAD_BYTES = 8  # of a row of traces: its cycle and its seat
 _TALLY_WORDS = 8
 _AT_ONCE = 4096  # cycles, after which Ctrl-C is heard
+_MOST_ROWS = 1 << 15  # of traces, that are held at once
 _SETTLING = 8  # cycles, which are ample to come to rest after a reset
 
 Words = list[dict[Any, int]]  # the traces of a cycle: for each kind, by its tiles' keys
@@ -81,7 +82,7 @@ class HostedGrid:
         watched = [[plan.slot(kind, port) for port in ports] for kind in grid.engine.kinds]
         self._watched = np.array(watched, np.uint32)
         self._sizes = [-(-width // CELL_BITS) * CELL_BITS // 8 for (_, width, _), _ in watched]
-        self._stride = max(self._sizes)
+        self._stride = -(-max(self._sizes) // 4) * 4  # a Batch has words of 32 bits
         self._rows = np.zeros(0, np.uint8)
         self._alerts = np.zeros((len(parts), 2), np.uint32)
         self._counts = np.zeros(3, np.uint64)
@@ -89,6 +90,11 @@ class HostedGrid:
         self._tallies = np.zeros((groups, _TALLY_WORDS), np.uint64)
         self._feeds: dict[tuple[Part, str], tuple[NDArray[Any], int]] = {}
         self._sink: TraceSink | None = None
+        self._tile_at = np.zeros(max(self._seats) + 1, np.int64)
+        self._tile_at[self._seats] = range(len(parts))
+        # Each is lent the traces, with the parts' numbers as `x`. That is far quicker than `Words`.
+        self.takers: Sequence[Callable[[Batch], object]] = ()
+        self.gives_words = True
         grid.run(_SETTLING)
         grid.cycle = 0
 
@@ -160,6 +166,8 @@ class HostedGrid:
             cycles, samples = 1, np.array([grid.sample(tile) for tile in self._sampled])
         elif sink and grid.cycle < sink.window.start:
             cycles = min(cycles, sink.window.start - grid.cycle)
+        if self._stride:
+            cycles = min(cycles, -(-_MOST_ROWS // len(self._parts)))
         size = (_HEAD_BYTES + self._stride) * len(self._parts) * cycles if self._stride else 0
         if size > len(self._rows):
             self._rows = np.zeros(size, np.uint8)
@@ -170,12 +178,20 @@ class HostedGrid:
         done, rows, alerted = self._counts.tolist()
         if sink and samples is not None and done:
             sink.sample(grid.cycle, self._probe.values(samples))
-        if self._stride:
+        for take in self.takers:
+            take(self._batch(rows))
+        if self._stride and self.gives_words:
             traces += self._traces(done, rows)
         shown = sorted((self._seated[seat], bits) for seat, bits in self._alerts[:alerted].tolist())
         alerts += [(self._parts[tile], bits) for tile, bits in shown]
         grid.cycle += done
         return bool(done < cycles and not alerted)
+
+    def _batch(self, count: int) -> Batch:
+        step = _HEAD_BYTES + self._stride
+        rows = self._rows[: count * step].reshape(count, step).view(np.uint32)
+        cycles, tiles = rows[:, 0].astype(np.int64) + self.grid.cycle, self._tile_at[rows[:, 1]]
+        return Batch(cycles, tiles, np.zeros_like(tiles), rows[:, _HEAD_BYTES // 4 :])
 
     def _traces(self, cycles: int, count: int) -> list[Words]:
         words: list[Words] = [[{} for _ in self._sizes] for _ in range(cycles)]

@@ -19,6 +19,7 @@ def open_backend(
 
     One that has `sampled` CPEs also gets their signals; see `wave_sink`. In that mask, and in the
     scopes `pe_x_y` of the waves, the rows of each group follow those of the group before.
+    The engine gives one that has `take` its traces by that instead, in batches.
     """
     check_simulator("Sunway", options, observers)
     if options.backend_name == "model":
@@ -26,6 +27,7 @@ def open_backend(
 
         yield ModelBackend(floorplan, seed=options.seed)
         return
+    from waferlab.cosim.rtl.engine.hosted import HostedGrid
     from waferlab.cosim.sunway.backends.rtl import RtlBackend, Simulator
 
     trace, sink = options.in_lockstep or bool(observers), wave_sink(observers)
@@ -33,10 +35,15 @@ def open_backend(
     if options.backend_name == "tiled":
         from waferlab.cosim.sunway.backends.tiled import open_tiled
 
+        takers = [each.take for each in observers if hasattr(each, "take")]
+        observers = [each for each in observers if not hasattr(each, "take")]
         opened = open_tiled(floorplan, options, trace=trace, sink=sink)
     else:
         from waferlab.cosim.sunway.backends.cocotb.client import open_cocotb
 
         opened = open_cocotb(floorplan, options, trace=trace, dump=sink and sink.dump)
     with opened as simulator:
+        if isinstance(simulator, HostedGrid):
+            simulator.takers = takers
+            simulator.gives_words = options.in_lockstep or bool(observers)
         yield RtlBackend(floorplan, simulator, observers, lockstep=options.in_lockstep)

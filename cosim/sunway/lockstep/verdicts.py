@@ -44,7 +44,9 @@ class SunwayMismatch(Mismatch):
 
     def __init__(self, cycle: int, wrong: Wrong, origin: Origin) -> None:
         core, self.pc = origin
-        pe = core.column, core.row + core.group.number * core.group.floorplan.height
+        plan = core.group.floorplan
+        x = plan.width if core.number == floorplan.MPE else core.column
+        pe = x, core.row + core.group.number * plan.height
         super().__init__(cycle, pe, wrong.what, wrong.expected, wrong.actual, (*pe, self.pc))
         self.core = floorplan.Core(core.group.number, core.number)
         self.instruction = disassemble_word(core.code.decoded[self.pc].word, self.pc, ISA)
