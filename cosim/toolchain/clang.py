@@ -135,8 +135,8 @@ def zig_library(target: Target, root: str, step: str, system: str, *options: str
     def build(folder: Path) -> None:
         with announced(step), tempfile.TemporaryDirectory() as work:
             caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), work)
-            files = home() / "lib" / root, f"-femit-bin={folder / 'support.o'}"
-            command = home() / "zig", "build-obj", *flags, *files
+            files = str(home() / "lib" / root), f"-femit-bin={folder / 'support.o'}"
+            command = str(home() / "zig"), "build-obj", *flags, *files
             run_tool(command, folder=Path(work), env=os.environ | caches)
 
     with _ONE_THREAD:

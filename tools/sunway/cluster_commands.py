@@ -36,9 +36,8 @@ def main(name: str, words: list[str]) -> int:
 
 def _command(name: str) -> Callable[[list[str]], int]:
     if name in _MODULES:
-        command: Callable[[list[str]], int]
-        command = import_module(f"waferlab.tools.sunway.{_MODULES[name]}").main
-        return command
+        module = import_module(f"waferlab.tools.sunway.{_MODULES[name]}")
+        return lambda words: int(module.main(words))
     if name in _WHEEL_TOOLS:
         from waferlab.cosim.toolchain.clang import home
 
