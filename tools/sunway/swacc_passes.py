@@ -33,7 +33,7 @@ def translated(request: Request, source: Source, work: Path) -> Translation | No
         return None
     text = Text(str(source.path), read_bytes(source.path))
     seen = preprocessed.read(text, output)
-    if not seen.directives:
+    if not seen.directives and not (seen.routines and source.language == "c"):
         return None
     if source.language != "c":
         cause = "swacc translates C, not C++; move this loop into a C function in a file of its own"

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass, field
+from itertools import islice
 
 from waferlab.firmware.sunway.openacc.directives import Directive, parse
 from waferlab.firmware.sunway.openacc.source import ENCODING, Source, TranslationError, readable
@@ -10,6 +11,8 @@ from waferlab.firmware.sunway.openacc.source import ENCODING, Source, Translatio
 FLAGS = ("-E", "-dD", "-dI")
 _MARKER = re.compile(r'# (\d+) "(.*)"((?: \d)*)')
 _PRAGMA = re.compile(r"#pragma\s+acc\b(.*)", re.IGNORECASE)
+_ROUTINE = re.compile(r"\s*routine\b(?:\s*\(\s*(\w+))?")
+_CALLEE = re.compile(r"^[^#]*?(?<![\w(])(?!__attribute__)(\w+)\s*\(")
 _SETTING = re.compile(r"#(define|undef|include|pragma pack)\b\s*(\w*)(.*)")
 
 
@@ -19,6 +22,7 @@ class Preprocessed:
     file: str = ""  # as clang names it
     system_headers: set[str] = field(default_factory=set)
     directives: list[Directive] = field(default_factory=list)
+    routines: list[str] = field(default_factory=list)  # that the directives of headers name
     settings: list[tuple[int, int]] = field(
         default_factory=list
     )  # each active #define and the like
@@ -31,7 +35,8 @@ def has_directives(output: bytes) -> bool:
 def read(source: Source, output: bytes) -> Preprocessed:
     found, file, number = Preprocessed(hashlib.sha256(output).digest()), "", 0
     macros: dict[str, str] = {}
-    for line in output.decode(ENCODING).split("\n"):
+    lines = output.decode(ENCODING).split("\n")
+    for at, line in enumerate(lines):
         number += 1
         if not (line := line.strip()).startswith("#"):
             continue
@@ -44,7 +49,11 @@ def read(source: Source, output: bytes) -> Preprocessed:
             if file == found.file:
                 span = source.directive_on(number) or (source.start(number),) * 2
                 found.directives.append(parse(source, span, pragma[1], macros))
-            elif pragma[1].split()[:1] != ["routine"]:
+            elif routine := _ROUTINE.match(pragma[1]):
+                following = (_CALLEE.search(each) for each in islice(lines, at + 1, None))
+                name = routine if routine[1] else next(filter(None, following), None)
+                found.routines += [name[1]] if name else []
+            else:
                 raise TranslationError(
                     f"{readable(file)}:{number}: error: swacc translates only the directives "
                     f"of the file that it is given; move this function into {source.name}"

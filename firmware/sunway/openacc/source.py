@@ -11,7 +11,7 @@ from waferlab.firmware.riscv.spans import Line, Span
 
 ENCODING = "latin-1"
 _NOT_CODE = re.compile(
-    r"""/\*.*?\*/ | //(?:\\\r?\n|[^\n])* | \\\r?\n
+    r"""/\*.*?\*/ | //(?:\\[ \t\r]*\n|[^\n])* | \\[ \t\r]*\n
       | "(?:\\\r\n|\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*'""",
     re.DOTALL | re.VERBOSE,
 )
@@ -42,7 +42,8 @@ def closing(text: str, opening: int) -> int:
 class Source:
     def __init__(self, name: str, data: bytes) -> None:
         self.name = name
-        self.text = re.sub(f"^{_MARK}", " " * len(_MARK), data.decode(ENCODING))
+        text = re.sub(f"^{_MARK}", " " * len(_MARK), data.decode(ENCODING))
+        self.text = re.sub("\r(?!\n)", "\n", text)
         self._starts = [0, *(found.end() for found in re.finditer("\n", self.text))]
         joined = _NOT_CODE.sub(_blank, self.text)
         self.directives = [found.span(1) for found in _DIRECTIVE.finditer(joined)]

@@ -32,7 +32,7 @@ def translate(source: Source, seen: Preprocessed, tree: bytes) -> Translation:
     unit = Unit(source, seen.file, tree)
     governed = govern(unit, seen.directives)
     regions = find_regions(governed)
-    named = declared_routines(unit, seen.directives)
+    named = [*declared_routines(unit, seen.directives), *seen.routines]
     routines = reached_from(unit, (region.statement for region in regions), named)
     _check_placement(governed, regions, routines)
     # Static functions and variables of several files may share a name.
@@ -47,7 +47,9 @@ def translate(source: Source, seen: Preprocessed, tree: bytes) -> Translation:
     write_host(host, kernels, aliases)
     write_preamble(slave, unit, kernels, seen)
     SlaveFile(slave, seen, aliases).write(unit, kernels, routines, governed)
-    return Translation(host, slave, kernels, bool(kernels or routines.bodies))
+    return Translation(
+        host, slave, kernels, bool(kernels) or any(each.in_source for each in routines.bodies)
+    )
 
 
 def _name(region: Region, regions: list[Region], tag: str) -> str:

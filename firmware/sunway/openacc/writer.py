@@ -20,7 +20,7 @@ class Writer:
         self.margin = 0
         self.at = 0  # the offset whose line the generated lines bear
         for each in directives:
-            text = re.sub(r"\\(?=\r?\n)|/(?=\*)|(?<=\*)/", "", source.text[each.begin : each.end])
+            text = re.sub(r"\\(?=\s*\n)|/(?=\*)|(?<=\*)/", "", source.text[each.begin : each.end])
             if text:
                 self.edits[each.begin, each.end] = f"/* {text} */"
 
@@ -62,7 +62,7 @@ class Writer:
                 shown = line if is_continued else (" " * margin + text if text else "")
                 self.lines.append((number + at if number else 0, shown))
                 number = 0
-            is_continued = line.endswith("\\")
+            is_continued = line.rstrip().endswith("\\")
 
     @contextmanager
     def balanced(self, begin: int, end: int) -> Iterator[None]:

@@ -20,7 +20,7 @@ void scale(double *a, int n) {
     a[i] = SCALE * shifted(a[i]) + EXTRA;
 }
 """
-ROUTINE = "#pragma acc routine seq\ndouble half(double x) { return x / 2; }\n"
+ROUTINE = '#include "half.h"\ndouble half(double x) { return x / 2; }\n'
 MAIN = """\
 #include <mpi.h>
 void scale(double *, int);
@@ -40,8 +40,9 @@ def sources(folder):
     Path("src dir").mkdir()
     Path("src dir/scale.h").write_text(HEADER)
     Path("src dir/scale.c").write_bytes(
-        b"\xef\xbb\xbf" + KERNEL.replace("\n", "\r\n").encode("latin-1")
+        b"\xef\xbb\xbf" + KERNEL.replace("\n", " \r\n").encode("latin-1")
     )
+    Path("half.h").write_text("#pragma acc routine seq\n\ndouble half(double);\n")
     Path("half.c").write_text(ROUTINE)
     Path("main.c").write_text(MAIN)
 
@@ -61,7 +62,7 @@ def test_objects_link_with_mpi_and_a_fault_has_the_users_line(capfd):
 def test_the_kept_files_are_the_users_code_in_athread_c():
     assert swacc.main(["-keep", "-c", "-DEXTRA=1", "src dir/scale.c", "half.c"]) == 0
     slave = Path("scale_slave.c").read_text("latin-1")
-    assert "i++) /* the user's comment */\n" in slave
+    assert "i++) /* the user's comment */ \n" in slave
     assert " a[i] = SCALE * shifted(a[i]) + EXTRA;\n" in slave
     assert "athread_spawn(scale_region1_" in Path("scale_host.c").read_text("latin-1")
     for side in ("host", "slave"):

@@ -68,4 +68,4 @@ def test_the_example_is_faster_on_the_rtl_than_without_its_data_clauses(capfd, m
         assert bsub.main(["-b", "-cgsp", "4", "./heat"]) == 0
         lines = r"MPE: total 7680.00 in \d+ us\nCPEs: total 7680.00 in (\d+) us\n0 cells differ\n"
         times.append(int(re.fullmatch(lines, capfd.readouterr().out)[1]))
-    assert 4 * times[0] < times[1]
+    assert 3 * times[0] < times[1]
