@@ -10,8 +10,10 @@ TABLE_BYTES = 1024
 
 
 def _float(fmt: FloatFormat, dice: Dice) -> int:
-    if dice.chance(0.8):
+    if dice.chance(0.72):
         return dice.floating(fmt)
+    if dice.chance(0.3):  # a subnormal, with its leading one anywhere
+        return dice.pick(0, 0, fmt.sign) | dice.getrandbits(dice.randint(1, fmt.fraction_bits))
     # Products that underflow or overflow, the limits of conversions, and ties at any place.
     powers = (-fmt.bias // 2, fmt.bias // 2, -1, 23, 31, 32, 52, 62, 63, 64)
     power = dice.choice(powers + (-149, -127, -126, 127) * (fmt is F64)) + dice.randint(-1, 1)

@@ -25,7 +25,7 @@ _THEMES: tuple[dict[Act, float], ...] = (
         solo.stack: 0.2,
         solo.counting_in_memory: 0.2,
     },
-    {solo.float_work: 3, solo.vector_work: 5},
+    {solo.float_work: 3, solo.vector_work: 5, solo.drill: 2},
     {solo.scattered_accesses: 2, solo.vector_accesses: 1.5, solo.atomics: 1},
     {together.flag: 0.7, together.host_call: 0.5, together.to_another_group: 0.7},
 )

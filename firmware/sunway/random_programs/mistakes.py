@@ -22,6 +22,9 @@ def _illegal_word(_: Stage, script: Script) -> None:
         script.emit(dice.choice(dice.pick(list(ISA), list(rv64.RV64), OWN)))
         word = script.words.pop() ^ 1 << dice.randrange(dice.pick(0, 7, 7), 32)
         if not ISA.decode(word):
+            if dice.chance(0.5):  # so that it is the second of a pair
+                script.emit("fence")
+                script.emit("addi", rd=script.counter, rs1=0)
             script.words.append(word)
             return
 
@@ -169,6 +172,6 @@ _BOTH: dict[Act, float] = {
     _endless_wait: 0.5,
 }
 MISTAKES: dict[Role, dict[Act, float]] = {
-    Role.MPE: _BOTH | {_bad_spawn: 2, _wrong_core: 3},
+    Role.MPE: _BOTH | {_bad_spawn: 2, _wrong_core: 2, _illegal_word: 10},
     Role.CPE: _BOTH | {_bad_put: 1.5, _lonely: 0.7, _bad_transfer: 5, _too_soon: 2},
 }

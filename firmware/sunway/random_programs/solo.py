@@ -9,6 +9,7 @@ from waferlab.firmware.riscv.isa import OPCODE_MASK, Instruction
 from waferlab.firmware.riscv.rvv import Operation
 from waferlab.firmware.sunway.cores import ACCESSES, FORWARDING, Csr, Role
 from waferlab.firmware.sunway.memory_map import WORD_BYTES
+from waferlab.firmware.sunway.random_programs.data import TABLE_BYTES
 from waferlab.firmware.sunway.random_programs.script import SP, Script
 from waferlab.firmware.sunway.random_programs.stage import Stage
 
@@ -23,6 +24,13 @@ FLOATING = _with_opcode(0x43, 0x47, 0x4B, 0x4F, 0x53)
 SCALAR_ACCESSES = _with_opcode(0x03, 0x07, 0x23, 0x27)
 OFFSET_ACCESSES = SCALAR_ACCESSES + [each for each in ACCESSES if each not in FORWARDING]
 _OWN_SIZES = {"vlds": 16, "vsts": 16, "ldde": 8, "ldder": 8, "lddec": 8, "ldse": 4}
+_ON_VECTORS = [each for name, each in rvv.OPERATIONS.items() if name.endswith(("v", ".w", ".vs"))]
+_DRILLS = (
+    _ON_VECTORS,
+    [each for each in _ON_VECTORS if each.floating],
+    [rvv.OPERATIONS[name] for name in ("vfdiv.vv", "vfsqrt.v", "vfmacc.vv")],
+    [each for each in _ON_VECTORS if each.name.startswith(("vsadd", "vssub", "vmulh", "vdiv"))],
+)
 _WRITABLE = Csr.FFLAGS, Csr.FRM, Csr.FCSR
 
 
@@ -153,6 +161,26 @@ def vector_work(stage: Stage, script: Script) -> None:
     script.emit(first.instruction)
     _burst(stage, script, lambda: script.emit(dice.choice(dice.pick(alike, family)).instruction))
     _flags(script)
+
+
+def drill(stage: Stage, script: Script) -> None:
+    """One vector operation on fresh numbers each time, since a burst's soon decay."""
+    dice, operation = script.dice, script.dice.choice(script.dice.choice(_DRILLS))
+    bits = dice.choice(element_sizes(operation)[dice.pick(0, -1) :])
+    wide = int(bits * max(1, operation.result_width, operation.source_width))
+    kind = f"{'f' if operation.floating else 'i'}{dice.pick(bits, wide)}"
+    script.emit("vsetivli", imm=min(256 // wide, 31), vtype=bits.bit_length() - 4 << 3)
+    script.emit("csrrwi", csr=Csr.FRM, imm=dice.randrange(5))
+    script.set(script.base, stage.table(kind, WORD_BYTES) & -TABLE_BYTES)
+    script.set(script.counter, 8)
+    top, sources = script.pc, dice.sample(script.pools["v"], 3)
+    for register in sources:
+        script.emit("vldd", vd=register, rs1=script.base, imm=WORD_BYTES * dice.randrange(24))
+    given = dict(zip(("vd", "vs1", "vs2"), sources, strict=True))
+    script.emit(operation.instruction, **given)
+    _flags(script)
+    script.emit("addi", rd=script.base, rs1=script.base, imm=WORD_BYTES)
+    script.count_down(top)
 
 
 def vector_accesses(stage: Stage, script: Script) -> None:

@@ -1,5 +1,7 @@
 """Plants faults in the RTL of `sw26010-small`, and counts those that random programs catch."""
 
+from dataclasses import replace
+
 from tests.support.mutants import MutatedChip
 from tests.support.mutation import Digest, command
 from waferlab.cosim.sunway.backends import tiled
@@ -10,22 +12,26 @@ from waferlab.firmware.sunway.arch import SMALL
 from waferlab.firmware.sunway.random_programs.generator import random_program
 from waferlab.hdl.sunway.cpe import Cpe
 
-MESHES = ((2, 2), (4, 1), (1, 4), (3, 2), (1, 1), (2, 3), (2, 2), (4, 4))
+ARCH = replace(SMALL, columns=8, rows=8)  # or no program could reach a bus's upper bits
+MESHES = (*[(2, 2), (8, 1), (1, 8), (3, 2), (1, 1), (2, 3), (2, 2)] * 2, (4, 4), (8, 8))
+# Copies of one design count as one block.
+ALIKE = {"second": "first", "second_alu": "first_alu", "column_messages": "row_messages"}
 
 
 def block(design, *inner):
     """The MPE and the CPEs have the same core, so each part of it counts once."""
-    if inner[:1] == ("core",):
-        return ".".join(inner[: 3 if "arithmetic" in inner else 2])
-    return ".".join((design, *inner[:2]))
+    path = [ALIKE.get(name, name) for name in inner]
+    if path[:1] == ["core"]:
+        return ".".join(path[: 3 if "arithmetic" in path else 2])
+    return ".".join((design, *path[: 2 if design == "hub" else 1]))
 
 
 def mutated(count, seed):
-    return MutatedChip(tiled, (SMALL, Cpe), ("cpe", "mpe", "hub"), block, count, seed)
+    return MutatedChip(tiled, (ARCH, Cpe), ("cpe", "mpe", "hub"), block, count, seed)
 
 
 def drawn(number):
-    return random_program(SMALL, MESHES[number % len(MESHES)], number)
+    return random_program(ARCH, MESHES[number % len(MESHES)], number)
 
 
 def observed(program, limit):
