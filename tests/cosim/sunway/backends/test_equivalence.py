@@ -53,8 +53,8 @@ def test_data_cross_the_chip():
     assert not any(state.running for state in states.values())
     registers = states[Core(0, MPE)].registers
     assert registers[S3] == 25 * 2 + 17 * 4 + 9 * 8 + 1 * 16 + 5
-    assert (cycles, registers[S2] - (1 << 40)) == (0, 0)
-    assert events == dict(zip(EVENTS, (0, 0, 0, 0, 0), strict=True))
+    assert (cycles, registers[S2] - (1 << 40)) == (206, 188)
+    assert events == dict(zip(EVENTS, (151, 0, 36, 16, 544), strict=True))
 
 
 @pytest.mark.parametrize(
