@@ -46,6 +46,7 @@ class Kind:
     held: Collection[str] = ()  # outputs whose last value can be read between steps
     latent: Collection[str] = ()  # as in `Ports`
     valid: Mapping[str, str] = field(default_factory=dict)  # likewise
+    solitary: bool = False  # each has a group to itself, which suits a kind that a grid has few of
     recipe: str | None = None  # as for a `Block`
     rtl: Sequence[type] = ()  # as for `remembered`
 
@@ -72,7 +73,8 @@ def bundle_name(face: str, flow: wiring.Flow) -> str:
 def compile_kind(kind: Kind, lanes: int, *, probed: bool = False) -> CompiledKind:
     """Each of its two stages comes from the cache if it is there."""
     chosen = native.processor()
-    target = Target(lanes, blends=lanes > 1 and chosen.has("avx2") and not chosen.has("avx512vl"))
+    blends = lanes > 1 and chosen.has("avx2") and not chosen.has("avx512vl")
+    target = Target(lanes, blends, kind.solitary)
 
     def export() -> Files:
         with announced("exporting the tile"):

@@ -34,6 +34,7 @@ _Memory = structure(
 _Kind = structure(
     (c_size_t, "step show step_lane show_lane"),
     (c_uint32, "cells passing scratch_cells lane_scratch_cells first_register first_port pages"),
+    (c_uint32, "close_cells"),
     (Slot, "asleep busy halted cycle hold"),
     (Array, "initial fixed inputs outputs memories"),
 )
@@ -111,12 +112,13 @@ class Plan:
             initial[cell] = value
         fixed = [cells.ports[port].cell + at for port, at in fixed_cells(kind)]
         faces = (list(faces_of(kind, flow).values()) for flow in (In, Out))
-        modules = "group" if cells.lanes > 1 else "lane", "lane"
+        modules = "group" if "group" in cells.scratch_bytes else "lane", "lane"
         return _Kind(
             *(kind.functions[module, name] for module in modules for name in ("step", "show")),
             *(cell_count(kind), cells.passing),
             *(_whole_cells(cells.scratch_bytes[module], cells.lanes) for module in modules),
             *(cells.first_register, cells.first_port, pages),
+            cells.first_port * kind.kind.solitary,
             *(slot(kind, port) for port in ("asleep", "busy", "halted", "cycle", "hold")),
             self._array(initial),
             *(self._array(np.array(each, np.uint32)) for each in (fixed, *faces)),

@@ -113,6 +113,8 @@ class Seating:
     def _grouped(self, kind: int) -> Tiles:
         """Whole blocks stay whole. The tiles of the others fill groups in turn."""
         (columns, rows), tiles = _BLOCKS[self._lanes], np.flatnonzero(self._kind_of == kind)
+        if self._kinds[kind].kind.solitary:
+            return np.pad(tiles[:, None], ((0, 0), (0, self._lanes - 1)), constant_values=-1)
         y, x = np.divmod(tiles, self._plan.kinds.shape[1])
         block = y // rows * self._plan.kinds.shape[1] + x // columns
         is_partial = np.bincount(block, minlength=1)[block] < self._lanes

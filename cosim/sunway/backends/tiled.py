@@ -80,5 +80,6 @@ def _kind(kind: str, make: Make, arch: Arch, trace: bool) -> Kind:
         faces={port: (port,) for port in host} | parts.faces(arch)[kind],
         fixed=("site", SELECT),
         memories=[Memory(sizes[name], [name]) for name in parts.MEMORIES[kind]],
+        solitary=kind != CPE,
         recipe=repr((arch, trace)) if make in (Cpe, Mpe, Hub) else None,
     )

@@ -34,6 +34,7 @@ _Wire = tuple[list[str], int, Word]  # its path, its width and its value
 class Target(NamedTuple):
     lanes: int
     blends: bool = False  # as for `VectorEmitter`
+    solitary: bool = False  # only the first lane is used, so its state lies side by side
 
 
 class Circuit(NamedTuple):
@@ -90,7 +91,9 @@ def compile_circuit(
     cells, cell_map = lay_out(lowering.state, widths, ports, target.lanes)
     after, during = _shown(lowering.words, outputs, widths, ports)
     emitters: dict[str, Emitter] = {"lane": ScalarEmitter(target.lanes)}
-    if target.lanes > 1:
+    if target.solitary:
+        emitters["lane"].close_cells = cell_map.first_port
+    elif target.lanes > 1:
         emitters["group"] = VectorEmitter(target.lanes, blends=target.blends)
     callees = _callees(lowering, {})
     for emitter in emitters.values():

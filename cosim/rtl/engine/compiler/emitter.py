@@ -58,6 +58,7 @@ class Emitter(ABC):
 
     def __init__(self, stride: int) -> None:
         self.stride = stride
+        self.close_cells = 0  # so many of the first cells have only one lane
         # The first bytes are the subclass's own.
         self.scratch = Scratch(max(8, 2 * self.lanes), self.slot_bytes, small=self.lanes == 1)
         self._functions: dict[str, str] = {}
@@ -131,13 +132,17 @@ class Emitter(ABC):
 
     def pointer(self, slot: Slot, row: str = "%cells", further: int = 0) -> str:
         """To its first cell, or one that many further on."""
-        base, offset = self._pins if slot.passing else row, 2 * self.stride * (slot.cell + further)
+        base = self._pins if slot.passing else row
+        offset = 2 * self.stride_of(slot) * (slot.cell + further)
         return self.emit_again(f"getelementptr i8, ptr {base}, i64 {offset}")
+
+    def stride_of(self, slot: Slot) -> int:
+        return 1 if slot.cell < self.close_cells and not slot.passing else self.stride
 
     def row(self, slot: Slot, address: str, base: str = "%cells") -> str:
         """The cells, moved on by so many rows of a memory. The address is an i64, maybe rubbish."""
         within = self.call("umin.i64", "i64", ("i64", address), ("i64", str(slot.depth)))
-        offset = self.emit(f"mul i64 {within}, {2 * self.stride * slot.stride}")
+        offset = self.emit(f"mul i64 {within}, {2 * self.stride_of(slot) * slot.stride}")
         return self.emit(f"getelementptr i8, ptr {base}, i64 {offset}")
 
     def value(self, word: Word) -> str:

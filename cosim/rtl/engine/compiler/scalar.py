@@ -134,7 +134,7 @@ class ScalarEmitter(Emitter):
         """The first bit, the size and the address of each part of it that lies in one place."""
         if slot.width == 1 and not (slot.is_flag or slot.passing):
             return [(0, 8, self.pointer(slot, row))]
-        if self.stride == 1:
+        if self.stride_of(slot) == 1:
             return [(0, CELL_BITS * cells_for(slot.width), self.pointer(slot, row))]
         lows = range(0, slot.width, CELL_BITS)
         return [(low, CELL_BITS, self.pointer(slot, row, at)) for at, low in enumerate(lows)]

@@ -30,7 +30,9 @@ inline void sample(Grid& grid, uint32_t seat, Moment moment, uint16_t* into) {
     grid.visit(0, seat / LANES, [&](Visit& own) {
         const Kind& kind = *own.group.type;
         grid.load_inputs(own, 1u << seat % LANES, moment);
-        for (uint32_t at = 0; at < kind.cells; at++) *into++ = lane_of(own.cells[at], seat % LANES);
+        for (uint32_t at = 0; at < kind.cells; at++) {
+            *into++ = kind.value(own.cells, at, seat % LANES);
+        }
         for (uint32_t at = 0; at < kind.passing; at++) {
             *into++ = lane_of(own.pins[at], seat % LANES);
         }
@@ -111,11 +113,15 @@ EXPORT void grid_cells(Grid* grid, const uint32_t* seats, size_t count, const ui
         for (size_t which = 0; which < cell_count; which++) {
             uint32_t group = NOBODY;
             Cell cell;
+            bool is_close = false;
             for (size_t at = share * SHARE; at < std::min(count, (share + 1) * SHARE); at++) {
                 if (group != seats[at] / LANES) {
-                    cell = grid->groups.cell(grid->groups[group = seats[at] / LANES], cells[which]);
+                    const Group& own = grid->groups[group = seats[at] / LANES];
+                    is_close = cells[which] < own.type->close_cells;
+                    cell = grid->groups.cell(own, is_close ? cells[which] / LANES : cells[which]);
                 }
-                into[at * cell_count + which] = lane_of(cell, seats[at] % LANES);
+                const int lane = (is_close ? cells[which] : seats[at]) % LANES;
+                into[at * cell_count + which] = lane_of(cell, lane);
             }
         }
     });
@@ -133,7 +139,8 @@ EXPORT Failure grid_copy_state(Grid* grid, size_t source, const uint32_t* seats,
         sample(*grid, source, {}, state.data());
         visit_seats(*grid, {seats, count}, [&](Visit& own, Lanes lanes, const uint32_t*) {
             const Cell chosen = flags(lanes);
-            for (uint32_t at = 0; at < kind.first_port; at++) {
+            std::copy_n(state.data(), kind.close_cells, &lane_of(*own.cells, 0));
+            for (uint32_t at = kind.close_cells; at < kind.first_port; at++) {
                 own.cells[at] = (own.cells[at] & ~chosen) | (chosen & state[at]);
             }
             for (uint32_t at = kind.first_port; at < kind.cells; at++) {

@@ -40,7 +40,9 @@ public:
             Group& group = groups[number];
             Cell* cells = groups.blank(group, member);
             for (size_t at = 0; at < group.type->initial.size; at++) {
-                if (const uint16_t value = group.type->initial[at]) cells[at] = Cell{} + value;
+                const uint16_t value = group.type->initial[at];
+                if (at < group.type->close_cells) group.type->value(cells, at, 0) = value;
+                else if (value) cells[at] = Cell{} + value;
             }
             for (const uint16_t* values = &plan.fixed[group.fixed];
                  uint32_t at : group.type->fixed) {
@@ -291,11 +293,13 @@ private:
 
     void check_sleep(const Visit& own, Lanes sleeping) const {
         const std::vector<Cell>& before = members[own.member].before;
-        const Cell chosen = flags(sleeping);
+        const bool is_close = own.group.type->close_cells;
+        const Cell chosen = is_close ? ~Cell{} : flags(sleeping);
         for (uint32_t at = 0; sleeping && at < before.size(); at++) {
             if (const Cell changed = (own.cells[at] ^ before[at]) & chosen; any(changed)) {
-                fail({CHANGED_IN_SLEEP, own.number * LANES + std::countr_zero(nonzero(changed)),
-                      at});
+                const uint32_t first = own.number * LANES, lane = std::countr_zero(nonzero(changed));
+                if (is_close) fail({CHANGED_IN_SLEEP, first, at * LANES + lane});
+                fail({CHANGED_IN_SLEEP, first + lane, at});
             }
         }
     }

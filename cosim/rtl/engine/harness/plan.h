@@ -35,11 +35,17 @@ struct Kind {
     uint32_t first_register,
         first_port;  // the memories come first, and the held ports after the registers
     uint32_t pages;  // of all its memories
+    uint32_t close_cells;  // so many of the first have only one lane, and lie side by side
     Slot asleep, busy, halted, cycle, hold;
     Array<uint16_t> initial;  // every cell after reset
     Array<uint32_t> fixed;    // the cells of inputs that never change
     Array<Face> inputs, outputs;
     Array<Memory> memories;
+
+    uint16_t& value(Cell* all, uint32_t cell, int lane) const {
+        return cell < close_cells ? lane_of(all[cell / LANES], cell % LANES)
+                                  : lane_of(all[cell], lane);
+    }
 };
 
 constexpr uint32_t NOBODY = ~0u, BUS = 1u << 31;

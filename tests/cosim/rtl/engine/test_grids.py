@@ -20,6 +20,8 @@ from waferlab.cosim.rtl.engine.grid import Grid, Sleep, build_engine
 from waferlab.cosim.rtl.engine.probe import Probe
 from waferlab.firmware.errors import InputError
 
+SOLITARY = [dataclasses.replace(kind, solitary=True) for kind in KINDS]
+
 
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
@@ -61,6 +63,8 @@ def digests(cluster):
         {"sleep": Sleep.CHECK},
         {"lanes": 8, "resident_bytes": 0},
         {"lanes": 1, "resident_bytes": 2000},
+        pytest.param({"kinds": SOLITARY, "sleep": Sleep.CHECK}, id="solitary"),
+        pytest.param({"kinds": SOLITARY, "resident_bytes": 0}, id="solitary and packed"),
     ],
     ids=str,
 )
