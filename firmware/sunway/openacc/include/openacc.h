@@ -2,7 +2,12 @@
 #pragma once
 #include <athread.h>
 
-typedef enum { acc_device_none, acc_device_default, acc_device_host, acc_device_not_host } acc_device_t;
+typedef enum {
+  acc_device_none,
+  acc_device_default,
+  acc_device_host,
+  acc_device_not_host
+} acc_device_t;
 
 __SW_INLINE int acc_get_num_devices(acc_device_t type) { return type != acc_device_none; }
 __SW_INLINE acc_device_t acc_get_device_type(void) { return acc_device_not_host; }

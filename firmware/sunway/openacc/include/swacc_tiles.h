@@ -230,7 +230,8 @@ SWACC_FUNCTION int swacc_can_move(const swacc_nest *nest, swacc_part *part) {
     if (each->high < each->low || each->stride >= 1L << 30) return 0;
     if (at && flags & SWACC_FLAT && each->extent < 1) return 0;
     /* If flat rows overlap, the buffer would hold an element twice. */
-    if (at && flags & SWACC_FLAT && flags & SWACC_WRITE && swacc_width(nest, each, 1) > each->extent)
+    if (at && flags & SWACC_FLAT && flags & SWACC_WRITE &&
+        swacc_width(nest, each, 1) > each->extent)
       return 0;
   }
   reach = swacc_reach_of(nest, part);
@@ -302,7 +303,8 @@ SWACC_FUNCTION void swacc_choose_tiles(swacc_nest *nest, long budget) {
   swacc_range *shared = nest->loop + nest->shared, *end = nest->loop + nest->loops, *loop;
   int is_cut_inside = 0;
   for (loop = end - 1; loop >= nest->loop; loop--) {
-    loop->tile = loop->asked ? swacc_min(loop->asked, loop->count) : is_cut_inside ? 1 : loop->count;
+    loop->tile = is_cut_inside ? 1 : loop->count;
+    if (loop->asked) loop->tile = swacc_min(loop->asked, loop->count);
     is_cut_inside |= loop >= shared && loop->tile < loop->count;
   }
   for (loop = nest->loop; loop < shared; loop++) {

@@ -15,7 +15,8 @@ __SW_INLINE void swacc_find_box(const swacc_nest *nest, const swacc_part *part, 
     for (at = 0; at < nest->loops; at++) {
       const swacc_range *loop = &nest->loop[at];
       long start = each->factor[at] * (loop->first + tile[at] * loop->step);
-      long span = each->factor[at] * loop->step * (swacc_min(loop->tile, loop->count - tile[at]) - 1);
+      long count = swacc_min(loop->tile, loop->count - tile[at]);
+      long span = each->factor[at] * loop->step * (count - 1);
       low += start + swacc_min(span, 0);
       high += start + swacc_max(span, 0);
     }
@@ -139,10 +140,12 @@ SWACC_FUNCTION void swacc_get(const swacc_nest *nest, swacc_part *part, int ahea
   int flags = part->flags;
   swacc_find_box(nest, part, ahead ? nest->next : nest->now, 0, &buffer->box);
   /* What this tile may still write has to wait for its put. */
-  if (ahead && flags & SWACC_WRITE && swacc_overlap(part, &buffer->box, &part->current->box)) return;
+  if (ahead && flags & SWACC_WRITE && swacc_overlap(part, &buffer->box, &part->current->box))
+    return;
   buffer->turn = nest->turn + ahead;
   buffer->data = buffer->start;
-  if (flags & SWACC_ODD) buffer->data += (long)swacc_find_row(part, buffer, &buffer->box, 0).memory % 4;
+  if (flags & SWACC_ODD)
+    buffer->data += (long)swacc_find_row(part, buffer, &buffer->box, 0).memory % 4;
   if (flags & (SWACC_READ | SWACC_ODD) || !(flags & SWACC_FULL)) {
     swacc_transfer(part, buffer, &buffer->box, 0);
     buffer->ready = part->started;
@@ -208,6 +211,7 @@ SWACC_FUNCTION void swacc_put(const swacc_nest *nest, swacc_part *part) {
 
 __SW_INLINE void swacc_close(swacc_nest *nest) {
   const swacc_part *part;
-  for (part = nest->part; part < nest->part + nest->parts; part++) swacc_wait_for(part, part->started);
+  for (part = nest->part; part < nest->part + nest->parts; part++)
+    swacc_wait_for(part, part->started);
   swacc_release(nest);
 }

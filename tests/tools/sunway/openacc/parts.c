@@ -164,7 +164,8 @@ void members(int n) {
 void indirect(int n, double *from, double *to) {
   reset();
   for (int i = 0; i < n; i++) order[i] = i * 7 % n;
-#pragma acc parallel loop copyin(order, from) copy(to) annotate(dimension(from(n), to(n)); entire(from))
+#pragma acc parallel loop copyin(order, from) copy(to) \
+    annotate(dimension(from(n), to(n)); entire(from))
   for (int i = 0; i < n; i++) to[order[i]] = from[order[n - 1 - i]];
   SHOW(x);
 }
@@ -200,6 +201,22 @@ void inner_data(int n) {
   SHOW(x); SHOW(z);
 }
 
+/* The private array leaves the LDM no room for whole rows, so the inner loops are cut too. */
+void crowded(int rows, int columns, const int *a, int *b) {
+  char hog[55800];
+  reset();
+  reset_grids();
+#pragma acc parallel loop private(hog) copyin(a, t) copy(b)
+  for (int i = 0; i < 4; i++)
+    for (int j = 0; j < rows; j++)
+      for (int k = 0; k < columns; k++)
+        hog[0] = 1, b[AT(i, j)] += a[AT(i, k)] * t[k][j];
+#pragma acc parallel loop private(hog) copy(x) copyin(y)
+  for (int i = 0; i < 2; i++)
+    for (int j = 1; j < 70; j++) hog[0] = 1, x[i * 75 + j] += x[i * 75 + j - 1] - y[i * 75 + j];
+  SHOW(q); SHOW(x);
+}
+
 int main(void) {
   int *a[ROWS], *b[ROWS];
   for (int i = 0; i < ROWS; i++) a[i] = p[ROWS - 1 - i], b[i] = q[i];
@@ -216,5 +233,6 @@ int main(void) {
   by_rows(a, b);
   aliased(x, x, 0);
   inner_data(5);
+  crowded(ROWS, COLUMNS, p[0], q[0]);
   return 0;
 }

@@ -117,7 +117,7 @@ def draw_case(random, name):
     if random.random() < 0.5:
         clauses = f"tile({', '.join(random.choice('*12357') for _ in range(shared))})"
     # What `hog` leaves of the LDM is often too little for whole rows.
-    hog = 1 if random.random() < 0.3 else LDM_BYTES - 8300 - random.randint(0, 600)
+    hog = 1 if random.random() < 0.3 else LDM_BYTES - 8600 - random.randint(0, 600)
     arrays = [out, *inputs]
     return "\n".join(
         [

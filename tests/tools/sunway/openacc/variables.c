@@ -24,7 +24,9 @@ static void reset(void) {
 
 static double shifted(double value);
 static double twice(double value) { return 2 * shifted(value); }
-static double shifted(double value) { return value + offset + primes[(int)fabs(value) % LENGTH(primes)]; }
+static double shifted(double value) {
+  return value + offset + primes[(int)fabs(value) % LENGTH(primes)];
+}
 
 #pragma acc routine seq
 static void count(void) {
@@ -32,15 +34,17 @@ static void count(void) {
   calls++;
 }
 
-static double sum_of(const double *values, int n) { return n ? values[0] + sum_of(values + 1, n - 1) : 0; }
+static double sum_of(const double *values, int n) {
+  return n ? values[0] + sum_of(values + 1, n - 1) : 0;
+}
 
 void reductions(int n) {
   double sum = 100, most = -50, product = 3;
   int least = 99, bits = 64, mask = -1, parity = 5, all = 1, any = 0, negatives = 2, left = 1000;
   char small = 1;
   reset();
-#pragma acc parallel loop copyin(x) reduction(+:sum, small) reduction(max:most) reduction(min:least) \
-    reduction(*:product) reduction(|:bits) reduction(&:mask) reduction(^:parity) \
+#pragma acc parallel loop copyin(x) reduction(+:sum, small) reduction(max:most) \
+    reduction(min:least) reduction(*:product) reduction(|:bits) reduction(&:mask) reduction(^:parity) \
     reduction(&&:all) reduction(||:any) reduction(-:left)
   for (int i = 0; i < n; i++) {
     int v = x[i];
@@ -52,7 +56,8 @@ void reductions(int n) {
     all = all && v < 22; any = any || v == 4;
     if (v < 0) negatives++;
   }
-  printf("%d %d %d %d %d %d %d %d %d %d %d %d\n", (int)sum, (int)most, (int)product, least, bits, mask, parity, all, any, negatives, left, small);
+  printf("%d %d %d %d %d %d %d %d %d %d %d %d\n", (int)sum, (int)most, (int)product, least,
+         bits, mask, parity, all, any, negatives, left, small);
 }
 
 void scalars(void) {
@@ -79,7 +84,8 @@ void scalars(void) {
 void privates(int n, double *buffer) {
   double work[8], lengths[n], weights[4] = {4, 3, 2, 1};
   reset();
-#pragma acc parallel loop local(work) private(lengths, buffer[0:n]) firstprivate(weights) copy(x) copyin(y) annotate(entire(y))
+#pragma acc parallel loop local(work) private(lengths, buffer[0:n]) firstprivate(weights) \
+    copy(x) copyin(y) annotate(entire(y))
   for (unsigned i = 0; i < LENGTH(x) / 2; i++) {
     double own[n];
     EACH(k, LENGTH(work)) work[k] = x[i] * weights[k % 4];
