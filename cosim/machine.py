@@ -79,6 +79,7 @@ class Machine(ABC, Generic[Arch]):
     kernels: Path  # the folder of its built-in kernels
     network: Network  # reads its waves
     systems: Mapping[str, System] = {}
+    mesh_noun = "wafer"  # what a system has several of
     export_page: Path | None = None  # a template that extends tools/fpga/ports.md
     max_cycles: int | None = MAX_CYCLES  # the limit of `waferlab run`, unless the user sets one
     split_blocks: tuple[str, ...] = ()  # those of the tile whose own blocks `area` lists

@@ -32,10 +32,15 @@ class Timeline:
 
     def take(self, pe: PE, changes: Iterable[Change]) -> None:
         for at, lane, text in changes:
+            if self.full_at is not None:
+                return
             if (pe, lane) in self._open:
                 self._close((pe, lane), at)
             if text:
                 self._open[pe, lane] = at, text
+            if self._count + len(self._open) >= self.most:
+                self._close_all(at)
+                self.full_at = at
 
     def title(self, pe: PE) -> str:
         return f"PE {pe}"
@@ -49,17 +54,19 @@ class Timeline:
 
     def lanes(self, end: int) -> Iterator[tuple[PE, str, list[Span]]]:
         """Those that show anything. What had not finished lasts until `end`."""
-        for lane in list(self._open):
-            self._close(lane, end)
+        self._close_all(end)
         return ((pe, lane, spans) for (pe, lane), spans in self._spans.items() if spans)
+
+    def _close_all(self, cycle: int) -> None:
+        for lane in list(self._open):
+            self._close(lane, cycle)
 
     def _close(self, lane: tuple[PE, str], cycle: int) -> None:
         start, text = self._open.pop(lane)
         span = Span(max(start, self._window.start), min(cycle, self._window.stop), text)
-        if span.start < span.end and self.full_at is None:
+        if span.start < span.end:
             self._spans[lane].append(span)
             self._count += 1
-            self.full_at = cycle if self._count == self.most else None
 
     def for_perfetto(self, end: int) -> bytes:
         """Chrome's trace format, in which a cycle is shown as a microsecond."""

@@ -26,7 +26,7 @@ class Batch(NamedTuple):
     y: Numbers
     words: Words
 
-    def only(self, rows: NDArray[Any]) -> "Batch":
+    def only(self, rows: NDArray[Any] | slice) -> "Batch":
         return Batch(self.cycles[rows], self.x[rows], self.y[rows], self.words[rows])
 
     def field(self, layout: Layout, *path: str, low: int = 0) -> Numbers:

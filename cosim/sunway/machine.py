@@ -24,6 +24,7 @@ class Sunway(Machine[Arch]):
     kernels = Path(systems.__file__).with_name("kernels")
     network = Buses()
     systems = systems.SYSTEMS
+    mesh_noun = "core group"
     export_page = Path(__file__).with_name("ports.md")
     max_cycles = None  # real programs run for many millions
     fits_fpga = False  # each core has all the code in a memory of its own

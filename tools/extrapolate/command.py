@@ -111,7 +111,7 @@ def extrapolate(
     first = next(iter(archs))
     like = SYSTEMS[system] if system else machine_of(first).system_like(first)
     own_clock, wafers = (like.clock_ghz, like.wafers) if like else (None, 1)
-    goal = Goal(target, clock or own_clock, wafers, tolerance / 100)
+    goal = Goal(target, clock or own_clock, wafers, tolerance / 100, machine_of(first).mesh_noun)
     # A name is each machine's own kernel of that name.
     files = {each: kernel_file.find(name, machine_of(each).kernels) for each in archs if name}
 
@@ -145,6 +145,7 @@ def extrapolate(
             "seed": seed,
         }
         asked |= goal._asdict() | {"mesh": spelled(target), "system": system}
+        del asked["noun"]
         whole = {"ok": not failure, "failure": failure or None, "results": results}
         click.echo(json.dumps((results[0] if len(results) == 1 else {}) | asked | whole))
     else:

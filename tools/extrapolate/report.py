@@ -33,7 +33,7 @@ def _column(result: Result, goal: Goal) -> dict[str, str | None]:
     verdict = f"{'passed' if result['ok'] else 'FAILED'}: off by {result['test_error']:.2%} at most"
     return {
         "tile": result["arch"],
-        "mesh": spelled(goal.mesh) + f", on each of {goal.wafers} wafers" * (goal.wafers > 1),
+        "mesh": spelled(goal.mesh) + f", on each of {goal.wafers} {goal.noun}s" * (goal.wafers > 1),
         "cycles": f"{result['cycles']:,}" if result["ok"] else "unknown",
         "source": "predicted by the law" if fits else "simulated: the RTL ran on that mesh",
         "low, high": f"{result['low']:,}, {result['high']:,}" if fits and result["ok"] else None,

@@ -27,6 +27,7 @@ class Goal(NamedTuple):
     clock_ghz: float | None
     wafers: int  # each runs the whole problem
     tolerance: float
+    noun: str  # what the machine calls a wafer
 
 
 class Study(NamedTuple):

@@ -110,7 +110,7 @@ def run_commands(
     if found["arch"] != arch.name:
         raise InputError(
             f"the commands ran {found['arch']}, not {arch.name}: give cslc --arch={{arch}}"
-            ", or likewise tt_python"
+            ", or likewise tt_python or sw_env"
         )
     return Measurement(
         _figure(printed, figure) if figure else found["cycle_count"], found["events"]

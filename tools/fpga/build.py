@@ -16,6 +16,7 @@ from waferlab.tools import options
 from waferlab.tools.fpga import outputs
 from waferlab.tools.machines import (
     PRESETS,
+    machine_of,
 )
 from waferlab.tools.tables import table
 
@@ -45,6 +46,7 @@ def fpga(
         raise InputError(f"no board is named {name}; choose from {', '.join(TARGETS)}")
     if not find_spec("amaranth_boards"):
         raise InputError("this needs the FPGA tools: pip install 'waferlab[fpga]'")
+    machine_of(arch).bridge()  # a machine that has none is refused before a folder is made
     outputs.prepare(folder, place.WRITTEN if target.capacity else ["top.v"])
     start = time.monotonic()
     report: dict[str, Any] = {

@@ -39,4 +39,5 @@ class Bins:
         """For a lane whose amounts are the changes of a level: that level summed over each bin."""
         ends = self.ends(end)
         sums, moments = (each[:, : len(ends)].cumsum(1) for each in (self._sums, self._moments))
-        return np.diff(sums * ends - moments, prepend=0)
+        areas: Numbers = np.diff(sums * ends - moments, prepend=0)
+        return areas

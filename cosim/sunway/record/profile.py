@@ -50,8 +50,8 @@ class Profile:
     def take(self, batch: Batch, *, with_lanes: bool) -> list[tuple[int, Change]]:
         """Its rows are sorted. Returns the changes of the chosen cores' lanes, by tile."""
         cores = int(np.searchsorted(batch.x, len(self.chosen)))
-        self._take_controllers(Batch(*(each[cores:] for each in batch)))
-        batch = Batch(*(each[:cores] for each in batch))
+        self._take_controllers(batch.only(slice(cores, None)))
+        batch = batch.only(slice(cores))
         steps, changes = self._activity.follow(batch)
         self._charge(steps)
         self._count_running(changes)

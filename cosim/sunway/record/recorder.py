@@ -13,7 +13,7 @@ from waferlab.cosim.run.options import RECORDINGS, RunOptions
 from waferlab.cosim.run.ranges import FOREVER
 from waferlab.cosim.sunway.backend import Traces
 from waferlab.cosim.sunway.launched import Launched
-from waferlab.cosim.sunway.record.code import Code
+from waferlab.cosim.sunway.record.code import Code, name_of
 from waferlab.cosim.sunway.record.decoder import CoreDecoder
 from waferlab.cosim.sunway.record.network import name
 from waferlab.cosim.sunway.record.page import page
@@ -22,6 +22,7 @@ from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import PE
 from waferlab.firmware.image import SourceLine
 from waferlab.firmware.sunway.floorplan import MPE, Core, Floorplan
+from waferlab.firmware.sunway.memory_map import CODE_BASE
 from waferlab.firmware.sunway.trace import CORE, CPE
 from waferlab.hdl.sunway.parts import parts
 
@@ -76,10 +77,14 @@ class Recorder(recorder.Recorder):
         self._waiting = self.origin = 0
 
     def launching(self, launched: Launched) -> None:
+        functions = launched.executable.functions
+
         def line(pc: int) -> SourceLine | None:
             if (found := launched.line(pc)) or not (function := launched.function(pc)):
                 return found
-            return SourceLine("<library>", 0, launched.executable.functions[function])
+            is_end = name_of(int(self._code.words[(pc - CODE_BASE) // 4])) == "stop"
+            text = "the end of the spawned function"
+            return SourceLine("<library>", 0, text if is_end else functions[function])
 
         self._code.load({each.address: each.data for each in launched.executable.segments}, line)
 
@@ -133,9 +138,9 @@ class Recorder(recorder.Recorder):
         timeline = self._timeline if self._timeline and not self._timeline.full_at else None
         changes = self._profile.take(batch, with_lanes=bool(timeline or self._waves))
         changes.sort(key=lambda each: each[1][0])  # so that a full timeline ends at one cycle
-        for tile, change in changes if timeline else ():
-            assert timeline
-            timeline.take(self._pes[tile], [change])
+        if timeline:
+            for tile, change in changes:
+                timeline.take(self._pes[tile], [change])
         if self._waves:
             self._add_waves(self._waves, batch, changes)
 

@@ -43,7 +43,7 @@ class Held:
         self.latest[tiles[firsts - 1]] = values[firsts - 1]
         return found
 
-    def after(self, tiles: Numbers, values: Numbers, is_set: Flags) -> Numbers:
+    def after(self, tiles: Numbers, values: Numbers | Flags, is_set: Flags) -> Numbers:
         """Each row's tile has that once the row, if it `is_set`, has given its value."""
         firsts, found = _firsts(tiles), np.where(is_set, values, self.latest[tiles])
         sources = np.arange(len(tiles)) * is_set
