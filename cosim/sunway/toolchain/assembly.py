@@ -50,7 +50,8 @@ def _macro(instruction: Instruction) -> str:
 
 def finish(text: str) -> list[str]:
     """The lines of clang's output, with only instructions that the cores have."""
-    lines = peephole.improve(vector_types.narrowed(text.split("\n")))
+    lines = peephole.without_vfirst(text.split("\n"))
+    lines = peephole.improve(vector_types.narrowed(lines))
     _move_literals(lines)
     for number, line in enumerate(lines):
         found = _INSTRUCTION.match(line) if line.startswith("\tv") else None

@@ -33,6 +33,33 @@ def improve(text: list[str]) -> list[str]:
     return [line for line, number in kept if line or number not in edits]
 
 
+def without_vfirst(text: list[str]) -> list[str]:
+    """LLVM tests a mask's first bit by asking whether its first 1 is at 0. The cores cannot ask."""
+    if not any(line.startswith("\tvfirst.m") for line in text):
+        return text
+    edits = {}
+    for block in blocks_of(text):
+        for index, line in enumerate(block.lines):
+            if line.name == "vfirst.m" and len(line.operands) == 2:
+                result, mask = line.operands
+                if _only_compared_with_zero(result, block.lines[index + 1 :], block):
+                    edits[line.number] = [
+                        f"\tvmv.x.s\t{result}, {mask}",
+                        f"\tandi\t{result}, {result}, 1",
+                        f"\taddi\t{result}, {result}, -1",
+                    ]
+    return [new for number, line in enumerate(text) for new in edits.get(number, [line])]
+
+
+def _only_compared_with_zero(register: str, lines: list[Line], block: Block) -> bool:
+    for line in lines:
+        if register in line.reads and line.name not in ("seqz", "snez", "beqz", "bnez"):
+            return False
+        if register in line.writes:
+            return True
+    return register not in block.live
+
+
 def _choose_accesses(block: Block, state: State) -> None:
     """A hinted access that the optimiser has reshaped stays an ordinary one."""
     kept, hinted = [], False

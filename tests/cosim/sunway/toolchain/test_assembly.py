@@ -53,6 +53,10 @@ def test_each_macro_assembles_to_the_word_of_the_table(tmp_path):
             "vsetivli zero, 2, e32, mf2, ta, ma; vle32.v v8, (a0); ld a0, 8(a0)",
         ),
         (
+            "vfirst.m a0, v8; seqz a0, a0",
+            "vmv.x.s a0, v8; andi a0, a0, 1; addi a0, a0, -1; seqz a0, a0",
+        ),
+        (
             "vsetvli zero, a0, e64, m2, ta, ma; vmv.x.s a0, v8",
             "vsetvli zero, a0, e32, m1, tu, mu; csrr gp, vl; vsetivli zero, 1, e64, m1, tu, mu; "
             "vmv.x.s a0, v8; vsetvli zero, gp, e32, m1, tu, mu",
