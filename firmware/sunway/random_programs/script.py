@@ -103,7 +103,7 @@ class Script:
             return int(dice.chance(0.7))
         if operand.kind is not Kind.NAME:
             values = operand.values
-            return dice.pick(0, 1, 2, values[0], values[-1], *dice.choices(values, k=4))
+            return dice.pick(0, values.step, 2, values[0], values[-1], *dice.choices(values, k=4))
         if len({*operand.names.values()}) == 32:
             return self.register(operand.name[0]) if dice.chance(0.95) else 0
         return dice.choice(list(operand.names.values()))
