@@ -81,6 +81,8 @@ def parse(words: Sequence[str], *, cxx: bool = False) -> Request:
                 language = value
             else:
                 _valued(request, flag, value)
+    if "-s" in words and request.output and request.output.suffix == ".s":
+        request.stage = min(request.stage, Stage.ASSEMBLY)  # public Makefiles mean -S by it
     return request
 
 

@@ -19,6 +19,8 @@ SECTIONS = "-ffunction-sections", "-fdata-sections"
 CODE_GENERATION = (
     *(*SECTIONS, "-mtune=sifive-7-series", "-mrvv-vector-bits=256"),
     *("-mllvm", "-misched-prera-direction=bottomup"),  # it hides the latency of an FMA better
+    # A large frame that is inlined would fill the LDM while its caller's other callees run.
+    *("-mllvm", "-inline-max-stacksize=2048"),
     # So vectors appear only where the program has them, and each fits in one register.
     *("-fno-vectorize", "-fno-slp-vectorize", "-mno-implicit-float"),
     *("-mllvm", "-riscv-v-fixed-length-vector-lmul-max=1"),

@@ -89,6 +89,8 @@ def test_it_can_stop_after_each_step(folder, capfd):
     assert capfd.readouterr().out == "slave.o: slave.c scale.h\n"
     assert main("sw5cc", ["-slave", "-S", "slave.c"]) == 0
     assert "slave_fill:" in Path("slave.s").read_text()
+    assert main("sw5cc", ["-slave", "-s", "slave.c", "-o", "same.s"]) == 0
+    assert Path("same.s").read_text() == Path("slave.s").read_text()
     assert main("sw5cc", ["-hybrid", "master.c", "slave.s"]) == 0
     assert Path("a.out").read_bytes().startswith(b"\x7fELF")
 

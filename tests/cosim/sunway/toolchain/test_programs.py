@@ -67,6 +67,16 @@ def test_misuse_is_a_fault_with_the_users_line(tmp_path, case, line, words):
     assert caught.match(f"(?i){words}")
 
 
+def test_functions_with_large_frames_can_run_in_turn(tmp_path):
+    text = """
+    #define FILL(n) { volatile char a[40000]; a[*out] = n; return a[0]; }
+    static long first(long *out) FILL(3)
+    __attribute__((noinline)) long second(long *out) FILL(4)
+    void kernel(long *out) { *out = first(out) + second(out); }
+    """
+    assert results(spawning(tmp_path, text))[0] == 7
+
+
 def test_an_instruction_of_ours_in_an_assembly_file_has_its_line(tmp_path):
     text = "#define ODD 4\n.globl slave_kernel\nslave_kernel:\n  nop\n  vldd v1, ODD(sp)\n  ret\n"
     objects = compiled(tmp_path, "host.c", SPAWNER), compiled(tmp_path, "slave.S", text)
