@@ -38,7 +38,7 @@ class Timeline:
                 self._close((pe, lane), at)
             if text:
                 self._open[pe, lane] = at, text
-            if self._count + len(self._open) >= self.most:
+            if self._count and self._count + len(self._open) >= self.most:
                 self._close_all(at)
                 self.full_at = at
 
@@ -64,7 +64,7 @@ class Timeline:
     def _close(self, lane: tuple[PE, str], cycle: int) -> None:
         start, text = self._open.pop(lane)
         span = Span(max(start, self._window.start), min(cycle, self._window.stop), text)
-        if span.start < span.end:
+        if span.start < span.end and self._count < self.most:
             self._spans[lane].append(span)
             self._count += 1
 
