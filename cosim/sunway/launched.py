@@ -52,12 +52,15 @@ class Launched:
         Code that is inlined from a library's header has the line of the call. An instruction that
         has no line at all borrows the last one before it in its function.
         """
-        lines, function = self.executable.lines, self.function(pc)
+        return next(self.lines(pc), None)
+
+    def lines(self, pc: int) -> Iterator[SourceLine]:
+        """That line, and then the user's calls that were inlined to put the instruction there."""
+        function = self.function(pc)
         for at in range(pc, (function.address if function else pc) - 1, -4):
-            if at in lines:
-                found = next(filter(self._is_users, self._origins(at)), None)
-                return self._quoter(found) if found else None
-        return None
+            if at in self.executable.lines:
+                return map(self._quoter, filter(self._is_users, self._origins(at)))
+        return iter(())
 
     def function(self, pc: int) -> Symbol | None:
         """The one that holds that instruction. `executable.functions` has its name."""

@@ -15,6 +15,7 @@ from waferlab.firmware.diagnostics import printable
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.image import SourceLine, Symbol
 from waferlab.firmware.riscv.dwarf import LazyLines, source_lines
+from waferlab.firmware.riscv.frames import FrameTables
 
 MAX_ELF_BYTES = 64 << 20
 
@@ -60,6 +61,7 @@ class Executable:
     functions: Mapping[Symbol, str] = field(default_factory=dict)  # static ones may share a name
     notes: Mapping[str, bytes] = field(default_factory=dict)  # by owner
     program_headers: tuple[bytes, ...] = ()
+    frames: FrameTables | None = None  # only if it is read lazily
 
     def contents(self, memory: range) -> bytes:
         """What the addresses in `memory` hold when the program starts."""
@@ -128,7 +130,8 @@ def _parse(data: bytes, memories: Sequence[range], abi: Abi, lazy: bool) -> Exec
     size = elf["e_phentsize"]
     starts = (elf["e_phoff"] + size * number for number in range(elf["e_phnum"]))
     table = tuple(data[start : start + size] for start in starts)
-    return Executable(entry, code_end, tuple(segments), symbols, lines, functions, notes, table)
+    extras = functions, notes, table, FrameTables(elf) if lazy else None
+    return Executable(entry, code_end, tuple(segments), symbols, lines, *extras)
 
 
 def _check_target(elf: Any, abi: Abi) -> None:

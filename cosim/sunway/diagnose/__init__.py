@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from waferlab.cosim.run.failures import CycleLimit, Endless, Faulted, Stalled
 from waferlab.cosim.sunway.diagnose import faults, hangs, mpi
 from waferlab.cosim.sunway.diagnose.scene import Scene
-from waferlab.cosim.sunway.diagnose.watchdog import Watchdog
+from waferlab.cosim.sunway.diagnose.watchdog import Watchdog, store_cycles
 from waferlab.cosim.sunway.launched import Launched, Rank
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.sunway.floorplan import MPE, Core
@@ -23,7 +23,9 @@ def failure(launched: Launched, cycles: int | None, *, limit: bool = False) -> R
             if halt := scene.state(number).halt:
                 what, notes = faults.explain(scene, number, halt)
                 last = f"it halted with {halt.cause.name}{_after(cycles)}"
-                lines = f"at {scene.place(number, halt.pc)}", *notes, last
+                if number == MPE and cycles is not None:
+                    _let_stores_land(rank)
+                lines = *_whence(scene, number, halt.pc), *notes, last
                 message = _report(f"{scene.names([number])} {what}", lines)
                 return Faulted(
                     message, rank.floorplan.place(max(number, 0)), halt.cause, halt.detail
@@ -46,12 +48,25 @@ def endless(launched: Launched, cycles: int | None) -> RunError:
 def refusal(launched: Launched, rank: Rank, core: Core, what: str) -> RunError:
     """The error for a system call that ends the run. `what` says what the core did."""
     scene = Scene(launched, rank)
-    return RunError(f"{scene.names([core.number])} {what}\n  at {scene.place(core.number)}")
+    return RunError(_report(f"{scene.names([core.number])} {what}", _whence(scene, core.number)))
 
 
 def whereabouts(launched: Launched) -> str:
     """Where each core is, for a user who has interrupted the launch."""
     return _report("where each core is:", _listing(launched, hung=False))
+
+
+def _let_stores_land(rank: Rank) -> None:
+    """An MPE may halt before its latest return addresses have reached its stack."""
+    backend = rank.backend
+    end = backend.cycle + store_cycles(rank.floorplan)
+    while backend.cycle < end and not backend.run(end - backend.cycle).asleep:
+        pass
+
+
+def _whence(scene: Scene, number: int, pc: int | None = None) -> list[str]:
+    callers = (f"  {line}" for line in scene.callers(number, pc))
+    return [f"at {scene.place(number, pc)}", *callers]
 
 
 def _after(cycles: int | None) -> str:

@@ -63,7 +63,7 @@ def _sayings(scene: Scene, number: int, halt: Halt) -> Iterator[str]:
                 text = space.string(detail, 200)
             yield f"used what is not supported: {printable(text.decode(errors='replace'))}"
         case _:
-            yield from _transfer(scene, halt)
+            yield from _transfer(scene, number, halt)
 
 
 def _bad_address(scene: Scene, number: int, address: int) -> Iterator[str]:
@@ -111,13 +111,14 @@ def _ldm_use(scene: Scene, number: int) -> str:
     return f"of the LDM's {len(scene.ldm):,} bytes, it has taken {', '.join(parts)}"
 
 
-def _transfer(scene: Scene, halt: Halt) -> Iterator[str]:
+def _transfer(scene: Scene, number: int, halt: Halt) -> Iterator[str]:
     detail, is_local = halt.detail, not scene.launched.job.stacks_in_ldm
     match halt.cause:
         case Fault.DMA_IN_FLIGHT:
-            yield f"used {scene.memory(detail)} while a transfer of it was in flight"
+            yield f"used {scene.memory(detail, number)} while a transfer of it was in flight"
             yield f"the transfer began at {places.address(scene.launched, halt.other_pc)}"
-            yield "wait for its reply word first"
+            yield from (f"  {line}" for line in places.calls(scene.launched, [halt.other_pc]))
+            yield "wait for its reply word first; or if it should not reach there, check its size"
         case Fault.MISALIGNED_DMA:
             shown = f"the address of {scene.memory(detail)}" if detail >= LDM_BASE else detail
             yield f"started a transfer with {shown}, which is no multiple of 4"
@@ -128,6 +129,9 @@ def _transfer(scene: Scene, halt: Halt) -> Iterator[str]:
                 yield "a broadcast must be a get, and its mask must name a row"
             elif detail == Mode.ROW:
                 yield "row mode needs a block size"
+        case Fault.BAD_REPLY if detail < LDM_BASE:
+            yield f"gave {detail} as the address of a reply word"
+            yield "pass the address and not the value, as in &reply; a dma_desc needs dma_set_reply"
         case Fault.BAD_REPLY:
             yield f"has {scene.memory(detail)} as a reply word, which is no aligned word of the LDM"
             yield from [_NEEDS_B] * is_local or [
@@ -139,6 +143,7 @@ def _transfer(scene: Scene, halt: Halt) -> Iterator[str]:
             yield "the source comes before the target, and a buffer must be local or __thread_local"
         case Fault.BAD_DMA_LDM:
             yield f"started a transfer that does not fit in the LDM, at {scene.memory(detail)}"
+            yield "check its size, which is in bytes, and its address in the LDM"
         case _:
             yield f"started a transfer that needs main memory at {scene.memory(detail)}"
             yield from ["the source comes before the target"] * (detail in scene.ldm)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from waferlab.cosim.sunway.diagnose import mpi
+from waferlab.cosim.sunway.diagnose.loops import Read
 from waferlab.cosim.sunway.diagnose.scene import Scene
 from waferlab.firmware.sunway.floorplan import MPE
 from waferlab.firmware.sunway.trace import Wait
@@ -24,27 +25,32 @@ SPINNING = Wait.NOTHING, Wait.MEMORY, Wait.PARKED  # as a core in a loop may be 
 def listing(scene: Scene, *, hung: bool) -> Iterator[str]:
     """Reasons are given only if it is `hung`, since otherwise any wait may yet end."""
     in_library = mpi.waiting(scene.launched, scene.rank)
-    yield f"{scene.names([MPE])} {in_library or _doing(scene, MPE, hung)}"
+    doing, *callers = _doing(scene, MPE, hung)
+    yield f"{scene.names([MPE])} {in_library or doing}"
+    yield from (f"  {line}" for line in callers)
     if hung and not in_library:
         yield from (f"  {reason}" for reason in _reasons(scene, MPE))
     yield from (f"  {line}" for line in mpi.messages(scene.launched, scene.rank))
-    alike: dict[str, list[int]] = {}
+    alike: dict[tuple[str, ...], list[int]] = {}
     for number in scene.running:
         alike.setdefault(_doing(scene, number, hung), []).append(number)
-    for doing, numbers in list(alike.items())[:_MOST_PLACES]:
+    for (doing, *callers), numbers in list(alike.items())[:_MOST_PLACES]:
         yield f"{scene.names(numbers)} {doing}"
+        yield from (f"  {line}" for line in callers)
         if hung:
             yield from (f"  {line}" for line in _shared_reasons(scene, numbers))
     if others := sum(map(len, list(alike.values())[_MOST_PLACES:])):
         yield f"and {others} more of the CPEs are at other lines"
 
 
-def _doing(scene: Scene, number: int, hung: bool) -> str:
+def _doing(scene: Scene, number: int, hung: bool) -> tuple[str, ...]:
+    """The rest of a sentence, and then the calls that led there."""
     wait = scene.state(number).wait
+    verb, pc = _DOINGS[wait], None
     if hung and wait in SPINNING and (loop := scene.loop(number)):
         pcs = [read.pc for read in loop.tests] + [loop.pc]
-        return f"spins at {scene.place(number, next(filter(scene.launched.line, pcs), None))}"
-    return f"{_DOINGS[wait]} at {scene.place(number)}"
+        verb, pc = "spins", next(filter(scene.launched.line, pcs), None)
+    return f"{verb} at {scene.place(number, pc)}", *scene.callers(number, pc)
 
 
 def _shared_reasons(scene: Scene, numbers: list[int]) -> Iterator[str]:
@@ -87,16 +93,22 @@ def _spinning(scene: Scene, number: int) -> Iterator[str]:
     if not (loop := scene.loop(number)):
         return
     tests = {read.address: (read, compared) for read, compared in loop.tests.items()}
-    for read, compared in list(tests.values())[:_MOST_REASONS]:
+    users = [each for each in tests.values() if _is_users(scene, each[0])]
+    for read, compared in users[:_MOST_REASONS]:
         against = "" if compared in (None, read.value) else f", and is compared with {compared}"
-        yield f"{scene.memory(read.address)} stays at {read.value}{against}"
+        yield f"{scene.memory(read.address, number)} stays at {read.value}{against}"
     if any(read.address in scene.ldm for read in loop.tests):
         if not any(scene.state(each).transfers for each in scene.cpes):
             yield "every transfer has ended, so no reply word will count any further"
-    elif loop.tests:
+    elif users:
         yield "no core that could change that is still at work"
     elif not (loop.read or loop.reads_registers):
         yield "the loop reads no memory: if it waits for a variable, declare that volatile"
+
+
+def _is_users(scene: Scene, read: Read) -> bool:
+    """The libraries' own variables would mean nothing to a user."""
+    return bool(scene.launched.line(read.pc)) and "`__sw_" not in scene.memory(read.address)
 
 
 def _get(scene: Scene, number: int, along_row: bool) -> Iterator[str]:
@@ -106,8 +118,12 @@ def _get(scene: Scene, number: int, along_row: bool) -> Iterator[str]:
     yield f"no put is on its way to it along its {bus}"
     if unread := scene.state(number).unread[1 - own]:
         yield f"it has {_messages(unread)} from its {other_bus} that it has not got"
-    counts = ((each, scene.state(each).unread[own]) for each in others)
-    sayings = ((each, f"has {_messages(n)} that it has not got") for each, n in counts if n)
+    sayings = (
+        (each, f"has {_messages(count)} from its {name} that it has not got")
+        for each in scene.cpes
+        for count, name in zip(scene.state(each).unread, ("row", "column"), strict=True)
+        if count and each != number
+    )
     yield from scene.grouped(sayings, _MOST_REASONS)
     yield from _elsewhere(scene, (each for each in others if each not in scene.running))
 

@@ -6,9 +6,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from waferlab.cosim.sunway.diagnose.places import address
+from waferlab.cosim.sunway.diagnose.scene import Scene
 from waferlab.cosim.sunway.launched import Launched, Rank
 from waferlab.cosim.sunway.space import BadPointer, Space
 from waferlab.firmware.diagnostics import printable
+from waferlab.firmware.sunway.floorplan import MPE
 
 _STATE = "__sw_mpi_state"
 _MOST_LISTED = 4
@@ -41,6 +43,7 @@ def report(launched: Launched, rank: Rank, what: str) -> str:
         return what
     call, place = _origin(launched, rank.space(), state)
     text = f"{call} on rank {rank.number}: {what}\n  at {place}"
+    text += "".join(f"\n    {line}" for line in Scene(launched, rank).callers(MPE))
     if state.other_site:
         text += f"\n  that rank was at {address(launched, state.other_site - 4)}"
     return text

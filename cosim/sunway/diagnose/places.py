@@ -1,17 +1,19 @@
 """What a report calls a core, and the line of the user's program at which that core is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby, islice
+from itertools import dropwhile, groupby, islice
 
 from waferlab.cosim.sunway.launched import Launched, Rank
 from waferlab.cosim.sunway.space import BadPointer, Space
 from waferlab.cosim.sunway.state import CoreState
+from waferlab.cosim.sunway.toolchain.target import PREFIX
+from waferlab.firmware.riscv.frames import Frame
 from waferlab.firmware.sunway.cores import ISA
 from waferlab.firmware.sunway.floorplan import MPE, Core
 
 _RA, _SP = 1, 2
-_MOST_FRAMES = 32
+_MOST_FRAMES, _MOST_CALLERS = 256, 4
 _STEPS = [ISA[each] for each in ("addi", "addiw", "lui", "sub", "sd")]
 
 
@@ -29,13 +31,12 @@ def place(
     launched: Launched, rank: Rank, core: Core, state: CoreState, pc: int | None = None
 ) -> str:
     """Inside a library, it is the line that called the library."""
-    pc = state.pc if pc is None else pc
-    callee = None
-    for at in islice(frames(launched, rank.space(core.number), state, pc), _MOST_FRAMES):
+    callee, pcs = None, _frames_from(launched, rank.space(core.number), state, pc)
+    for at in pcs:
         if line := launched.line(at):
             return f"{line} (in {callee})" if callee else str(line)
         callee = _function_name(launched, at)
-    return address(launched, pc)
+    return address(launched, pcs[0])
 
 
 def address(launched: Launched, pc: int) -> str:
@@ -45,24 +46,51 @@ def address(launched: Launched, pc: int) -> str:
     return f"{pc:#x}, in {function}" if function else f"{pc:#x}"
 
 
-def frames(launched: Launched, space: Space, state: CoreState, pc: int) -> Iterator[int]:
-    """`pc`, and then each call that led to it. The libraries have no tables for unwinding."""
-    sp, link = state.registers[_SP], state.registers[_RA]
+def callers(launched: Launched, space: Space, state: CoreState, pc: int | None = None) -> list[str]:
+    """The user's calls that led to its `place`."""
+    return calls(launched, _frames_from(launched, space, state, pc))
+
+
+def _frames_from(launched: Launched, space: Space, state: CoreState, pc: int | None) -> list[int]:
+    """The `pc` of a loop's test may be in another function than the core is just now."""
+    pcs = list(islice(frames(launched, space, state), _MOST_FRAMES))
+    if pc is None:
+        return pcs
+    own = launched.function(pc)
+    return [pc, *list(dropwhile(lambda at: launched.function(at) != own, pcs))[1:]]
+
+
+def calls(launched: Launched, pcs: Iterable[int]) -> list[str]:
+    """Each of the user's lines after the first. A recursion shows once."""
+    found = (str(line) for pc in dict.fromkeys(pcs) for line in launched.lines(pc))
+    lines = list(dict.fromkeys(found))
+    return [f"called from {line}" for line in lines[1:][:_MOST_CALLERS]]
+
+
+def frames(launched: Launched, space: Space, state: CoreState) -> Iterator[int]:
+    """Its pc, and then each call that led there."""
+    pc, registers, tables = state.pc, [*state.registers], launched.executable.frames
     yield pc
     with suppress(BadPointer):
         while function := launched.function(pc):
-            size, saved = _prologue(space, function.address, pc)
-            sp += size
-            link = link if saved is None else space.word(sp + saved)
-            if not link:
+            if not (frame := tables.at(pc) if tables else None):
+                if launched.line(pc):  # a guess could name a wrong line of the user's
+                    return
+                frame = _prologue(space, function.address, pc)
+            top = registers[frame.base] + frame.size
+            for register, offset in frame.saved.items():
+                if register < len(registers):
+                    registers[register] = space.word(top + offset)
+            if not registers[_RA]:
                 return
-            pc, link = link - 4, 0
+            pc, registers[_RA], registers[_SP] = registers[_RA] - 4, 0, top
             yield pc
 
 
-def _prologue(space: Space, start: int, pc: int) -> tuple[int, int | None]:
-    """The bytes of a function's frame, and where ra is from the frame's top, if it is saved."""
-    size, saved, constants = 0, None, {0: 0}
+def _prologue(space: Space, start: int, pc: int) -> Frame:
+    """The C library has no tables for unwinding, so its frames are found from its code."""
+    size, constants = 0, {0: 0}
+    saved: dict[int, int] = {}
     for word in space.unpack(f"{(pc - start) // 4}I", start):
         if not (step := next((each for each in _STEPS if word & each.mask == each.match), None)):
             continue
@@ -71,15 +99,20 @@ def _prologue(space: Space, start: int, pc: int) -> tuple[int, int | None]:
                 size += max(0, -change)  # an epilogue before `pc` is on another path
             case "sub", {"rd": 2, "rs1": 2, "rs2": register}:
                 size += constants.get(register, 0)
-            case "sd", {"rs1": 2, "rs2": 1, "imm": offset} if saved is None:
-                saved = offset - size
+            case "sd", {
+                "rs1": 2,
+                "rs2": 1 | 8 as register,
+                "imm": offset,
+            }:  # ra, and the frame pointer
+                saved.setdefault(register, offset - size)
             case "lui", {"rd": register, "imm": upper}:
                 constants[register] = upper << 12
             case "addi" | "addiw", {"rd": register, "rs1": source, "imm": change} if register:
                 constants[register] = constants.get(source, 0) + change
-    return size, saved
+    return Frame(_SP, size, saved)
 
 
 def _function_name(launched: Launched, pc: int) -> str | None:
     function = launched.function(pc)
-    return launched.executable.functions[function] if function else None
+    name = launched.executable.functions[function].removeprefix(PREFIX) if function else None
+    return "C++ code" if name and name.startswith("_Z") else name

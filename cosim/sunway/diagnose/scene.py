@@ -56,6 +56,9 @@ class Scene:
     def place(self, number: int, pc: int | None = None) -> str:
         return places.place(self.launched, self.rank, self._core(number), self.state(number), pc)
 
+    def callers(self, number: int, pc: int | None = None) -> list[str]:
+        return places.callers(self.launched, self.rank.space(number), self.state(number), pc)
+
     def names(self, numbers: Iterable[int]) -> str:
         return places.names(self.launched, self.rank, sorted(numbers))
 
@@ -69,14 +72,22 @@ class Scene:
         if others := sum(len(numbers) for _, numbers in groups[most:]):
             yield f"and {others} more of the CPEs are not listed"
 
-    def memory(self, address: int) -> str:
-        """What lies there, by its name if it has one."""
+    def memory(self, address: int, number: int | None = None) -> str:
+        """What lies there, by its name if it has one. It may be on the stack of that core."""
         for name, symbol in self.launched.executable.symbols.items():
             if 0 <= (offset := address - symbol.address) < symbol.size:
                 name = printable(name.rpartition(".")[2] if name[-1].isalpha() else name)
                 return f"byte {offset:,} of `{name}`" if offset else f"`{name}`"
         where = " in the LDM" * (address in self.ldm) + " in main memory" * (address in self.main)
+        if number is not None and address in self._stack(number):
+            return f"a local variable{where}"
         return f"the address {address:#x}{where}"
+
+    def _stack(self, number: int) -> range:
+        sp = self.state(number).registers[2]
+        if number == MPE:
+            return range(sp, self.main.stop)
+        return range(sp, self.ldm.stop) if sp in self.ldm else range(0)
 
     def symbol(self, name: str) -> int:
         """The address, or 0 if the program lacks it."""

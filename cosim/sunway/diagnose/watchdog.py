@@ -4,14 +4,15 @@ A look at the cores shows whether any can go on with the memory as it is. It mis
 are on their way, so the words that the loops test are then watched until all those have landed.
 """
 
+from functools import cache
 from itertools import permutations
 
 from waferlab.cosim.sunway.diagnose import hangs
 from waferlab.cosim.sunway.diagnose.loops import Loop
 from waferlab.cosim.sunway.diagnose.scene import Scene
 from waferlab.cosim.sunway.launched import Launched, Rank
-from waferlab.firmware.sunway.floorplan import MPE
-from waferlab.firmware.sunway.memory_map import MAIN_BASE
+from waferlab.firmware.sunway.floorplan import MPE, Floorplan
+from waferlab.firmware.sunway.memory_map import LINE_BYTES, MAIN_BASE
 from waferlab.firmware.sunway.trace import Wait
 
 _LEAST_GAP = 1 << 15  # cycles between two looks
@@ -21,13 +22,17 @@ _GLANCE = 2  # cycles, which is less than any store takes to be seen and undone
 _Words = dict[tuple[Rank, int], bytes]  # of main memory, by address
 
 
+def store_cycles(plan: Floorplan) -> int:
+    """How long a core's stores may be on their way to its own main memory."""
+    return (plan.cpes + _STORES) * plan.arch.direct_cycles + plan.arch.dram_latency
+
+
 class Watchdog:
     """A long run is looked at less and less often."""
 
     def __init__(self, launched: Launched) -> None:
         self._launched, plan = launched, launched.job.floorplan
-        queued = (plan.cpes + _STORES) * plan.arch.direct_cycles
-        self._landing = 2 * (queued + plan.arch.dram_latency + plan.arch.network_latency)
+        self._landing = 2 * (store_cycles(plan) + plan.arch.network_latency)
         self._next = _LEAST_GAP
         self._watched: _Words | None = None
 
@@ -38,9 +43,7 @@ class Watchdog:
 
     def is_hung(self, cycles: int, *, expects: bool) -> bool:
         """`expects` says that the host or the network has something yet to deliver."""
-        watched = (self._watched or {}).items()
-        is_changed = any(rank.space().read(at, len(old)) != old for (rank, at), old in watched)
-        if self._watched is not None and (expects or is_changed):
+        if self._watched is not None and (expects or _is_changed(self._watched)):
             self._give_up(cycles)
         if cycles < self._next:
             return False
@@ -68,6 +71,15 @@ class Watchdog:
                 firsts = {at & ~3 for at in loop.read} - {at & ~3 for at in loop.changed}
                 words |= {(rank, at): rank.space().read(at, 4) for at in firsts if at >= MAIN_BASE}
         return words
+
+
+def _is_changed(words: _Words) -> bool:
+    """A loop through a library reads many words, and a line costs no more to read than one."""
+    line = cache(lambda rank, first: rank.space().read(first, LINE_BYTES))
+    return any(
+        not line(rank, at - at % LINE_BYTES).startswith(old, at % LINE_BYTES)
+        for (rank, at), old in words.items()
+    )
 
 
 def _loops(scene: Scene) -> list[Loop] | None:

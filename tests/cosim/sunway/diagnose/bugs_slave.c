@@ -97,6 +97,26 @@ BUG(bad_free) { ldm_free(buffer, 8); /* bad_free */ }
 BUG(null_pointer) { ((long *)flag)[2] = 1; /* null_pointer */ }
 BUG(put_to_self) { simd_putr(kept, _COL); /* put_to_self */ }
 BUG(bad_call) { ((void (*)(void))flag)(); /* bad_call */ }
+BUG(reply_by_value) { athread_get(PE_MODE, data, buffer, 8, reply, 0, 0, 0); /* reply_by_value */ }
+
+static inline void await(int count) { while (reply != count); /* await */ }
+static void __attribute__((noinline)) fetch(int bytes, int count) {
+    double room[count]; /* so that its frame has no fixed size */
+    GET(data, room, bytes); /* fetch */
+    await(count); /* awaits */
+}
+BUG(in_helpers) {
+    fetch(8, 1);
+    fetch(8, 3); /* in_helpers */
+}
+BUG(fault_in_helpers) {
+    fetch(8, 1);
+    fetch(6, 2); /* fault_in_helpers */
+}
+BUG(wrong_place) {
+    if (_MYID == 1) simd_putc(kept, 1);
+    if (_MYID == 0) simd_getr(kept); /* wrong_place */
+}
 
 void bug(long number) {
     static void (*const bugs[MPE_STACK + 1])(void) = {
@@ -104,6 +124,7 @@ void bug(long number) {
         no_get, held_lock, counting_poll, [LONG_COUNT] = long_count, slow_flag, taking_turns, in_flight,
         source_changed, odd_size, odd_address, swapped, too_long, global_reply, broadcast_put,
         odd_vector, large_frame, ldm_full, bad_free, null_pointer, put_to_self, bad_call,
+        reply_by_value, in_helpers, fault_in_helpers, wrong_place,
     };
     if (bugs[number]) bugs[number]();
 }

@@ -33,17 +33,19 @@ def report(kind, bug, **settings):
     """With each quoted line that ends in a comment cut down to that, as `at <comment>`."""
     with pytest.raises(kind) as caught:
         launch(bug, **settings)
-    return re.sub(r"\S+\.c:\d+: .*/\* (\w+) \*/.*", r"<\1>", str(caught.value))
+    text = re.sub(r"\S+\.c:\d+: .*/\* (\w+) \*/.*", r"<\1>", str(caught.value))
+    return re.sub(r"\n +called from [^<].*", "", text)  # such as the call that picks the bug
 
 
 HANGS = {
     "never_counted": "`reply` stays at 1, and is compared with 2\n    every transfer has ended",
     "not_zeroed": "`reply` stays at 6, and is compared with 1",
-    "not_volatile": "in the LDM stays at 1, and is compared with 2",
+    "not_volatile": "a local variable in the LDM stays at 1, and is compared with 2",
     "missed_barrier": "the array's barrier is missed: CPE 2 has returned",
     "other_barrier": "the row's barrier is missed: CPE 1 is at <column>",
     "no_put": "no put is on its way to it along its row\n    CPE 1 has returned",
     "wrong_bus": "it has 1 message from its column that it has not got",
+    "wrong_place": "CPE 3 has 1 message from its column that it has not got",
     "no_get": "a queue is full with 4 messages: CPE 1 has returned",
 }
 
@@ -86,6 +88,7 @@ FAULTS = {
     "swapped": ("BAD_DMA_LDM", "whose LDM side is `data`", "the source comes before"),
     "too_long": ("BAD_DMA_LDM", "does not fit in the LDM"),
     "global_reply": ("BAD_REPLY", "has `flag` as a reply word"),
+    "reply_by_value": ("BAD_REPLY", "gave 0 as the address of a reply word", "as in &reply"),
     "broadcast_put": ("BAD_DMA_MODE", "a broadcast must be a get"),
     "odd_vector": ("MISALIGNED", "byte 8 of `buffer`, which is not aligned to 32", "simd_loadu"),
     "large_frame": ("STACK_OVERFLOW", "needs 80,0", "of the LDM's 65,536 bytes"),
@@ -116,6 +119,18 @@ def test_a_fault_of_a_cpe(bug):
 )
 def test_a_fault_of_the_mpe(bug, words):
     assert words in report(Faulted, bug, mpe_stack_bytes=1 << 20)
+
+
+@pytest.mark.parametrize(
+    ("kind", "bug", "lines"),
+    [
+        (Stalled, "in_helpers", ["await", "awaits", "in_helpers"]),
+        (Faulted, "fault_in_helpers", ["fetch", "fault_in_helpers"]),
+        (Faulted, "mpe_null", ["set", "clear", "last"]),
+    ],
+)
+def test_a_line_in_a_helper_comes_with_the_calls_that_led_there(kind, bug, lines):
+    assert "at " + "\n    called from ".join(f"<{each}>" for each in lines) in report(kind, bug)
 
 
 def test_a_reply_word_on_a_stack_in_main_memory_names_the_flag_that_is_missing():
