@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from waferlab.cosim.sunway.toolchain import assembly, ir, precision, sw64
+from waferlab.cosim.sunway.toolchain import assembly, ir, old_c, precision, sw64
 from waferlab.cosim.sunway.toolchain.line_tables import with_lines
 from waferlab.cosim.sunway.toolchain.target import CODE_GENERATION, LANGUAGES, VECTOR, front_flags
 from waferlab.cosim.toolchain import clang
@@ -73,16 +73,23 @@ def _assembly(role: Role, source: Path, flags: Sequence[str], language: str, wor
     code, text = work / "code.ll", work / "code.s"
     front = *front_flags(role, language), *flags
     unoptimised = "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", code
+    given: tuple[str | Path, ...] = (source,)
     try:
-        _clang(*front, source, *unoptimised)
+        _clang(*front, *given, *unoptimised)
     except Rejected as rejected:
-        if not precision.is_needed(str(rejected)):
+        if not (precision.is_needed(str(rejected)) or old_c.is_needed(str(rejected))):
             raise
         _clang(*front, "-w", "-E", source, "-o", work / "converted")
         kind = "-x", "cpp-output" if language == "c" else "c++-cpp-output"
-        _convert_precisions([*front, *kind], work / "converted")
-        _clang(*front, *kind, work / "converted", *unoptimised)
-    code.write_text(ir.adapt(sw64.translate(code.read_text(_BYTES)), role), _BYTES)
+        _repair([*front, *kind], work / "converted")
+        given = *kind, work / "converted"
+        _clang(*front, *given, *unoptimised)
+    module = code.read_text(_BYTES)
+    if "-fgnu89-inline" in flags:
+        if "-O0" in flags:
+            _clang(*front, "-O1", "-w", *given, *unoptimised)
+        module = ir.share_inlines(module, code.read_text(_BYTES))
+    code.write_text(ir.adapt(sw64.translate(module), role), _BYTES)
     own = [flag for flag in flags if flag.startswith(_FOR_THE_BACK_END)]
     # Without its own assembler, clang copies `asm` statements and does not read them.
     output = "-fno-integrated-as", "-fdwarf-directory-asm", "-Qunused-arguments", "-S", "-o", text
@@ -90,15 +97,16 @@ def _assembly(role: Role, source: Path, flags: Sequence[str], language: str, wor
     return "\n".join(assembly.finish(text.read_text(_BYTES)))
 
 
-def _convert_precisions(flags: list[str], file: Path) -> None:
+def _repair(flags: list[str], file: Path) -> None:
     """One error may hide another in the same expression."""
     for _ in range(_MOST_NESTED):
         try:
-            _clang(*flags, *precision.RANGE_FLAGS, file)
+            _clang(*flags, *precision.RANGE_FLAGS, *old_c.FLAGS, file)
             return
         except Rejected as rejected:
             text = file.read_bytes().decode(_BYTES)
-            if (converted := precision.convert(text, str(rejected))) == text:
+            edits = (edit(text, str(rejected)) for edit in (old_c.repair, precision.convert))
+            if not (converted := next((each for each in edits if each != text), None)):
                 return
             file.write_bytes(converted.encode(_BYTES))
 

@@ -27,6 +27,22 @@ def adapt(text: str, role: Role) -> str:
     return _prefix_functions(_place_in_ldm(text)) if role is Role.CPE else text
 
 
+def share_inlines(text: str, hinted: str) -> str:
+    """Programs define a plain `inline` function in a header that several files include.
+
+    `hinted` is the same source's IR for an optimising level, which alone marks those functions.
+    """
+    groups = re.findall(r'^attributes (#\d+) = \{[^"\n]*\binlinehint\b', hinted, re.MULTILINE)
+    defined = re.findall(rf"^define dso_local [^@\n]*@({_NAME})\(.* (#\d+) ", hinted, re.MULTILINE)
+    names = {name for name, group in defined if group in groups}
+    return re.sub(
+        rf"^define (?=dso_local [^@\n]*@({_NAME})\()",
+        lambda line: "define weak_odr " if line[1] in names else line[0],
+        text,
+        flags=re.MULTILINE,
+    )
+
+
 def _align_arrays(text: str) -> str:
     """Programs pass plain arrays to simd_load, which needs whole words."""
 

@@ -17,12 +17,15 @@ __SW_API int athread_get_core(int __id) { return athread_get_id(__id); }
 __SW_API int athread_get_max_threads(void) { return __sw_cpes; }
 __SW_API unsigned long athread_stime_cycle(void) { return __sw_cycle(); }
 
-#define athread_get(mode, source, target, bytes, reply, mask, gap, block)                          \
+/* Sunway's compiler does not count these arguments, so programs drop or add zeros at the end. */
+#define athread_get(...) __sw_fetch_with(__VA_ARGS__, 0, 0, 0, 0)
+#define athread_put(...) __sw_store_with(__VA_ARGS__, 0, 0, 0)
+#define __sw_fetch_with(mode, source, target, bytes, reply, mask, gap, block, ...)                 \
   ({                                                                                               \
     __sw_dma(1, mode, (long)(source), (long)(target), bytes, (long)(reply), mask, gap, block);     \
     __sw_done();                                                                                   \
   })
-#define athread_put(mode, source, target, bytes, reply, gap, block)                                \
+#define __sw_store_with(mode, source, target, bytes, reply, gap, block, ...)                       \
   ({                                                                                               \
     __sw_dma(0, mode, (long)(target), (long)(source), bytes, (long)(reply), 0, gap, block);        \
     __sw_done();                                                                                   \

@@ -77,6 +77,37 @@ def test_functions_with_large_frames_can_run_in_turn(tmp_path):
     assert results(spawning(tmp_path, text))[0] == 7
 
 
+OLD_C = """#include <slave.h>
+inline long twice(long x) { return 2 * x; }
+static int untyped(a, b);
+void kernel(long *out) {
+  volatile int reply = 0;
+  long words[2] = {twice(4), untyped(1, 2)};
+  called_early(words);
+  athread_put(PE_MODE, words, out, 16, &reply, 0, 0, 0);
+  while (reply != 1);
+  athread_get(PE_MODE, out + 1, words, 8, &reply, 0, 0);
+  while (reply != 2);
+  out[2] = words[0];
+}
+void called_early(long *words) { words[1] += other(); }
+static int untyped(a, b) { return a + b; }
+"""
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_what_the_vendors_compiler_only_warns_of_is_taken(tmp_path, level):
+    flags = level, "-w", "-fgnu89-inline"
+    other = "inline long twice(long x) { return 2 * x; } other() { return twice(10); }"
+    program = linked(
+        tmp_path,
+        compiled(tmp_path, "host.c", SPAWNER),
+        compiled(tmp_path, "slave.c", OLD_C, *flags),
+        compiled(tmp_path, "slave_other.c", other, *flags),
+    )
+    assert results(program)[:3] == [8, 23, 23]
+
+
 def test_an_instruction_of_ours_in_an_assembly_file_has_its_line(tmp_path):
     text = "#define ODD 4\n.globl slave_kernel\nslave_kernel:\n  nop\n  vldd v1, ODD(sp)\n  ret\n"
     objects = compiled(tmp_path, "host.c", SPAWNER), compiled(tmp_path, "slave.S", text)
