@@ -44,7 +44,8 @@ def _translated(call: re.Match[str], number: int) -> str:
                 f"the SW64 instruction `{name}` is not supported; write it in C. "
                 f"These are: {', '.join(sorted(_OPERATIONS))}"
             )
-    if not any(name in _OPERATIONS for name in names) or "^vr" in call["constraints"]:
+    names_vectors = re.search(r"\^vr|~\{v\d", call["constraints"])
+    if not any(name in _OPERATIONS for name in names) or names_vectors:
         return call[0]
     location = re.search(r", !dbg !\d+", call["notes"] or "")
     out = _Statement(f"sw64.{number}", location[0] if location else "")

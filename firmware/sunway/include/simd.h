@@ -21,9 +21,22 @@ typedef unsigned long uint256 __attribute__((ext_vector_type(4)));
 /* Loads and stores */
 
 #ifdef __sw_slave__
+#ifdef __OPTIMIZE__
+#define __sw_aligned(v, address) ((__sw_vector(v) *)(address))
+#else
+/* -O0 drops the hint below, so a misaligned address goes to a load that will fault. */
+#define __sw_attempt(load, address)                                                                \
+  __asm__ __volatile__(load " v1, 0(%0)" ::"r"(address) : "v1")
+__SW_INLINE void *__sw_checked(long __address, long __size) {
+  if (__size == 16 && __address & 15) __sw_attempt("vlds", __address);
+  if (__size == 32 && __address & 31) __sw_attempt("vldd", __address);
+  return (void *)__address;
+}
+#define __sw_aligned(v, address) ((__sw_vector(v) *)__sw_checked((long)(address), sizeof(v)))
+#endif
 /* The compiler turns an access with this hint into vldd, vstd, vlds or vsts. */
-#define simd_load(v, address) ((v) = __builtin_nontemporal_load((__sw_vector(v) *)(address)))
-#define simd_store(v, address) __builtin_nontemporal_store(v, (__sw_vector(v) *)(address))
+#define simd_load(v, address) ((v) = __builtin_nontemporal_load(__sw_aligned(v, address)))
+#define simd_store(v, address) __builtin_nontemporal_store(v, __sw_aligned(v, address))
 #else
 #define simd_load simd_loadu
 #define simd_store simd_storeu

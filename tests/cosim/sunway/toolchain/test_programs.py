@@ -67,6 +67,11 @@ def test_misuse_is_a_fault_with_the_users_line(tmp_path, case, line, words):
     assert caught.match(f"(?i){words}")
 
 
+def test_a_misaligned_vector_is_a_fault_without_the_optimiser_too(tmp_path):
+    with pytest.raises(RunError, match=r"not aligned to 32 bytes\n  at \S*slave\.c:9\b"):
+        results(spawning(tmp_path, MISUSES, "-DCASE=2", "-O0"))
+
+
 def test_functions_with_large_frames_can_run_in_turn(tmp_path):
     text = """
     #define FILL(n) { volatile char a[40000]; a[*out] = n; return a[0]; }
