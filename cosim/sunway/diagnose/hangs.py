@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from waferlab.cosim.sunway.diagnose import mpi
-from waferlab.cosim.sunway.diagnose.loops import Read
+from waferlab.cosim.sunway.diagnose.loops import Loop, Read
 from waferlab.cosim.sunway.diagnose.scene import Scene
 from waferlab.firmware.sunway.floorplan import MPE
 from waferlab.firmware.sunway.trace import Wait
@@ -92,8 +92,7 @@ def awaited(scene: Scene, number: int) -> list[int]:
 def _spinning(scene: Scene, number: int) -> Iterator[str]:
     if not (loop := scene.loop(number)):
         return
-    tests = {read.address: (read, compared) for read, compared in loop.tests.items()}
-    users = [each for each in tests.values() if _is_users(scene, each[0])]
+    users = _waited_for(scene, loop)
     for read, compared in users[:_MOST_REASONS]:
         against = "" if compared in (None, read.value) else f", and is compared with {compared}"
         yield f"{scene.memory(read.address, number)} stays at {read.value}{against}"
@@ -106,9 +105,17 @@ def _spinning(scene: Scene, number: int) -> Iterator[str]:
         yield "the loop reads no memory: if it waits for a variable, declare that volatile"
 
 
-def _is_users(scene: Scene, read: Read) -> bool:
-    """The libraries' own variables would mean nothing to a user."""
-    return bool(scene.launched.line(read.pc)) and "`__sw_" not in scene.memory(read.address)
+def _waited_for(scene: Scene, loop: Loop) -> list[tuple[Read, int | None]]:
+    """Without the libraries' own variables, and the count that -O0 keeps on the stack."""
+    found: dict[int, tuple[Read, int | None]] = {}
+    for read, compared in sorted(loop.tests.items(), key=lambda each: each[0].pc):
+        name = scene.memory(read.address)
+        is_count = "`" not in name and any(
+            (other.value, against) == (compared, read.value) for other, against in found.values()
+        )
+        if scene.launched.line(read.pc) and "`__sw_" not in name and not is_count:
+            found[read.address] = read, compared
+    return list(found.values())
 
 
 def _get(scene: Scene, number: int, along_row: bool) -> Iterator[str]:

@@ -17,6 +17,7 @@ from waferlab.cosim.sunway.state import CoreState
 from waferlab.firmware.riscv.rv64 import ATOMIC
 from waferlab.firmware.sunway.cores import ISA
 from waferlab.firmware.sunway.memory_map import LINE_BYTES
+from waferlab.firmware.sunway.trace import Wait
 
 _MASK = (1 << 64) - 1
 _MOST_STEPS, _MOST_TURNS = 2000, 8
@@ -70,6 +71,10 @@ class _Walker:
         self._x: list[Value] = [*state.registers]
         self._origins: dict[int, tuple[Read, bool]] = {}  # and whether it is still as it was read
         self._written: dict[int, Value] = {}
+        if state.wait is Wait.MEMORY and self._decode(state.pc - 4)[0] in _LOADS:
+            name = self._decode(state.pc)[0]
+            if name in OPERATIONS or name in conditions(64):  # then that load is still unanswered
+                self._pc -= 4
 
     def settle(self) -> Loop:
         # The rarest instruction is in the outermost loop.
@@ -94,10 +99,13 @@ class _Walker:
             self._step()
         raise _Unsure
 
+    def _decode(self, pc: int) -> tuple[str, dict[str, int]]:
+        word = self._line(pc - pc % LINE_BYTES)[pc % LINE_BYTES :][:4]
+        return decoded(int.from_bytes(word, "little"))
+
     def _step(self) -> int:
         pc, x = self._pc, self._x
-        word = self._line(pc - pc % LINE_BYTES)[pc % LINE_BYTES :][:4]
-        name, fields = decoded(int.from_bytes(word, "little"))
+        name, fields = self._decode(pc)
         rs1, rs2, imm = fields.get("rs1", 0), fields.get("rs2"), fields.get("imm", 0)
         a, b = x[rs1], imm & _MASK if rs2 is None else x[rs2]
         self._pc += 4

@@ -117,6 +117,10 @@ BUG(wrong_place) {
     if (_MYID == 1) simd_putc(kept, 1);
     if (_MYID == 0) simd_getr(kept); /* wrong_place */
 }
+__attribute__((optnone)) BUG(slow_poll) { /* its load, mostly unanswered, replaces its own base */
+    long polls = 0;
+    while (!flag) polls++; /* slow_poll */
+}
 
 void bug(long number) {
     static void (*const bugs[MPE_STACK + 1])(void) = {
@@ -124,7 +128,7 @@ void bug(long number) {
         no_get, held_lock, counting_poll, [LONG_COUNT] = long_count, slow_flag, taking_turns, in_flight,
         source_changed, odd_size, odd_address, swapped, too_long, global_reply, broadcast_put,
         odd_vector, large_frame, ldm_full, bad_free, null_pointer, put_to_self, bad_call,
-        reply_by_value, in_helpers, fault_in_helpers, wrong_place,
+        reply_by_value, in_helpers, fault_in_helpers, wrong_place, slow_poll,
     };
     if (bugs[number]) bugs[number]();
 }

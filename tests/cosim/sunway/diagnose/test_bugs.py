@@ -68,6 +68,7 @@ def test_a_barrier_names_the_cpes_that_were_not_started():
     [
         ("held_lock", "0..3 spins at <held_lock>\n    `lock` stays at 1, and is compared with 0"),
         ("counting_poll", "spins at <counting_poll>\n    `reply` stays at 0, and is compared"),
+        ("slow_poll", "0..3 spins at <slow_poll>\n    `flag` stays at 0\n"),
         ("mpe_polls", "the MPE spins at <is_set>\n    `flag` stays at 0"),
     ],
 )
