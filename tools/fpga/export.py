@@ -23,6 +23,9 @@ from waferlab.tools.machines import (
 
 MOST_PES = 4096
 _HERE = Path(__file__).parent
+# Those of SystemVerilog that could be a block's name, and so not its module's.
+_KEYWORDS = {"buf", "cell", "checker", "config", "context", "event", "interface", "join"}
+_KEYWORDS |= {"library", "local", "priority", "program", "sequence", "table", "wait"}
 
 
 @click.command()
@@ -47,6 +50,7 @@ def export(mesh: tuple[int, int], arch: Preset, block: str | None, folder: Path)
     component = _block(machine.tile(arch), block.lower()) if block else machine.mesh(arch, mesh)
     outputs.prepare(folder, ["README.md", "lint.vlt"])
     name = block.lower().replace(".", "_") if block else "mesh"
+    name += "_block" * (name in _KEYWORDS)
     design = export_verilog(component, name, asserts=False)
     modules = design.modules()[::-1]
     files = {f"{module.name}.v": module.verilog for module in modules}

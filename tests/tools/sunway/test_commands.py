@@ -104,7 +104,7 @@ def test_export(tmp_path):
     assert {"mesh.v", "cpe.v", "mpe.v", "controller.v"} <= names
     assert "A mesh of 2 x 1" in (tmp_path / "chip/README.md").read_text("utf-8")
     invoke("export", *SMALL, "--block", "local", "-o", tmp_path / "block")
-    assert "module local" in (tmp_path / "block/local.v").read_text("utf-8")
+    assert "module local_block(" in (tmp_path / "block/local_block.v").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
