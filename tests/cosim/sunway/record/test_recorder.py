@@ -223,8 +223,11 @@ def test_cocotb_records_what_the_engine_does(tmp_path):
     record(other, *FILES, program=program, backend="cocotb", threads=None)
     for name in ("t.json", "r.html"):
         assert (tmp_path / name).read_bytes() == (other / name).read_bytes()
-    dumps = [str(each / "w.vcd") for each in (tmp_path, other)]
-    result = CliRunner().invoke(main, ["waves", dumps[0], "--diff", dumps[1]])
-    assert result.exit_code == 0, result.output
-    for each in dumps:
-        assert any(".tile." in name for name in Dump(Path(each), lambda _: False).names)
+    # What an SRAM shows after a cycle with no read is undefined, and the back ends differ in it.
+    is_defined = re.compile(r"(?!.*(read_data|fetch__word))").match
+    ours, theirs = (Dump(each / "w.vcd", is_defined) for each in (tmp_path, other))
+    shared = ours.waves.keys() & theirs.waves.keys()
+    assert "top.pe_1_0.tile.core.pc" in shared
+    for name in shared:
+        one, another = ([*each.waves[name].spans(ours.cycles)] for each in (ours, theirs))
+        assert one == another, name
