@@ -4,6 +4,7 @@ import re
 import sys
 from pathlib import Path
 
+from waferlab.cosim.sunway.toolchain import old_c
 from waferlab.cosim.sunway.toolchain.target import front_flags
 from waferlab.cosim.toolchain import clang
 from waferlab.firmware.errors import InputError
@@ -38,8 +39,16 @@ def translated(request: Request, source: Source, work: Path) -> Translation | No
     if source.language != "c":
         cause = "swacc translates C, not C++; move this loop into a C function in a file of its own"
         raise text.error(seen.directives[0].begin, cause)
-    warnings = clang.run(*front, "-fgnu89-inline", "-fsyntax-only")
-    tree = clang.run(*front, "-fgnu89-inline", "-fsyntax-only", "-w", "-Xclang", "-ast-dump=json")
+    reading = [*front, "-fgnu89-inline", "-fsyntax-only"]
+    try:
+        warnings = clang.run(*reading)
+    except clang.Rejected as rejected:
+        if not (early := old_c.early_declarations(output.decode("latin-1"), str(rejected))):
+            raise
+        (work / "early.h").write_text(early, "latin-1")
+        reading += "-include", str(work / "early.h")
+        warnings = clang.run(*reading)
+    tree = clang.run(*reading, "-w", "-Xclang", "-ast-dump=json")
     try:
         translation = translate(text, seen, tree.encode())
     except RecursionError:

@@ -21,8 +21,12 @@ def repair(text: str, errors: str) -> str:
         at = starts[int(line)] + int(column) - 1
         end = text.index(")", at)
         text = text[:at] + re.sub(r"\S", " ", text[at:end]) + text[end:]
-    # A void function may be called before its declaration. The first line names the file.
+    early = early_declarations(text, errors)
+    return text.replace("\n", f"\n{early}\n", 1) if early else text  # line 1 names the file
+
+
+def early_declarations(text: str, errors: str) -> str:
+    """Those of the void functions that are called before they are declared."""
     names = dict.fromkeys(_CALLED_EARLY.findall(errors))
     found = (re.search(rf"\b((?:static\s+)?void\s+{name})\s*\(", text) for name in names)
-    early = "".join(f"{' '.join(each[1].split())}();" for each in found if each)
-    return text.replace("\n", f"\n{early}\n", 1) if early else text
+    return "".join(f"{' '.join(each[1].split())}();" for each in found if each)

@@ -59,6 +59,14 @@ def test_objects_link_with_mpi_and_a_fault_has_the_users_line(capfd):
     assert "scale.c:9" in capfd.readouterr().err
 
 
+def test_a_void_function_may_be_called_before_it_is_declared():
+    loop = "#pragma acc parallel loop copy(x)\nfor (int i = 0; i < 9; i++) x[i] = i;"
+    text = f"int x[9];\nmain() {{\n{loop}\nlater(); return x[8]; }}\n"
+    Path("old.c").write_text(text + "void later() { x[8] += 10; }\n")
+    assert swacc.main(["old.c", "-o", "program"]) == 0
+    assert bsub.main(["-b", "-cgsp", "2", "./program"]) == 18
+
+
 def test_the_kept_files_are_the_users_code_in_athread_c():
     assert swacc.main(["-keep", "-c", "-DEXTRA=1", "src dir/scale.c", "half.c"]) == 0
     slave = Path("scale_slave.c").read_text("latin-1")
