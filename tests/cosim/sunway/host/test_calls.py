@@ -1,4 +1,5 @@
 import os
+import signal
 import struct
 
 import pytest
@@ -33,6 +34,7 @@ def test_lines_of_the_mpe_and_the_cpes_keep_their_order(options, capfd):
 
 
 def test_a_closed_pipe_ends_the_program_quietly(capfd):
+    signal.signal(signal.SIGPIPE, signal.SIG_IGN)  # as Python has it, until a test imports vcdvcd
     reading, writing = os.pipe()
     os.close(reading)
     assert run("linux", "chatter", streams=(0, writing, 2)) == 141
