@@ -17,6 +17,7 @@ _ALIAS = re.compile(rf"^@({_NAME}) = ([^@\n]*\balias [^@\n]*)@({_NAME})", re.MUL
 _GLOBAL = re.compile(rf"^@({_NAME}) = ((?:[\w()]+ )*?)(global|constant) (.*)$", re.MULTILINE)
 _LOCAL = re.compile(r"\b(?:internal|private)\b")
 _LDM = re.compile(r', section "\.ldm[^"]*"')
+_LARGE = 1024  # elements
 _BITS = {"half": 16, "float": 32, "double": 64, "ptr": 64, "fp128": 128}
 
 
@@ -24,7 +25,8 @@ def adapt(text: str, role: Role) -> str:
     text = _guard_spins(_align_arrays(text))
     # clang clears a variable-length array of any size along with the small variables.
     text = re.sub(r"^ +call void @llvm\.memset\S*\(.*i64 %.*!annotation.*\n", "", text, flags=re.M)
-    return _prefix_functions(_place_in_ldm(text)) if role is Role.CPE else text
+    text = _prefix_functions(_place_in_ldm(text)) if role is Role.CPE else text
+    return _large_arrays_last(text)
 
 
 def share_inlines(text: str, hinted: str) -> str:
@@ -69,6 +71,18 @@ def _holds_a_vector(kind: str) -> bool:
     for length in lengths:
         bits *= int(length)
     return bits >= 8 * WORD_BYTES or (bits, element) == (128, "float")
+
+
+def _large_arrays_last(text: str) -> str:
+    """Working programs write a little past their last array, which must then hit no variable."""
+    array = rf"@({_NAME}) = (?:internal|dso_local) global \[(\d+) x .* zeroinitializer"
+
+    def placed(line: re.Match[str]) -> str:
+        start, name, length = line.groups()
+        section = f', section ".bss..large.{name.strip(chr(34))}"'
+        return start + section * (int(length) >= _LARGE)
+
+    return re.sub(f"^({array})(?=, align)", placed, text, flags=re.MULTILINE)
 
 
 def _guard_spins(text: str) -> str:

@@ -82,6 +82,18 @@ def test_functions_with_large_frames_can_run_in_turn(tmp_path):
     assert results(spawning(tmp_path, text))[0] == 7
 
 
+def test_a_write_just_past_a_large_array_hits_no_variable(tmp_path):
+    text = """
+    volatile long large[4096] = {0}, small[8] = {0};
+    void kernel(long *out) {
+        out[1] = (long)large, small[0] = 1;
+        for (volatile long at = 4096; at < 4200; at++) ((volatile long *)out[1])[at] = 9;
+        *out = small[0];
+    }
+    """
+    assert results(spawning(tmp_path, text))[0] == 1
+
+
 OLD_C = """#include <slave.h>
 inline long twice(long x) { return 2 * x; }
 static int untyped(a, b);
