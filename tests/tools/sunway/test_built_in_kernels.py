@@ -33,10 +33,10 @@ def solve(module, job, **options):
 @pytest.mark.parametrize(
     ("module", "settings", "cycles"),
     [
-        (gemm, {"block": 4, "depth": 70}, 0),
-        (stencil, {"steps": 2, "block": 2, "depth": 5}, 0),
-        (allreduce, {"words": 50}, 0),
-        (traffic, {"words": 40}, 0),
+        (gemm, {"block": 4, "depth": 70}, 4522),
+        (stencil, {"steps": 2, "block": 2, "depth": 5}, 1823),
+        (allreduce, {"words": 50}, 543),
+        (traffic, {"words": 40}, 488),
     ],
     ids=["gemm", "stencil", "allreduce", "traffic"],
 )
@@ -79,8 +79,21 @@ def test_gemms_inner_kernel_reaches_nine_tenths_of_the_peak():
     """What a greater depth adds, which leaves out the first fetches and the last stores."""
     short, long = (job_of(gemm, (2, 2), arch=SW26010, block=64, depth=each) for each in (128, 256))
     added = solve(gemm, long)[1]["cycles"] - solve(gemm, short)[1]["cycles"]
-    assert added == 0
+    assert added == 142_184
     assert jobs.least_cycles(gemm.KERNEL, short) / added > 0.9
+
+
+def test_gemm_moves_a_long_rows_blocks_by_lines():
+    random = np.random.default_rng(2)
+    a, b = random.integers(-9, 10, (140, 6)), random.integers(-9, 10, (6, 70))
+    job = job_of(gemm, (5, 1), {"A": a, "B": b}, replace(SMALL, columns=5))
+    assert np.array_equal(solve(gemm, job, backend="model")[0], a @ b)
+
+
+@pytest.mark.slow
+def test_a_whole_core_group_multiplies_512_by_512():
+    job = job_of(gemm, (8, 8), arch=SW26010, block=64, depth=512)
+    assert solve(gemm, job)[1]["cycles"] == 709_891
 
 
 @pytest.mark.slow

@@ -8,6 +8,9 @@ enum {
     ACROSS = N / (WIDTH * BLOCK_N),
     STEPS = M / (HEIGHT * BLOCK_M) * ACROSS * DEPTH,
     AHEAD = 2,  // steps by which a fetch may lead
+    BY_LINES = WIDTH > 4,  // fewer CPEs would each have too many transfers in flight
+    B_REPLIES = BY_LINES ? BLOCK_K : 1,
+    C_REPLIES = BY_LINES ? BLOCK_M : 1,
 };
 
 double A[M][K] __attribute__((aligned(128)));
@@ -30,21 +33,33 @@ static void fetch_a(int step) {
                 sizeof A[0] - sizeof a[0], sizeof a[0]);
 }
 
-// B and C move in row mode, a line for all the row's CPEs at a time, since gaps slow a transfer.
+// Gaps slow a transfer, so a long row moves B and C in row mode, a line for all its CPEs at a time.
 // Each CPE asks for some of the lines, and hears of them all.
 static void fetch_b(int step) {
+    const double* first = &B[step % DEPTH * BLOCK_K][left(step)];
+    if (!BY_LINES) {
+        athread_get(PE_MODE, first + _COL * BLOCK_N, b, sizeof b, &got_b, 0,
+                    sizeof B[0] - sizeof b[0], sizeof b[0]);
+        return;
+    }
     athread_syn(ROW_SCOPE, 0xFF);
     for (int k = _COL; k < BLOCK_K; k += WIDTH) {
-        athread_get(ROW_MODE, &B[step % DEPTH * BLOCK_K + k][left(step)], b[k], WIDTH * sizeof b[0],
-                    &got_b, 0, 0, sizeof b[0]);
+        athread_get(ROW_MODE, first + k * N, b[k], WIDTH * sizeof b[0], &got_b, 0, 0, sizeof b[0]);
     }
 }
 
 static void store_c(int step) {
+    doublev4(*own)[BLOCK_N / 4] = c[step / DEPTH % 2];
+    double* first = &C[top(step)][left(step)];
+    if (!BY_LINES) {
+        athread_put(PE_MODE, own, first + _COL * BLOCK_N, sizeof c[0], &put_c,
+                    sizeof C[0] - sizeof own[0], sizeof own[0]);
+        return;
+    }
     athread_syn(ROW_SCOPE, 0xFF);
     for (int row = _COL; row < BLOCK_M; row += WIDTH) {
-        athread_put(ROW_MODE, c[step / DEPTH % 2][row], &C[top(step) + row][left(step)],
-                    WIDTH * sizeof c[0][0], &put_c, 0, sizeof c[0][0]);
+        athread_put(ROW_MODE, own[row], first + row * N, WIDTH * sizeof own[0], &put_c, 0,
+                    sizeof own[0]);
     }
 }
 
@@ -56,13 +71,13 @@ void work(void) {
         if (next_a == step) fetch_a(step), next_a += WIDTH;
         if (next_b == step) fetch_b(step), next_b += HEIGHT;
         if (step % DEPTH == 0) {
-            while (put_c < (block - 1) * BLOCK_M);
+            while (put_c < (block - 1) * C_REPLIES);
             doublev4* sums = c[block % 2][0];
 #pragma unroll 16
             for (int at = 0; at < BLOCK_M * BLOCK_N / 4; at++) sums[at] = 0;
         }
         if (has_a) while (got_a <= step / WIDTH);
-        if (has_b) while (got_b < (step / HEIGHT + 1) * BLOCK_K);
+        if (has_b) while (got_b < (step / HEIGHT + 1) * B_REPLIES);
         for (int row = 0; row < BLOCK_M; row += 4) {
             Strip* strip = has_a ? has_b ? slave_strip_11 : slave_strip_10
                          : has_b ? slave_strip_01
