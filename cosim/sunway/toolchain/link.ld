@@ -35,6 +35,6 @@ SECTIONS {
   .tdata : { *(.tdata .tdata.*) } :main :tls
   .tbss : { *(.tbss .tbss.*) } :main :tls
   .data : { *(.data .data.* .sdata .sdata.*) } :main
-  .bss : { *support.o(.bss .bss.*) *(.sbss .sbss.* .bss .bss.[!.]* COMMON) *(.bss..*) } :main
+  .bss : { *support.o(.bss .bss.*) *(.sbss .sbss.* .bss .bss.[!.]* .bss..L* COMMON) *(.bss..*) } :main
   _end = ALIGN($WORD_BYTES);
 }

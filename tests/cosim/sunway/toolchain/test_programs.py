@@ -85,10 +85,11 @@ def test_functions_with_large_frames_can_run_in_turn(tmp_path):
 def test_a_write_just_past_a_large_array_hits_no_variable(tmp_path):
     text = """
     volatile long large[4096] = {0}, small[8] = {0};
+    static volatile long first, second;  /* the compiler merges these */
     void kernel(long *out) {
-        out[1] = (long)large, small[0] = 1;
+        out[1] = (long)large, small[0] = first = second = 1;
         for (volatile long at = 4096; at < 4200; at++) ((volatile long *)out[1])[at] = 9;
-        *out = small[0];
+        *out = small[0] * first * second;
     }
     """
     assert results(spawning(tmp_path, text))[0] == 1
