@@ -26,7 +26,7 @@ def test_no_sleeping_tile_changes_in_a_random_program():
 
 @pytest.mark.slow
 def test_random_programs_reach_every_instruction_and_every_fault():
-    goals, outcomes = fuzz(SMALL, (3, 3), range(150), **LOCKSTEP)
+    goals, outcomes = fuzz(SMALL, (3, 3), range(300), **LOCKSTEP)
     for kind, names in goals.items():
         assert not [name for name in names if not any(o.reached[kind][name] for o in outcomes)]
 
