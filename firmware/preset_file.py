@@ -49,10 +49,14 @@ def load_preset(name_or_path: str | os.PathLike[str], presets: Mapping[str, Arch
 
 def save_preset(arch: Preset, path: str | os.PathLike[str], base: str | None = None) -> None:
     """Write a file from which `load_preset` gives `arch` again. `base` picks the machine."""
+    write_atomically(path, preset_bytes(arch, base))
+
+
+def preset_bytes(arch: Preset, base: str | None = None) -> bytes:
     fields = {"version": VERSION} | ({"base": base} if base else {}) | dataclasses.asdict(arch)
     # These strings, numbers and lists are written alike in JSON and TOML.
     rows = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields.items()]
-    write_atomically(path, "".join(rows).encode())
+    return "".join(rows).encode()
 
 
 def _derive(table: dict[str, Any], name: str, presets: Mapping[str, Arch]) -> Arch:

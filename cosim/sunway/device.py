@@ -4,16 +4,16 @@ import resource
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
+from waferlab.cosim.run.devices import ClosingDevice
 from waferlab.cosim.run.keywords import takes_options
 from waferlab.cosim.sunway.backend import EVENTS, Backend
 from waferlab.cosim.sunway.backends.opening import open_backend
 from waferlab.cosim.sunway.host.fence import Fence
 from waferlab.cosim.sunway.host.loading import lay_out, load, read_executable
 from waferlab.cosim.sunway.host.process import Process
-from waferlab.cosim.sunway.host.running import Run, Watcher
+from waferlab.cosim.sunway.host.running import Run
 from waferlab.cosim.sunway.job import Job
 from waferlab.cosim.sunway.launched import Launched, Rank
 from waferlab.cosim.sunway.options import Options
@@ -26,31 +26,29 @@ if TYPE_CHECKING:
     from waferlab.cosim.sunway.record.recorder import Recorder
 
 
-class Device:
+class Device(ClosingDevice):
     """One run of a program, from the start of a `with` block to its end.
 
     A `Program` is built first, and has a rank on each group of its floor plan. The keyword
     arguments are the options of a run, which the manual lists on a page of that name.
     """
 
+    _recorder: "Recorder | None"  # of the first chip
+
     @takes_options(Options)
     def __init__(self, program: Program | Job, options: Options) -> None:
+        super().__init__(EVENTS)
         self.job = program if isinstance(program, Job) else _built(program)
         self.floorplan, self._options = self.job.floorplan, options
         self.backend, self.lockstep = options.backend_name, options.in_lockstep
         self.warnings: list[str] = []
-        self._recorder: Recorder | None = None  # of the first chip
-        self.watchers: list[Watcher] = []
         self.executable = read_executable(self.job.executable, self.floorplan.arch)
         self._layout, self._fence = lay_out(self.job, self.executable), Fence(options.writable)
-        self._resources: ExitStack | None = None
         self._chips: list[Backend] = []
         self._processes: list[Process] = []
         self._stack_pointers: list[int] = []
         self._run: Run | None = None
         self._cycles: int | None = None
-        self._failure: BaseException | None = None
-        self._last_events: dict[str, int | None] = dict.fromkeys(EVENTS)
 
     def __enter__(self) -> Self:
         if self._chips:
@@ -79,27 +77,6 @@ class Device:
         seed = process.random.randbytes(16)
         self._stack_pointers.append(load(self.job, self.executable, self._layout, rank, seed))
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Give up the chips and save the recordings, as the end of a `with` block does."""
-        if not self._resources:
-            return
-        try:
-            with self._resources:
-                if not self._failure:
-                    self._last_events = self.event_totals()
-        finally:
-            self._resources = None
-            if self._recorder:
-                self._recorder.save(str(self._failure or ""))
-
     @property
     def ranks(self) -> Sequence[Rank]:
         if not self._resources:
@@ -122,10 +99,7 @@ class Device:
         checkers = (getattr(chip, "checker", None) for chip in self._chips)
         return sum(int(checker.checked) for checker in checkers if checker)
 
-    def event_totals(self) -> dict[str, int | None]:
-        """Each event count, summed over the chips, or None where the back end lacks it."""
-        if not self._resources:
-            return self._last_events
+    def _events(self) -> dict[str, int | None]:
         counts = [chip.events() for chip in self._chips]
         return {
             name: None if first is None else sum(each[name] or 0 for each in counts)
@@ -154,7 +128,7 @@ class Device:
         launched = Launched(self.job, self.executable, self.ranks)
         if self._run:
             raise InputError("a program runs only once: open a new device for the next run")
-        self._run = Run(launched, self._processes, self._options.max_cycles, self.watchers)
+        self._run = Run(launched, self._processes, self._options.max_cycles)
         if self._recorder:
             self._recorder.launching(launched)
         for stream in (sys.stdout, sys.stderr):  # the program writes past Python's buffers

@@ -1,10 +1,8 @@
 """Runs random programs to their end, and finds out how far they got."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +15,7 @@ from waferlab.cosim.sunway.options import Options
 from waferlab.cosim.sunway.state import CoreState
 from waferlab.firmware.dice import Dice
 from waferlab.firmware.errors import RunError
-from waferlab.firmware.preset_file import save_preset
+from waferlab.firmware.preset_file import preset_bytes
 from waferlab.firmware.riscv.disassembler import disassemble_word
 from waferlab.firmware.sunway.arch import SW26010, Arch
 from waferlab.firmware.sunway.cores import ISA
@@ -58,9 +56,7 @@ class SunwayFuzzer(ExitStack):
             return run_random(program, backend, limit, recorder)
 
     def files(self, seed: int) -> dict[str, bytes | str]:
-        with tempfile.TemporaryDirectory(prefix="waferlab-") as work:
-            save_preset(self._arch, path := Path(work, "arch.toml"), SW26010.name)
-            files: dict[str, bytes | str] = {path.name: path.read_bytes()}
+        files: dict[str, bytes | str] = {"arch.toml": preset_bytes(self._arch, SW26010.name)}
         code = random_program(self._arch, self._size, seed).code
         files["code.txt"] = "".join(
             f"{4 * at:#09x}  {disassemble_word(word, 4 * at, ISA)}\n"

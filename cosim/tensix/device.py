@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
 from waferlab.cosim.run import messages
+from waferlab.cosim.run.devices import ClosingDevice
 from waferlab.cosim.run.keywords import takes_options
 from waferlab.cosim.tensix.backend import EVENTS, Backend, Memory
 from waferlab.cosim.tensix.backends.opening import open_backend
@@ -28,26 +28,25 @@ if TYPE_CHECKING:
     from waferlab.cosim.tensix.record.recorder import Recorder
 
 
-class Device:
+class Device(ClosingDevice):
     """A chip, from the start of a `with` block to its end. Memories last from launch to launch.
 
     `allocator` gives out buffers in its DRAM and its L1. The keyword arguments are the options of
     a run, which the manual lists on a page of that name.
     """
 
+    _recorder: "Recorder | None"
+
     @takes_options(Options)
     def __init__(self, floorplan: Floorplan, options: Options) -> None:
+        super().__init__(EVENTS)
         self.floorplan, self._options = floorplan, options
         self.backend, self.lockstep = options.backend_name, options.in_lockstep
         self.allocator = Allocator(floorplan, l1_start=RESERVED_BYTES)
         self.warnings: list[str] = []
-        self._resources: ExitStack | None = None
         self._chip: Backend | None = None
-        self._recorder: Recorder | None = None
         self._loaded: tuple[Launched, dict[PE, list[Core]]] | None = None
-        self._failure: BaseException | None = None
         self._cycles = 0
-        self._last_events: dict[str, int | None] = dict.fromkeys(EVENTS)
 
     def __enter__(self) -> Self:
         if self._chip:
@@ -60,27 +59,6 @@ class Device:
         self._chip = resources.enter_context(open_backend(self.floorplan, self._options, observers))
         self._resources = resources
         return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Give up the chip and save the recordings, as the end of a `with` block does."""
-        if not self._resources:
-            return
-        try:
-            with self._resources:
-                if not self._failure:
-                    self._last_events = self.chip.events()
-        finally:
-            self._resources = None
-            if self._recorder:
-                self._recorder.save(str(self._failure or ""))
 
     @property
     def chip(self) -> Backend:
@@ -99,9 +77,8 @@ class Device:
         checker = getattr(self._chip, "checker", None)
         return int(checker.checked) if checker else 0
 
-    def event_totals(self) -> dict[str, int | None]:
-        """Each event count, summed over the chip, or None where the back end lacks it."""
-        return self.chip.events() if self._resources else self._last_events
+    def _events(self) -> dict[str, int | None]:
+        return self.chip.events()
 
     def poke(self, memories: Sequence[Memory], address: int, data: bytes) -> None:
         """Write the same bytes to each memory. Like every copy, it takes no cycles."""

@@ -1,9 +1,7 @@
 """Runs random programs to their end, and finds out how far they got."""
 
-import tempfile
 from collections import Counter, defaultdict
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +15,7 @@ from waferlab.cosim.tensix.options import Options
 from waferlab.cosim.tensix.state import WorkerState
 from waferlab.firmware.errors import RunError
 from waferlab.firmware.grid import PE
-from waferlab.firmware.preset_file import save_preset
+from waferlab.firmware.preset_file import preset_bytes
 from waferlab.firmware.riscv.disassembler import disassemble_word
 from waferlab.firmware.tensix.arch import WORMHOLE, Arch
 from waferlab.firmware.tensix.cores import CORE, Core
@@ -64,9 +62,9 @@ class TensixFuzzer(ExitStack):
         return coverage
 
     def files(self, seed: int) -> dict[str, bytes | str]:
-        with tempfile.TemporaryDirectory(prefix="waferlab-") as work:
-            save_preset(self._floorplan.arch, path := Path(work, "arch.toml"), WORMHOLE.name)
-            files: dict[str, bytes | str] = {path.name: path.read_bytes()}
+        files: dict[str, bytes | str] = {
+            "arch.toml": preset_bytes(self._floorplan.arch, WORMHOLE.name)
+        }
         for number, launch in enumerate(random_program(self._floorplan, seed).launches):
             for ((x, y), core), code in launch.code.items():
                 files[f"launch_{number}_{x}_{y}_{core.name.lower()}.txt"] = "".join(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.kernel import AnyJob, Arrays, Expected, Input
+from waferlab.firmware.kernel import AnyJob, Arrays, Expected, Input, Setting, positive
 from waferlab.firmware.problems.rounding import RunningSum, rounded
 from waferlab.firmware.problems.shapes import check_shape
 
@@ -17,6 +17,26 @@ INPUTS = {
         "of a cell, then of its lower and higher neighbours in y, x and z", optional=True
     ),
 }
+
+
+def settings(pe: str, block: int) -> dict[str, Setting]:
+    """`pe` is what the machine calls one, and `block` is that setting's default."""
+    return {
+        "steps": Setting("how many times the stencil is applied", positive, 1),
+        "depth": Setting("the example's cells along z", positive, 16),
+        "block": Setting(
+            f"the example's cells along x, and along y, on each {pe}", positive, block
+        ),
+    }
+
+
+def example_shape(job: AnyJob) -> tuple[int, int, int]:
+    block = job.settings["block"]
+    return block * job.height, block * job.width, job.settings["depth"]
+
+
+def example(shape: tuple[int, ...], random: np.random.Generator) -> Arrays:
+    return {"u": random.standard_normal(shape, np.float32), "weights": random.uniform(0, 0.25, 7)}
 
 
 def check_grid(shape: tuple[int, ...]) -> None:

@@ -51,6 +51,11 @@ class Floorplan:
         numbers = range(MPE, self.cpes)
         return [Core(group, number) for group in range(self.groups) for number in numbers]
 
+    def line(self, number: int, along_row: bool) -> range:
+        """The CPEs of that one's row, or of its column."""
+        cpes, (column, row) = range(self.cpes), self.place(number)
+        return cpes[row * self.width :][: self.width] if along_row else cpes[column :: self.width]
+
     def place(self, number: int) -> PE:
         """A CPE's column and row."""
         return number % self.width, number // self.width

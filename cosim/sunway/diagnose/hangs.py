@@ -84,7 +84,9 @@ def awaited(scene: Scene, number: int) -> list[int]:
         return [each for each in scene.running if mask >> each & 1]
     if not name.startswith("sync."):
         return []
-    members = scene.cpes if name == "sync.array" else scene.line(number, name == "sync.row")
+    members = (
+        scene.cpes if name == "sync.array" else scene.floorplan.line(number, name == "sync.row")
+    )
     named = (each for bit, each in enumerate(members) if mask >> bit & 1)
     return [n for n in named if n not in scene.running or scene.instruction(n)[0] != name]
 
@@ -121,7 +123,7 @@ def _waited_for(scene: Scene, loop: Loop) -> list[tuple[Read, int | None]]:
 def _get(scene: Scene, number: int, along_row: bool) -> Iterator[str]:
     bus, other_bus = ("row", "column") if along_row else ("column", "row")
     own = 0 if along_row else 1
-    others = [each for each in scene.line(number, along_row) if each != number]
+    others = [each for each in scene.floorplan.line(number, along_row) if each != number]
     yield f"no put is on its way to it along its {bus}"
     if unread := scene.state(number).unread[1 - own]:
         yield f"it has {_messages(unread)} from its {other_bus} that it has not got"
@@ -137,7 +139,7 @@ def _get(scene: Scene, number: int, along_row: bool) -> Iterator[str]:
 
 def _put(scene: Scene, number: int, along_row: bool) -> Iterator[str]:
     own, depth = 0 if along_row else 1, scene.floorplan.arch.receive_depth
-    others = (each for each in scene.line(number, along_row) if each != number)
+    others = (each for each in scene.floorplan.line(number, along_row) if each != number)
     full = [each for each in others if scene.state(each).unread[own] == depth]
     return (f"a queue is full with {_messages(depth)}: {line}" for line in _elsewhere(scene, full))
 

@@ -48,11 +48,6 @@ class Scene:
             self._loops[number] = endless_loop(self.rank.space(number), self.state(number), control)
         return self._loops[number]
 
-    def line(self, number: int, along_row: bool) -> range:
-        """The CPEs of its row, or of its column."""
-        width, (column, row) = self.floorplan.width, self.floorplan.place(number)
-        return self.cpes[row * width :][:width] if along_row else self.cpes[column::width]
-
     def place(self, number: int, pc: int | None = None) -> str:
         return places.place(self.launched, self.rank, self._core(number), self.state(number), pc)
 

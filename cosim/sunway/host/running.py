@@ -22,9 +22,6 @@ from waferlab.firmware.sunway.floorplan import Core
 
 SLICE = 4096  # the most cycles between two looks at a chip. No result depends on it
 
-# It is called between slices with the cycles so far, and raises to end the run.
-Watcher = Callable[[Launched, int], object]
-
 
 class _Chip:
     def __init__(self, backend: Backend, processes: Sequence[Process]) -> None:
@@ -48,14 +45,8 @@ class Run:
     So no message is ever sent into a chip's past.
     """
 
-    def __init__(
-        self,
-        launched: Launched,
-        processes: Sequence[Process],
-        limit: int | None,
-        watchers: Sequence[Watcher] = (),
-    ) -> None:
-        self._launched, self._limit, self._watchers = launched, limit, watchers
+    def __init__(self, launched: Launched, processes: Sequence[Process], limit: int | None) -> None:
+        self._launched, self._limit = launched, limit
         plan = launched.job.floorplan
         self._chips = [
             _Chip(processes[first].rank.backend, processes[first : first + plan.groups])
@@ -104,8 +95,6 @@ class Run:
             self._advance(self._chips[first], int(end))
             if watchdog.is_hung(self.elapsed, expects=any(chip.events for chip in self._chips)):
                 raise diagnose.endless(launched, self.cycles)
-            for watcher in self._watchers:
-                watcher(launched, self.elapsed)
             if is_watched:
                 news(f"running: {unit} {self.elapsed:,}; Ctrl-C shows where each core is")
 

@@ -3,23 +3,17 @@
 Sums pass east along each row, and south along the last column. The corner broadcasts the total.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from waferlab.firmware.problems.rounding import to_the_bit
+from waferlab.firmware.problems import allreduce
 from waferlab.firmware.problems.shapes import check_shape, padded, round_up, share
 from waferlab.firmware.sunway.kernel import (
     Arrays,
-    Expected,
     Input,
     Job,
     Kernel,
     Program,
     Runner,
-    Setting,
-    positive,
 )
 from waferlab.firmware.sunway.kernels._common import check_room, program
 
@@ -28,8 +22,7 @@ _MESSAGE, _PIECE = 8, 2048  # in words. A piece is what the LDM holds at a time
 
 def _plan(job: Job) -> tuple[int, int, int]:
     """The vector's words, and the number and the words of its pieces."""
-    given = job.inputs["x"].shape[-1:] if "x" in job.inputs else ()
-    words = job.settings["words"] or max((1, *given))
+    words = allreduce.words(job)
     pieces = share(words, _PIECE)
     piece = round_up(share(words, pieces), _MESSAGE)
     check_room(job, 4 * job.width * job.height * pieces * piece)
@@ -54,19 +47,12 @@ def run(job: Job, device: Runner) -> Arrays:
     return {"y": np.frombuffer(device.read("x"), np.float32).reshape(x.shape)[..., :words]}
 
 
-def expect(job: Job) -> dict[str, Expected]:
-    def formula(x: NDArray[Any]) -> NDArray[Any]:
-        return np.broadcast_to(x.cumsum(axis=1)[:, -1].cumsum(axis=0)[-1], x.shape)
-
-    return {"y": to_the_bit(job, formula)}
-
-
 KERNEL = Kernel(
     inputs={"x": Input("a vector for each CPE, as [height, width, words]")},
     outputs=("y",),
-    settings={"words": Setting("the vector's length: by default 1, or that of x", positive)},
+    settings=allreduce.SETTINGS,
     example=example,
     build=build,
     run=run,
-    expect=expect,
+    expect=allreduce.expect,
 )

@@ -16,9 +16,7 @@ from waferlab.firmware.sunway.kernel import (
     Kernel,
     Program,
     Runner,
-    Setting,
     Work,
-    positive,
 )
 from waferlab.firmware.sunway.kernels._common import check_room, free_ldm, program
 
@@ -42,10 +40,8 @@ def _plan(job: Job, shape: tuple[int, ...]) -> Plan:
 
 
 def example(job: Job, random: np.random.Generator) -> Arrays:
-    block = job.settings["block"]
-    shape = block * job.height, block * job.width, job.settings["depth"]
-    _plan(job, shape)
-    return {"u": random.standard_normal(shape, np.float32), "weights": random.uniform(0, 0.25, 7)}
+    _plan(job, shape := stencil.example_shape(job))
+    return stencil.example(shape, random)
 
 
 def build(job: Job) -> Program:
@@ -67,11 +63,7 @@ def run(job: Job, device: Runner) -> Arrays:
 KERNEL = Kernel(
     inputs=stencil.INPUTS,
     outputs=("v",),
-    settings={
-        "steps": Setting("how many times the stencil is applied", positive, 1),
-        "depth": Setting("the example's cells along z", positive, 16),
-        "block": Setting("the example's cells along x, and along y, on each CPE", positive, 4),
-    },
+    settings=stencil.settings("CPE", block=4),
     example=example,
     build=build,
     run=run,

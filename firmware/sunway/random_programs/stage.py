@@ -78,5 +78,5 @@ class Stage:
 
     def line(self, script: Script, along_row: bool) -> list[Script]:
         """The CPEs on one of its buses."""
-        width, (x, y) = self.floorplan.width, self.floorplan.place(script.core.number)
-        return self.cpes(script)[y * width :][:width] if along_row else self.cpes(script)[x::width]
+        cpes = self.cpes(script)
+        return [cpes[each] for each in self.floorplan.line(script.core.number, along_row)]

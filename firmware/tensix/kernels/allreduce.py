@@ -6,21 +6,17 @@ Sums pass east along each row, and south along the last column. The corner multi
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from waferlab.firmware.grid import PE
-from waferlab.firmware.problems.rounding import to_the_bit
+from waferlab.firmware.problems import allreduce
 from waferlab.firmware.problems.shapes import check_shape, padded, share
 from waferlab.firmware.tensix.buffers import Allocator, Buffer
 from waferlab.firmware.tensix.kernel import (
     Arrays,
-    Expected,
     Input,
     Job,
     Kernel,
     Runner,
-    Setting,
-    positive,
 )
 from waferlab.firmware.tensix.kernels._common import (
     FP32,
@@ -36,24 +32,19 @@ OWN, FROM_WEST, FROM_NORTH, TOTAL = range(4)
 SUM = 16
 
 
-def _words(job: Job) -> int:
-    given = job.inputs["x"].shape[-1:] if "x" in job.inputs else ()
-    return job.settings["words"] or max((1, *given))
-
-
 def _vectors(job: Job) -> list[Buffer]:
-    allocator, size = Allocator(job.floorplan), share(_words(job), TILE) * FP32.tile_bytes
+    allocator, size = Allocator(job.floorplan), share(allreduce.words(job), TILE) * FP32.tile_bytes
     return [on_each_worker(job, allocator, size) for _ in range(TOTAL + 1)]
 
 
 def example(job: Job, random: np.random.Generator) -> Arrays:
     _vectors(job)
-    return {"x": random.standard_normal((job.height, job.width, _words(job)), np.float32)}
+    return {"x": random.standard_normal((job.height, job.width, allreduce.words(job)), np.float32)}
 
 
 def build(job: Job) -> Program:
-    check_shape(job, "x", (job.height, job.width, _words(job)))
-    workers, vectors, tiles = job.workers, _vectors(job), share(_words(job), TILE)
+    check_shape(job, "x", (job.height, job.width, allreduce.words(job)))
+    workers, vectors, tiles = job.workers, _vectors(job), share(allreduce.words(job), TILE)
     last_x = job.width - 1
 
     def onward(x: int, y: int) -> list[int]:
@@ -64,7 +55,7 @@ def build(job: Job) -> Program:
         return [vector, vectors[vector].address, *job.floorplan.virtual(worker)]
 
     sources = {(x, y): [x > 0, x == last_x and y > 0] for x, y in workers}
-    shared: dict[str, Any] = {"workers": workers, "compile_args": [_words(job)]}
+    shared: dict[str, Any] = {"workers": workers, "compile_args": [allreduce.words(job)]}
     exact = ComputeConfig(fp32_dst=True, exact_buffers=frozenset((OWN, FROM_WEST, FROM_NORTH)))
     kernels = [
         KernelSpec(
@@ -97,26 +88,19 @@ def build(job: Job) -> Program:
 
 def run(job: Job, device: Runner) -> Arrays:
     x, vectors = job.converted("x", np.float32), _vectors(job)
-    shape = job.height, job.width, share(_words(job), TILE) * TILE
+    shape = job.height, job.width, share(allreduce.words(job), TILE) * TILE
     device.write(vectors[OWN], padded(x, *shape).tobytes())
     device.launch(build(job), l1_end=min(each.address for each in vectors))
     totals = np.frombuffer(device.read(vectors[TOTAL]), np.float32).reshape(shape)
-    return {"y": totals[..., : _words(job)]}
-
-
-def expect(job: Job) -> dict[str, Expected]:
-    def formula(x: NDArray[Any]) -> NDArray[Any]:
-        return np.broadcast_to(x.cumsum(axis=1)[:, -1].cumsum(axis=0)[-1], x.shape)
-
-    return {"y": to_the_bit(job, formula)}
+    return {"y": totals[..., : allreduce.words(job)]}
 
 
 KERNEL = Kernel(
     inputs={"x": Input("a vector for each worker, as [height, width, words]")},
     outputs=("y",),
-    settings={"words": Setting("the vector's length: by default 1, or that of x", positive)},
+    settings=allreduce.SETTINGS,
     example=example,
     build=build,
     run=run,
-    expect=expect,
+    expect=allreduce.expect,
 )

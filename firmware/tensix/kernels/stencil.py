@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from waferlab.firmware.problems import stencil
 from waferlab.firmware.problems.shapes import padded, share
 from waferlab.firmware.tensix.buffers import Allocator, Buffer
-from waferlab.firmware.tensix.kernel import Arrays, Job, Kernel, Runner, Setting, Work, positive
+from waferlab.firmware.tensix.kernel import Arrays, Job, Kernel, Runner, Work
 from waferlab.firmware.tensix.kernels._common import (
     FP32,
     TILE,
@@ -42,10 +42,8 @@ def _plan(job: Job, shape: tuple[int, ...]) -> Plan:
 
 
 def example(job: Job, random: np.random.Generator) -> Arrays:
-    block = job.settings["block"]
-    shape = block * job.height, block * job.width, job.settings["depth"]
-    _plan(job, shape)
-    return {"u": random.standard_normal(shape, np.float32), "weights": random.uniform(0, 0.25, 7)}
+    _plan(job, shape := stencil.example_shape(job))
+    return stencil.example(shape, random)
 
 
 def build(job: Job) -> Program:
@@ -99,11 +97,7 @@ def run(job: Job, device: Runner) -> Arrays:
 KERNEL = Kernel(
     inputs=stencil.INPUTS,
     outputs=("v",),
-    settings={
-        "steps": Setting("how many times the stencil is applied", positive, 1),
-        "depth": Setting("the example's cells along z", positive, 16),
-        "block": Setting("the example's cells along x, and along y, on each worker", positive, 4),
-    },
+    settings=stencil.settings("worker", block=4),
     example=example,
     build=build,
     run=run,

@@ -17,9 +17,7 @@ from waferlab.firmware.wse.kernel import (
     Job,
     Kernel,
     Runner,
-    Setting,
     Work,
-    positive,
 )
 from waferlab.firmware.wse.kernels._checks import require
 from waferlab.firmware.wse.kernels._matrices import best_placing
@@ -31,10 +29,8 @@ _CODE_BYTES = 704  # at most, with the small arrays
 
 
 def example(job: Job, random: np.random.Generator) -> Arrays:
-    block = job.settings["block"]
-    shape = block * job.height, block * job.width, job.settings["depth"]
-    _fit(job, shape)
-    return {"u": random.standard_normal(shape, np.float32), "weights": random.uniform(0, 0.25, 7)}
+    _fit(job, shape := stencil.example_shape(job))
+    return stencil.example(shape, random)
 
 
 def _fit(job: Job, shape: tuple[int, ...]) -> tuple[int, int, int]:
@@ -103,11 +99,7 @@ def run(job: Job, device: Runner) -> Arrays:
 KERNEL = Kernel(
     inputs=stencil.INPUTS,
     outputs=("v",),
-    settings={
-        "steps": Setting("how many times the stencil is applied", positive, 1),
-        "depth": Setting("the example's cells along z", positive, 16),
-        "block": Setting("the example's cells along x, and along y, on each PE", positive, 1),
-    },
+    settings=stencil.settings("PE", block=1),
     example=example,
     build=build,
     run=run,

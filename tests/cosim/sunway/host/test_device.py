@@ -7,6 +7,7 @@ from tests.cosim.sunway.host.cases import HERE, LOCKSTEP, MODEL, PLAN, device, e
 from tests.firmware.riscv import elf_writer
 from waferlab.cosim.run.failures import CycleLimit, Faulted, Stalled
 from waferlab.cosim.sunway.device import Device
+from waferlab.cosim.sunway.diagnose import Watchdog
 from waferlab.cosim.sunway.host import running
 from waferlab.cosim.sunway.job import Job
 from waferlab.firmware.errors import InputError, RunError
@@ -81,15 +82,14 @@ def test_the_limit_is_met_exactly():
     assert line("linux.c", "endless") in str(caught.value)
 
 
-def test_an_interrupt_says_where_the_cores_are():
-    def interrupt(launched, cycles):
+def test_an_interrupt_says_where_the_cores_are(monkeypatch):
+    def interrupt(watchdog, cycles, expects):
         if cycles > 8000:
             raise KeyboardInterrupt
 
-    with device("linux", "endless") as chip:
-        chip.watchers.append(interrupt)
-        with pytest.raises(KeyboardInterrupt) as caught:
-            chip.launch()
+    monkeypatch.setattr(Watchdog, "is_hung", interrupt)
+    with device("linux", "endless") as chip, pytest.raises(KeyboardInterrupt) as caught:
+        chip.launch()
     assert line("linux.c", "endless") in caught.value.__notes__[0]
 
 
