@@ -2,6 +2,7 @@ from .errors import InputError as InputError
 from .errors import RunError as RunError
 from .grid import Rect as Rect
 from .wse.arch import SMALL as SMALL
+from .wse.arch import TINY as TINY
 from .wse.arch import WSE2 as WSE2
 from .wse.arch import WSE3 as WSE3
 from .wse.arch import Arch as Arch

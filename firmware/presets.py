@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from waferlab.firmware.errors import InputError
 
 
@@ -30,6 +32,7 @@ def power_of_two(lowest: int, highest: int) -> Rule:
     return Rule(int, text, lambda value: lowest <= value <= highest and not value & value - 1)
 
 
+FLAG = Rule(bool, "true or false", lambda _: True)
 NAME = Rule(str, "printable text", lambda name: name.isprintable() and bool(name))
 
 
@@ -45,17 +48,20 @@ class Preset:
         for name, rule in self.rules.items():
             value = _plain(getattr(self, name))
             object.__setattr__(self, name, value)
-            if not (isinstance(value, rule.type) and _is_whole(value) and rule.holds(value)):
+            is_exact = rule.type is bool or _is_whole(value)
+            if not (isinstance(value, rule.type) and is_exact and rule.holds(value)):
                 shown = list(value) if isinstance(value, tuple) else value
                 kind = "a whole number, " if rule.type is int and type(value) is not int else ""
                 raise InputError(f"{name} must be {kind}{rule.text}, not {shown!r}")
 
 
 def _plain(value: Any) -> Any:
-    """Lists as tuples and numpy's integers as Python's, so that an Arch can be hashed and saved."""
+    """Lists as tuples and numpy's scalars as Python's, so that an Arch can be hashed and saved."""
     if isinstance(value, list | tuple):
         return tuple(map(_plain, value))
-    return int(value) if isinstance(value, Integral) and not isinstance(value, bool) else value
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    return int(value) if isinstance(value, Integral) else value
 
 
 def _is_whole(value: Any) -> bool:

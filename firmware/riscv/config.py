@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from waferlab.firmware.riscv.isa import OPCODE_MASK, Instruction, InstructionSet
-from waferlab.firmware.riscv.rv32 import RD, RS1, RS2, RV32, RV32IM
+from waferlab.firmware.riscv.rv32 import RD, RS1, RS2, RV32, parts_needed
 
 ADDRESS_BITS = range(12, 33)  # a branch reaches 4 KiB
 FMA_LATENCIES = range(2, 17)
@@ -14,26 +14,34 @@ _REGISTER_OPERANDS = {each.name: each.pieces for each in (RD, RS1, RS2)}
 
 @dataclass(frozen=True, kw_only=True)
 class CoreConfig:
-    """An RV32IM core, and what is added to it. See docs/how-it-works/core.md.
+    """An RV32I core, and what is added to it. See docs/how-it-works/core.md.
 
     Attributes:
         address_bits: the width of the pc and of a data address. A larger address is a fault.
         stack_top: what reset, and the end of each task, write to sp.
-        fpu: whether the core has Zfinx and Zhinx. Without an FPU their instructions are illegal.
+        multiply: whether the core has `mul` and its kin. An instruction that it lacks is illegal.
+        divide: whether it has `div`, `rem` and their kin, and with an FPU `fdiv` and `fsqrt`.
+        fpu: whether it has Zfinx.
+        half: whether an FPU has Zhinx too.
         fma_latency: the cycles from the multiply-adder's operands to its result.
         shared_fma: whether the multiply-adder is outside the core, behind the port `fma`.
         extension: the instructions that the core hands to the port `extension`. One that has
             the operand `rd` gets a value back.
         extension_waits: whether the extension can make an instruction wait.
+        wipes: whether a reset of 32 cycles zeroes the registers.
     """
 
     address_bits: int = 32
     stack_top: int = 0
+    multiply: bool = True
+    divide: bool = True
     fpu: bool = False
+    half: bool = True
     fma_latency: int = FMA_LATENCIES[0]
     shared_fma: bool = False
     extension: InstructionSet | None = None
     extension_waits: bool = True
+    wipes: bool = False
 
     def __post_init__(self) -> None:
         _check_range("address_bits", self.address_bits, ADDRESS_BITS)
@@ -53,7 +61,8 @@ class CoreConfig:
     @cached_property
     def instructions(self) -> InstructionSet:
         """Every legal instruction: the table to assemble and disassemble with."""
-        return InstructionSet([*(RV32 if self.fpu else RV32IM), *(self.extension or ())])
+        fitted = (each for each in RV32 if all(getattr(self, part) for part in parts_needed(each)))
+        return InstructionSet([*fitted, *(self.extension or ())])
 
     @property
     def extension_returns(self) -> bool:

@@ -188,7 +188,8 @@ def _floating(suffix: str, fmt: int) -> Iterator[Instruction]:
         )
 
 
-RV32IM = InstructionSet([*_integer(), *_multiply()])
+RV32I = InstructionSet(_integer())
+RV32IM = InstructionSet([*RV32I, *_multiply()])
 RV32 = InstructionSet(
     [
         *RV32IM,
@@ -198,3 +199,15 @@ RV32 = InstructionSet(
         plain("fcvt.h.s", encoding(0x53, 0, 0x22, 0), "f32 to f16", RD, RS1, ANY_ROUNDING),
     ]
 )
+
+
+def parts_needed(instruction: Instruction) -> tuple[str, ...]:
+    """The fields of a CoreConfig that must all be true for it to have an instruction of RV32."""
+    stem, *formats = instruction.name.split(".")
+    needs = {
+        "fpu": bool(formats),
+        "half": "h" in formats,
+        "multiply": stem.startswith("mul"),
+        "divide": stem.startswith(("div", "rem", "fdiv", "fsqrt")),
+    }
+    return tuple(part for part, needed in needs.items() if needed)

@@ -1,9 +1,10 @@
 """The parameters of a tile. The RTL, the model and the assembler all read them from here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.presets import NAME, Preset, Rule, one_of, span
+from waferlab.firmware.presets import FLAG, NAME, Preset, Rule, one_of, span
+from waferlab.firmware.wse.features import SWITCHED, Feature, Need
 
 CACHE_BASE = 0xF000
 MAX_SRAM_BYTES = CACHE_BASE  # the cache and the registers lie above, and every address fits 16 bits
@@ -32,8 +33,13 @@ RULES = {
     "banks": one_of(2, 4, 8, 16),
     "cache_bytes": one_of(0, 64, 128, 256, 512, 1024, 2048),
     "filters": span(0, 8),
-    "fifos": span(1, 8),
+    "fifos": span(0, 8),
+    **{feature.key: FLAG for feature in SWITCHED},
 }
+
+
+class MissingFeature(InputError):
+    """A program asks for something that its tile leaves out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +64,35 @@ class Arch(Preset):
     filters: int = 6
     fifos: int = 4
 
+    # One for each Feature that is not counted.
+    f32: bool = True
+    f16: bool = True
+    bf16: bool = True
+    scalar_fpu: bool = True
+    multiply: bool = True
+    divide: bool = True
+    integer_ops: bool = True
+    bit_ops: bool = True
+    conversions: bool = True
+    curves: bool = True
+    loops: bool = True
+    rings: bool = True
+    saving: bool = True
+    indexing: bool = True
+    zeroing: bool = True
+    wavelet_modes: bool = True
+    switches: bool = True
+    teardown: bool = True
+    color_swap: bool = True
+    injection: bool = True
+    messages: bool = True
+    control_tasks: bool = True
+    priorities: bool = True
+    flushing: bool = True
+    random: bool = True
+    event_counters: bool = True
+    stopwatch: bool = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.sram_bytes % (row := self.banks * self.word_bytes):
@@ -65,6 +100,36 @@ class Arch(Preset):
                 f"sram_bytes must be a multiple of {row}, a word from each of {self.banks} banks, "
                 f"not {self.sram_bytes}"
             )
+        if self.scalar_fpu and not self.f32:
+            raise InputError("a scalar FPU needs f32: set scalar_fpu = false too")
+
+    def has(self, *needs: Need) -> bool:
+        return not self.lacks(*needs)
+
+    def lacks(self, *needs: Need) -> list[Feature]:
+        """The features to add, so that every need is met."""
+        choices = (need if isinstance(need, tuple) else (need,) for need in needs)
+        unmet = (each for each in choices if not any(getattr(self, one.key) for one in each))
+        return [*dict.fromkeys(each[0] for each in unmet)]
+
+    def refusal(self, subject: str, *needs: Need) -> str | None:
+        """Why this tile cannot have `subject`, and what would let it. None if it can."""
+        if not (lacking := self.lacks(*needs)):
+            return None
+        if Feature.SCALAR_FPU in lacking:
+            lacking = self.lacks(*needs, Feature.F32)
+        names = " and ".join(each.value for each in lacking)
+        keys = " and ".join(each.setting for each in lacking)
+        return f"{subject} needs {names}, which {self.name} leaves out; its preset needs {keys}"
+
+    def require(self, subject: str, *needs: Need) -> None:
+        if refusal := self.refusal(subject, *needs):
+            raise MissingFeature(refusal)
+
+    @property
+    def reset_cycles(self) -> int:
+        """A reset of this length zeroes every memory. The tables have at most 64 rows."""
+        return 1 << (max(64, self.bank_rows, self.cache_bytes // 2) - 1).bit_length()
 
     @property
     def word_bytes(self) -> int:
@@ -127,4 +192,12 @@ SMALL = Arch(
     filters=1,
     fifos=1,
 )
-PRESETS = {arch.name: arch for arch in (WSE2, WSE3, SMALL)}
+_TINY_KEEPS = (Feature.F32, Feature.MULTIPLY, Feature.INTEGER_OPS)
+TINY = replace(
+    SMALL,
+    name="tiny",
+    filters=0,
+    fifos=0,
+    **{each.key: each in _TINY_KEEPS for each in SWITCHED},  # type: ignore[arg-type]
+)
+PRESETS = {arch.name: arch for arch in (WSE2, WSE3, SMALL, TINY)}

@@ -14,8 +14,12 @@ def core_config(arch: Arch) -> CoreConfig:
     return CoreConfig(
         address_bits=ADDRESS_BITS,
         stack_top=arch.sram_bytes,
-        fpu=True,
-        shared_fma=True,  # with the tensor engine
+        multiply=arch.multiply,
+        divide=arch.divide,
+        fpu=arch.scalar_fpu,
+        half=arch.f16,
+        shared_fma=arch.scalar_fpu,  # with the tensor engine
         extension=extension(arch),
         extension_waits=False,  # a tensor instruction retires at once, and then stalls the core
+        wipes=True,
     )

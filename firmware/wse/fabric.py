@@ -6,6 +6,7 @@ from functools import cache
 
 from waferlab.firmware.layout import Layout
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.features import Feature
 
 COLOR_BITS = 5
 NO_COLOR = 31  # never a program's color, since the host owns the top three
@@ -51,6 +52,13 @@ def edge_links(width: int, height: int) -> list[tuple[int, int, Direction]]:
 
 WAVELET = Layout(payload=32, color=COLOR_BITS, control=1)
 ROUTE = Layout(tx=5, rx=5, swap_ns=1, swap_ew=1, pop=2, teardown=1)
+# A field whose feature a tile lacks is always zero there.
+ROUTE_NEEDS = {
+    "swap_ns": Feature.COLOR_SWAP,
+    "swap_ew": Feature.COLOR_SWAP,
+    "pop": Feature.SWITCHES,
+    "teardown": Feature.TEARDOWN,
+}
 
 POSITIONS = (1, 2, 3)  # of a switch, after the base route
 NO_DIRECTION = 5  # and above: the position is not valid
@@ -77,6 +85,13 @@ class Opcode(enum.IntEnum):
     RESET = 2
     TEARDOWN = 3
 
+
+# A router that lacks the feature does nothing on the command.
+OPCODE_NEEDS = {
+    Opcode.ADVANCE: Feature.SWITCHES,
+    Opcode.RESET: Feature.SWITCHES,
+    Opcode.TEARDOWN: Feature.TEARDOWN,
+}
 
 # A control wavelet's payload. Its argument, in bits 15:0, takes the place of slots 2 to 7.
 CONTROL_PAYLOAD = Layout(
@@ -108,7 +123,7 @@ MESSAGE_HEADER = Layout(x=COORDINATE_BITS, y=COORDINATE_BITS)
 
 
 def has_messages(arch: Arch) -> bool:
-    return arch.generation == 3 and arch.program_colors >= MESSAGE_COLORS.stop
+    return arch.messages and arch.generation == 3 and arch.program_colors >= MESSAGE_COLORS.stop
 
 
 def direction_mask(directions: Iterable[Direction]) -> int:

@@ -1,16 +1,17 @@
 """The tensor, descriptor and task instructions, in RISC-V's custom opcode space."""
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
 from waferlab.firmware.layout import Layout
 from waferlab.firmware.riscv.isa import Instruction, InstructionSet, Kind, Operand
-from waferlab.firmware.riscv.rv32 import RS1, RS2, RV32, encoding, plain
+from waferlab.firmware.riscv.rv32 import RS1, RS2, RV32, encoding, parts_needed, plain
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import COLOR_BITS
-from waferlab.firmware.wse.operations import TensorOperation, tensor_operations
+from waferlab.firmware.wse.features import Feature, Needs
+from waferlab.firmware.wse.operations import TENSOR_OPERATIONS, TensorOperation, tensor_operations
 from waferlab.firmware.wse.registers import NO_TASK
 
 TENSOR, TENSOR_WITH_SCALAR, CONTROL, ASYNC = 0x0B, 0x2B, 0x5B, 0x7B  # custom-0 to custom-3
@@ -184,6 +185,39 @@ SETTINGS = _settings(
 FIFO_MODE = _settings(15, empty=OnMiss, full=OnMiss, on_push=_TASK, on_pop=_TASK)
 
 
+# A tile that lacks the feature lacks the keyword, whose bits must then be zero.
+KEYWORD_NEEDS = {
+    "save": Feature.SAVING,
+    "step": Feature.SAVING,
+    "indexed": Feature.INDEXING,
+    "advance": Feature.SWITCHES,
+    "wavelets": Feature.WAVELET_MODES,
+    "zero": Feature.ZEROING,
+    "priority": Feature.PRIORITIES,
+}
+_CORE_PARTS = {
+    "fpu": Feature.SCALAR_FPU,
+    "half": Feature.F16,
+    "multiply": Feature.MULTIPLY,
+    "divide": Feature.DIVIDE,
+}
+MNEMONIC_NEEDS: dict[str, Needs] = {
+    **{each.name: tuple(_CORE_PARTS[part] for part in parts_needed(each)) for each in RV32},
+    **{f"t.{each.name}": each.needs for each in TENSOR_OPERATIONS},
+    **{f"dsr.loop{loop}": (Feature.LOOPS,) for loop in LOOPS},
+    **dict.fromkeys(("dsr.fifo", "fifo.init", "fifo.mode"), (Feature.FIFOS,)),
+    "dsr.ring": (Feature.RINGS,),
+    "t.index": (Feature.INDEXING,),
+    "rand.next": (Feature.RANDOM,),
+}
+
+
+def keywords(arch: Arch, operands: Iterable[Operand]) -> list[Operand]:
+    """Those of OPTIONS or SETTINGS that a tile has."""
+    lacking = {name for name, feature in KEYWORD_NEEDS.items() if arch.lacks(feature)}
+    return [each for each in operands if each.name not in lacking]
+
+
 def _descriptors(arch: Arch) -> Iterator[Instruction]:
     dsr = Operand("dsr", Kind.NAME, DSR_PIECES, _dsr_names(arch, 0, 1, 2))
     yield plain("dsr.mem", _code(0, 0), "rs2 elements from address rs1, stride 1", dsr, RS1, RS2)
@@ -199,7 +233,8 @@ def _descriptors(arch: Arch) -> Iterator[Instruction]:
         turns = "elements" if loop == 1 else f"turns of loop {loop - 1}"
         summary = f"step by rs2 after every rs1 {turns}"
         yield plain(f"dsr.loop{loop}", _code(4, loop), summary, dsr, RS1, RS2)
-    yield plain("dsr.options", _code(5, 0), "set all the DSR's options", dsr, *OPTIONS)
+    options = keywords(arch, OPTIONS)
+    yield plain("dsr.options", _code(5, 0), "set all the DSR's options", dsr, *options)
 
     names = {f"fifo{number}": number for number in range(arch.fifos)}
     fifo = Operand("fifo", Kind.NAME, ((7, 3, 0),), names)
@@ -207,7 +242,7 @@ def _descriptors(arch: Arch) -> Iterator[Instruction]:
     yield plain("fifo.mode", _code(7, 0), "set what its misses do", fifo, *FIFO_MODE)
 
 
-def _control() -> Iterator[Instruction]:
+def _control(arch: Arch) -> Iterator[Instruction]:
     task = Operand("imm", Kind.UNSIGNED, ((20, 5, 0),), default=0)
     for number, verb in enumerate(("activate", "block", "unblock")):
         summary = f"{verb} task rs1 + imm"
@@ -216,16 +251,21 @@ def _control() -> Iterator[Instruction]:
     yield plain("host.done", _code(3, 1), "tell the host that the launch is finished")
     yield plain("rand.next", _code(3, 2), "advance the random generator")
     yield plain("t.index", _code(3, 3), "set the index for later tensor instructions", RS1)
-    yield plain("t.async", ASYNC, "run the next tensor instruction as a microthread", *SETTINGS)
+    settings = keywords(arch, SETTINGS)
+    yield plain("t.async", ASYNC, "run the next tensor instruction as a microthread", *settings)
+
+
+def _fitted(arch: Arch, instructions: Iterable[Instruction]) -> Iterator[Instruction]:
+    return (each for each in instructions if arch.has(*MNEMONIC_NEEDS.get(each.mnemonic, ())))
 
 
 @cache
 def extension(arch: Arch) -> InstructionSet:
     """The instructions that waferlab adds to RISC-V."""
-    return InstructionSet([*_tensor(arch), *_descriptors(arch), *_control()])
+    return InstructionSet(_fitted(arch, [*_tensor(arch), *_descriptors(arch), *_control(arch)]))
 
 
 @cache
 def instruction_set(arch: Arch) -> InstructionSet:
     """Every instruction of a tile."""
-    return InstructionSet([*RV32, *extension(arch)])
+    return InstructionSet([*_fitted(arch, RV32), *extension(arch)])

@@ -4,6 +4,7 @@ import enum
 from dataclasses import dataclass
 
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.features import HALVES, Feature, Need, Needs
 
 
 class Element(enum.Enum):
@@ -90,6 +91,15 @@ class TensorOperation:
         return arch.lanes // lanes_each if lanes_each else 1
 
     @property
+    def needs(self) -> Needs:
+        if self.function is Function.MOVE:
+            return (Feature.WAVELET_MODES,) * self.discards_data
+        elements = {self.dest, self.src1}
+        formats = [need for element, need in _FORMATS.items() if element in elements]
+        group = _GROUPS.get(self.function, None if formats else Feature.INTEGER_OPS)
+        return (*formats, group) if group else tuple(formats)
+
+    @property
     def discards_data(self) -> bool:
         """Whether only control wavelets count as elements of a fabric source."""
         return self.name == "dfilt"
@@ -102,6 +112,14 @@ class TensorOperation:
 
 _I, _H, _S, _W, _B = Element
 _F = Function
+
+_FORMATS: dict[Element, Need] = {_H: HALVES, _S: Feature.F32}
+_GROUPS = {
+    **dict.fromkeys((_F.SHIFT_LEFT, _F.SHIFT_RIGHT, _F.SHIFT_RIGHT_SIGNED), Feature.BIT_OPS),
+    **dict.fromkeys((_F.LEADING_ZEROS, _F.TRAILING_ZEROS, _F.ONES), Feature.BIT_OPS),
+    **dict.fromkeys((_F.CONVERT, _F.NORMALISE, _F.SCALE), Feature.CONVERSIONS),
+    **dict.fromkeys((_F.EXP2, _F.LOG2, _F.RECIPROCAL, _F.RECIPROCAL_ROOT), Feature.CURVES),
+}
 
 # Name, function, the types of dest and src1, width and generation. The position is the code.
 _TABLE: tuple[tuple[str, Function, Element, Element, Width, int], ...] = (
@@ -162,4 +180,8 @@ TENSOR_OPERATIONS = tuple(
 
 def tensor_operations(arch: Arch) -> tuple[TensorOperation, ...]:
     """The operations that a tile has."""
-    return tuple(each for each in TENSOR_OPERATIONS if each.generation <= arch.generation)
+    return tuple(
+        each
+        for each in TENSOR_OPERATIONS
+        if each.generation <= arch.generation and arch.has(*each.needs)
+    )

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from waferlab.firmware.layout import Layout
 from waferlab.firmware.riscv.rv32 import Trap
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import COLOR_BITS, has_messages
+from waferlab.firmware.wse.fabric import COLOR_BITS, MESSAGE_COLORS
+from waferlab.firmware.wse.features import Feature, Needs
 
 TASKS = 31  # IDs 0 to 30 can be activated
 NO_TASK = 31
@@ -82,8 +83,16 @@ class Register:
     address: int
     writer: Access
     summary: str
-    count: Callable[[Arch], int] = lambda _: 1
+    length: Callable[[Arch], int] = lambda _: 1
     volatile: bool = False
+
+    @property
+    def needs(self) -> Needs:
+        return _NEEDS.get(self, ())
+
+    def count(self, arch: Arch) -> int:
+        """How many a tile has, which may be none."""
+        return self.length(arch) if arch.has(*self.needs) else 0
 
     def at(self, index: int) -> int:
         return self.address + 2 * index
@@ -229,7 +238,11 @@ ROTATION = _each_rotation("ROTATION", 0xFFA0, "the input queue whose tasks rotat
 ROTATION_COUNT = _each_rotation("ROTATION_COUNT", 0xFFA4, "its count of data tasks")
 ROTATION_LIMIT = _each_rotation("ROTATION_LIMIT", 0xFFA8, "the count at which control task 0 runs")
 MESSAGES = _on_generation(
-    3, "MESSAGES", 0xFFAC, "1 if colors 14 to 18 carry messages", lambda a: int(has_messages(a))
+    3,
+    "MESSAGES",
+    0xFFAC,
+    "1 if colors 14 to 18 carry messages",
+    lambda arch: int(arch.program_colors >= MESSAGE_COLORS.stop),
 )
 INJECT_HIGH = _on_generation(
     2, "INJECT_HIGH", 0xFFB0, "a bit for each color whose ramp outranks its links", lambda _: 2
@@ -243,6 +256,27 @@ TIMESTAMP = Register(
 TIMER_CONTROL = Register("TIMER_CONTROL", 0xFFC0, _ANYONE, "the stopwatch runs unless this is 0")
 
 REGISTERS = tuple(value for value in tuple(globals().values()) if isinstance(value, Register))
+
+_OWNERS = {
+    Feature.EVENT_COUNTERS: (EVENTS,),
+    Feature.RANDOM: (RANDOM,),
+    Feature.WAVELET_MODES: (TRANSFORM_MASK,),
+    Feature.PRIORITIES: (THREADS_BLOCKED, MAIN_PRIORITY, HIGH_PRIORITY),
+    Feature.FLUSHING: (QUEUES_EMPTY, QUEUES_FULL, FLUSH, FLUSHED, INPUT_FLUSH, INPUT_FLUSHED),
+    Feature.TEARDOWN: (TORN_DOWN,),
+    Feature.FILTERS: (FILTER, FILTER_COUNT, FILTER_LIMIT, FILTER_MAX, FILTER_RELOAD),
+    Feature.SWITCHES: (SWITCHES, SWITCH_TX),
+    Feature.CONTROL_TASKS: (CONTROL_TASK, CONTROL_BASE, ROTATION, ROTATION_COUNT, ROTATION_LIMIT),
+    Feature.MESSAGES: (MESSAGES,),
+    Feature.INJECTION: (INJECT_HIGH, INJECT_LOW),
+    Feature.STOPWATCH: (TIMESTAMP, TIMER_CONTROL),
+}
+_NEEDS: dict[Register, Needs] = {
+    **{register: (feature,) for feature, owned in _OWNERS.items() for register in owned},
+    FLOAT_MODE: (Feature.F16, Feature.BF16),
+    # Only a FIFO's miss and the option `step` are told by these.
+    **dict.fromkeys((UNDONE, STOPPED), ((Feature.FIFOS, Feature.SAVING),)),
+}
 
 
 def register_map(arch: Arch) -> dict[int, tuple[Register, int]]:

@@ -47,7 +47,9 @@ class Tile(Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         arch = self._arch
-        config = replace(core_config(arch), fma_latency=FMA_LATENCY)  # that of the engine's lanes
+        config = core_config(arch)
+        if config.fpu:
+            config = replace(config, fma_latency=FMA_LATENCY)  # that of the engine's lanes
         m.submodules.router = self._router = Router(arch)
         m.submodules.filters = self._filters = Filters(arch)
         m.submodules.input_queues = self._inputs = InputQueues(arch)
@@ -126,7 +128,8 @@ class Tile(Component):
 
     def _connect_core(self, m: Module) -> None:
         core, scheduler, tensor = self._core, self._scheduler, self._tensor
-        wiring.connect(m, core.fma, tensor.fma)
+        if self._arch.scalar_fpu:
+            wiring.connect(m, core.fma, tensor.fma)
         for issue in (scheduler.issue, tensor.issue):
             m.d.comb += issue.pc.eq(core.pc)
             for name in ("valid", "instruction", "rs1", "rs2"):
