@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Cat, Module, Value
+from amaranth import Cat, Const, Module, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import Out
 
 from waferlab.firmware.riscv.isa import Operand
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.instructions import extension
+from waferlab.firmware.wse.instructions import MNEMONIC_NEEDS, extension
 from waferlab.firmware.wse.registers import Fault
 from waferlab.hdl.lib.component import Interface
 
@@ -44,9 +44,12 @@ class Decoder:
     """Tests and operands for the instruction on an `Issue` port, by their names in the table."""
 
     def __init__(self, arch: Arch, issue: Interface[Issue]) -> None:
-        self._table, self._issue = extension(arch), issue
+        self._arch, self._table, self._issue = arch, extension(arch), issue
 
     def executes(self, name: str) -> Value:
+        """Never true of an instruction that the tile lacks."""
+        if self._arch.lacks(*MNEMONIC_NEEDS.get(name, ())):
+            return Const(0, 1)
         entry = self._table[name]
         executes: Value = self._issue.valid & (self._issue.instruction & entry.mask == entry.match)
         return executes

@@ -94,6 +94,8 @@ class Fifos(Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
+        if not self._arch.fifos:
+            return m
         ends = [
             _End(m, name, self._arch.fifos, claim, use)
             for name, claim, use in zip(("reader", "writer"), self.claims, self.uses, strict=True)
