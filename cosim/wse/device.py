@@ -22,10 +22,11 @@ from waferlab.cosim.wse.host import saving
 from waferlab.cosim.wse.host.addresses import Target
 from waferlab.cosim.wse.host.host import Host
 from waferlab.cosim.wse.host.races import Reruns
-from waferlab.cosim.wse.link.counters import UNTIMED
+from waferlab.cosim.wse.link.counters import NAMES, UNTIMED
 from waferlab.cosim.wse.options import DeviceOptions
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.grid import Where
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.program import Program
 
 Result = TypeVar("Result")
@@ -309,10 +310,13 @@ class Device:
 
     def events(self) -> dict[str, NDArray[np.uint32]]:
         """Each PE's event counts since reset, as [y, x] arrays by name. It waits as a copy does."""
+        self.program.arch.require("reading event counts", Feature.EVENT_COUNTERS)
         return self._call(Host.events)
 
     def event_totals(self) -> dict[str, int | None]:
-        """`events`, summed over the PEs. On the model, a count that depends on timing is None."""
+        """`events`, summed over the PEs. A count that the tile or the back end lacks is None."""
+        if not self.program.arch.event_counters:
+            return dict.fromkeys(NAMES)
         counts, timed = self.events(), self.cycles is not None
         return {
             name: int(each.sum()) if timed or name in UNTIMED else None

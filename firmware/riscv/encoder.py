@@ -45,9 +45,12 @@ def encode(unit: Unit, statement: Statement, forms: list[Form]) -> None:
         return
 
     def render(pc: int, _: int) -> bytes:
-        return words(word + sum(_field(instruction, *each, pc) for each in pending))
+        whole = word + sum(_field(instruction, *each, pc) for each in pending)
+        if refusal := unit.refuse_instruction(whole, statement.name):
+            raise statement.head.error(refusal)
+        return words(whole)
 
-    unit.section.append(statement.head, 4, render if pending else words(word), is_code=True)
+    unit.section.append(statement.head, 4, render if pending else render(0, 4), is_code=True)
 
 
 def _distance(target: Expression, pc: int) -> int:

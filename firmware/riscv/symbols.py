@@ -56,6 +56,7 @@ class SymbolTable:
         *,
         here: Callable[[], Position],
         predefined: Mapping[str, int],
+        refused: Mapping[str, str],
         defines: Mapping[str, int],
         functions: Mapping[str, Function],
         registers: Collection[str],
@@ -63,7 +64,7 @@ class SymbolTable:
         self.labels: dict[str, Position] = {}  # in source order, without the local ones
         self.sizes: dict[str, Expression] = {}
         self._here = here
-        self._predefined = predefined
+        self._predefined, self._refused = predefined, refused
         self._predefined_used: set[str] = set()
         self._registers = registers
         self._bindings = {name: _Binding(int(value)) for name, value in defines.items()}
@@ -195,6 +196,8 @@ class SymbolTable:
     def _why_undefined(self, name: str) -> str:
         if name[0].isdigit():
             return f"there is no label {name[:-1]} {'after' if name[-1] == 'f' else 'before'} this"
+        if name in self._refused:
+            return self._refused[name]
         if name.lower() in self._registers:
             return f"expected a number or an address, not the register {name}"
         defined = (key for key, each in self._bindings.items() if each.span)

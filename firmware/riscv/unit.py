@@ -32,6 +32,9 @@ class Extension:
     synonyms: Mapping[str, str] = field(default_factory=dict)  # other names for mnemonics
     notes: tuple[str, ...] = ()  # sections that are not loaded
     scratchpads: tuple[Scratchpad, ...] = ()
+    # What the machine could have and does not: why it refuses a symbol, or a word and its mnemonic.
+    refused_symbols: Mapping[str, str] = field(default_factory=dict)
+    refuse_instruction: Callable[[int, str], str | None] = lambda _word, _mnemonic: None
 
 
 class Unit:
@@ -54,10 +57,12 @@ class Unit:
         self.symbols = SymbolTable(
             here=lambda: self.section.here(),
             predefined=extension.symbols,
+            refused=extension.refused_symbols,
             defines=defines,
             functions=extension.functions,
             registers=registers,
         )
+        self.refuse_instruction = extension.refuse_instruction
         self._include_dirs = include_dirs
         self._includes = self._included_bytes = 0
 

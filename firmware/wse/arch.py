@@ -18,6 +18,10 @@ def _list_of(text: str, lengths: range) -> Rule:
     return Rule(tuple, f"a list of {text}, each 1 to 16", holds)
 
 
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+
+
 RULES = {
     "name": NAME,
     "generation": one_of(2, 3),
@@ -118,9 +122,9 @@ class Arch(Preset):
             return None
         if Feature.SCALAR_FPU in lacking:
             lacking = self.lacks(*needs, Feature.F32)
-        names = " and ".join(each.value for each in lacking)
-        keys = " and ".join(each.setting for each in lacking)
-        return f"{subject} needs {names}, which {self.name} leaves out; its preset needs {keys}"
+        names = _listed([each.value for each in lacking])
+        keys = _listed([each.setting for each in lacking])
+        return f"{subject} needs {names}, which {self.name} lacks: set {keys} in a preset file"
 
     def require(self, subject: str, *needs: Need) -> None:
         if refusal := self.refusal(subject, *needs):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 from waferlab.firmware.errors import InputError
@@ -11,7 +12,7 @@ from waferlab.firmware.riscv import assembler
 from waferlab.firmware.riscv.assembler import AssemblyError, Extension
 from waferlab.firmware.riscv.disassembler import disassemble_image
 from waferlab.firmware.riscv.sections import Scratchpad
-from waferlab.firmware.wse import vocabulary
+from waferlab.firmware.wse import refusals, vocabulary
 from waferlab.firmware.wse.arch import CACHE_BASE, WSE2, Arch
 from waferlab.firmware.wse.configuration import SECTION, Configuration, register_writes
 from waferlab.firmware.wse.instructions import instruction_set
@@ -41,15 +42,17 @@ def assemble(
     """
     extension = Extension(
         symbols=vocabulary.symbols(arch),
-        functions=vocabulary.FUNCTIONS,
+        functions=vocabulary.functions(arch),
         directives=Configuration(arch).directives(),
         synonyms=SYNONYMS,
         notes=(SECTION,),
         scratchpads=(_cache(arch),),
+        refused_symbols=vocabulary.refused_symbols(arch),
+        refuse_instruction=partial(refusals.of_instruction, arch),
     )
     image = assembler.assemble(
         source,
-        instruction_set(arch),
+        instruction_set(refusals.with_every_feature(arch)),
         name=name,
         defines=defines,
         include_dirs=include_dirs,
@@ -57,7 +60,8 @@ def assemble(
         memory_bytes=arch.sram_bytes,
     )
     try:
-        register_writes(image)
+        for address, word in register_writes(image).items():
+            refusals.check_register(arch, address, word)
     except InputError as error:
         raise AssemblyError(f"{name}: {error}") from None
     return image

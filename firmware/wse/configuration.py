@@ -14,6 +14,8 @@ from waferlab.firmware.riscv.spans import Span
 from waferlab.firmware.riscv.unit import Directive, Unit
 from waferlab.firmware.wse import settings
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.features import Feature
+from waferlab.firmware.wse.refusals import with_every_feature
 from waferlab.firmware.wse.registers import (
     BLOCKED,
     CONTROL_TASK,
@@ -85,7 +87,7 @@ class Configuration:
         self._settings: dict[int, tuple[int, Span]] = {}
 
     def directives(self) -> dict[str, Directive]:
-        switch_registers = len(settings.switch_words(self._arch, {}))
+        switch_registers = len(settings.switch_words(with_every_feature(self._arch), {}))
         filter_options = ("kind", *settings.FILTER_OPTIONS)
         channel = "color" if self._arch.generation == 2 else "queue"
         table = {
@@ -156,6 +158,7 @@ class Configuration:
         return channel, {TASK: _task_entry(unit, operands, data=1)}
 
     def _control_task(self, unit: Unit, operands: Operands) -> Setting:
+        settings.require(self._arch, "ID", ".control_task", Feature.CONTROL_TASKS)
         task = operands["ID"].within(0, CONTROL_TASKS - 1, "a control task's ID")
         if task == NO_TASK:
             raise SettingError("ID", f"ID {task} means no task in a control wavelet; use another")

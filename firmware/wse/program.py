@@ -12,7 +12,7 @@ from waferlab.firmware.errors import InputError
 from waferlab.firmware.files import write_atomically
 from waferlab.firmware.grid import MAX_MESH_SIDE, Mask, Rect, Where, describe, select
 from waferlab.firmware.image import Image, SourceLine
-from waferlab.firmware.wse import program_file, settings
+from waferlab.firmware.wse import program_file, refusals, settings
 from waferlab.firmware.wse.arch import WSE2, Arch
 from waferlab.firmware.wse.assembly import register_writes
 from waferlab.firmware.wse.fabric import (
@@ -24,6 +24,7 @@ from waferlab.firmware.wse.fabric import (
     reset_route,
     route_word,
 )
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.program_file import UNSET, Patch
 from waferlab.firmware.wse.registers import (
     CODE_END,
@@ -93,6 +94,9 @@ class Program:
         for number in alike:
             if self.images[number] == image:
                 return number
+        refusals.check_code(self.arch, image)
+        for address, word in register_writes(image).items():
+            refusals.check_register(self.arch, address, word)
         alike.append(len(self.images))
         self.images.append(image)
         return alike[-1]
@@ -178,6 +182,7 @@ class Program:
 
     def inject(self, color: int, where: Where = None, *, high: bool) -> None:
         """Rank the ramp above or below the links that `color` receives from, in place of turns."""
+        self.arch.require("ranking the ramp", Feature.INJECTION)
         if not INJECT_HIGH.count(self.arch):
             raise InputError(f"{self.arch.name} has no injection, which is for generation 2")
         (half, bit), mask = divmod(self.check_color(color), 16), self.select(where)
@@ -193,6 +198,7 @@ class Program:
 
     def set_register(self, address: int, words: int | NDArray[np.integer[Any]], mask: Mask) -> None:
         """Load a register of those PEs with one word, or with one each in reading order."""
+        refusals.check_register(self.arch, address, words)
         if address not in self._settings:
             self._settings[address] = np.full(mask.shape, UNSET, np.int32)
         self._settings[address][mask] = words

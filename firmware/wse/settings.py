@@ -12,11 +12,13 @@ from waferlab.firmware.wse.fabric import (
     POSITION,
     POSITIONS,
     ROUTE,
+    ROUTE_NEEDS,
     SWITCH,
     SWITCH_SETS,
     Direction,
     directions_in,
 )
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.registers import FILTER_SETTINGS, Filter, Register
 
 Words = dict[Register, int]  # each at the index of the color or the filter
@@ -44,17 +46,27 @@ class SettingError(InputError):
         self.key = key
 
 
+def require(arch: Arch, key: str, subject: str, feature: Feature) -> None:
+    if refusal := arch.refusal(subject, feature):
+        raise SettingError(key, refusal)
+
+
 def route_words(arch: Arch, given: Mapping[str, int]) -> Words:
     """From the masks `rx` and `tx`, and any of ROUTE_OPTIONS."""
     receives = _directions(given, "rx")
     _directions(given, "tx")
     if arch.generation == 3 and len(receives) > 1:
         raise SettingError("rx", "on generation 3 a route has one receive direction")
-    return {registers.ROUTES: ROUTE.pack(**_fields(ROUTE, given, ROUTE.fields))}
+    fields = _fields(ROUTE, given, ROUTE.fields)
+    for key, feature in ROUTE_NEEDS.items():
+        if fields[key]:
+            require(arch, key, f"a route's {key}", feature)
+    return {registers.ROUTES: ROUTE.pack(**fields)}
 
 
 def switch_words(arch: Arch, given: Mapping[str, int]) -> Words:
     """From any of SWITCH_OPTIONS. An empty set of directions leaves that side as it is."""
+    require(arch, "color", "a switch position", Feature.SWITCHES)
     positions, sets = {}, {}
     for number in POSITIONS:
         name, rx_key, tx_key = f"pos{number}", f"rx{number}", f"tx{number}"
@@ -98,8 +110,9 @@ def filter_words(color: int, kind: str, given: Mapping[str, int]) -> Words:
 
 
 def check_filter(arch: Arch, number: int) -> int:
+    require(arch, "number", f"filter {number}", Feature.FILTERS)
     if number not in range(arch.filters):
-        has = f"has filters 0 to {arch.filters - 1}" if arch.filters else "has no filters"
+        has = f"has filters 0 to {arch.filters - 1}"
         raise SettingError("number", f"filter {number} does not exist: {arch.name} {has}")
     return int(number)
 

@@ -1,13 +1,16 @@
 """The symbols and `%functions` that a tile's assembly knows without being told."""
 
+from functools import cache, partial
+
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.riscv.expressions import Function
-from waferlab.firmware.wse import settings
+from waferlab.firmware.wse import refusals, settings
 from waferlab.firmware.wse.arch import WSE2, Arch
 from waferlab.firmware.wse.fabric import (
     COMMAND_SLOTS,
     CONTROL_PAYLOAD,
     MESSAGE_HEADER,
+    OPCODE_NEEDS,
     POSITIONS,
     ROUTE,
     SWITCH,
@@ -16,6 +19,7 @@ from waferlab.firmware.wse.fabric import (
     Opcode,
     Pop,
 )
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.instructions import CHANNEL
 from waferlab.firmware.wse.registers import (
     FILTER_SETTINGS,
@@ -23,6 +27,7 @@ from waferlab.firmware.wse.registers import (
     QUEUE_BINDING,
     REGISTERS,
     ROTATION_SETTINGS,
+    ROUTES,
     SWITCHES,
     TASK_ENTRY,
 )
@@ -49,12 +54,32 @@ _ARGUMENT_BITS = CONTROL_PAYLOAD.offsets["task"]
 
 
 def symbols(arch: Arch) -> dict[str, int]:
-    addresses = {register.name: register.address for register in REGISTERS}
-    return addresses | CONSTANTS | {"GENERATION": arch.generation}
+    known = {register.name: register.address for register in REGISTERS} | CONSTANTS
+    known |= {f"TILE_HAS_{feature.name}": int(arch.has(feature)) for feature in Feature}
+    refused = refused_symbols(arch)
+    return {name: each for name, each in known.items() if name not in refused} | {
+        "GENERATION": arch.generation
+    }
 
 
-def _control(argument: int = 0, task: int = NO_TASK, **slots: int) -> int:
+@cache
+def refused_symbols(arch: Arch) -> dict[str, str]:
+    needs = {register.name: register.needs for register in REGISTERS}
+    needs |= {f"OP_{opcode.name}": (feature,) for opcode, feature in OPCODE_NEEDS.items()}
+    return {name: why for name, each in needs.items() if (why := arch.refusal(name, *each))}
+
+
+def _route(arch: Arch, **fields: int) -> int:
+    word = ROUTE.pack(**fields)
+    refusals.check_register(arch, ROUTES.address, word)
+    return word
+
+
+def _control(arch: Arch, argument: int = 0, task: int = NO_TASK, **slots: int) -> int:
     word = CONTROL_PAYLOAD.pack(task=task, **slots)
+    for opcode, feature in OPCODE_NEEDS.items():
+        if any(slots.get(f"op{slot}") == opcode for slot in range(COMMAND_SLOTS)):
+            arch.require(f"the command OP_{opcode.name}", feature)
     if not -(1 << _ARGUMENT_BITS - 1) <= argument < 1 << _ARGUMENT_BITS:
         raise InputError(f"argument must fit in {_ARGUMENT_BITS} bits, but is {argument}")
     if argument and word % (1 << _ARGUMENT_BITS):
@@ -73,7 +98,11 @@ def _switch(**given: int) -> int:
 
 
 _SLOTS = [f"{field}{slot}" for slot in range(COMMAND_SLOTS) for field in ("op", "hide")]
-FUNCTIONS = {name: Function(each.pack, tuple(each.fields)) for name, each in FORMATS.items()} | {
-    "control": Function(_control, ("task", *_SLOTS, "argument")),
-    "switch": Function(_switch, (*SWITCH.fields, *settings.SWITCH_SIDES)),
-}
+
+
+def functions(arch: Arch) -> dict[str, Function]:
+    return {name: Function(each.pack, tuple(each.fields)) for name, each in FORMATS.items()} | {
+        "route": Function(partial(_route, arch), tuple(ROUTE.fields)),
+        "control": Function(partial(_control, arch), ("task", *_SLOTS, "argument")),
+        "switch": Function(_switch, (*SWITCH.fields, *settings.SWITCH_SIDES)),
+    }

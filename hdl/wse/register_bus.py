@@ -83,7 +83,7 @@ class RegisterBus(Component):
             index = access.address[1:low]
             hit = selected & (access.address[low:_PAGE_BITS] == register.address % _PAGE >> low)
             if count & count - 1:
-                hit &= index < count
+                hit &= index.matches(*range(count))  # cheaper than a comparator's carry chain
             hit = named(m, f"at_{register.name.lower()}", hit)
             may_write = {Access.ANYONE: 1, Access.HOST: access.host, Access.NOBODY: 0}[
                 register.writer

@@ -61,21 +61,20 @@ class Tile(Component):
         m.submodules.memory = self._memory = MemorySystem(arch)
         m.submodules.registers = self._registers = RegisterBus(arch)
         m.submodules.faults = self._faults = FaultLatch()
-        m.submodules.events = self._events = EventCounters()
-        m.submodules.random = self._random = RandomGenerator()
-        m.submodules.clock = self._clock = Clock()
+        m.submodules.clock = self._clock = Clock(stopwatch=arch.stopwatch)
 
         self._connect_fabric(m)
         self._connect_core(m)
         self._connect_memory(m)
         self._connect_registers(m)
         self._connect_faults(m)
-        self._connect_events(m)
+        engine = self._core, self._scheduler, self._tensor
+        self._working = named(m, "engine_awake", ~Cat(block.asleep for block in engine).all())
+        counters = [self._add_events(m)] if arch.event_counters else []
+        if arch.random:
+            self._add_random(m)
         # A block that only follows the others, such as the filters, has no say of its own.
-        voters = (
-            *(self._router, self._outputs, self._host, self._scheduler),
-            *(self._core, self._tensor, self._memory, self._events),
-        )
+        voters = self._router, self._outputs, self._host, self._memory, *engine, *counters
         changes = self._faults.event.valid | self._inputs.flushing.any()
         m.d.comb += [
             self.asleep.eq(Cat(block.asleep for block in voters).all() & ~changes),
@@ -142,8 +141,6 @@ class Tile(Component):
             core.start.eq(scheduler.start),
             scheduler.may_start.eq(core.idle & ~self.hold & ~self.halted),
             scheduler.nudges.eq(tensor.nudges),
-            self._random.step.eq(Decoder(self._arch, scheduler.issue).executes("rand.next")),
-            self._random.position.eq(self.y << 16 | self.x),
         ]
 
     def _connect_memory(self, m: Module) -> None:
@@ -177,8 +174,6 @@ class Tile(Component):
             (bus.output_queue, outputs.bindings),
             (bus.task, scheduler.entries),
             (bus.blocked, scheduler.blocks),
-            (bus.events, self._events.registers),
-            (bus.random, self._random.registers),
         ):
             wiring.connect(m, port, block_port)
 
@@ -240,10 +235,18 @@ class Tile(Component):
             m.d.sync += Assert(core.extension.valid, "a refusal has no instruction")
             m.d.sync += Assert(~core.fault.valid, "an instruction both faults and is refused")
 
-    def _connect_events(self, m: Module) -> None:
-        core, tensor, memory = self._core, self._tensor, self._memory
-        awake = named(m, "engine_awake", ~(core.asleep & self._scheduler.asleep & tensor.asleep))
-        self._working = awake
+    def _add_random(self, m: Module) -> None:
+        m.submodules.random = random = RandomGenerator()
+        wiring.connect(m, self._registers.random, random.registers)
+        m.d.comb += [
+            random.step.eq(Decoder(self._arch, self._scheduler.issue).executes("rand.next")),
+            random.position.eq(self.y << 16 | self.x),
+        ]
+
+    def _add_events(self, m: Module) -> EventCounters:
+        core, tensor, memory, awake = self._core, self._tensor, self._memory, self._working
+        m.submodules.events = events = EventCounters()
+        wiring.connect(m, self._registers.events, events.registers)
         links = (getattr(self._router, f"{side.name.lower()}_out") for side in COMPASS)
         hops = Cat(link.valid & (link.wavelet.color < self._arch.program_colors) for link in links)
         amounts = {
@@ -255,8 +258,9 @@ class Tile(Component):
             Event.SRAM_ACCESSES: memory.banks_used,
             Event.HOPS: ones_in(hops),
         }
-        m.d.comb += [self._events.amounts[event].eq(amounts[event]) for event in Event]
-        m.d.comb += self._events.cycle.eq(self.cycle)
+        m.d.comb += [events.amounts[event].eq(amounts[event]) for event in Event]
+        m.d.comb += events.cycle.eq(self.cycle)
+        return events
 
     def _connect_trace(self, m: Module) -> None:
         events: dict[str, Value] = {

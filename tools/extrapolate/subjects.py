@@ -66,7 +66,7 @@ def run_kernel(
         raise RunError(report["failure"])
     if not report["cycles"]:
         raise InputError("the kernel launches nothing, so it has no cycles to extrapolate")
-    totals = report["events"]
+    totals = {name: each for name, each in report["events"].items() if each is not None}
     if report["utilisation"] is not None:
         totals["useful_cycles"] = report["utilisation"] * report["cycles"] * math.prod(size)
     return Measurement(report["cycles"], totals)

@@ -17,7 +17,11 @@ from waferlab.firmware.wse.naming import ProgramNames
 
 MOST_SUSPECTS = 256
 _LOOK_CYCLES = 64
-_COUNTS = 2 * reg.Event.AWAKE_CYCLES, 2 * reg.Event.INSTRUCTIONS  # the model has only the second
+_Signs = tuple[tuple[reg.Register, int | None], ...]  # registers that change while a PE works
+# The model has only the second count.
+_COUNTS: _Signs = (reg.EVENTS, 2 * reg.Event.AWAKE_CYCLES), (reg.EVENTS, 2 * reg.Event.INSTRUCTIONS)
+# For a tile with no counters. If a loop is met twice at one place, its data is still a suspect.
+_PLACES: _Signs = (reg.PC, None), (reg.THREAD_LEFT, None)
 
 
 class _Source(NamedTuple):
@@ -91,10 +95,11 @@ class ReadRaces:
 
     async def _working(self, mask: Mask) -> Mask:
         link = self._link
-        before = [await read_register(link, mask, reg.EVENTS, each) for each in _COUNTS]
+        signs = _COUNTS if link.program.arch.event_counters else _PLACES
+        before = np.dstack([await read_register(link, mask, *each) for each in signs])
         await link.settle(_LOOK_CYCLES, grace=False)
-        after = [await read_register(link, mask, reg.EVENTS, each) for each in _COUNTS]
-        changed: Mask = np.not_equal(before, after).sum(axis=(0, -1)) > 0
+        after = np.dstack([await read_register(link, mask, *each) for each in signs])
+        changed: Mask = np.not_equal(before, after).sum(axis=-1) > 0
         return changed
 
     def _warning(self, name: str, mask: Mask, reason: str, site: str) -> str:

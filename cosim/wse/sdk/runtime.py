@@ -339,7 +339,8 @@ class SdkRuntime:
         return self._commands
 
     def _events(self) -> dict[str, int]:
-        return {name: int(each.sum()) for name, each in self.device.events().items()}
+        counts = self.device.events() if self._program.arch.event_counters else {}
+        return {name: int(each.sum()) for name, each in counts.items()}
 
     def _statistics(self) -> dict[str, object]:
         device = self.device

@@ -7,6 +7,7 @@ import numpy as np
 
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.kernel import Job, Setting, one_of
 
 DTYPES: dict[str, np.dtype[Any]] = {"f32": np.dtype(np.float32), "f16": np.dtype(np.float16)}
@@ -18,7 +19,9 @@ def dtype_setting(leader: str) -> Setting:
 
 def dtype_of(job: Job, leader: str) -> np.dtype[Any]:
     is_half = leader in job.inputs and job.inputs[leader].dtype.type is np.float16
-    return DTYPES[job.settings.get("dtype") or ("f16" if is_half else "f32")]
+    name = job.settings.get("dtype") or ("f16" if is_half else "f32")
+    job.arch.require(f"dtype={name}", Feature[name.upper()])
+    return DTYPES[name]
 
 
 def multiply_add(dtype: np.dtype[Any]) -> str:

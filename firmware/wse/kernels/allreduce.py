@@ -5,6 +5,7 @@ import numpy as np
 from waferlab.firmware import Program
 from waferlab.firmware.grid import PE
 from waferlab.firmware.problems.rounding import to_the_bit
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.kernel import Expected, Job, Kernel, Setting, StandIn, one_of
 from waferlab.firmware.wse.kernels import _collective, _sums
 from waferlab.firmware.wse.kernels._checks import require
@@ -12,6 +13,7 @@ from waferlab.firmware.wse.kernels._checks import require
 _CENTRE_CODE_BYTES = 256  # at most
 _TOO_SMALL = 4  # of width + height, to make up for the further stages
 _CENTRE_QUEUES, _CENTRE_DSRS = 5, 2
+_CENTRE_FEATURES = Feature.RINGS, Feature.SWITCHES
 
 
 def method(job: Job) -> str:
@@ -22,6 +24,7 @@ def method(job: Job) -> str:
         _CENTRE_CODE_BYTES + 4 * words <= arch.sram_bytes
         and (arch.unbound_depth or len(arch.input_queues) >= _CENTRE_QUEUES)
         and min(arch.dsrs) >= _CENTRE_DSRS
+        and arch.has(*_CENTRE_FEATURES)
     )
     return job.settings.get("method") or ("centre" if is_faster and is_possible else "chain")
 
@@ -30,6 +33,7 @@ def _plan(job: Job) -> tuple[list[_sums.Stage], PE]:
     mesh = job.width, job.height
     if method(job) == "chain":
         return _sums.chains(*mesh), _collective.CORNER
+    job.arch.require("method=centre", *_CENTRE_FEATURES)
     require(job, "DSRs in each file", has=min(job.arch.dsrs), needs=_CENTRE_DSRS)
     return _sums.towards_centre(*mesh, _collective.words(job)), _sums.centre(*mesh)
 

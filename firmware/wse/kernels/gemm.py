@@ -10,6 +10,7 @@ from waferlab.firmware.grid import Indices
 from waferlab.firmware.problems.rounding import RunningSum, rounded
 from waferlab.firmware.problems.shapes import padded, product_shape, round_up, share
 from waferlab.firmware.wse.assembly import assemble_file
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.kernel import (
     Arrays,
     Expected,
@@ -69,6 +70,7 @@ def example(job: Job, random: np.random.Generator) -> Arrays:
 
 def build(job: Job) -> Program:
     plan, arch = _plan(job), job.arch
+    arch.require("gemm", Feature.SWITCHES, Feature.COLOR_SWAP)
     require(job, "program colors", has=arch.program_colors, needs=4)
     sizes = len(arch.input_queues), len(arch.output_queues), arch.microthreads
     require(job, "queues each way, and microthreads", has=min(sizes), needs=2)

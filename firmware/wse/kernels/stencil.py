@@ -12,6 +12,7 @@ from waferlab.firmware.problems import stencil
 from waferlab.firmware.problems.shapes import padded, share
 from waferlab.firmware.wse.assembly import assemble_file
 from waferlab.firmware.wse.fabric import directions_in
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.kernel import (
     Arrays,
     Job,
@@ -24,6 +25,10 @@ from waferlab.firmware.wse.kernels._matrices import best_placing
 
 SOURCE = Path(__file__).with_suffix(".s")
 OUT_COLOR, IN_COLOR = 0, 1  # partners
+_FEATURES = (
+    *(Feature.F32, Feature.MULTIPLY, Feature.LOOPS, Feature.PRIORITIES),
+    *(Feature.SWITCHES, Feature.TEARDOWN, Feature.COLOR_SWAP),
+)
 _SENDING_ORDER = (SOUTH, NORTH, EAST, WEST)
 _CODE_BYTES = 704  # at most, with the small arrays
 
@@ -54,6 +59,7 @@ def _shapes(job: Job) -> tuple[Indices, Indices, Indices]:
 
 
 def build(job: Job) -> Program:
+    job.arch.require("stencil", *_FEATURES)
     require(job, "program colors", has=job.arch.program_colors, needs=2)
     stencil.weights(job)
     (rows, columns, sides), program = _shapes(job), Program(job.width, job.height, job.arch)

@@ -10,6 +10,7 @@ from waferlab.firmware import EAST, NORTH, RAMP, SOUTH, WEST, InputError, Progra
 from waferlab.firmware.problems.rounding import RunningSum, rounded
 from waferlab.firmware.problems.shapes import padded, product_shape, round_up, share
 from waferlab.firmware.wse.assembly import assemble_file
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.kernel import (
     Arrays,
     Expected,
@@ -76,6 +77,9 @@ def example(job: Job, random: np.random.Generator) -> Arrays:
 
 def build(job: Job) -> Program:
     plan, width, height = _plan(job), job.width, job.height
+    job.arch.require(
+        "stream-gemm", Feature.F16, Feature.INDEXING, Feature.WAVELET_MODES, Feature.PRIORITIES
+    )
     require(job, "program colors", has=job.arch.program_colors, needs=RETURN_COLOR + 1)
     require(job, "input queues", has=len(job.arch.input_queues), needs=2)
     require(job, "DSRs in each file", has=min(job.arch.dsrs), needs=3)

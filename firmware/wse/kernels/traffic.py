@@ -18,6 +18,7 @@ from waferlab.firmware.problems.rounding import to_the_bit
 from waferlab.firmware.problems.shapes import check_shape
 from waferlab.firmware.wse.assembly import assemble_file
 from waferlab.firmware.wse.fabric import Direction
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.kernel import (
     Arrays,
     Expected,
@@ -75,7 +76,7 @@ def build(job: Job) -> Program:
     check_shape(job, "values", (job.height, job.width, RING))
     plan, program = _plan(job), Program(job.width, job.height, job.arch)
     require(job, "program colors", has=job.arch.program_colors, needs=COLORS)
-    require(job, "or more filters", has=job.arch.filters, needs=1)
+    job.arch.require("traffic", Feature.F32, Feature.RINGS, Feature.FILTERS, Feature.PRIORITIES)
     program.route(0, RAMP, RAMP, plan.reads == plan.sends)  # a lone PE talks to itself
     for leg in _legs(job):
         _route(program, leg, plan.reads == leg.color)
