@@ -61,9 +61,10 @@ class Widths(NamedTuple):
 
 
 class Bridge(NamedTuple):
-    """The logic that joins a mesh to a serial line."""
+    """The logic that joins a mesh to a serial line. It takes `resources`, and `per_pe` for each."""
 
     resources: "Resources"
+    per_pe: "Resources"
     most_pes: int
 
 
@@ -108,11 +109,11 @@ class Machine(ABC, Generic[Arch]):
     def widths(self, arch: Arch) -> Widths | None:
         return None
 
-    def board(self, arch: Arch, size: Size) -> "Component":
+    def board(self, arch: Arch, size: Size, *, analyser: bool = True) -> "Component":
         """The mesh behind its bridge, with the ports `rx`, `tx` and `leds`."""
         raise self._lacks("serial bridge")
 
-    def bridge(self) -> Bridge:
+    def bridge(self, *, analyser: bool = True) -> Bridge:
         raise self._lacks("serial bridge")
 
     def fuzzer(self, arch: Arch, size: Size, *, back_to_back: bool) -> Fuzzer:

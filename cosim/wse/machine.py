@@ -42,19 +42,23 @@ class Wse(Machine[Arch]):
     def mesh(self, arch: Arch, size: Size) -> "Component":
         from waferlab.hdl.wse.mesh import Mesh
 
-        return Mesh(arch, *size, trace=False)
+        return Mesh(arch, *size, trace=False, probe=True)
 
-    def board(self, arch: Arch, size: Size) -> "Component":
+    def board(self, arch: Arch, size: Size, *, analyser: bool = True) -> "Component":
         from waferlab.hdl.wse.board.board import Board
         from waferlab.hdl.wse.mesh import Mesh
 
-        return Board(Mesh(arch, *size, trace=False))
+        return Board(Mesh(arch, *size, trace=False, probe=True))
 
-    def bridge(self) -> Bridge:
+    def bridge(self, *, analyser: bool = True) -> Bridge:
         from waferlab.hdl.boards.platforms import Resources
 
         # The resources are about right. A row has the most edge links for its PEs.
-        return Bridge(Resources(2600, 900, 2, 0), most_pes=MOST_EDGES // 2 - 1)
+        if analyser:
+            fixed, per_pe = Resources(1900, 1300, 8, 0), Resources(200, 400, 10, 0)
+        else:
+            fixed, per_pe = Resources(1600, 900, 2, 0), Resources(80, 30, 0, 0)
+        return Bridge(fixed, per_pe, most_pes=MOST_EDGES // 2 - 1)
 
     def system_like(self, arch: Arch) -> System:
         return SYSTEMS[f"cs{arch.generation}"]

@@ -39,6 +39,16 @@ BEAT = _event(thread=4, count=5)
 THREAD = _event(thread=4)
 FAULT = _event(origin=2, thread=4, cause=4, pc=16, detail=16)
 
+# The events that a board's logic analyser can see.
+PROBE = Layout(
+    **{f"{way}_{side.name.lower()}": MOVE for way in ("out", "in") for side in Direction},
+    task=TASK_START,
+    retire=RETIRE,
+    started=THREAD,
+    ended=THREAD,
+    fault=FAULT,
+)
+
 
 def result_layout(arch: Arch) -> Layout:
     """`length` bytes of `data` go to `address`."""

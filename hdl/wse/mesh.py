@@ -66,7 +66,7 @@ class Mesh(Component):
     after reset; the count that the tiles see stands still under `hold`. The mesh is `asleep` when
     every tile is, and `busy` or `halted` when any is. With `trace` it also has `trace[y][x]`, and
     two vectors that tell a bench where to look: `awake`, a bit for each tile, and `leaving`, one
-    for each edge.
+    for each edge. With `probe`, each PE has the port that a board's logic analyser reads.
 
     `tile(arch, trace=...)` makes the tile, which is exported once; see `Block`.
     """
@@ -78,11 +78,12 @@ class Mesh(Component):
         height: int,
         *,
         trace: bool = True,
+        probe: bool = False,
         tile: Callable[..., Component] = Tile,
     ) -> None:
         self.manifest = MeshManifest(width, height)
         self.arch, self._traced = arch, trace
-        self._pe = _pe_block(arch, trace, tile)
+        self._pe = _pe_block(arch, trace, probe, tile)
         members = {
             _link_name(side, way): flow(Link(arch)).array(height if side in (WEST, EAST) else width)
             for side in COMPASS
@@ -175,13 +176,14 @@ class _TileWithBanks(Component):
         return m
 
 
-def _pe_block(arch: Arch, trace: bool, make_tile: Callable[..., Component]) -> Block:
-    pins = tile_signature(arch, trace=trace)
+def _pe_block(arch: Arch, trace: bool, probe: bool, make_tile: Callable[..., Component]) -> Block:
+    ports = {"trace": trace, "probe": True} if probe else {"trace": trace}
+    pins = tile_signature(arch, **ports)
     tile = Block(
         "tile",
         pins,
-        lambda: make_tile(arch, trace=trace),
-        recipe=repr((arch, trace)) if make_tile is Tile else None,
+        lambda: make_tile(arch, **ports),
+        recipe=repr((arch, trace, probe)) if make_tile is Tile else None,
         precompiled=True,
     )
     size = {"rows": arch.bank_rows, "word_bytes": arch.word_bytes}

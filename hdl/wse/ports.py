@@ -5,7 +5,7 @@ from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import COMPASS, COORDINATE_BITS, WAVELET
-from waferlab.firmware.wse.trace import trace_layout
+from waferlab.firmware.wse.trace import PROBE, trace_layout
 from waferlab.hdl.lib.component import struct
 from waferlab.hdl.lib.sram import SramPort
 
@@ -74,7 +74,7 @@ def link_members(arch: Arch) -> dict[str, wiring.Member]:
     }
 
 
-def tile_signature(arch: Arch, *, trace: bool) -> wiring.Signature:
+def tile_signature(arch: Arch, *, trace: bool, probe: bool = False) -> wiring.Signature:
     members = link_members(arch) | {
         "x": In(COORDINATE_BITS),
         "y": In(COORDINATE_BITS),
@@ -88,4 +88,6 @@ def tile_signature(arch: Arch, *, trace: bool) -> wiring.Signature:
     }
     if trace:
         members["trace"] = Out(struct(trace_layout(arch)))
+    if probe:
+        members["probe"] = Out(struct(PROBE))
     return wiring.Signature(members)

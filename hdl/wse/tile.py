@@ -11,7 +11,7 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.core import core_config
 from waferlab.firmware.wse.fabric import COMPASS, Direction
 from waferlab.firmware.wse.registers import Event, Fault
-from waferlab.firmware.wse.trace import FaultOrigin
+from waferlab.firmware.wse.trace import PROBE, FaultOrigin
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.floating import FMA_LATENCY
 from waferlab.hdl.lib.logic import named, ones_in
@@ -38,11 +38,14 @@ from waferlab.hdl.wse.tensor.engine import TensorEngine
 
 
 class Tile(Component):
-    """The blocks and the wires between them. `trace` adds the port that lockstep reads."""
+    """The blocks and the wires between them.
 
-    def __init__(self, arch: Arch, *, trace: bool = False) -> None:
-        self._arch, self._traced = arch, trace
-        super().__init__(tile_signature(arch, trace=trace))
+    `trace` adds the port that lockstep reads, and `probe` the part of it that goes on an FPGA.
+    """
+
+    def __init__(self, arch: Arch, *, trace: bool = False, probe: bool = False) -> None:
+        self._arch, self._traced, self._probed = arch, trace, probe
+        super().__init__(tile_signature(arch, trace=trace, probe=probe))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -83,7 +86,11 @@ class Tile(Component):
         in_use = Cat(bank.enable for bank in self.banks).any()
         m.d.sync += Assert(~(self.asleep & in_use), "the tile uses its SRAM while asleep")
         if self._traced:
-            self._connect_trace(m)
+            events = self._trace_events()
+            m.d.comb += [Value.cast(self.trace[name]).eq(each) for name, each in events.items()]
+        if self._probed:
+            events = self._trace_events()
+            m.d.comb += [Value.cast(self.probe[name]).eq(events[name]) for name in PROBE.fields]
         return m
 
     def _connect_fabric(self, m: Module) -> None:
@@ -262,7 +269,7 @@ class Tile(Component):
         m.d.comb += events.cycle.eq(self.cycle)
         return events
 
-    def _connect_trace(self, m: Module) -> None:
+    def _trace_events(self) -> dict[str, Value]:
         events: dict[str, Value] = {
             "writeback": self._core.writeback,
             "result": self._tensor.result,
@@ -291,4 +298,4 @@ class Tile(Component):
             wavelet, color = arriving.wavelet, self._router.entering[way]
             events[f"out_{side}"] = Cat(leaving.valid, leaving.wavelet)
             events[f"in_{side}"] = Cat(arriving.valid, wavelet.payload, color, wavelet.control)
-        m.d.comb += [Value.cast(self.trace[name]).eq(event) for name, event in events.items()]
+        return events

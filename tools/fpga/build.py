@@ -31,11 +31,22 @@ from waferlab.tools.tables import table
 )
 @options.mesh_option("1x1")
 @options.arch_option(PRESETS)
+@click.option(
+    "--analyser/--no-analyser",
+    default=True,
+    help="Put in the logic analyser, which gives a board its waves. By default it is in.",
+)
 @outputs.folder_option
 @options.seed_option("Seeds the placer. Another may meet timing where one just misses.")
 @options.json_option
 def fpga(
-    name: str, mesh: tuple[int, int], arch: Preset, folder: Path, seed: int, as_json: bool
+    name: str,
+    mesh: tuple[int, int],
+    arch: Preset,
+    analyser: bool,
+    folder: Path,
+    seed: int,
+    as_json: bool,
 ) -> None:
     """Build a bitstream of a mesh and its serial bridge."""
     from waferlab.hdl.boards.platforms import TARGETS
@@ -61,9 +72,9 @@ def fpga(
         **dict.fromkeys((*place.CELLS, "fmax_mhz", "bitstream")),
     }
     if target.capacity:
-        report |= place.build(target, arch, mesh, folder, seed)
+        report |= place.build(target, arch, mesh, folder, seed, analyser=analyser)
     else:
-        save_outputs(folder, project(target, arch, mesh))
+        save_outputs(folder, project(target, arch, mesh, analyser=analyser))
         report["note"] = f"a project for Vivado, which was not run: `sh build_top.sh` in {folder}"
     flash = ["openFPGALoader", "-b", target.loader, str(folder / "top.bit")]
     report |= {"flash": shlex.join(flash) if report["ok"] else None}

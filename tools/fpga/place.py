@@ -25,7 +25,15 @@ WRITTEN = (*_KEPT, "top.bit")
 _PROGRESS_SECONDS = 30
 
 
-def build(target: Target, arch: Preset, mesh: tuple[int, int], folder: Path, seed: int) -> Report:
+def build(
+    target: Target,
+    arch: Preset,
+    mesh: tuple[int, int],
+    folder: Path,
+    seed: int,
+    *,
+    analyser: bool = True,
+) -> Report:
     platform, needed = target.platform(), CLOCK_HZ / 1e6
     place = [tool("nextpnr-ecp5"), platform._nextpnr_device_options[platform.device]]
     place += ["--package", platform._nextpnr_package_options[platform.package].upper()]
@@ -35,7 +43,7 @@ def build(target: Target, arch: Preset, mesh: tuple[int, int], folder: Path, see
     with tempfile.TemporaryDirectory(prefix="waferlab-") as name:
         work = Path(name)
         try:
-            synthesise(target, arch, mesh, work)
+            synthesise(target, arch, mesh, work, analyser=analyser)
             with announced("placing and routing"), _following(work / "nextpnr.log"):
                 run_tool([*place, "--textcfg", "top.config"], folder=work)
         finally:

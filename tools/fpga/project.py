@@ -19,22 +19,26 @@ from waferlab.tools.machines import (
 _KINDS = ("LUTs", "flip-flops", "block RAMs", "multipliers")
 
 
-def project(target: Target, arch: Preset, mesh: tuple[int, int]) -> dict[str, Any]:
+def project(
+    target: Target, arch: Preset, mesh: tuple[int, int], *, analyser: bool = True
+) -> dict[str, Any]:
     """The files that Amaranth's platform writes: the top, its pins, and the vendor's scripts."""
-    platform, board = target.platform(), machine_of(arch).board(arch, mesh)
+    platform, board = target.platform(), machine_of(arch).board(arch, mesh, analyser=analyser)
     for name, text in yosys.pe_sources(arch).items():
         platform.add_file(name, text)
     top = WithoutAsserts(Pins(board, target))
     return dict(platform.prepare(top, name="top", emit_src=False).files)
 
 
-def synthesise(target: Target, arch: Preset, mesh: tuple[int, int], work: Path) -> None:
+def synthesise(
+    target: Target, arch: Preset, mesh: tuple[int, int], work: Path, *, analyser: bool = True
+) -> None:
     """Leave `top.json` and `top.lpf` in `work`. The PE is synthesised once, and then copied."""
-    bridge = machine_of(arch).bridge()
+    bridge = machine_of(arch).bridge(analyser=analyser)
     pe = yosys.synthesised(f"a PE of {arch.name}", yosys.pe_sources(arch))
     assert target.capacity
     check_fit(yosys.resources(yosys.cells_of_modules(pe)["pe"]), bridge, target.capacity, mesh)
-    for name, data in project(target, arch, mesh).items():
+    for name, data in project(target, arch, mesh, analyser=analyser).items():
         (work / name).write_bytes(data.encode() if isinstance(data, str) else data)
     shutil.copy(pe / "netlist.il", work / "pe.il")
     commands = ["read_verilog -lib pe.v", "read_rtlil top.il", f"{yosys.SYNTHESISE} -top top"]
@@ -45,9 +49,11 @@ def synthesise(target: Target, arch: Preset, mesh: tuple[int, int], work: Path) 
 
 def check_fit(pe: Resources, bridge: Bridge, capacity: Resources, mesh: tuple[int, int]) -> None:
     most, kind, each, there = min(
-        ((there - taken) // each, kind, each, there)
-        for kind, each, there, taken in zip(_KINDS, pe, capacity, bridge.resources, strict=True)
-        if each
+        ((there - taken) // (each + share), kind, each, there)
+        for kind, each, there, taken, share in zip(
+            _KINDS, pe, capacity, bridge.resources, bridge.per_pe, strict=True
+        )
+        if each + share
     )
     most = min(most, bridge.most_pes)
     if math.prod(mesh) <= most:
