@@ -27,6 +27,7 @@ from waferlab.firmware.wse.arch_file import save_arch
 from waferlab.firmware.wse.instructions import instruction_set
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.random_programs import RandomProgram, random_program
+from waferlab.firmware.wse.random_programs.faults import causes_of
 from waferlab.firmware.wse.random_programs.mechanisms import mechanisms_of
 from waferlab.firmware.wse.random_programs.scalar import HALTING
 from waferlab.firmware.wse.random_programs.script import Note
@@ -42,7 +43,7 @@ class Outcome:
     reached: Counter[Note]
     cycles: int | None
     checked: int
-    events: dict[str, list[list[int]]]  # each count, as [y][x]
+    events: dict[str, list[list[int]]]  # each count that the tile has, as [y][x]
     memory: bytes  # a digest of every PE's SRAM and cache
 
 
@@ -94,7 +95,7 @@ class WseFuzzer(ExitStack):
                 each.name: each.name for each in instruction_set(arch) if each not in HALTING
             },
             "mechanisms": {each.name.lower(): each for each in mechanisms_of(arch)},
-            "faults": {each.name: each for each in Fault if each},
+            "faults": {each.name: each for each in causes_of(arch)},
         }
         self.goals = {kind: [*notes] for kind, notes in self._notes.items()}
 
@@ -163,7 +164,8 @@ async def _run(case: RandomProgram, backend: Backend, max_cycles: int) -> Outcom
 
     link = HostLink(program, backend)  # without the replies to the random reads
     causes = (await read_halfwords(link, everywhere, reg.FAULT_CAUSE.address, 1))[:, 0].tolist()
-    events = {name: counts.tolist() for name, counts in (await read_events(link)).items()}
+    counted = await read_events(link) if program.arch.event_counters else {}
+    events = {name: counts.tolist() for name, counts in counted.items()}
     # Lockstep compares whatever is read.
     digest = hashlib.sha256()
     if program.arch.cache_bytes:

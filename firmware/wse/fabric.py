@@ -126,6 +126,10 @@ def has_messages(arch: Arch) -> bool:
     return arch.messages and arch.generation == 3 and arch.program_colors >= MESSAGE_COLORS.stop
 
 
+def lacking_route_bits(arch: Arch) -> int:
+    return sum(ROUTE.mask(name) for name, need in ROUTE_NEEDS.items() if arch.lacks(need))
+
+
 def direction_mask(directions: Iterable[Direction]) -> int:
     return sum(1 << direction for direction in set(directions))
 

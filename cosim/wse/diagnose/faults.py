@@ -6,12 +6,17 @@ from waferlab.cosim.run.failures import Faulted
 from waferlab.cosim.wse.diagnose.findings import Findings
 from waferlab.cosim.wse.link.host_ports import read_register, wait_for_backdoor
 from waferlab.cosim.wse.link.link import HostLink
-from waferlab.firmware.wse.instructions import DSR_FILES, DSR_INDEX_BITS
+from waferlab.firmware.image import Image
+from waferlab.firmware.wse import refusals
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.features import Feature
+from waferlab.firmware.wse.instructions import DSR_FILES, DSR_INDEX_BITS, instruction_set
 from waferlab.firmware.wse.naming import ProgramNames
 from waferlab.firmware.wse.registers import FAULT_CAUSE, FAULT_DETAIL, FAULT_PC, Fault
 
 # What `FAULT_DETAIL` adds to tell a FIFO from a queue, and a control task from another.
 _FIRST_FIFO, _FIRST_CONTROL_TASK = 16, 64
+_REGISTER_ACCESSES = "lh", "lhu", "sh"
 
 _CAUSES = {
     Fault.ILLEGAL_INSTRUCTION: "an illegal instruction",
@@ -47,10 +52,26 @@ async def fault(link: HostLink) -> Faulted:
         # The router and the scheduler record a pc of 0, having no instruction to blame.
         has_line = bool(pc) or cause not in (Fault.WAVELET_LOST, Fault.BAD_TASK)
         words = _in_words(cause, detail, has_line=has_line)
+        if refusal := _refusal(link.program.arch, names[pe].image, cause, pc, detail):
+            words += f"; {refusal}"
         findings.add(f"{cause.name}: {words}{names[pe].at(pc) * has_line}", mask)
     y, x = np.argwhere(halted)[0].tolist()
     message = "\n".join(["the program faulted", *findings.lines()])
     return Faulted(message, (x, y), Fault(causes[y, x]), int(records[y, x, 2]))
+
+
+def _refusal(arch: Arch, image: Image, cause: Fault, pc: int, detail: int) -> str | None:
+    """The feature that the tile lacks, if that is behind the fault."""
+    word = int.from_bytes(image.data[pc : pc + 4], "little")
+    if cause is Fault.ILLEGAL_INSTRUCTION:
+        return refusals.of_instruction(arch, word)
+    if cause is Fault.BAD_ADDRESS:
+        instruction = instruction_set(arch).decode(word)
+        if instruction and instruction.name in _REGISTER_ACCESSES:
+            return refusals.of_register(arch, detail)
+    if cause is Fault.BAD_TASK and detail >= _FIRST_CONTROL_TASK and not pc:
+        return arch.refusal("binding it", Feature.CONTROL_TASKS)
+    return None
 
 
 def _in_words(cause: Fault, detail: int, *, has_line: bool) -> str:

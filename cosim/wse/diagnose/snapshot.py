@@ -72,7 +72,7 @@ class Snapshot:
     async def read(cls, link: HostLink) -> Self:
         program, everywhere = link.program, link.program.select(None)
         status, live, blocked_threads, launched = [
-            (await read_register(link, everywhere, each))[..., 0]
+            await read_word(link, each)
             for each in (reg.STATUS, reg.THREADS_LIVE, reg.THREADS_BLOCKED, reg.LAUNCH)
         ]
         lengths = await read_register(link, everywhere, reg.THREAD_LENGTH)
@@ -84,8 +84,7 @@ class Snapshot:
                 threads[:, :, thread, at] = words[..., 0]
         bindings = await read_register(link, everywhere, reg.INPUT_QUEUE)
         color, bound = (field(reg.QUEUE_BINDING, name, bindings) for name in ("color", "bound"))
-        may_have_messages = everywhere & bool(reg.MESSAGES.count(program.arch))
-        messages = await read_register(link, may_have_messages, reg.MESSAGES)
+        messages = await read_word(link, reg.MESSAGES)
         return cls(
             program=program,
             names=ProgramNames(program),
@@ -101,7 +100,7 @@ class Snapshot:
             queue_colors=np.where(bound, color, np.uint16(NO_COLOR)),
             task_words=await read_register(link, everywhere, reg.TASK),
             launched=launched,
-            has_messages=messages.sum(axis=-1) > 0,
+            has_messages=messages > 0,
         )
 
     def operations(self, pe: PE) -> list[Operation]:
@@ -139,6 +138,12 @@ def has(bits: Bits | Halfwords, pe: PE, number: int) -> bool:
     return bool(bits.item(pe[::-1]) >> number & 1)
 
 
+async def read_word(link: HostLink, register: reg.Register) -> Halfwords:
+    """[y, x]: a lone register, or zero if the tile lacks it."""
+    present = link.program.select(None) & bool(register.count(link.program.arch))
+    return (await read_register(link, present, register, 0))[..., 0]
+
+
 async def read_bits(link: HostLink, register: reg.Register) -> Bits:
     return (await read_register(link, link.program.select(None), register)).view("<u4")[..., 0]
 
@@ -147,7 +152,9 @@ async def read_routing(link: HostLink) -> tuple[Routing, Halfwords]:
     """The routes as they are now, and [y, x, color] the positions of the switches."""
     arch, everywhere = link.program.arch, link.program.select(None)
     routes = await read_register(link, everywhere, reg.ROUTES)
-    switches = await read_register(link, everywhere, reg.SWITCHES)
+    switches = np.zeros_like(routes[..., : arch.program_colors])
+    if arch.switches:
+        switches = await read_register(link, everywhere, reg.SWITCHES)
     positions = field(SWITCH, "position", switches)
     has_moved = (positions.max(axis=2) > 0) & (arch.generation == 3)
     sets = await read_register(link, has_moved, reg.SWITCH_TX)

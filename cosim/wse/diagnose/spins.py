@@ -19,6 +19,7 @@ from waferlab.firmware.wse import registers as reg
 from waferlab.firmware.wse.naming import Names
 
 _SAMPLES = 32
+_GLANCES = 8  # samples that tell whether a PE with no event counters runs
 _LONGEST_PAUSE = 23  # cycles. Pauses vary, so that samples do not keep time with a loop
 _MOST_SAMPLED = 256  # PEs. Of more, one stands for all that have its image
 _IMAGES_SHOWN, _LINES_SHOWN = 4, 4
@@ -43,11 +44,8 @@ async def endless(link: HostLink, awaited: str, proof: str, monitor: MeshMonitor
 
 async def _spins_and_waits(link: HostLink) -> list[str]:
     program, everywhere = link.program, link.program.select(None)
-    counter = 2 * reg.Event.INSTRUCTIONS
-    before = await read_register(link, everywhere, reg.EVENTS, counter)
-    snapshot = await Snapshot.read(link)
-    changed = await read_register(link, everywhere, reg.EVENTS, counter) != before
-    spinning = changed[..., 0] | snapshot.running & (snapshot.live == 0)
+    snapshot, executing = await _snapshot_in_motion(link)
+    spinning = executing | snapshot.running & (snapshot.live == 0)
 
     spins, sampled = Findings(program), spinning
     groups = [*spins.distinct(program.image_index[..., None], spinning)]
@@ -55,7 +53,7 @@ async def _spins_and_waits(link: HostLink) -> list[str]:
         sampled = ~everywhere
         for (x, y), _ in groups[:_IMAGES_SHOWN]:
             sampled[y, x] = True
-    pcs = await _sampled_pcs(link, sampled)
+    pcs = await _sampled_pcs(link, sampled, _SAMPLES)
     for pe, mask in groups:
         names = snapshot.names[pe]
         for (x, y), alike in _loops(names, pcs, mask) if sampled[mask].all() else [(pe, mask)]:
@@ -66,6 +64,21 @@ async def _spins_and_waits(link: HostLink) -> list[str]:
         if main and main[0].is_live and not any(each[pe[::-1]] for each in others.masks.values()):
             others.add(f"still running{snapshot.names[pe].at(main[0].pc)}", mask)
     return [*spins.lines(), *others.lines()]
+
+
+async def _snapshot_in_motion(link: HostLink) -> tuple[Snapshot, Mask]:
+    """A snapshot, and the PEs that are seen to execute instructions."""
+    arch, everywhere = link.program.arch, link.program.select(None)
+    if not arch.event_counters:
+        snapshot, pcs = await Snapshot.read(link), await _sampled_pcs(link, everywhere, _GLANCES)
+        # A loop of one instruction has one pc.
+        core_is_free = snapshot.running & (snapshot.live >> arch.main_thread & 1 == 0)
+        return snapshot, core_is_free | (pcs != pcs[..., :1]).any(axis=-1)
+    counter = 2 * reg.Event.INSTRUCTIONS
+    before = await read_register(link, everywhere, reg.EVENTS, counter)
+    snapshot = await Snapshot.read(link)
+    changed = await read_register(link, everywhere, reg.EVENTS, counter) != before
+    return snapshot, changed[..., 0]
 
 
 def _loops(names: Names, pcs: NDArray[np.int32], mask: Mask) -> list[tuple[PE, Mask]]:
@@ -80,10 +93,10 @@ def _loops(names: Names, pcs: NDArray[np.int32], mask: Mask) -> list[tuple[PE, M
     return [each[1:] for each in loops]
 
 
-async def _sampled_pcs(link: HostLink, mask: Mask) -> NDArray[np.int32]:
+async def _sampled_pcs(link: HostLink, mask: Mask, samples: int) -> NDArray[np.int32]:
     """[y, x, sample], or -1 where no task was running."""
-    pcs = np.full((*mask.shape, _SAMPLES), -1, np.int32)
-    pauses = np.random.default_rng(0).integers(1, _LONGEST_PAUSE, _SAMPLES)
+    pcs = np.full((*mask.shape, samples), -1, np.int32)
+    pauses = np.random.default_rng(0).integers(1, _LONGEST_PAUSE, samples)
     for sample, pause in enumerate(pauses.tolist() if mask.any() else ()):
         await link.run(pause, Until(fault=False))
         status, pc = (await read_halfwords(link, mask, reg.STATUS.address, 2)).T

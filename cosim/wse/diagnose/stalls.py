@@ -6,10 +6,9 @@ from waferlab.cosim.run.failures import Stalled
 from waferlab.cosim.wse.diagnose.causes import Causes
 from waferlab.cosim.wse.diagnose.findings import GROUPS_SHOWN, Findings
 from waferlab.cosim.wse.diagnose.paths import Paths
-from waferlab.cosim.wse.diagnose.snapshot import Snapshot, read_routing
+from waferlab.cosim.wse.diagnose.snapshot import Snapshot, read_routing, read_word
 from waferlab.cosim.wse.diagnose.states import states
 from waferlab.cosim.wse.diagnose.waits import Cause, Wait, in_words
-from waferlab.cosim.wse.link.host_ports import read_register
 from waferlab.cosim.wse.link.link import HostLink
 from waferlab.firmware.grid import PE, Mask
 from waferlab.firmware.wse import registers as reg
@@ -95,6 +94,6 @@ async def _obstacles(
     for color, position in enumerate(np.moveaxis(positions, 2, 0)):
         for number in np.unique(position[position > 0]).tolist():
             findings.add(f"color {color} has its switch at position {number}", position == number)
-    flush = (await read_register(link, link.program.select(None), reg.FLUSH))[..., 0]
+    flush = await read_word(link, reg.FLUSH)
     for queue in range(len(link.program.arch.output_queues)):
         findings.add(f"output queue {queue} has yet to be flushed", flush >> queue & 1 > 0)

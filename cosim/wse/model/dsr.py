@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from waferlab.firmware.wse.instructions import LOOPS, Descriptor
+from waferlab.firmware.wse.instructions import LOOPS, Descriptor, Priority
 
 
 class Loop(NamedTuple):
@@ -34,10 +34,10 @@ class Settings(NamedTuple):
     thread: int
     activate: int
     unblock: int
-    priority: int
     on_control: int
     control_task: int
     keep_control: int
+    priority: int = Priority.DEFAULT
 
 
 @dataclass(slots=True)

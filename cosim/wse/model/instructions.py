@@ -60,7 +60,7 @@ def _set_ring(tile: TileState, core: Core, fields: Fields) -> None:
 
 def _set_options(tile: TileState, core: Core, fields: Fields) -> None:
     tile.descriptors.dsrs[fields["dsr"]].options = Options(
-        *map(fields.__getitem__, Options._fields)
+        *(fields.get(name, 0) for name in Options._fields)
     )
 
 

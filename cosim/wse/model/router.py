@@ -6,7 +6,7 @@ from waferlab.cosim.wse.model.messages import Messages
 from waferlab.cosim.wse.model.routes import Routes
 from waferlab.cosim.wse.model.wavelet import Wavelet
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import MESSAGE_COLORS, RAMP, Opcode
+from waferlab.firmware.wse.fabric import MESSAGE_COLORS, OPCODE_NEEDS, RAMP, Opcode
 
 _RAMP = 1 << RAMP
 
@@ -120,6 +120,8 @@ class Router:
     def obey(self, color: int) -> Opcode:
         wavelet = self._drop(color)
         opcode = Opcode.ADVANCE if wavelet.advance else self._opcode(wavelet)
+        if opcode in OPCODE_NEEDS and self.arch.lacks(OPCODE_NEEDS[opcode]):
+            opcode = Opcode.NOP
         self.commanded ^= 1 << color
         self.routes.obey(color, opcode)
         self.torn_down |= (opcode is Opcode.TEARDOWN) << color

@@ -15,6 +15,7 @@ from waferlab.firmware.wse.fabric import (
     Direction,
     Opcode,
     Pop,
+    lacking_route_bits,
     reset_route,
 )
 
@@ -50,6 +51,7 @@ class Terms(NamedTuple):
 class Routes:
     def __init__(self, arch: Arch) -> None:
         self._generation, self._program_colors = arch.generation, arch.program_colors
+        self._route_bits = (1 << ROUTE.width) - 1 & ~lacking_route_bits(arch)
         self.words = [0] * arch.colors
         self.switches = [SWITCH_AT_RESET] * arch.program_colors
         self.switch_sets = [0] * arch.program_colors
@@ -61,7 +63,7 @@ class Routes:
 
     def set_word(self, color: int, word: int) -> None:
         if color < self._program_colors:
-            self.words[color] = word & (1 << ROUTE.width) - 1
+            self.words[color] = word & self._route_bits
             self._update(color)
         else:
             self.words[color] = word & _SETS

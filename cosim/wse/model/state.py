@@ -53,7 +53,7 @@ class TileState:
 
     @property
     def half(self) -> FloatFormat:
-        return BF16 if self.float_mode else F16
+        return BF16 if self.float_mode or not self.arch.f16 else F16
 
     def event_counts(self) -> tuple[int, int, int]:
         """Those of `registers.UNTIMED_EVENTS`."""

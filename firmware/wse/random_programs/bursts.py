@@ -3,7 +3,13 @@
 from typing import NamedTuple
 
 from waferlab.firmware.dice import Dice
-from waferlab.firmware.wse.fabric import COMMAND_SLOTS, CONTROL_PAYLOAD, TRANSFORM_BITS, Opcode
+from waferlab.firmware.wse.fabric import (
+    COMMAND_SLOTS,
+    CONTROL_PAYLOAD,
+    OPCODE_NEEDS,
+    TRANSFORM_BITS,
+    Opcode,
+)
 from waferlab.firmware.wse.random_programs.circuits import PE, Circuit, Forecast, Wavelet
 from waferlab.firmware.wse.random_programs.filters import INDICES
 from waferlab.firmware.wse.registers import NO_TASK
@@ -49,10 +55,11 @@ def random_bursts(
 
 
 def _bursts(circuit: Circuit, task: int, filters: list[str], *, plain: bool) -> list[Burst]:
-    dice, switched = circuit.dice, circuit.kind == "switched"
+    arch, dice, switched = circuit.arch, circuit.dice, circuit.kind == "switched"
+    opcodes = {Opcode.NOP: 4, Opcode.ADVANCE: 5, Opcode.RESET: 1, Opcode.TEARDOWN: switched}
+    opcodes |= {each: 2 * circuit.strays for each, need in OPCODE_NEEDS.items() if arch.lacks(need)}
 
     def control(*, hides: bool = True) -> Wavelet:
-        opcodes = {Opcode.NOP: 4, Opcode.ADVANCE: 5, Opcode.RESET: 1, Opcode.TEARDOWN: switched}
         commands = tuple(
             (dice.weighted(opcodes), hides and dice.chance(0.15)) for _ in range(COMMAND_SLOTS)
         )
@@ -61,18 +68,19 @@ def _bursts(circuit: Circuit, task: int, filters: list[str], *, plain: bool) -> 
     def data() -> Wavelet:
         return Wavelet(tag=dice.randrange(INDICES))
 
-    kind = "indexed" if "range" in filters or dice.chance(0.15) else "data"
+    tagged = "indexed" if arch.indexing else "words"
+    kind = tagged if "range" in filters or dice.chance(0.15) else "data"
     bursts = [Burst(kind, [data()] * dice.length())]
     if plain:
         return bursts
-    if dice.chance(0.15) and set(filters) <= {"range"}:
+    if arch.wavelet_modes and dice.chance(0.15) and set(filters) <= {"range"}:
         # Only a control wavelet can tell the receivers that it is over.
         end = control(hides=False)._replace(task=task)
         return [Burst("sparse", [Wavelet(any_number=True)]), Burst("control", [end])]
-    if dice.chance(0.12):
+    if arch.wavelet_modes and dice.chance(0.12):
         mixed = [control() if dice.chance(0.3) else data() for _ in range(dice.randint(1, 8))]
         return [Burst("transform", mixed)]
-    if dice.chance(0.35 if switched else 0.05):
+    if arch.switches and dice.chance(0.35 if switched else 0.05):
         bursts[0].wavelets[-1] = bursts[0].wavelets[-1]._replace(advances=True)
     if dice.chance(0.75 if switched else 0.35):
         bursts.append(Burst("control", [control() for _ in range(dice.pick(1, 1, 2))]))

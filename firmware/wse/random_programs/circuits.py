@@ -74,7 +74,8 @@ class Circuit:
     mesh: tuple[int, int]
     base_color: int
     swap: tuple[bool, bool]  # along x and y: the color then alternates from PE to PE
-    kind: str  # fixed, host, merging or switched
+    kind: str  # fixed, host, merging, or switched: commands may advance it, or tear it down
+    strays: bool = False  # whether its control wavelets carry commands that the tile lacks
     order: list[PE] = field(default_factory=list)
     nodes: dict[PE, Node] = field(default_factory=dict)
     streamed: list[PE] = field(default_factory=list)  # whose deliveries go to the host
@@ -135,7 +136,7 @@ class Circuit:
             pe: Node(
                 rx[pe],
                 tx[pe],
-                dice.pick(Pop.NEVER, *Pop),
+                dice.pick(Pop.NEVER, *Pop) if self.arch.switches else Pop.NEVER,
                 self.random_positions(pe),
                 dice.chance(0.7),
             )
@@ -144,7 +145,7 @@ class Circuit:
 
     def random_positions(self, pe: PE) -> tuple[tuple[int, int], ...]:
         dice, positions = self.dice, []
-        for _ in range(dice.randint(0, len(POSITIONS)) if self.kind == "switched" else 0):
+        for _ in range(dice.randint(0, len(POSITIONS)) if self._has_switches else 0):
             rx, tx = 1 << dice.pick(RAMP, *self.ways_in(pe)), self._some(self.ways_out(pe))
             choices = [(rx, 0), (0, tx & -tx), (0, 1 << dice.choice(self.ways_out(pe)))]
             positions.append(
@@ -159,14 +160,16 @@ class Circuit:
             given |= {f"rx{number}": rx, f"tx{number}": tx}
         swap_ew, swap_ns = self.swap
         route = ROUTE.pack(rx=node.rx, tx=node.tx, pop=node.pop, swap_ew=swap_ew, swap_ns=swap_ns)
-        return (switch_words(self.arch, given) if self.kind == "switched" else {}) | {
-            reg.ROUTES: route
-        }
+        return (switch_words(self.arch, given) if self._has_switches else {}) | {reg.ROUTES: route}
 
     def sources(self, nodes: dict[PE, Node] | None = None) -> list[PE]:
         """The PEs from which a data wavelet would now get through."""
         nodes = nodes or self.nodes
         return [pe for pe in self.order if Forecast(self, dict(nodes)).send(pe, Wavelet())]
+
+    @property
+    def _has_switches(self) -> bool:
+        return self.kind == "switched" and self.arch.switches
 
     def _inside(self, pe: PE) -> bool:
         return all(0 <= at < side for at, side in zip(pe, self.mesh, strict=True))
@@ -204,7 +207,7 @@ class Forecast:
             self.nodes[pe] = node.advanced()
         elif opcode is Opcode.RESET:
             self.nodes[pe] = node._replace(position=0)
-        elif opcode is Opcode.TEARDOWN:
+        elif opcode is Opcode.TEARDOWN and self.circuit.arch.teardown:
             self.torn_down.append(pe)
         advanced = opcode is Opcode.ADVANCE and self.nodes[pe] != node
         pops = (False, True, advanced, advanced or opcode is Opcode.NOP)[node.pop]

@@ -44,7 +44,7 @@ def in_background(script: Script) -> bool:
 
 def pack(script: Script, wavelets: int, *ports: Port) -> int:
     """Perhaps pack the ports, and give the elements that then make that many wavelets."""
-    if not script.dice.chance(0.2):
+    if not (script.arch.wavelet_modes and script.dice.chance(0.2)):
         return wavelets
     for port in ports:
         port.size, port.options["wavelets"] = 2, "packed"
@@ -76,7 +76,7 @@ def send(script: Script, color: int, burst: Burst, notes: tuple[Mechanism, ...])
             request.table = script.table(transformed(dice, each, mask) for each in wavelets)
             if mask and any(each.commands for each in wavelets):
                 request.notes += (Mechanism.TRANSFORM_MASK,)
-    if not request.table and not script.pinned and dice.chance(0.12):
+    if script.arch.fifos and not request.table and not script.pinned and dice.chance(0.12):
         fifos.through_fifo(script, request)
     else:
         tensor(script, request)
@@ -92,9 +92,10 @@ def receive(script: Script, color: int, kept: list[Wavelet], task: int, *, sends
     unknown = any(each.any_number for each in kept)
     tasks_can_end = bool(kept) and (not kept[-1].commands or kept[-1].task != reg.NO_TASK)
     rest = kept[controls[0] + 1 :] if controls else []
+    can_discard = script.arch.wavelet_modes and controls and not kept[controls[-1] + 1 :]
     if tasks_can_end and dice.chance(0.25):
         by_tasks(script, port, kept, task)
-    elif controls and not kept[controls[-1] + 1 :] and dice.chance(0.25):
+    elif can_discard and dice.chance(0.25):
         port.size = 4
         _read(script, Request(len(controls), inputs=(port,), discards=True), background=sends)
     elif controls and (not rest or (tasks_can_end and not sends)) and (unknown or dice.chance(0.7)):
@@ -113,7 +114,7 @@ def receive(script: Script, color: int, kept: list[Wavelet], task: int, *, sends
 
 def _reading(script: Script, port: Port, wavelets: int) -> Request:
     request = Request(pack(script, wavelets, port), inputs=(port,))
-    if not port.options and script.dice.chance(0.15):
+    if script.arch.wavelet_modes and not port.options and script.dice.chance(0.15):
         port.size, port.options["wavelets"] = 4, "transform"
     return request
 
@@ -121,7 +122,7 @@ def _reading(script: Script, port: Port, wavelets: int) -> Request:
 def _read(script: Script, request: Request, *, background: bool) -> None:
     """Unless it must be in the `background`, it may run anywhere."""
     request.background = background or in_background(script)
-    if not background and script.dice.chance(0.15):
+    if script.arch.fifos and not background and script.dice.chance(0.15):
         fifos.through_fifo(script, request)
     else:
         tensor(script, request)
@@ -139,9 +140,9 @@ def _until_control(
     notes = (Mechanism[f"ON_CONTROL_{action.upper()}"], *[Mechanism.KEEP_CONTROL] * keeps)
     elements = pack(script, before + script.dice.pick(1, 1, 4), port)
     request = Request(elements, inputs=(port,), background=True, ending=ending, notes=notes)
-    if not port.options and script.dice.chance(0.1):
+    if script.arch.wavelet_modes and not port.options and script.dice.chance(0.1):
         port.size, request.discards = 4, True
-    if not rest and script.dice.chance(0.15):
+    if script.arch.fifos and not rest and script.dice.chance(0.15):
         request.output = fifos.roomy_fifo(script, elements)
     thread = tensor(script, request)
     if rest:

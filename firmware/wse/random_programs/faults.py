@@ -3,9 +3,15 @@
 from collections.abc import Callable
 
 from waferlab.firmware.wse import registers as reg
-from waferlab.firmware.wse.arch import CACHE_BASE
+from waferlab.firmware.wse.arch import CACHE_BASE, Arch
 from waferlab.firmware.wse.fabric import NO_COLOR, RAMP, Direction, route_word
 from waferlab.firmware.wse.instructions import CHANNEL, DSR_FILES, instruction_set
+from waferlab.firmware.wse.random_programs.lacking import (
+    lacking_instruction,
+    lacking_instructions,
+    lacking_register,
+    lacking_registers,
+)
 from waferlab.firmware.wse.random_programs.scalar import (
     ACCESSES,
     HALTING,
@@ -14,10 +20,20 @@ from waferlab.firmware.wse.random_programs.scalar import (
     straight,
 )
 from waferlab.firmware.wse.random_programs.script import Script, task_entry
-from waferlab.firmware.wse.random_programs.tensor import tensor_instructions
+from waferlab.firmware.wse.random_programs.tensor import can_combine, tensor_instructions
 from waferlab.firmware.wse.registers import Fault
 
 _NEVER_DONE = 3000  # more wavelets than a program leaves on any color
+
+
+def causes_of(arch: Arch) -> dict[Fault, int]:
+    """The faults that a tile can have, each with how often to plant it."""
+    causes = {cause: 1 for cause in Fault if cause and (arch.fifos or cause is not Fault.FIFO_MISS)}
+    return causes | {
+        Fault.BAD_DESCRIPTOR: 4,
+        Fault.BAD_ADDRESS: 7 if lacking_registers(arch) else 3,
+        Fault.ILLEGAL_INSTRUCTION: 6 if lacking_instructions(arch) else 1,
+    }
 
 
 def misbehave(script: Script, cause: Fault, edges: list[Direction]) -> None:
@@ -51,7 +67,7 @@ def _all_in_memory(script: Script, extent: int) -> None:
 
 def _any_operation(script: Script, *, needs: str = "dest") -> None:
     table = tensor_instructions(script.arch)
-    instruction = script.dice.choice([each for each in table if needs in each.syntax])
+    instruction = script.dice.choice([each for each in table if needs in each.syntax] or table)
     fill(script, instruction, dest="vd0", src0="va0", src1="vb0")
 
 
@@ -70,6 +86,9 @@ def _stuck_reader(script: Script) -> tuple[int, int]:
 
 def _illegal_instruction(script: Script) -> None:
     dice, isa = script.dice, instruction_set(script.arch)
+    if lacking_instructions(script.arch) and dice.chance(0.85):
+        lacking_instruction(script)
+        return
     word = dice.choice(list(isa)).match
     while isa.decode(word):
         word ^= 1 << dice.randrange(32)
@@ -90,7 +109,9 @@ def _bad_fetch(script: Script) -> None:
 def _bad_address(script: Script) -> None:
     dice, arch = script.dice, script.arch
     ends = [CACHE_BASE + arch.cache_bytes, *[arch.sram_bytes] * (arch.sram_bytes < CACHE_BASE)]
-    if dice.chance(0.2):
+    if lacking_registers(arch) and dice.chance(0.6):
+        lacking_register(script)
+    elif dice.chance(0.2):
         target = dice.pick("arena - 4", reg.PE_X.address, reg.CODE_END.address)
         script.emit(f"li t5, {target}", "sh t6, 0(t5)")
     elif dice.chance(0.3):
@@ -104,7 +125,9 @@ def _bad_address(script: Script) -> None:
     else:
         script.wait_for_all()
         _all_in_memory(script, 24)
-        slot, dsr = dice.pick(("dest", "vd0"), ("src0", "va0"), ("src1", "vb0"))
+        slot, dsr = dice.pick(
+            ("dest", "vd0"), *[("src0", "va0")] * can_combine(arch), ("src1", "vb0")
+        )
         if slot == "dest" and dice.chance(0.5):
             _load(script, "mem", dsr, f"arena + {2 * dice.randint(0, 12)}", 24)
             script.emit("li t6, -1", f"dsr.stride {dsr}, t6")
@@ -144,10 +167,11 @@ def _unbound_control_task(script: Script) -> None:
     color, task = script.dice.choice(script.colors), script.dice.pick(0, 30, 32, 63)
     script.wait_for_all()
     base = 0
-    if script.arch.generation == 3:
+    if reg.CONTROL_BASE.count(script.arch):
         base = script.dice.randrange(reg.CONTROL_TASKS)
         script.store(reg.CONTROL_BASE, 0, base)
-    script.store(reg.CONTROL_TASK, (task + base) % reg.CONTROL_TASKS, 0)
+    if script.arch.control_tasks:
+        script.store(reg.CONTROL_TASK, (task + base) % reg.CONTROL_TASKS, 0)
     script.store(reg.INPUT_QUEUE, 0, reg.QUEUE_BINDING.pack(color=color, bound=1))
     _reroute(script, color, [RAMP])
     _out(script, color, 1)
@@ -156,7 +180,8 @@ def _unbound_control_task(script: Script) -> None:
 
 
 def _reroute(script: Script, color: int, ways: list[Direction]) -> None:
-    script.store(reg.SWITCHES, color, 0)
+    if script.arch.switches:
+        script.store(reg.SWITCHES, color, 0)
     script.store(reg.ROUTES, color, route_word([RAMP], ways))
 
 
@@ -165,10 +190,13 @@ def _bad_descriptor(script: Script) -> None:
     dice, isa = script.dice, instruction_set(script.arch)
     script.wait_for_all()
     _all_in_memory(script, 4)
-    script.emit(f"li t6, {dice.pick(6, 8)}", "fifo.init fifo0, s0, t6")
+    if script.arch.fifos:
+        script.emit(f"li t6, {dice.pick(6, 8)}", "fifo.init fifo0, s0, t6")
     if dice.chance(0.15):  # the last DSRs are often still empty
         dests, _, sources = script.arch.dsrs
-        script.emit(f"t.add16 vd{dests - 1}, va0, vb{sources - 1}")
+        dest, src1 = f"vd{dests - 1}", f"vb{sources - 1}"
+        adds = script.arch.integer_ops
+        script.emit(f"t.add16 {dest}, va0, {src1}" if adds else f"t.mov16 {dest}, {src1}")
     for file in dice.sample(DSR_FILES, dice.pick(1, 1, 2)):
         color = dice.choice(script.colors)
         channel = dice.pick(color, color, NO_COLOR, script.arch.reply_color, color | 0x1E0, 0x200)
@@ -178,7 +206,7 @@ def _bad_descriptor(script: Script) -> None:
             "out": channel,
             "fifo": dice.pick(0, script.arch.fifos),
         }
-        kind = dice.choice(list(bases))
+        kind = dice.choice([each for each in bases if each != "fifo" or script.arch.fifos])
         _load(script, kind, f"{file}0", bases[kind], 4)
         if dice.chance(0.6):
             fill(script, isa["dsr.options"], dsr=f"{file}0")
@@ -207,8 +235,14 @@ def _color_in_use(script: Script) -> None:
 
 
 def _queue_in_use(script: Script) -> None:
-    """A thread waits on an empty FIFO, with the FIFO and an output queue in hand."""
+    """A thread waits on an empty FIFO, or else on a color, with an output queue in hand."""
     script.wait_for_all()
+    if not script.arch.fifos:
+        color = script.dice.choice(script.colors)
+        _out(script, color, 4)
+        _load(script, "in", "vb0", _channel(script, color), _NEVER_DONE)
+        script.emit("t.async thread=0", "t.mov16 vd0, vb0", "t.mov16 vd0, t6")
+        return
     script.emit("li t6, 8", "fifo.init fifo0, s0, t6")
     _out(script, script.dice.choice(script.colors), 4)
     _load(script, "fifo", "vb0", 0, 4)

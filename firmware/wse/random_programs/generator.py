@@ -8,16 +8,14 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.assembly import assemble
 from waferlab.firmware.wse.program import Program, Rect
 from waferlab.firmware.wse.random_programs.circuits import PE
-from waferlab.firmware.wse.random_programs.faults import misbehave
+from waferlab.firmware.wse.random_programs.faults import causes_of, misbehave
 from waferlab.firmware.wse.random_programs.host_steps import HostStep, random_command
 from waferlab.firmware.wse.random_programs.local import local_work
 from waferlab.firmware.wse.random_programs.script import Note
 from waferlab.firmware.wse.random_programs.traffic import Traffic
-from waferlab.firmware.wse.registers import Fault
 
 MOST_PES = 256
 ROUNDS = 20  # each is a transfer, and some local work on every PE
-_CAUSES = {cause: 1 for cause in Fault if cause} | {Fault.BAD_DESCRIPTOR: 4, Fault.BAD_ADDRESS: 3}
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ def random_program(arch: Arch, width: int, height: int, seed: int) -> RandomProg
 def _write_scripts(
     arch: Arch, dice: Dice, width: int, height: int, rounds: int, *, tame: bool
 ) -> Traffic:
-    traffic = Traffic(arch, dice, width, height)
+    traffic = Traffic(arch, dice, width, height, strays=not tame)
     derails = not tame and dice.chance(0.3)
     busyness = dice.pick(0.5, 1, 1.5)
     for left in range(rounds, 0, -1):
@@ -80,6 +78,6 @@ def _write_scripts(
             script.checkpoint()
     for pe, script in traffic.scripts.items():
         if not tame and dice.chance(0.6):
-            misbehave(script, dice.weighted(_CAUSES), traffic.circuits[0].edges(pe))
+            misbehave(script, dice.weighted(causes_of(arch)), traffic.circuits[0].edges(pe))
         script.finish()
     return traffic

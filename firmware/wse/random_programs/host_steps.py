@@ -8,6 +8,7 @@ from waferlab.firmware.wse.arch import CACHE_BASE
 from waferlab.firmware.wse.fabric import HEADER, SPAN, WEST, Command, Direction
 from waferlab.firmware.wse.program import Program
 from waferlab.firmware.wse.random_programs.circuits import PE
+from waferlab.firmware.wse.random_programs.lacking import lacking_registers
 
 _UNKNOWN_ACTION = len(Command)
 
@@ -55,6 +56,8 @@ def random_command(dice: Dice, program: Program) -> HostStep:
     elif kind == "launch":
         entry = symbols["waker"].address + dice.getrandbits(2)
         words = [*packet(x, Command.WRITE16, reg.LAUNCH.address, 1), entry]
+    elif (lacking := lacking_registers(arch)) and dice.chance(0.7):
+        words = [*packet(x, Command.WRITE16, dice.choice(list(lacking)), 1), dice.word()]
     else:
         action, address = dice.pick(
             (Command.WRITE16, reg.EVENTS.address),

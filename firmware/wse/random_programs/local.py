@@ -15,18 +15,19 @@ _MECHANISMS = {
 
 
 def local_work(script: Script) -> None:
+    arch = script.arch
     kinds = {
         _in_memory: 10,
         scalar_code: 7,
-        fifo_code: 2,
+        fifo_code: 2 * bool(arch.fifos),
         _read_register: 2,
         _write_register: 3,
         _refill: 2,
         _chore: 1,
         _give_way: 1,
-        _flush: 0.5,
-        _flush_inputs: 0.5,
-        _block_threads: 0.5,
+        _flush: 0.5 * arch.flushing,
+        _flush_inputs: 0.5 * arch.flushing,
+        _block_threads: 0.5 * arch.priorities,
     }
     script.dice.weighted(kinds)(script)
 
@@ -45,9 +46,8 @@ def _read_register(script: Script) -> None:
     dice = script.dice
     present = [each for each in reg.REGISTERS if each.count(script.arch)]
     status = reg.QUEUES_EMPTY, reg.QUEUES_FULL
-    register = dice.choice(
-        dice.pick(present, (reg.CYCLE, reg.TIMESTAMP, reg.EVENTS, reg.RANDOM, *status))
-    )
+    changing = reg.CYCLE, reg.TIMESTAMP, reg.EVENTS, reg.RANDOM, *status
+    register = dice.choice(dice.pick(present, [each for each in changing if each in present]))
     if register is reg.RANDOM:
         script.emit("rand.next")
     count = register.count(script.arch)
@@ -62,22 +62,23 @@ def _write_register(script: Script) -> None:
     """A write that nothing depends on, with any reserved bits, and a read of what it left."""
     dice = script.dice
     value, half = dice.getrandbits(16), dice.getrandbits(1)
+    weights = {
+        (reg.FLOAT_MODE, 0): 5,
+        (reg.RANDOM, half): 1,
+        (reg.TASK, script.spare): 1,
+        (reg.CONTROL_TASK, reg.NO_TASK): 0.5
+        * (("control task", reg.NO_TASK) not in script.holders),
+        (reg.STACK_LIMIT, 0): 0.5,
+        (reg.LENGTH_MODE, 0): 0.5,
+        (reg.TRANSFORM_MASK, 0): 1,
+        (reg.MAIN_PRIORITY, 0): 2,
+        (reg.HIGH_PRIORITY, half): 4,
+        (reg.TIMER_CONTROL, 0): 1,
+        (reg.TIMESTAMP, dice.randrange(3)): 0.5,
+        (dice.pick(reg.INJECT_HIGH, reg.INJECT_LOW), half): 1,
+    }
     register, index = dice.weighted(
-        {
-            (reg.FLOAT_MODE, 0): 5,
-            (reg.RANDOM, half): 1,
-            (reg.TASK, script.spare): 1,
-            (reg.CONTROL_TASK, reg.NO_TASK): 0.5
-            * (("control task", reg.NO_TASK) not in script.holders),
-            (reg.STACK_LIMIT, 0): 0.5,
-            (reg.LENGTH_MODE, 0): 0.5,
-            (reg.TRANSFORM_MASK, 0): 1,
-            (reg.MAIN_PRIORITY, 0): 2,
-            (reg.HIGH_PRIORITY, half): 4,
-            (reg.TIMER_CONTROL, 0): 1,
-            (reg.TIMESTAMP, dice.randrange(3)): 0.5,
-            (dice.pick(reg.INJECT_HIGH, reg.INJECT_LOW), half): script.arch.generation == 2,
-        }
+        {place: weight for place, weight in weights.items() if place[0].count(script.arch)}
     )
     if register is reg.STACK_LIMIT:
         value = dice.pick(0, script.arch.sram_bytes - 64)

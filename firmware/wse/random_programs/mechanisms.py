@@ -4,6 +4,7 @@ from enum import Enum, auto
 
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import has_messages
+from waferlab.firmware.wse.features import Feature
 
 
 class Mechanism(Enum):
@@ -85,13 +86,35 @@ _ONLY_ON = {
     **dict.fromkeys((Mechanism.TWO_INPUTS, Mechanism.MERGE, Mechanism.INJECTION), 2),
     **dict.fromkeys((Mechanism.CONTROL_BASE, Mechanism.ROTATION), 3),
 }
+_M = Mechanism
+_NEEDS: dict[Feature, tuple[Mechanism, ...]] = {
+    Feature.BF16: (_M.BF16,),
+    Feature.LOOPS: (_M.LOOPS,),
+    Feature.RINGS: (_M.RING,),
+    Feature.SAVING: (_M.SAVE, _M.STEP),
+    Feature.INDEXING: (_M.INDEXED,),
+    Feature.ZEROING: (_M.ZERO,),
+    Feature.WAVELET_MODES: (_M.PACKED, _M.SPARSE, _M.TRANSFORM, _M.TRANSFORM_MASK, _M.DISCARD),
+    Feature.FIFOS: (_M.FIFO_WAIT, _M.FIFO_STOP, _M.FIFO_TASKS, _M.FIFO_ON_FABRIC),
+    Feature.FILTERS: (_M.COUNTER_FILTER, _M.SPARSE_FILTER, _M.RANGE_FILTER),
+    Feature.SWITCHES: (_M.SWITCH, _M.POP, _M.ADVANCE),
+    Feature.TEARDOWN: (_M.TEARDOWN,),
+    Feature.COLOR_SWAP: (_M.SWAP, _M.RAMP_SWAP, _M.SWAP_INTO_BOTH),
+    Feature.INJECTION: (_M.INJECTION,),
+    Feature.CONTROL_TASKS: (_M.CONTROL_TASK, _M.CONTROL_BASE, _M.ROTATION),
+    Feature.PRIORITIES: (_M.PRIORITY, _M.MAIN_PRIORITY, _M.HIGH_PRIORITY, _M.BLOCKED_THREAD),
+    Feature.FLUSHING: (_M.FLUSH, _M.INPUT_FLUSH, _M.QUEUE_STATUS),
+    Feature.STOPWATCH: (_M.STOPWATCH,),
+}
 
 
 def mechanisms_of(arch: Arch) -> list[Mechanism]:
-    """Those of the tile's generation."""
+    """Those of the tile's generation and features."""
+    lacking = {each for feature, owned in _NEEDS.items() if arch.lacks(feature) for each in owned}
+    lacking |= set() if arch.cache_bytes else {Mechanism.CACHE}
     return [
         each
         for each in Mechanism
-        if _ONLY_ON.get(each, arch.generation) == arch.generation
+        if each not in lacking and _ONLY_ON.get(each, arch.generation) == arch.generation
         if each is not Mechanism.MESSAGE or has_messages(arch)
     ]

@@ -2,6 +2,7 @@
 
 from waferlab.firmware.dice import Dice
 from waferlab.firmware.wse import registers as reg
+from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import (
     EAST,
     MESSAGE_COLORS,
@@ -32,16 +33,17 @@ def enable(script: Script) -> None:
     script.configure(reg.MESSAGES, 0, 1)
     for color in dice.sample(MESSAGE_COLORS, 2):
         script.configure(reg.ROUTES, color, dice.getrandbits(16) & _SETS)
-        script.configure(reg.SWITCHES, color, dice.getrandbits(16))
+        if script.arch.switches:
+            script.configure(reg.SWITCHES, color, dice.getrandbits(16))
 
 
-def exchange(dice: Dice, scripts: dict[PE, Script]) -> None:
+def exchange(arch: Arch, dice: Dice, scripts: dict[PE, Script]) -> None:
     """A program has only one, since a later message could block the way of an earlier."""
     popular = dice.choice(list(scripts))
     with_tasks = [pe for pe in scripts if dice.chance(0.3)]
     goals = [(pe, dice.pick(popular, dice.choice(list(scripts)))) for pe in [*scripts] * 3]
     messages = [
-        (pe, goal, _message(dice, goal, lone=goal not in with_tasks and dice.chance(0.2)))
+        (pe, goal, _message(arch, dice, goal, lone=goal not in with_tasks and dice.chance(0.2)))
         for pe, goal in goals
         if dice.chance(0.7)
     ]
@@ -75,7 +77,7 @@ def _first_way(source: PE, goal: PE) -> Direction:
     return next((way for way, leads in ways.items() if leads), RAMP)
 
 
-def _message(dice: Dice, goal: PE, *, lone: bool) -> list[Burst]:
+def _message(arch: Arch, dice: Dice, goal: PE, *, lone: bool) -> list[Burst]:
     header = MESSAGE_HEADER.pack(x=goal[0], y=goal[1]) | dice.getrandbits(8) << MESSAGE_HEADER.width
     # Whatever its payload seems to say, the last wavelet holds no command and names no task.
     last = Wavelet(
@@ -83,11 +85,13 @@ def _message(dice: Dice, goal: PE, *, lone: bool) -> list[Burst]:
     )
     by_advance = last._replace(advances=True)
     if lone:
-        return [dice.pick(Burst("control", [last]), Burst("words", [by_advance]))]
+        return [
+            dice.pick(Burst("control", [last]), *[Burst("words", [by_advance])] * arch.switches)
+        ]
     first, body = Wavelet(word=header), [Wavelet()] * (dice.length() - 1)
     return dice.pick(
-        [Burst("transform", [first, *body[:8], last])],
-        [Burst("words", [first, *body[:8], by_advance])],
-        [Burst("words", [first]), Burst("data", [*body, by_advance])],
+        *[[Burst("transform", [first, *body[:8], last])]] * arch.wavelet_modes,
+        *[[Burst("words", [first, *body[:8], by_advance])]] * arch.switches,
+        *[[Burst("words", [first]), Burst("data", [*body, by_advance])]] * arch.switches,
         [Burst("words", [first]), Burst("data", [*body, Wavelet()]), Burst("control", [last])],
     )

@@ -1,8 +1,11 @@
 """Scalar code, drawn from the instruction table. Each piece leaves by its end."""
 
+from functools import cache
+
 from waferlab.firmware.riscv.isa import OPCODE_MASK, Instruction, Kind
 from waferlab.firmware.riscv.rv32 import REGISTERS, RV32
-from waferlab.firmware.wse.arch import CACHE_BASE
+from waferlab.firmware.wse.arch import CACHE_BASE, Arch
+from waferlab.firmware.wse.instructions import instruction_set
 from waferlab.firmware.wse.random_programs.script import Script
 
 _LOAD, _STORE, _BRANCH, _JALR, _JAL, _SYSTEM = 0x03, 0x23, 0x63, 0x67, 0x6F, 0x73
@@ -15,7 +18,11 @@ def _with_opcode(*opcodes: int) -> list[Instruction]:
 ACCESSES, HALTING = _with_opcode(_LOAD, _STORE), _with_opcode(_SYSTEM)
 _BRANCHES = _with_opcode(_BRANCH)
 _SPECIAL = _with_opcode(_LOAD, _STORE, _BRANCH, _JALR, _JAL, _SYSTEM)
-_ARITHMETIC = [each for each in RV32 if each not in _SPECIAL]
+
+
+@cache
+def _arithmetic_of(arch: Arch) -> list[Instruction]:
+    return [each for each in instruction_set(arch) if each in RV32 and each not in _SPECIAL]
 
 
 def fill(script: Script, instruction: Instruction, **given: object) -> None:
@@ -44,7 +51,7 @@ def fresh_register(script: Script) -> str:
 def arithmetic(script: Script) -> None:
     if script.dice.chance(0.3):
         fresh_register(script)
-    fill(script, script.dice.choice(_ARITHMETIC))
+    fill(script, script.dice.choice(_arithmetic_of(script.arch)))
 
 
 def access_size(instruction: Instruction) -> int:

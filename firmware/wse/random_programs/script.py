@@ -40,7 +40,7 @@ class Script:
         self.input_colors: dict[int, int] = {}  # by queue
         self.colors = list(colors)
         self.output_queues = {c: dice.randrange(len(arch.output_queues)) for c in self.colors}
-        self.bf16 = False
+        self.bf16 = arch.bf16 and not arch.f16
         self.length_mode = dice.getrandbits(1)  # it stays, since tasks may run at any time
         self.transform_mask = dice.pick(0, dice.getrandbits(reg.TRANSFORM_MASK_BITS))
         self._variable_bytes = 4 + 2 * len(self.colors)
@@ -204,7 +204,8 @@ class Script:
         for half in range(2):
             self.configure(reg.BLOCKED, half, bits >> 16 * half & 0xFFFF)
         self.configure(reg.LENGTH_MODE, 0, self.length_mode)
-        self.configure(reg.TRANSFORM_MASK, 0, self.transform_mask)
+        if self.arch.wavelet_modes:
+            self.configure(reg.TRANSFORM_MASK, 0, self.transform_mask)
 
 
 def task_entry(label: str, *, data: bool = False) -> str:

@@ -17,7 +17,7 @@ def _route(circuit: Circuit, pe: PE) -> int:
 def configure_tap(script: Script, circuit: Circuit, pe: PE) -> None:
     dice, color = script.dice, circuit.base_color ^ 1
     script.configure(reg.ROUTES, color, _route(circuit, pe))
-    if dice.chance(0.3):
+    if script.arch.switches and dice.chance(0.3):
         positions = {
             f"pos{number}": POSITION.pack(direction=dice.choice(list(Direction)), input=1)
             for number in (1, 2, 3)
@@ -28,7 +28,8 @@ def configure_tap(script: Script, circuit: Circuit, pe: PE) -> None:
 def disturb_tap(script: Script, circuit: Circuit, pe: PE) -> None:
     """For a moment, have it listen elsewhere, or hold up the circuit."""
     color, word = circuit.base_color ^ 1, _route(circuit, pe)
-    flipped = ROUTE.mask(script.dice.pick("rx", "swap_ew", "swap_ns", "teardown"))
+    fields = ["rx", "swap_ew", "swap_ns", *["teardown"] * script.arch.teardown]
+    flipped = ROUTE.mask(script.dice.choice(fields))
     script.store(reg.ROUTES, color, word ^ flipped)
     straight(script)
     script.store(reg.ROUTES, color, word)

@@ -10,9 +10,11 @@ from waferlab.firmware.wse.instructions import (
     CHANNEL,
     DSR_FILES,
     ENDLESS,
+    KEYWORD_NEEDS,
     TensorInstruction,
     extension,
 )
+from waferlab.firmware.wse.operations import tensor_operations
 from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
 from waferlab.firmware.wse.random_programs.scalar import fresh_register, straight
 from waferlab.firmware.wse.random_programs.script import Resource, Script
@@ -52,6 +54,14 @@ def tensor_instructions(arch: Arch) -> list[TensorInstruction]:
     return [each for each in extension(arch) if isinstance(each, TensorInstruction)]
 
 
+def can_combine(arch: Arch, size: int | None = None) -> bool:
+    """Whether the tile has an operation on two sources, both of that size if one is given."""
+    return any(
+        each.function.has_src0 and (size is None or each.src0.size == each.src1.size == size)
+        for each in tensor_operations(arch)
+    )
+
+
 def keywords(options: Options) -> str:
     return ", ".join(f"{name}={value}" for name, value in options.items())
 
@@ -61,9 +71,10 @@ def tensor(script: Script, request: Request) -> int | None:
     return _Builder(script, request).emit()
 
 
-def _carry_on(dsr: str, size: int) -> list[str]:
+def _carry_on(arch: Arch, dsr: str, size: int) -> list[str]:
     """Code that shows what a microthread wrote back to a DSR."""
-    lines = [f"li t6, {_AFTERWARDS}", f"dsr.extent {dsr}, t6", f"dsr.async {dsr}", "t.index zero"]
+    lines = [f"li t6, {_AFTERWARDS}", f"dsr.extent {dsr}, t6", f"dsr.async {dsr}"]
+    lines += ["t.index zero"] * arch.indexing
     if dsr.startswith(DSR_FILES[2]):
         return [*lines, "dsr.mem vd0, s0, t6", f"t.mov{8 * size} vd0, {dsr}"]
     return [*lines, f"t.mov{8 * size} {dsr}, gp"]
@@ -132,7 +143,7 @@ class _Builder:
             operands["rs1"] = fresh_register(script)
         if thread is not None:
             self._give_settings(thread, dsrs)
-        blocked = thread is not None and self.dice.chance(0.12)
+        blocked = thread is not None and script.arch.priorities and self.dice.chance(0.12)
         if blocked and thread is not None:
             script.store(reg.THREADS_BLOCKED, 0, self.dice.getrandbits(16) | 1 << thread)
         for turn in range(self.repeats):
@@ -144,17 +155,18 @@ class _Builder:
             straight(script)
             script.store(reg.THREADS_BLOCKED, 0, 0)
             script.note(Mechanism.BLOCKED_THREAD)
+        has_undone = bool(reg.UNDONE.count(script.arch))
         if self.extent == ENDLESS:  # only these show whether it counted down
             number = script.arch.main_thread if thread is None else thread
             loads = [script.load(each, number) for each in (reg.THREAD_LEFT, reg.THREAD_QUEUES)]
             if thread is None:
-                script.emit(*loads, script.load(reg.UNDONE))
+                script.emit(*loads, *[script.load(reg.UNDONE)] * has_undone)
             self.afterwards[:0] = loads
         if thread is not None:
             script.hold(thread, [("thread", thread), *self.held], since=since)
             script.afterwards[thread] = self.afterwards
             straight(script)
-        elif self.dice.chance(0.1):
+        elif has_undone and self.dice.chance(0.1):
             script.emit(script.load(self.dice.pick(reg.UNDONE, reg.STOPPED)))
         return thread
 
@@ -177,19 +189,20 @@ class _Builder:
         return None
 
     def _add_options(self) -> None:
-        dice, request, options = self.dice, self.request, self.options
+        dice, request, options, arch = self.dice, self.request, self.options, self.script.arch
+        flags = [name for name in ("save", "indexed") if arch.has(KEYWORD_NEEDS[name])]
         for slot in self.memory:
-            options[slot] |= {name: 1 for name in ("save", "indexed") if dice.chance(0.13)}
-        sources = [slot for slot in self.memory if slot != "dest"]
+            options[slot] |= {name: 1 for name in flags if dice.chance(0.13)}
+        sources = [slot for slot in self.memory if slot != "dest" and arch.zeroing]
         if request.output and request.output.color is not None and sources and dice.chance(0.15):
             options["dest"]["zero"] = dice.choice(sources)
         whole = request.ending or request.table or any(p.options for p in self.ports.values())
         most_steps = 1 if request.background else 4
-        if not whole and 0 < request.elements <= most_steps and dice.chance(0.25):
+        if arch.saving and not whole and 0 < request.elements <= most_steps and dice.chance(0.25):
             options[dice.choice(self.slots)]["step"] = 1
             self.extent += dice.pick(0, 0, 2, 0xFFFF, 0xFF_FFF0)
             self.repeats = request.elements
-        elif not (self.ports or request.elements) and dice.chance(0.3):
+        elif arch.saving and not (self.ports or request.elements) and dice.chance(0.3):
             options[dice.choice(self.slots)]["step"] = 1
         elif not self.ports:
             self.repeats = dice.pick(1, 1, 1, 2, 3)
@@ -264,7 +277,7 @@ class _Builder:
                 reach = self.request.elements * (self.repeats if self._written_back(slot) else 1)
                 if self.request.background and self._written_back(slot):
                     reach += _AFTERWARDS
-                    self.afterwards += _carry_on(dsr, size)
+                    self.afterwards += _carry_on(script.arch, dsr, size)
                 near, walk = walk, random_walk(script, reach, size, walk)
                 base = walk.first - 2 * self.index * ("indexed" in options)
                 self._load(dsr, "mem", walk.region.load("t5", base), extent)
@@ -272,7 +285,8 @@ class _Builder:
                 script.note(Mechanism.OVERLAP, slot == "dest" and near and walk.overlaps(near))
             if options:
                 script.emit(f"dsr.options {dsr}, {keywords(options)}")
-        if self.request.index is not None or any("indexed" in o for o in self.options.values()):
+        indexed = any("indexed" in each for each in self.options.values())
+        if script.arch.indexing and (indexed or self.request.index is not None):
             script.emit(f"li t6, {self.index}", "t.index t6")
 
     def _port(self, slot: str) -> tuple[str, str]:
@@ -305,7 +319,7 @@ class _Builder:
         queues = [port.number for port in self.ports.values() if port.color is not None]
         if queues[:1] != [thread] or dice.chance(0.2):
             settings["thread"] = thread
-        if dice.chance(0.6):
+        if script.arch.priorities and dice.chance(0.6):
             settings["priority"] = dice.pick("low", "medium", "high")
             script.note(Mechanism.PRIORITY)
         script.emit(f"t.async {keywords(settings)}")

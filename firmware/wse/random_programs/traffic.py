@@ -6,6 +6,7 @@ to finish, so a program does not deadlock by accident.
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 from waferlab.firmware.dice import Dice
 from waferlab.firmware.wse import registers as reg
@@ -17,6 +18,7 @@ from waferlab.firmware.wse.fabric import (
     WEST,
     direction_mask,
     has_messages,
+    lacking_route_bits,
 )
 from waferlab.firmware.wse.random_programs import endpoints, messages
 from waferlab.firmware.wse.random_programs.bursts import ATTEMPTS, payload, random_bursts
@@ -27,7 +29,7 @@ from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
 from waferlab.firmware.wse.random_programs.scalar import straight
 from waferlab.firmware.wse.random_programs.script import MAX_COLORS, Script
 from waferlab.firmware.wse.random_programs.taps import configure_tap, disturb_tap
-from waferlab.firmware.wse.random_programs.tensor import Request, tensor
+from waferlab.firmware.wse.random_programs.tensor import Request, can_combine, tensor
 
 
 @dataclass
@@ -41,8 +43,10 @@ class _Part:
 
 
 class Traffic:
-    def __init__(self, arch: Arch, dice: Dice, width: int, height: int) -> None:
-        self.arch, self.dice = arch, dice
+    """If it `strays`, it also uses commands and route bits that the tile lacks, and must ignore."""
+
+    def __init__(self, arch: Arch, dice: Dice, width: int, height: int, *, strays: bool) -> None:
+        self.arch, self.dice, self._strays = arch, dice, strays
         self.circuits: list[Circuit] = []
         self.host_steps: list[HostStep] = []
         self._exchange_due = has_messages(arch) and dice.chance(0.4)
@@ -52,7 +56,10 @@ class Traffic:
             (x, y): Script(arch, dice, colors) for y in range(height) for x in range(width)
         }
         tasks = [task for task in range(reg.CONTROL_TASKS) if task != reg.NO_TASK]
-        self._control_tasks = dict(zip(colors, dice.sample(tasks, len(colors)), strict=True))
+        named = (
+            dice.sample(tasks, len(colors)) if arch.control_tasks else [reg.NO_TASK] * len(colors)
+        )
+        self._control_tasks = dict(zip(colors, named, strict=True))
         self._filters: dict[int, dict[PE, RandomFilter]] = {}  # by the circuit's base color
         self._free_filters = {
             pe: dice.sample(range(arch.filters), arch.filters) for pe in self.scripts
@@ -65,7 +72,7 @@ class Traffic:
     def transfer(self) -> None:
         usable = [each for each in self.circuits if not each.spent and each.sources()]
         if self._exchange_due and self.dice.chance(0.15):
-            messages.exchange(self.dice, self.scripts)
+            messages.exchange(self.arch, self.dice, self.scripts)
             self._exchange_due = False
         elif usable:
             self._transfer_on(self.dice.choice(usable), usable)
@@ -88,12 +95,18 @@ class Traffic:
         if circuit.kind != "switched":
             pe = self.dice.choice(circuit.order)
             script, word = self.scripts[pe], circuit.words(circuit.nodes[pe])[reg.ROUTES]
-            closed = word | ROUTE.mask("teardown")
-            if pe not in circuit.tapped and self.dice.chance(0.5):  # a tap would take it all
+            closed = word | ROUTE.pack(teardown=self.arch.teardown)
+            # A tap would take it all.
+            if pe not in circuit.tapped and (closed == word or self.dice.chance(0.5)):
                 closed = word & ~ROUTE.mask("rx")
             script.store(reg.ROUTES, circuit.color(pe), closed)
             straight(script)
+            ignored = lacking_route_bits(self.arch) * self._strays
+            if ignored:
+                word |= ignored & self.dice.pick(0xFFFF, self.dice.getrandbits(16))
             script.store(reg.ROUTES, circuit.color(pe), word)
+            if ignored:
+                script.emit(script.load(reg.ROUTES, circuit.color(pe)))
             script.note(Mechanism.ROUTE_PAUSE)
 
     def derail(self) -> None:
@@ -118,19 +131,22 @@ class Traffic:
             pairs = [pair for pair in pairs if not set(pair) & set(MESSAGE_COLORS)]
         pairs = dice.sample(pairs, min(len(pairs), MAX_COLORS // 2))
         kinds = {"fixed": 4, "switched": 3, "host": 1.2, "merging": 1.2 * (arch.generation == 2)}
+        kinds["switched"] *= arch.switches or arch.teardown
+        new_circuit = partial(Circuit, arch, dice, mesh, strays=self._strays)
         for pair in pairs:
-            if len(pair) == 2 and dice.chance(0.15):
+            can_swap = len(pair) == 2 and arch.color_swap
+            if can_swap and dice.chance(0.15):
                 kind = dice.weighted(kinds | {"switched": 0})
-                circuit = Circuit(arch, dice, mesh, dice.choice(pair), (False, False), kind)
+                circuit = new_circuit(dice.choice(pair), (False, False), kind)
                 circuit.tapped = dice.sample(circuit.order, min(2, len(circuit.order)))
                 self.circuits.append(circuit)
                 continue
-            swaps = len(pair) == 2 and dice.chance(0.25)
+            swaps = can_swap and dice.chance(0.25)
             swap = (
                 dice.pick((True, False), (False, True), (True, True)) if swaps else (False, False)
             )
             for color in dice.sample(pair, 1 if swaps and dice.chance(0.3) else len(pair)):
-                self.circuits.append(Circuit(arch, dice, mesh, color, swap, dice.weighted(kinds)))
+                self.circuits.append(new_circuit(color, swap, dice.weighted(kinds)))
         return [color for pair in pairs for color in pair]
 
     def _configure(self, circuit: Circuit) -> None:
@@ -210,7 +226,7 @@ class Traffic:
         sources = circuit.sources()
         counts = {pe: self.dice.length() for pe in sources}
         notes: tuple[Mechanism, ...] = (Mechanism.MERGE,) * (len(sources) > 1)
-        for pe in sources:
+        for pe in sources if self.arch.injection else ():
             if circuit.nodes[pe].rx != 1 << RAMP and self.dice.chance(0.7):
                 half, bit = divmod(circuit.color(pe), 16)
                 register = self.dice.pick(reg.INJECT_HIGH, reg.INJECT_LOW)
@@ -229,6 +245,7 @@ class Traffic:
         ]
         if first not in simple:
             return False
+        combines = self.arch.generation == 2 and can_combine(self.arch)
         parts = self._parts(first, {dice.choice(first.sources()): count})
         for second in dice.sample(simple, len(simple)):
             others = self._parts(second, {dice.choice(second.sources()): count})
@@ -237,7 +254,7 @@ class Traffic:
                 for one in parts
                 for other in others
                 if one.inputs and one.pe == other.pe
-                if other.output is not None or self.arch.generation == 2
+                if other.output is not None or combines
             ]
             if pairs and second is not first:
                 one, other = dice.choice(pairs)
@@ -284,7 +301,8 @@ class Traffic:
         if part.output is not None:
             request.output = endpoints.output_port(script, part.output)
             ports.append(request.output)
-        request.elements = endpoints.pack(script, part.wavelets, *ports)
+        if len(part.inputs) < 2 or can_combine(self.arch, 2):
+            request.elements = endpoints.pack(script, part.wavelets, *ports)
         request.background = not last or endpoints.in_background(script)
         if (thread := tensor(script, request)) is not None:
             script.pinned.add(thread)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from waferlab.firmware.dice import Dice
 from waferlab.firmware.wse.arch import CACHE_BASE
 from waferlab.firmware.wse.instructions import LOOPS
 from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
@@ -99,7 +98,7 @@ def random_walk(script: Script, elements: int, size: int, near: Walk | None) -> 
     dice = script.dice
     crowded = near is not None and dice.chance(0.4)
     region = near.region if near and crowded else random_region(script)
-    for walk in (_shape(dice, size), Walk(), Walk(stride=0)):
+    for walk in (_shape(script, size), Walk(), Walk(stride=0)):
         walk.measure(elements, size)
         if walk.high - walk.low <= region.size:
             break
@@ -114,11 +113,12 @@ def random_walk(script: Script, elements: int, size: int, near: Walk | None) -> 
     return walk
 
 
-def _shape(dice: Dice, size: int) -> Walk:
+def _shape(script: Script, size: int) -> Walk:
+    dice, arch = script.dice, script.arch
     stride = dice.weighted({1: 14, 0: 2, -1: 1.5, 2: 1, dice.randint(-9, 9): 1})
-    if dice.chance(0.1):
+    if arch.rings and dice.chance(0.1):
         before, after = dice.randint(0, 5), dice.randint(1, 6)
         return Walk(stride, ring=(-before * stride * size, after * stride * size))
-    depth = dice.weighted({0: 14, 1: 2, 2: 1, 3: 1})
+    depth = dice.weighted({0: 14, 1: 2, 2: 1, 3: 1}) if arch.loops else 0
     counts = [dice.pick(1, 2, 3, 4, 8, dice.randint(0, 12)), dice.randint(0, 3), dice.randint(1, 2)]
     return Walk(stride, {n: (counts[n - 1], dice.randint(-8, 8)) for n in LOOPS[:depth]})

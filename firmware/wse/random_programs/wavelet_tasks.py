@@ -1,6 +1,7 @@
 """Data and control tasks that take what is forecast to arrive on a color."""
 
 from waferlab.firmware.wse import registers as reg
+from waferlab.firmware.wse.features import HALVES
 from waferlab.firmware.wse.random_programs.circuits import Wavelet
 from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
 from waferlab.firmware.wse.random_programs.scalar import straight
@@ -24,7 +25,7 @@ def by_tasks(script: Script, port: Port, kept: list[Wavelet], control_task: int)
         label = _handler(script, channel, None if unknown else left)
         script.set(reg.TASK, channel, task_entry(label, data=True))
         # Where the two share an entry, a rotation would count data that is not to be counted.
-        if script.arch.generation == 3 and not (unknown and slot == base):
+        if reg.ROTATION.count(script.arch) and not (unknown and slot == base):
             if rotations := _perhaps_rotate(script, channel, left):
                 script.set(reg.CONTROL_TASK, base, task_entry(label))
             held += rotations
@@ -40,7 +41,7 @@ def by_tasks(script: Script, port: Port, kept: list[Wavelet], control_task: int)
 
 def _choose_base(script: Script, queue: int, task: int) -> int:
     """A `CONTROL_BASE` that puts the task, and task 0, where no live channel has its own."""
-    if script.arch.generation == 2:
+    if not reg.CONTROL_BASE.count(script.arch):
         return 0
     taken = {slot for kind, slot in script.holders if kind == "control task"}
     bases = [
@@ -75,13 +76,20 @@ def _perhaps_rotate(script: Script, queue: int, holder: str) -> list[Resource]:
     return [("rotation", number) for number in chosen]
 
 
+def _accumulate(script: Script) -> None:
+    """As a sparse kernel does, with the wavelet's index and value, as far as the tile can."""
+    arch = script.arch
+    script.emit(*["srli t6, a0, 16", "andi t6, t6, 15", "t.index t6"] * arch.indexing)
+    script.emit("li t6, 3", "dsr.mem va0, s0, t6", *["dsr.options va0, indexed=1"] * arch.indexing)
+    script.emit("t.faddh va0, va0, a0" if arch.has(HALVES) else "t.mov16 va0, a0")
+
+
 def _handler(script: Script, channel: int, left: str | None) -> str:
     dice = script.dice
     with script.handler() as label, script.perhaps_skipped():
         script.emit(f"sw a0, {dice.randrange(0, 64, 4)}(s0)")
-        if dice.chance(0.3):  # as a sparse kernel does, with the wavelet's index and value
-            script.emit("srli t6, a0, 16", "andi t6, t6, 15", "t.index t6", "li t6, 3")
-            script.emit("dsr.mem va0, s0, t6", "dsr.options va0, indexed=1", "t.faddh va0, va0, a0")
+        if dice.chance(0.3):
+            _accumulate(script)
         straight(script)
         if left:
             more = script.label()
