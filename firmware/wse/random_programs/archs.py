@@ -21,13 +21,13 @@ _MIXES: tuple[dict[str, bool], ...] = (
     _NO_FLOATS | {"bf16": True, "conversions": True},
     _NO_FLOATS | {"integer_ops": True},
     {"divide": True, "multiply": False, "f32": True, "scalar_fpu": True, "f16": False},
-    {"teardown": True, "switches": False},
+    {"teardown": True, "switches": False, "filters": True},
     {"fifos": True, "saving": False},
     {"divide": False, "f32": True, "scalar_fpu": True, "f16": True},
     _NO_FLOATS | {"integer_ops": False, "bit_ops": False},
     {"messages": True, "curves": True, "f32": True},
     {"switches": True, "teardown": False, "f16": True, "bf16": True, "f32": True},
-    {"saving": True, "fifos": False},
+    {"saving": True, "fifos": False, "filters": True, "indexing": False},
 )
 
 

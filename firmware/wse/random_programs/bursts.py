@@ -84,4 +84,7 @@ def _bursts(circuit: Circuit, task: int, filters: list[str], *, plain: bool) -> 
         bursts[0].wavelets[-1] = bursts[0].wavelets[-1]._replace(advances=True)
     if dice.chance(0.75 if switched else 0.35):
         bursts.append(Burst("control", [control() for _ in range(dice.pick(1, 1, 2))]))
+        # Without control tasks, a receiver's tasks can count down only to a data wavelet.
+        if not arch.control_tasks and dice.chance(0.6):
+            bursts.append(Burst(kind, [data()] * dice.randint(1, 4)))
     return bursts

@@ -12,6 +12,7 @@ from waferlab.firmware.wse.random_programs.lacking import (
     lacking_register,
     lacking_registers,
 )
+from waferlab.firmware.wse.random_programs.mechanisms import can_combine
 from waferlab.firmware.wse.random_programs.scalar import (
     ACCESSES,
     HALTING,
@@ -20,7 +21,7 @@ from waferlab.firmware.wse.random_programs.scalar import (
     straight,
 )
 from waferlab.firmware.wse.random_programs.script import Script, task_entry
-from waferlab.firmware.wse.random_programs.tensor import can_combine, tensor_instructions
+from waferlab.firmware.wse.random_programs.tensor import tensor_instructions
 from waferlab.firmware.wse.registers import Fault
 
 _NEVER_DONE = 3000  # more wavelets than a program leaves on any color

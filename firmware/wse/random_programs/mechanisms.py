@@ -5,6 +5,7 @@ from enum import Enum, auto
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import has_messages
 from waferlab.firmware.wse.features import Feature
+from waferlab.firmware.wse.operations import tensor_operations
 
 
 class Mechanism(Enum):
@@ -108,10 +109,19 @@ _NEEDS: dict[Feature, tuple[Mechanism, ...]] = {
 }
 
 
+def can_combine(arch: Arch, size: int | None = None) -> bool:
+    """Whether the tile has an operation on two sources, both of that size if one is given."""
+    return any(
+        each.function.has_src0 and (size is None or each.src0.size == each.src1.size == size)
+        for each in tensor_operations(arch)
+    )
+
+
 def mechanisms_of(arch: Arch) -> list[Mechanism]:
     """Those of the tile's generation and features."""
     lacking = {each for feature, owned in _NEEDS.items() if arch.lacks(feature) for each in owned}
-    lacking |= set() if arch.cache_bytes else {Mechanism.CACHE}
+    lacking |= set() if arch.cache_bytes else {_M.CACHE}
+    lacking |= set() if can_combine(arch) else {_M.TWO_INPUTS, _M.IN_PLACE}
     return [
         each
         for each in Mechanism

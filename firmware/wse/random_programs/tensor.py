@@ -14,7 +14,6 @@ from waferlab.firmware.wse.instructions import (
     TensorInstruction,
     extension,
 )
-from waferlab.firmware.wse.operations import tensor_operations
 from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
 from waferlab.firmware.wse.random_programs.scalar import fresh_register, straight
 from waferlab.firmware.wse.random_programs.script import Resource, Script
@@ -52,14 +51,6 @@ class Request:
 @cache
 def tensor_instructions(arch: Arch) -> list[TensorInstruction]:
     return [each for each in extension(arch) if isinstance(each, TensorInstruction)]
-
-
-def can_combine(arch: Arch, size: int | None = None) -> bool:
-    """Whether the tile has an operation on two sources, both of that size if one is given."""
-    return any(
-        each.function.has_src0 and (size is None or each.src0.size == each.src1.size == size)
-        for each in tensor_operations(arch)
-    )
 
 
 def keywords(options: Options) -> str:

@@ -25,11 +25,11 @@ from waferlab.firmware.wse.random_programs.bursts import ATTEMPTS, payload, rand
 from waferlab.firmware.wse.random_programs.circuits import PE, Circuit, Forecast, Wavelet
 from waferlab.firmware.wse.random_programs.filters import INDICES, RandomFilter
 from waferlab.firmware.wse.random_programs.host_steps import HostStep, packet
-from waferlab.firmware.wse.random_programs.mechanisms import Mechanism
+from waferlab.firmware.wse.random_programs.mechanisms import Mechanism, can_combine
 from waferlab.firmware.wse.random_programs.scalar import straight
 from waferlab.firmware.wse.random_programs.script import MAX_COLORS, Script
 from waferlab.firmware.wse.random_programs.taps import configure_tap, disturb_tap
-from waferlab.firmware.wse.random_programs.tensor import Request, can_combine, tensor
+from waferlab.firmware.wse.random_programs.tensor import Request, tensor
 
 
 @dataclass

@@ -82,13 +82,12 @@ def test_waves_may_go_in_the_folder_that_save_makes(tmp_path):
     assert {"17.vcd", "seed_17"} <= {each.name for each in found.iterdir()}
 
 
-def test_the_table_says_what_was_not_reached(tmp_path):
-    tile = tmp_path / "plain.toml"
-    tile.write_text('base = "small"\nfilters = 0\n')
-    result = on_model("--arch", tile, "--count", 4)
+def test_the_table_says_what_was_not_reached():
+    result = on_model("--arch", "tiny", "--count", 4)
     assert result.exit_code == 0, result.output
     assert "4 passed, 0 failed" in result.stdout
-    assert "range_filter" in result.stdout
+    assert "multi_hop" in result.stdout  # two PEs are too few for it
+    assert "range_filter" not in result.stdout  # tiny has no filters
 
 
 def test_a_failure_prints_the_command_that_repeats_it():

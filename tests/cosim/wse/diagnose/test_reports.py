@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from waferlab.cosim import CycleLimit, Device, Endless, Faulted, Stalled
-from waferlab.firmware import EAST, RAMP, WEST, WSE2, WSE3, Program, Rect, RunError, assemble
+from waferlab.firmware import EAST, RAMP, TINY, WEST, WSE2, WSE3, Program, Rect, RunError, assemble
 from waferlab.firmware.wse.kernels import allreduce
 from waferlab.firmware.wse.registers import Fault
 from waferlab.tools import jobs
@@ -196,6 +196,42 @@ def test_a_short_stream_says_what_is_missing():
             device.receive(2, np.int32, 7)
     assert "PE (0, 0): color 1 has unread wavelets" in str(caught.value)
     assert "wavelets that the mesh has not taken" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("source", "words", "key"),
+    [
+        ("main: .word 0x02004033", "an illegal instruction; div needs a scalar divider", "divide"),
+        ("main: .word 0x0000d05b", "an illegal instruction; save needs", "saving"),
+        ("main: li t0, 0xfce0; lhu t0, 0(t0)", "RANDOM needs a random generator", "random"),
+        ("main: li t0, 0xfce0; lw t0, 0(t0)", "an access to address 0xfce0", None),
+        ("main: .word 0", "an illegal instruction", None),
+        (
+            f"{SEND_ONE}; dsr.options vd0, control=1; li a0, 40 << 16; t.mov32 vd0, a0; task.end",
+            "control task 40, which is not bound; binding it needs control tasks",
+            "control_tasks",
+        ),
+    ],
+)
+def test_a_fault_names_the_feature_that_would_have_prevented_it(source, words, key):
+    message = str(failure(everywhere(source, TINY), Faulted))
+    assert words in message
+    assert re.findall(r"(\w+) = true", message) == [key] * bool(key)
+
+
+def test_a_stall_is_explained_on_a_tile_with_few_registers():
+    program = Program(2, 1, TINY)
+    program.place(assemble(RECEIVE, arch=TINY), Rect(1, 0))
+    program.route(3, WEST, RAMP, Rect(1, 0))
+    assert "PE (0, 0): no route: color 3 is not routed east" in str(failure(program, Stalled))
+
+
+@pytest.mark.parametrize("loop", ["1: j 1b", "again: task.activate 9; task.end; .task 9, again"])
+def test_a_loop_beside_a_live_thread_is_found_without_event_counters(loop):
+    waiting = ASYNC_RECEIVE.format(extent=4).replace("queue=2", "queue=0").removesuffix("task.end")
+    program = everywhere(f"main: {waiting}\n{loop}", TINY)
+    message = str(failure(program, CycleLimit, max_cycles=200))
+    assert "PEs (0..2, 0..1): still running\n      at test.s:3" in message
 
 
 @on_both
