@@ -9,7 +9,7 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import doubled, named, reading, thermometer
 from waferlab.hdl.wse.address_map import banking, in_cache, in_last_word, in_sram
-from waferlab.hdl.wse.tensor.context import CURSOR, OPERAND, Place, is_stored
+from waferlab.hdl.wse.tensor.context import Place, cursor_layout, is_stored, operand_layout
 
 
 def halfwords(elements: Value, single: Value) -> Value:
@@ -24,29 +24,55 @@ class AddressGenerator(Component):
     `widest` and not on `taken`, which comes late in the cycle and is zero if no element moves.
     """
 
-    def __init__(self, arch: Arch) -> None:
+    def __init__(self, arch: Arch, role: str) -> None:
         self._arch = arch
         super().__init__(
             {
-                "operand": In(OPERAND),
-                "cursor": In(CURSOR),
+                "operand": In(operand_layout(arch, role)),
+                "cursor": In(cursor_layout(arch)),
                 "widest": In(arch.lanes),
                 "window": Out(banking(arch).window),
                 "allows": Out(arch.lanes),
                 "outside": Out(1),  # the first element is not wholly in memory
                 "taken": In(arch.lanes),
-                "next": Out(CURSOR),
+                "next": Out(cursor_layout(arch)),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        operand, left, lanes = self.operand, self.cursor.left[0], self._arch.lanes
-        loops = named(m, "loops", (operand.place == Place.MEMORY) & ~operand.ring & left.any())
-        in_loop = named(m, "in_loop", Mux(loops, thermometer(left, lanes + 1), -1))
-        m.d.comb += self.allows.eq(in_loop & Mux(operand.contiguous, self._cover(m), -1))
-        self._step(m, loops, named(m, "turns", (self.taken & ~in_loop[1:]).any()))
+        operand, address = self.operand, self.cursor.address
+        allows = Mux(operand.contiguous, self._cover(m), -1)
+        if not len(operand.loops):
+            m.d.comb += [self.allows.eq(allows), self.next.address.eq(address + self._distance())]
+            return m
+        # The sums do not wait for `taken`: they start from the first element, not from the last.
+        ring = operand.loops[0]
+        onward = named(m, "onward", (address + operand.stride)[:16])
+        straight = Mux(operand.ring & (onward == ring.step), ring.count & 0xFFFE, onward)
+        first = self._unless_still(straight, address)
+        if self._arch.loops:
+            in_loop, turns, step = self._count_loops(m)
+            turned = named(m, "turned", (address + Mux(operand.single, step << 2, step << 1))[:16])
+            allows, first = allows & in_loop, Mux(turns, turned, first)
+        others = Mux(operand.contiguous, self._bytes(self.taken[1:]), 0)
+        m.d.comb += [self.allows.eq(allows), self.next.address.eq(first + others)]
         return m
+
+    def _bytes(self, elements: Value) -> Value:
+        count = reading(elements)
+        return Mux(self.operand.single, count << 2, count << 1)
+
+    def _unless_still(self, moved: Value, still: Any) -> Value:
+        """Only a DSR that is saved asks where an operand is after a turn without elements."""
+        return Mux(self.taken[0], moved, still) if self._arch.saving else moved
+
+    def _distance(self) -> Value:
+        """How far a beat goes, when there are neither loops nor rings."""
+        operand, bits = self.operand, (2 * self._arch.lanes).bit_length()
+        # The stride of a contiguous operand is one element, so its high bits are zero already.
+        low = Mux(operand.contiguous, self._bytes(self.taken), operand.stride)[:bits]
+        return self._unless_still(Cat(low, operand.stride[bits:]), 0)
 
     def _cover(self, m: Module) -> Value:
         """Returns the neighbouring elements that the window holds."""
@@ -66,8 +92,15 @@ class AddressGenerator(Component):
         ]
         return fits
 
-    def _step(self, m: Module, loops: Value, turns: Value) -> None:
-        operand, cursor, moves = self.operand, self.cursor, self.taken[0]
+    def _count_loops(self, m: Module) -> tuple[Value, Value, Value]:
+        """Returns the elements left in loop 1, whether it turns, and the step if it does."""
+        operand, cursor = self.operand, self.cursor
+        looping = (operand.place == Place.MEMORY) & (operand.ring == 0) & cursor.left[0].any()
+        loops = named(m, "loops", looping)
+        in_loop = named(
+            m, "in_loop", Mux(loops, thermometer(cursor.left[0], self._arch.lanes + 1), -1)
+        )
+        turns = named(m, "turns", (self.taken & ~in_loop[1:]).any())
         counts = [Mux(loops, reading(self.taken), 0)]
         turning, step, would_turn = [turns], operand.loops[0].step, Value.cast(1)
         for number, (loop, left) in enumerate(zip(operand.loops, cursor.left, strict=True)):
@@ -77,13 +110,4 @@ class AddressGenerator(Component):
                 turning.append(turns & would_turn)
                 step = Mux(would_turn, loop.step, step)
             m.d.comb += self.next.left[number].eq(Mux(turning[-1], loop.count, left - counts[-1]))
-
-        # The sums do not wait for `taken`: they start from the first element, not from the last.
-        ring = operand.loops[0]
-        onward = named(m, "onward", (cursor.address + operand.stride)[:16])
-        turned = named(m, "turned", (cursor.address + (step << 1 << operand.single))[:16])
-        straight = Mux(operand.ring & (onward == ring.step), ring.count & 0xFFFE, onward)
-        others = Mux(operand.contiguous, reading(self.taken[1:]) << 1 << operand.single, 0)
-        m.d.comb += self.next.address.eq(
-            Mux(turns, turned, Mux(moves, straight, cursor.address)) + others
-        )
+        return in_loop, turns, step

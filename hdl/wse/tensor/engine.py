@@ -7,6 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.registers import FLOAT_MODE, LENGTH_MODE, TRANSFORM_MASK
 from waferlab.firmware.wse.trace import BEAT, PUSH, THREAD, result_layout
 from waferlab.hdl.lib.component import Component, struct
 from waferlab.hdl.lib.logic import any_of
@@ -29,8 +30,8 @@ from waferlab.hdl.wse.tensor.threads import REGISTER_PORTS as THREAD_PORTS
 from waferlab.hdl.wse.tensor.threads import Threads
 
 # The registers that an instruction reads as it starts, and the launcher's names for them.
-_MODES = {"float_mode": "bf16", "length_mode": "length_mode", "transform_mask": "transform_mask"}
-REGISTER_PORTS = (*THREAD_PORTS, *_MODES)
+_MODES = {FLOAT_MODE: "bf16", LENGTH_MODE: "length_mode", TRANSFORM_MASK: "transform_mask"}
+REGISTER_PORTS = (*THREAD_PORTS, *(register.name.lower() for register in _MODES))
 
 
 class TensorEngine(Component):
@@ -73,26 +74,27 @@ class TensorEngine(Component):
         m = Module()
         m.submodules.prefixes = self._prefixes = Prefixes(self._arch)
         m.submodules.dsrs = self._dsrs = dsrs = DsrFiles(self._arch)
-        m.submodules.fifos = self._fifos = fifos = Fifos(self._arch)
         m.submodules.launcher = self._launcher = launcher = Launcher(self._arch)
         m.submodules.threads = self._threads = threads = Threads(self._arch)
         m.submodules.sequencer = self._sequencer = sequencer = Sequencer(self._arch)
         m.submodules.datapath = self._datapath = datapath = Datapath(self._arch)
         wiring.connect(m, threads.turn, sequencer.turn)
-        wiring.connect(m, wiring.flipped(self.fma), datapath.core)
         for name in THREAD_PORTS:
             wiring.connect(m, wiring.flipped(getattr(self, name)), getattr(threads, name))
 
         plan = threads.turn.plan
         saves = any_of(plan[name].saves_cursor | plan[name].saves_extent for name in OPERANDS)
         # Each of these needs something that a beat would: a write port, a lane or a bank.
-        rivals = (
-            launcher.attempt,
-            dsrs.core_writes & saves,
-            fifos.core_writes,
-            self.fma.valid & ~self.fma.ready,
-            self.memory.give_way,
-        )
+        rivals = [launcher.attempt, dsrs.core_writes & saves, self.memory.give_way]
+        refusals = [launcher.refusal]
+        if self._arch.scalar_fpu:
+            wiring.connect(m, wiring.flipped(self.fma), datapath.core)
+            rivals.append(self.fma.valid & ~self.fma.ready)
+        if self._arch.fifos:
+            m.submodules.fifos = fifos = Fifos(self._arch)
+            self._connect_fifos(m, fifos)
+            rivals.append(fifos.core_writes)
+            refusals.append(fifos.refusal)
         m.d.comb += [
             threads.halted.eq(self.halted),
             sequencer.pause.eq(any_of(rivals)),
@@ -100,7 +102,7 @@ class TensorEngine(Component):
             *(a.eq(b) for a, b in zip(sequencer.writes, datapath.writes, strict=True)),
             datapath.beat.eq(sequencer.beat),
             datapath.reads_src1.eq(sequencer.reads_src1),
-            self.refusal.eq(launcher.refusal.as_value() | fifos.refusal.as_value()),
+            self.refusal.eq(any_of(refusals)),
             self.stall_core.eq(threads.stall_core),
             self.nudges.activate[0].eq(sequencer.activate),
             self.nudges.unblock.eq(sequencer.unblock),
@@ -117,8 +119,8 @@ class TensorEngine(Component):
             self.asleep.eq(threads.asleep & datapath.asleep & ~sequencer.holding),
         ]
         self._connect_launch(m)
-        self._connect_saves(m)
-        self._connect_fifos(m)
+        if self._arch.saving:
+            self._connect_saves(m)
         self._connect_memory(m)
         self._connect_queues(m)
         return m
@@ -130,8 +132,9 @@ class TensorEngine(Component):
             self._launcher,
             self._threads,
         )
-        issues = (block.issue for block in (prefixes, dsrs, self._fifos, launcher))
+        issues = (block.issue for block in (prefixes, dsrs, launcher))
         wiring.connect(m, wiring.flipped(self.issue), *issues)
+        wiring.connect(m, launcher.lookup, dsrs.lookup)
         m.d.comb += [
             prefixes.used.eq(launcher.attempt),
             dsrs.pending.eq(prefixes.pending),
@@ -142,12 +145,14 @@ class TensorEngine(Component):
             launcher.output_bindings.eq(self.outputs.bindings),
             launcher.live.eq(threads.live),
             launcher.in_use.eq(threads.in_use),
+            threads.attempt.eq(launcher.attempt),
             threads.launches.eq(launcher.launches),
             threads.launch.eq(launcher.launch),
         ]
         for register, name in _MODES.items():
-            mode = getattr(launcher, name)
-            m.d.comb += mode.eq(stored(m, getattr(self, register), register, len(mode)))
+            if register.count(self._arch):
+                mode, port = getattr(launcher, name), register.name.lower()
+                m.d.comb += mode.eq(stored(m, getattr(self, port), port, len(mode)))
 
     def _connect_saves(self, m: Module) -> None:
         dsrs, turn = self._dsrs, self._threads.turn
@@ -157,8 +162,9 @@ class TensorEngine(Component):
             for field in ("dsr", "saves_cursor", "saves_extent"):
                 m.d.comb += dsrs.saves[name][field].eq(turn.plan[name][field])
 
-    def _connect_fifos(self, m: Module) -> None:
-        fifos, threads = self._fifos, self._threads
+    def _connect_fifos(self, m: Module, fifos: Fifos) -> None:
+        threads = self._threads
+        wiring.connect(m, wiring.flipped(self.issue), fifos.issue)
         m.d.comb += fifos.in_use.eq(threads.in_use.src1_fifos | threads.in_use.dest_fifos)
         for end, name in enumerate(FIFO_OPERANDS):
             wiring.connect(m, self._launcher.claims[end], fifos.claims[end])
@@ -200,7 +206,7 @@ class TensorEngine(Component):
             sequencer.control.eq(self.control),
             threads.available.colors.eq(self.unread),
             threads.available.queues.eq(outputs.open),
-            outputs.color.eq(threads.launch.plan.dest.color),
+            outputs.color.eq(threads.launch.color),
             outputs.expected.eq(datapath.expected),
             outputs.offers.eq(datapath.offers),
             outputs.kept.eq(datapath.kept),

@@ -16,7 +16,8 @@ from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.wse.decode import REFUSAL, Decoder, Issue, refuse_first
 from waferlab.hdl.wse.tensor.context import FIFO_BITS, FIFO_OPERANDS
 
-RING = data.StructLayout({"start": 16, "end": 16, "next": 16})
+# The addresses mean nothing until `fifo.init` has `made` the FIFO, since a reset leaves them.
+RING = data.StructLayout({"start": 16, "end": 16, "next": 16, "made": 1})
 
 
 class FifoClaim(wiring.Signature):
@@ -94,8 +95,6 @@ class Fifos(Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        if not self._arch.fifos:
-            return m
         ends = [
             _End(m, name, self._arch.fifos, claim, use)
             for name, claim, use in zip(("reader", "writer"), self.claims, self.uses, strict=True)
@@ -150,6 +149,9 @@ class Fifos(Component):
         start, size = (Cat(Const(0, 1), each[1:16]) for each in (self.issue.rs1, self.issue.rs2))
         bounds = RegisterFile(m, "bounds", shape=32, depth=self._arch.fifos)
         bounds.write(fifo, Cat(start, start + size), when=inits)
+        made = Signal(self._arch.fifos)
+        with m.If(inits):
+            m.d.sync += made.eq(made | one_hot(fifo, len(made)))
         mode = decoder.keywords(FIFO_MODE)
         for end, level, action, task in (
             (reader, 0, mode.empty, mode.on_push),
@@ -161,7 +163,8 @@ class Fifos(Component):
                 when=inits | end.use.there & end.use.moves,
             )
             claim = end.claim
-            m.d.comb += claim.ring.eq(Cat(bounds.read(claim.fifo), end.pointers.read(claim.fifo)))
+            addresses = bounds.read(claim.fifo), end.pointers.read(claim.fifo)
+            m.d.comb += claim.ring.eq(Cat(*addresses, select(claim.fifo, list(made))))
             for number in range(self._arch.fifos):
                 with m.If(inits & (fifo == number)):
                     m.d.sync += [

@@ -2,18 +2,17 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Module, Mux, Signal
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
+from waferlab.firmware.riscv.isa import OPCODE_MASK
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.instructions import (
     AUTO_THREAD,
     DSR_INDEX_BITS,
-    ENDLESS,
     OPERATION_FIELD,
     SCALAR_IS_SRC1,
-    SETTINGS,
     TENSOR,
     TENSOR_WITH_SCALAR,
     Wavelets,
@@ -23,23 +22,34 @@ from waferlab.firmware.wse.operations import tensor_operations
 from waferlab.firmware.wse.registers import TRANSFORM_MASK_BITS, Fault
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import any_of, named, one_hot
-from waferlab.hdl.wse.decode import REFUSAL, Issue, gather, keyword_defaults, refuse_first
+from waferlab.hdl.wse.decode import (
+    REFUSAL,
+    SELECTOR,
+    Issue,
+    gather,
+    keyword_defaults,
+    refuse_first,
+)
 from waferlab.hdl.wse.input_queues import bindings_layout
 from waferlab.hdl.wse.tensor.context import (
     FIFO_OPERANDS,
+    KEPT_SETTINGS,
     OPERANDS,
-    SENDING,
+    SENDING_OPTIONS,
     SOURCES,
     Place,
+    dsr_index_bits,
     launch_layout,
     needs_layout,
 )
-from waferlab.hdl.wse.tensor.dsrs import DSR
+from waferlab.hdl.wse.tensor.dsrs import DsrLookup, dsr_layout
 from waferlab.hdl.wse.tensor.fifos import FifoClaim
 from waferlab.hdl.wse.tensor.operand import OperandDecoder
-from waferlab.hdl.wse.tensor.prefixes import ASYNC
+from waferlab.hdl.wse.tensor.prefixes import pending_layout
 
 Checks = list[tuple[Any, Fault, Any]]
+
+_OPCODE = SELECTOR & OPCODE_MASK
 
 
 class Launcher(Component):
@@ -50,8 +60,9 @@ class Launcher(Component):
         super().__init__(
             {
                 "issue": In(Issue()),
-                **dict.fromkeys(OPERANDS, In(DSR)),
-                "pending": In(ASYNC),
+                **dict.fromkeys(OPERANDS, In(dsr_layout(arch))),
+                "lookup": Out(DsrLookup(arch)),
+                "pending": In(pending_layout(arch)),
                 "index": In(16),
                 **dict.fromkeys(("bf16", "length_mode"), In(1)),
                 "transform_mask": In(TRANSFORM_MASK_BITS),
@@ -71,18 +82,19 @@ class Launcher(Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         word, plan = self.issue.instruction, self.launch.plan
-        with_scalar = named(m, "with_scalar", word[:7] == TENSOR_WITH_SCALAR)
+        plain, with_scalar = (
+            word & _OPCODE == opcode & _OPCODE for opcode in (TENSOR, TENSOR_WITH_SCALAR)
+        )
         scalar_is_src1 = (word & SCALAR_IS_SRC1).any()
         traits = self._traits(m)
         src0, src1, dest = self._decoders.values()
         m.d.comb += [
-            self.attempt.eq(self.issue.valid & (with_scalar | (word[:7] == TENSOR))),
+            self.attempt.eq(self.issue.valid & (with_scalar | plain)),
             self.launches.eq(self.attempt & ~self.refusal.valid),
             plan.operation.eq(gather(word, OPERATION_FIELD.pieces)),
             plan.bf16.eq(self.bf16),
             plan.scalar.eq(self.issue.rs1),
             plan.pc.eq(self.issue.pc),
-            plan.length.eq(self.launch.progress.left),
             src0.is_dsr.eq(traits.has_src0 & ~(with_scalar & ~scalar_is_src1)),
             src1.is_dsr.eq(~(with_scalar & scalar_is_src1)),
             dest.is_dsr.eq(1),
@@ -90,21 +102,26 @@ class Launcher(Component):
         ]
         self._length(m)
         checks = [*self._operands(m, traits), *self._thread(m), *self._needs(m)]
-        with m.If(self.attempt):
-            refuse_first(m, self.refusal, checks)
+        refuse_first(m, self.refusal, checks, when=self.attempt)
         return m
 
     def _length(self, m: Module) -> None:
-        length = Signal.like(self.launch.progress.left)
-        endless = Signal()
+        launch = self.launch
         for name in reversed(OPERANDS):  # the last wins
             dsr = getattr(self, name)
-            special = self.length_mode & ~dsr.options.step
-            looped = self._is(name, Place.MEMORY) & dsr.count1.any() & ~dsr.ring
-            with m.If(self._decoders[name].is_dsr & (dsr.extent.any() | ~special)):
-                m.d.comb += length.eq(dsr.extent)
-                m.d.comb += endless.eq(special & (dsr.extent == ENDLESS) & ~looped)
-        m.d.comb += [self.launch.progress.left.eq(length), self.launch.plan.endless.eq(endless)]
+            special = self.length_mode & (dsr.options.step == 0)
+            endless = special & dsr.size.endless
+            if self._arch.loops:
+                endless &= ~(self._is(name, Place.MEMORY) & dsr.loop1.count.any() & (dsr.ring == 0))
+            # If dest is passed over too, then its extent is the 0 that is wanted.
+            gives = name == "dest" or self._decoders[name].is_dsr & (dsr.size.some | ~special)
+            with m.If(gives):
+                m.d.comb += [
+                    self.lookup.extent_of.eq(dsr.number),
+                    launch.empty.eq(~dsr.size.some),
+                    launch.plan.endless.eq(endless),
+                ]
+        m.d.comb += launch.progress.left.eq(self.lookup.extent)
 
     def _traits(self, m: Module) -> Any:
         """What the table says of the operation. Each operand's flag is for 32-bit elements."""
@@ -129,12 +146,12 @@ class Launcher(Component):
     def _operands(self, m: Module, traits: Any) -> Checks:
         plan, decoders = self.launch.plan, self._decoders
         options = self.dest.options
-        sending: Any = Signal(SENDING)
         with m.If(self._is("dest", Place.FABRIC)):
-            m.d.comb += sending.queue.eq(decoders["dest"].queue)
-            for name in ("indexed", "control", "advance", "zero"):
-                m.d.comb += sending[name].eq(options[name])
-        m.d.comb += plan.sending.eq(sending)
+            m.d.comb += [plan.sending[each.name].eq(options[each.name]) for each in SENDING_OPTIONS]
+        m.d.comb += [
+            plan.queue.eq(decoders["dest"].queue),
+            self.launch.color.eq(decoders["dest"].color),
+        ]
 
         dsrs = {name: getattr(self, name) for name in OPERANDS}
         once = any_of(decoders[name].is_dsr & dsrs[name].options.step for name in OPERANDS)
@@ -151,7 +168,7 @@ class Launcher(Component):
             m.d.comb += [
                 decoder.dsr.eq(dsrs[name]),
                 decoder.single.eq(traits[name]),
-                decoder.index.eq(self.index),
+                decoder.index.eq(self.index if self._arch.indexing else 0),
                 decoder.transform_mask.eq(self.transform_mask),
                 decoder.bindings.eq(
                     self.output_bindings if name == "dest" else self.input_bindings
@@ -162,9 +179,14 @@ class Launcher(Component):
             ]
         clashes = self._clashes()
         return [
-            (decoder.malformed | clashes.get(name, 0), Fault.BAD_DESCRIPTOR, dsrs[name].number)
+            (decoder.malformed | clashes.get(name, 0), Fault.BAD_DESCRIPTOR, self._detail(name))
             for name, decoder in decoders.items()
         ]
+
+    def _detail(self, name: str) -> Any:
+        """The number by which a program knows an operand's DSR."""
+        number, bits = getattr(self, name).number, dsr_index_bits(self._arch)
+        return number[bits:] << DSR_INDEX_BITS | number[:bits]
 
     def _clashes(self) -> dict[str, Any]:
         """The ways in which an operand can be at odds with an earlier one."""
@@ -177,7 +199,7 @@ class Launcher(Component):
         src0_saves, dest_saves = (
             plan[name].saves_cursor | plan[name].saves_extent for name in ("src0", "dest")
         )
-        shares_port = self.dest.number[DSR_INDEX_BITS] & (self.dest.number != self.src0.number)
+        shares_port = self.dest.number[-2] & (self.dest.number != self.src0.number)
         return {
             "src1": two_inputs & (self._arch.generation == 3),
             "dest": zeroes_nothing | src0_saves & dest_saves & shares_port,
@@ -185,33 +207,37 @@ class Launcher(Component):
 
     def _thread(self, m: Module) -> Checks:
         arch, launch, decoders = self._arch, self.launch, self._decoders
-        threaded: Any = Signal(ASYNC, init={"settings": keyword_defaults(SETTINGS)})
+        threaded: Any = Signal.like(self.pending.threaded)
+        settings: Any = Signal(launch.plan.settings.shape(), init=keyword_defaults(KEPT_SETTINGS))
         automatic = Signal(4, init=AUTO_THREAD)
+        m.d.comb += self.lookup.settings_of.eq(self.src1.number)
         for name in ("src1", "src0", "dest"):  # the last wins
-            carried = getattr(self, name).threaded
-            with m.If(decoders[name].is_dsr & carried.armed):
-                m.d.comb += threaded.eq(carried)
+            dsr = getattr(self, name)
+            with m.If(decoders[name].is_dsr & dsr.threaded.armed):
+                m.d.comb += [threaded.eq(dsr.threaded), self.lookup.settings_of.eq(dsr.number)]
             with m.If(self._is(name, Place.FABRIC)):
                 m.d.comb += automatic.eq(decoders[name].queue)
-        with m.If(self.pending.armed):
-            m.d.comb += threaded.eq(self.pending)
+        with m.If(any_of(decoders[n].is_dsr & getattr(self, n).threaded.armed for n in OPERANDS)):
+            m.d.comb += settings.eq(self.lookup.settings)
+        with m.If(self.pending.threaded.armed):
+            m.d.comb += [threaded.eq(self.pending.threaded), settings.eq(self.pending.settings)]
 
-        chosen = threaded.settings.thread
-        microthread = named(m, "microthread", Mux(chosen == AUTO_THREAD, automatic, chosen))
+        chosen = threaded.thread
+        microthread = named(m, "microthread", Mux(chosen.all(), automatic, chosen))
         m.d.comb += [
             launch.thread.eq(Mux(threaded.armed, microthread, arch.main_thread)),
-            launch.plan.settings.eq(threaded.settings),
+            launch.plan.settings.eq(settings),
         ]
         for name, claim in zip(FIFO_OPERANDS, self.claims, strict=True):
             m.d.comb += [
-                claim.fifo.eq(decoders[name].fifo),
+                claim.fifo.eq(getattr(self, name).base),
                 claim.takes.eq(self.launches & self._is(name, Place.FIFO)),
                 claim.single.eq(decoders[name].single),
                 claim.main.eq(~threaded.armed),
                 decoders[name].ring.eq(claim.ring),
             ]
         may_wait = any_of(self._is(n, p) for n in OPERANDS for p in (Place.FABRIC, Place.FIFO))
-        no_thread = ~may_wait | (microthread >= arch.microthreads)
+        no_thread = ~may_wait | ~microthread.matches(*range(arch.microthreads))
         return [
             (threaded.armed & no_thread, Fault.BAD_THREAD, 0),
             (self.live.bit_select(launch.thread, 1), Fault.THREAD_IN_USE, microthread),
@@ -223,7 +249,7 @@ class Launcher(Component):
             named(m, f"{name}_reads", one_hot(plan[name].color, arch.program_colors))
             for name in SOURCES
         )
-        queue: Value = plan.sending.queue
+        queue = plan.queue
         m.d.comb += [
             needs.colors.eq(reads0 | reads1),
             needs.queues.eq(one_hot(queue, len(needs.queues), self._is("dest", Place.FABRIC))),
@@ -232,7 +258,7 @@ class Launcher(Component):
             ((reads0 & in_use.colors).any(), Fault.COLOR_IN_USE, plan.src0.color),
             ((reads1 & (in_use.colors | reads0)).any(), Fault.COLOR_IN_USE, plan.src1.color),
         ]
-        for name in FIFO_OPERANDS:
+        for name in FIFO_OPERANDS if arch.fifos else ():
             fifo, field = plan[name].fifo, f"{name}_fifos"
             m.d.comb += needs[field].eq(one_hot(fifo, arch.fifos, self._is(name, Place.FIFO)))
             checks.append(((needs[field] & in_use[field]).any(), Fault.QUEUE_IN_USE, 16 | fifo))

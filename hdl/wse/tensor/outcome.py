@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Const, Module, Mux, Value
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
@@ -12,7 +12,13 @@ from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import any_of, named
 from waferlab.hdl.wse.decode import REFUSAL, refuse_first
 from waferlab.hdl.wse.task_table import NUDGE
-from waferlab.hdl.wse.tensor.context import FIFO_OPERANDS, PROGRESS, SOURCES, Place, plan_layout
+from waferlab.hdl.wse.tensor.context import (
+    FIFO_OPERANDS,
+    SOURCES,
+    Place,
+    plan_layout,
+    progress_layout,
+)
 from waferlab.hdl.wse.tensor.fifos import FifoUse
 
 
@@ -24,10 +30,11 @@ class Outcome(Component):
     """
 
     def __init__(self, arch: Arch) -> None:
+        self._arch = arch
         super().__init__(
             {
                 "plan": In(plan_layout(arch)),
-                "progress": In(PROGRESS),
+                "progress": In(progress_layout(arch)),
                 "control": In(arch.program_colors),
                 "fifos": Out(FifoUse()).array(len(FIFO_OPERANDS)),
                 "is_control": Out(1).array(len(SOURCES)),
@@ -35,7 +42,7 @@ class Outcome(Component):
                 "refusal": Out(REFUSAL),
                 "steps": In(1),
                 "finishes": In(1),
-                "next": In(PROGRESS),
+                "next": In(progress_layout(arch)),
                 "ends": Out(1),
                 "stopped": Out(1),
                 "pops": Out(1).array(len(SOURCES)),
@@ -48,8 +55,7 @@ class Outcome(Component):
         m = Module()
         plan = self.plan
         empty = named(m, "empty", self.progress.left == 0)
-        misses, action = self._miss(m, ~empty)
-        waits = misses & (action == OnMiss.WAIT)
+        misses, waits = self._miss(m, ~empty) if self._arch.fifos else (Const(0), Const(0))
 
         interrupted: Any = 0
         has_element = named(m, "has_element", ~empty & ~misses)
@@ -82,8 +88,8 @@ class Outcome(Component):
             ]
         return m
 
-    def _miss(self, m: Module, has_elements: Value) -> tuple[Signal, Signal]:
-        """Returns whether the thread misses, and what it then does."""
+    def _miss(self, m: Module, has_elements: Value) -> tuple[Value, Value]:
+        """Returns whether the thread misses, and whether it then waits."""
         reader, writer = self.fifos
         starves = has_elements & reader.lacks
         jams = has_elements & writer.lacks & ~reader.lacks
@@ -100,4 +106,4 @@ class Outcome(Component):
         action = named(m, "action", Mux(reader.lacks, reader.action, writer.action))
         fifo = Mux(reader.lacks, reader.fifo, writer.fifo)
         refuse_first(m, self.refusal, [(misses & (action == OnMiss.FAULT), Fault.FIFO_MISS, fifo)])
-        return misses, action
+        return misses, misses & (action == OnMiss.WAIT)

@@ -53,7 +53,7 @@ class Sequencer(Component):
                 "refusal": Out(REFUSAL),
             }
         )
-        self._walkers = {name: AddressGenerator(arch) for name in OPERANDS}
+        self._walkers = {name: AddressGenerator(arch, name) for name in OPERANDS}
         self._outcome = Outcome(arch)
 
     def elaborate(self, platform: Any) -> Module:
@@ -72,11 +72,11 @@ class Sequencer(Component):
             m.d.comb += [
                 walker.operand.eq(plan[name]),
                 walker.cursor.eq(progress[name]),
-                walker.widest.eq(plan.widest),
+                walker.widest.eq(plan.widest | 1),
                 walker.taken.eq(taken),
                 following[name].eq(walker.next),
             ]
-        self._check(m, wants)
+        self._check(m, wants, self._describe_write(m, taken))
         self._read(m, named(m, "legal", wants & outcome.moves & ~self.refusal.valid))
         # `wants` comes too late to go into the hazards, so it gates only the claims on the banks.
         for name, claims in zip(SOURCES, (wants, wants & ~self.holding), strict=True):
@@ -93,7 +93,7 @@ class Sequencer(Component):
         m.d.comb += [
             following.left.eq(progress.left - Mux(plan.endless, 0, count)),
             following.odd.eq(odd),
-            following.begun.eq(progress.begun | outcome.moves),
+            following.begun.eq(1),
             outcome.plan.eq(plan),
             outcome.progress.eq(progress),
             outcome.next.eq(following),
@@ -101,6 +101,7 @@ class Sequencer(Component):
             outcome.steps.eq(turn.steps),
             outcome.finishes.eq(is_last | plan.once),
             turn.steps.eq(beat.valid | wants & ~outcome.moves & ~outcome.refusal.valid),
+            turn.moves.eq(beat.valid),
             turn.ends.eq(outcome.ends),
             turn.stopped.eq(outcome.stopped),
             *(ours.eq(theirs) for ours, theirs in zip(self.pops, outcome.pops, strict=True)),
@@ -111,7 +112,6 @@ class Sequencer(Component):
             self.event.count.eq(count),
         ]
         self._describe_sources(m, taken)
-        self._describe_write(m, taken)
         self._describe_wavelet(m, taken, is_last, odd)
         return m
 
@@ -136,16 +136,14 @@ class Sequencer(Component):
         plan = self.turn.plan
         return is_stored(plan.dest) if name == "dest" else plan.sending.zero == Zero[name.upper()]
 
-    def _check(self, m: Module, wants: Value) -> None:
-        checks = []
+    def _check(self, m: Module, wants: Value, written: Value) -> None:
+        in_code = named(m, "in_code", written < self.code_end)
+        outcome, progress = self._outcome, self.turn.progress
+        checks = [(outcome.refusal.valid, Fault.FIFO_MISS, outcome.refusal.detail)]
         for name, walker in self._walkers.items():
-            address = self.turn.progress[name].address
-            overwrites_code = self._writes_to(name) & (address < self.code_end)
-            checks.append((walker.outside | overwrites_code, Fault.BAD_ADDRESS, address))
-        with m.If(wants & self._outcome.moves):
-            refuse_first(m, self.refusal, checks)
-        with m.Elif(wants):
-            m.d.comb += self.refusal.eq(self._outcome.refusal)
+            strays = outcome.moves & (walker.outside | self._writes_to(name) & in_code)
+            checks.append((strays, Fault.BAD_ADDRESS, progress[name].address))
+        refuse_first(m, self.refusal, checks, when=wants)
 
     def _read(self, m: Module, legal: Value) -> None:
         banks, beat = self._banking, self.beat
@@ -172,7 +170,8 @@ class Sequencer(Component):
     def _describe_sources(self, m: Module, taken: Value) -> None:
         plan, progress, beat = self.turn.plan, self.turn.progress, self.beat
         m.d.comb += [
-            *(beat[name].eq(plan[name]) for name in ("operation", "bf16", "scalar")),
+            *(beat[name].eq(plan[name]) for name in ("operation", "scalar")),
+            beat.bf16.eq(plan.bf16 if self._arch.f16 else self._arch.bf16),
             beat.thread.eq(self.turn.thread),
             beat.begun.eq(progress.begun),
             beat.odd.eq(progress.odd),
@@ -186,13 +185,13 @@ class Sequencer(Component):
                 beat[name].control.eq(is_control),
             ]
 
-    def _describe_write(self, m: Module, taken: Value) -> None:
-        """A beat writes its destination, or else clears a source."""
+    def _describe_write(self, m: Module, taken: Value) -> Value:
+        """A beat writes its destination, or else clears a source. Returns the address."""
         plan, progress, write = self.turn.plan, self.turn.progress, self.beat.write
         address = Signal(16)
         single = Signal()
         m.d.comb += [address.eq(progress.dest.address), single.eq(plan.dest.single)]
-        for name in SOURCES:
+        for name in SOURCES if self._arch.zeroing else ():
             with m.If(self._writes_to(name)):
                 m.d.comb += [address.eq(progress[name].address), single.eq(plan[name].single)]
         writes = any_of(map(self._writes_to, OPERANDS))
@@ -207,17 +206,18 @@ class Sequencer(Component):
             write.address.eq(address),
             write.length.eq(reading(taken) << 1 << single),
         ]
+        return address
 
     def _describe_wavelet(self, m: Module, taken: Value, is_last: Value, odd: Value) -> None:
         plan, progress, send = self.turn.plan, self.turn.progress, self.beat.send
         packed = plan.dest.wavelets == Wavelets.PACKED
         on_fabric = plan.dest.place == Place.FABRIC
         m.d.comb += [
-            send.queues.eq(one_hot(plan.sending.queue, len(send.queues), on_fabric)),
-            send.queue.eq(plan.sending.queue),
+            send.queues.eq(one_hot(plan.queue, len(send.queues), on_fabric)),
+            send.queue.eq(plan.queue),
             send.wavelets.eq(plan.dest.wavelets),
             send.full.eq(plan.dest.single | taken[1]),
-            send.holds.eq(packed & odd & ~is_last & ~plan.once),
+            send.holds.eq(packed & odd & ~is_last & (plan.once == 0)),
             send.joins.eq(packed & progress.odd),
             send.indexed.eq(plan.sending.indexed | (plan.dest.wavelets == Wavelets.SPARSE)),
             send.index.eq(progress.dest.address),
