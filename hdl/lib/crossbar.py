@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.hdl import Assert
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2, exact_log2
 
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.logic import any_of, named, select
+from waferlab.hdl.lib.logic import any_of, named, select, thermometer
 from waferlab.hdl.lib.sram import SramPort
 
 
@@ -21,7 +21,7 @@ class Banking:
 
     A *window* is one word or two neighbours, so it has at most one even and one odd word. Keeping
     them in that order halves the crossbar: each half meets only every other bank. A window's data
-    is then a ring, which `to_lanes` and `from_lanes` turn so that the addressed byte comes first.
+    is then a ring, which has to be turned so that the addressed byte comes first.
     """
 
     banks: int
@@ -99,15 +99,25 @@ class Banking:
             a[h].used & b[h].used & (a[h].pair[:bits] == b[h].pair[:bits]) for h in range(2)
         )
 
-    def to_lanes(self, ring: Value, halfwords: Value) -> Value:
-        """Turn a window's data so that halfword number `halfwords` comes first."""
-        unit = len(ring) // self.word_bytes
-        return select(halfwords, [ring.rotate_right(unit * n) for n in range(self.word_bytes)])
+    def fold(self, ring: Value, first: Value, count: int) -> Value:
+        """A ring of `count` halfwords, which holds so many of a window's from number `first` on.
 
-    def from_lanes(self, lanes: Value, halfwords: Value) -> Value:
-        """The reverse of `to_lanes`."""
-        unit = len(lanes) // self.word_bytes
-        return select(halfwords, [lanes.rotate_left(unit * n) for n in range(self.word_bytes)])
+        `count` is all of them, or half.
+        """
+        if count == self.word_bytes:
+            return ring
+        even, odd = ring[: 16 * count], ring[16 * count :]
+        wraps = thermometer(first[:-1], count)
+        return Cat(
+            Mux(first[-1] ^ wraps[at], odd.word_select(at, 16), even.word_select(at, 16))
+            for at in range(count)
+        )
+
+    def from_lanes(self, lanes: Value, first: Value) -> Value:
+        """A window's data, with the lanes from halfword `first` on. They may fill half of it."""
+        count = len(lanes) // 16
+        turned = select(first, [lanes.rotate_left(16 * n) for n in range(count)])
+        return turned.replicate(self.word_bytes // count)
 
     def halfwords(self, address: Value) -> Value:
         """Where an even address lies in the ring."""

@@ -36,11 +36,16 @@ def adder_window(a: FloatFormat, b: FloatFormat, c: FloatFormat, result: FloatFo
     def down_to_last_place(exponent: int) -> int:
         return exponent - (1 - result.bias) + result.fraction_bits + 2
 
+    def one_subnormal(small: FloatFormat, other: FloatFormat) -> int:
+        highest = 2 - small.bias + other.bias
+        return min(below(1 + small.fraction_bits, addend_bits), down_to_last_place(highest))
+
     both_subnormal = below(1 + a.fraction_bits + b.fraction_bits, addend_bits)
     return max(
         below(0, product_bits),
         min(below(c.fraction_bits, product_bits), down_to_last_place(1 - c.bias)),
-        below(1 + max(a.fraction_bits, b.fraction_bits), addend_bits),
+        one_subnormal(a, b),
+        one_subnormal(b, a),
         min(both_subnormal, down_to_last_place(3 - a.bias - b.bias)),
     )
 

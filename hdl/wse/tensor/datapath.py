@@ -4,9 +4,10 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import TRANSFORM_BITS
@@ -15,6 +16,7 @@ from waferlab.firmware.wse.operations import OPERATION_BITS, tensor_operations
 from waferlab.firmware.wse.trace import DATAPATH_STAGES, PUSH, result_layout
 from waferlab.hdl.lib.component import Component, struct
 from waferlab.hdl.lib.crossbar import BankPort
+from waferlab.hdl.lib.floating.words import registered
 from waferlab.hdl.lib.logic import any_of, doubled, named, reading
 from waferlab.hdl.riscv.ports import FmaPort
 from waferlab.hdl.wse.address_map import banking
@@ -27,7 +29,7 @@ from waferlab.hdl.wse.tensor.packer import Packer, send_layout
 def _destination(arch: Arch) -> dict[str, Any]:
     write = {
         "valid": 1,
-        "clears": 1,  # it writes zeros, not the result
+        "clears": int(arch.zeroing),  # it writes zeros, not the result
         "address": 16,
         "length": range(2 * arch.lanes + 1),  # in bytes
         "window": banking(arch).window,
@@ -41,8 +43,8 @@ def beat_layout(arch: Arch) -> data.StructLayout:
         "single": 1,
         "contiguous": 1,
         "position": banking(arch).offset_bits,
-        "wavelets": 2,
-        "control": 1,
+        "wavelets": 2 * arch.wavelet_modes,
+        "control": int(arch.wavelet_modes),
     }
     return data.StructLayout(
         {
@@ -53,15 +55,49 @@ def beat_layout(arch: Arch) -> data.StructLayout:
             "scalar": 32,
             "taken": arch.lanes,
             "begun": 1,
-            "odd": 1,
+            "odd": int(arch.wavelet_modes),
             **dict.fromkeys(SOURCES, data.StructLayout(source)),
             "src1_held": 1,
         }
     )
 
 
+def spread(m: Module, name: str, ring: Value, first: Value, steps: Value) -> Value:
+    """Lane n gets halfword `first + (n & steps)` of the ring.
+
+    One butterfly network both turns the ring and copies an element to every lane. Each of its
+    stages settles a bit of the halfword's number, which depends on no higher bit of n.
+    """
+    parts = [ring[at : at + 16] for at in range(0, len(ring), 16)]
+    for bit in range(exact_log2(len(parts))):
+        span = 1 << bit
+        upper = named(
+            m, f"{name}_upper{bit}", Cat(_sum_bit(first, n & steps, bit) for n in range(2 * span))
+        )
+        parts = [
+            named(
+                m,
+                f"{name}_{bit}_{n}",
+                Mux(upper[n % (2 * span)], parts[n | span], parts[n & ~span]),
+            )
+            for n in range(len(parts))
+        ]
+    return Cat(parts)
+
+
+def _sum_bit(a: Value, b: Value, bit: int) -> Value:
+    """In gates, which are smaller than so short a carry chain."""
+    carry: Value = Const(0)
+    for at in range(bit):
+        carry = Mux(a[at] ^ b[at], carry, a[at])
+    return a[bit] ^ b[bit] ^ carry
+
+
 class Datapath(Component):
-    """Operands arrive one cycle after `beat`, and the result is written two cycles after them."""
+    """Operands arrive one cycle after `beat`, and the result is written two cycles after them.
+
+    `beat.src1.position` must also hold whenever it `reads_src1`, which may be before the beat.
+    """
 
     def __init__(self, arch: Arch) -> None:
         self._arch, self._banking = arch, banking(arch)
@@ -97,7 +133,7 @@ class Datapath(Component):
 
         stages = self._destinations(m)
         write, send = stages[-1].write, stages[-1].send
-        written = Signal(8 * self._banking.window_bytes)
+        written = Signal.like(lanes.result)
         position = self._banking.halfwords(write.address)
         m.d.comb += [
             written.eq(Mux(write.clears, 0, lanes.result)),
@@ -124,10 +160,12 @@ class Datapath(Component):
         with m.If(self.beat.valid):
             m.d.sync += beat.eq(self.beat)
         m.d.sync += beat.valid.eq(self.beat.valid)
-        src1_early = Signal.like(self.src1_words)
-        with m.If(src1_arrives):
-            m.d.sync += src1_early.eq(self.src1_words)
-        src1_words = named(m, "src1_ring", Mux(beat.src1_held, src1_early, self.src1_words))
+        src0 = self._banking.fold(self.src0_words, beat.src0.position, self._arch.lanes)
+        position = registered(m, "src1_position", self.beat.src1.position, self.reads_src1)
+        src1 = named(
+            m, "src1_read", self._banking.fold(self.src1_words, position, self._arch.lanes)
+        )
+        src1 = Mux(beat.src1_held, registered(m, "src1_early", src1, src1_arrives), src1)
 
         carries = Signal(self._arch.threads)
         carry = carries.bit_select(beat.thread, 1)
@@ -136,8 +174,8 @@ class Datapath(Component):
         m.d.comb += [
             *(getattr(lanes, n).eq(beat[n]) for n in ("valid", "operation", "bf16", "scalar")),
             lanes.carry.eq(beat.begun & carry),
-            lanes.src0.eq(self._spread(m, "src0", beat, self.src0_words, self.src0_payload)),
-            lanes.src1.eq(self._spread(m, "src1", beat, src1_words, self.src1_payload)),
+            lanes.src0.eq(self._spread(m, "src0", beat, src0, self.src0_payload)),
+            lanes.src1.eq(self._spread(m, "src1", beat, src1, self.src1_payload)),
         ]
         counts: dict[int, int] = defaultdict(int)  # a bit for each operation that counts so many
         for operation in tensor_operations(self._arch):
@@ -150,15 +188,19 @@ class Datapath(Component):
     def _spread(self, m: Module, name: str, beat: Any, words: Value, payload: Value) -> Value:
         """One source, an element to a lane. A single element goes to every lane."""
         source, lanes = beat[name], self._arch.lanes
-        aligned = named(m, f"{name}_aligned", self._banking.to_lanes(words, source.position))
-        packed = source.wavelets == Wavelets.PACKED
+        # A flip-flop's own clear does the choosing.
+        is_scalar = self.beat[name].place == Place.SCALAR
+        scalar = Mux(is_scalar, self.beat.scalar, 0)
+        scalar = registered(m, f"{name}_scalar", scalar, self.beat.valid)
         top = Mux(source.wavelets == Wavelets.TRANSFORM, source.control << 1, payload[-2:])
-        low = Mux(packed & beat.odd, payload[16:], payload[:16])
-        received = Cat(low, payload[16:TRANSFORM_BITS], top)
-        other = Mux(source.place == Place.FABRIC, received, beat.scalar)
-        one = named(m, f"{name}_element", Mux(is_stored(source), aligned[:32], other))
-        copies = Mux(source.single | packed, one.replicate(lanes // 2), one[:16].replicate(lanes))
-        return Mux(source.contiguous, aligned, copies)
+        received = Mux(source.place == Place.FABRIC, Cat(payload[:TRANSFORM_BITS], top), 0)
+        stored = named(m, f"{name}_stored", is_stored(source))
+        ring = Cat(Mux(stored, words[:32], 0) | received | scalar, words[32:])
+
+        packed = source.wavelets == Wavelets.PACKED
+        first = named(m, f"{name}_first", Mux(stored, source.position, packed & beat.odd))
+        steps = named(m, f"{name}_steps", Mux(source.contiguous, lanes - 1, source.single | packed))
+        return spread(m, name, named(m, f"{name}_ring", ring), first, steps)
 
     def _destinations(self, m: Module) -> list[Any]:
         """Where each stage's result will go; all zeros in an empty stage."""

@@ -75,8 +75,9 @@ def test_windows_cover_their_bytes_and_know_what_they_share(banking):
     ours, theirs, banked = Signal(banking.window), Signal(banking.window), Signal()
     m.d.comb += banking.cover(ours, address, banking.from_word(address, halves), banked=banked)
     ring, turn = Signal(8 * banking.window_bytes), banking.halfwords(address)
-    lanes = banking.to_lanes(ring, turn)
-    restored = banking.from_lanes(lanes, turn)
+    counts = banking.word_bytes, banking.word_halves
+    folded = [banking.fold(ring, turn, count) for count in counts]
+    written = [banking.from_lanes(ring[: 16 * count], turn) for count in counts]
 
     async def bench(sim, dice):
         for _ in range(60):
@@ -97,9 +98,12 @@ def test_windows_cover_their_bytes_and_know_what_they_share(banking):
 
             data = dice.randbytes(banking.window_bytes)
             sim.set(ring, int.from_bytes(data, "little"))
-            turned = sim.get(lanes).to_bytes(len(data), "little")
-            assert list(turned[: a.length]) == [data[place] for place in a.places]
-            assert sim.get(restored) == sim.get(ring)
+            for count, small, large in zip(counts, folded, written, strict=True):
+                places = a.places[: 2 * count]
+                kept = sim.get(small).to_bytes(2 * count, "little")
+                assert [kept[at % len(kept)] for at in places] == [data[at] for at in places]
+                turned = sim.get(large).to_bytes(len(data), "little")
+                assert bytes(turned[at] for at in places) == data[: len(places)]
 
     simulate(m, bench)
 

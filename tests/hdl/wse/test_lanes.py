@@ -1,6 +1,7 @@
 # amaranth: UnusedElaboratable=no
 import functools
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -13,14 +14,14 @@ from tests.hdl.lib.floating.cases import CASES, assert_same, decode, fma_operand
 from tests.support import tensor_oracle as oracle
 from waferlab.cosim.rtl.vectors import VectorBench
 from waferlab.firmware.floats import BF16, F16, F32
-from waferlab.firmware.wse.arch import SMALL, WSE2, WSE3
+from waferlab.firmware.wse.arch import SMALL, TINY, WSE2, WSE3
 from waferlab.firmware.wse.operations import Element, Function, tensor_operations
 from waferlab.hdl.lib.floating import FMA_LATENCY
 from waferlab.hdl.wse.tensor.lanes import Lanes
+from waferlab.hdl.wse.tensor.lanes.decoder import halves
 
 SIGN_OFF = CASES >= 1_000_000
-HALVES = (F16, BF16)
-PRESETS = (WSE2, WSE3, SMALL)
+PRESETS = (WSE2, WSE3, SMALL, TINY)
 VECTORS = ("src0", "src1", "result")
 
 
@@ -129,7 +130,7 @@ def coins(rng, count):
 
 
 def has_half(operation):
-    return Element.HALF in (operation.dest, operation.src1)
+    return Element.HALF in (operation.dest, operation.src1) and operation.name != "mov16"
 
 
 def is_chained(operation):
@@ -141,7 +142,7 @@ def variants(arch):
     return [
         (operation, half)
         for operation in tensor_operations(arch)
-        for half in (HALVES if has_half(operation) else HALVES[:1])
+        for half in (halves(arch) if has_half(operation) else [F16])
     ]
 
 
@@ -227,8 +228,8 @@ def traffic(rng, arch, count, idle):
     return inputs, list(zip(parts, np.split(np.argsort(order), ends), strict=False))
 
 
-def core_requests(rng, count):
-    half = coins(rng, count)
+def core_requests(rng, arch, count):
+    half = coins(rng, count) * arch.f16
     choices = []
     for fmt in (F32, F16):
         operands = fma_operands(rng, [fmt] * 4, count)
@@ -236,7 +237,10 @@ def core_requests(rng, count):
         choices.append([*(operands | above), mpfr_fma([fmt] * 4, *operands)])
     *operands, expected = np.choose(half, choices)
     inputs = {f"core__{name}": each for name, each in zip("abc", operands, strict=True)}
-    return inputs | {"core__half": half, "core__valid": coins(rng, count)}, expected
+    return inputs | {
+        "core__half": half,
+        "core__valid": coins(rng, count) * arch.scalar_fpu,
+    }, expected
 
 
 # Each is a build of its own, so they wait for a sign-off run.
@@ -246,16 +250,38 @@ OTHER_SHAPES = [
     for lanes in (2, 4, 8, 16)
     if SIGN_OFF and lanes != arch.lanes
 ]
+# With four lanes, one multiplies f32, one only adds it, and two do without.
+FEWER_FORMATS = [
+    pytest.param(
+        replace(
+            WSE3,
+            name="+".join(kept) or "none",
+            lanes=4,
+            scalar_fpu="f32" in kept,
+            **{name: name in kept for name in ("f32", "f16", "bf16")},
+        ),
+        marks=pytest.mark.slow,
+    )
+    for count in range(3)
+    for kept in combinations(("f32", "f16", "bf16"), count)
+]
+MOVES_ONLY = pytest.param(
+    replace(TINY, name="moves", f32=False, integer_ops=False), marks=pytest.mark.slow
+)
 
 
-@pytest.mark.parametrize("arch", [*PRESETS, *OTHER_SHAPES], ids=lambda arch: arch.name)
+@pytest.mark.parametrize(
+    "arch", [*PRESETS, *OTHER_SHAPES, *FEWER_FORMATS, MOVES_ONLY], ids=lambda arch: arch.name
+)
 def test_any_operation_or_the_core_may_follow_any_other(arch):
     rng = np.random.default_rng(2)
-    inputs, placed = traffic(rng, arch, 200, idle=0.2)
-    requests, expected = core_requests(rng, len(inputs["valid"]))
+    inputs, placed = traffic(rng, arch, 200 if arch in PRESETS else 2000, idle=0.2)
+    requests, expected = core_requests(rng, arch, len(inputs["valid"]))
     outputs = run(arch, inputs | requests)
     for beats, rows in placed:
         beats.check({name: column[rows] for name, column in outputs.items()})
+    if not arch.scalar_fpu:
+        return
 
     ready = outputs["core__ready"] == 1
     served = ready & (requests["core__valid"] == 1)
@@ -263,14 +289,15 @@ def test_any_operation_or_the_core_may_follow_any_other(arch):
     assert ready[inputs["valid"] == 0].all()
     leaves_free = {beats.operation.name for beats, rows in placed if ready[rows].any()}
     assert leaves_free == {beats.operation.name for beats, rows in placed if ready[rows].all()}
-    assert leaves_free >= {"mov16", "mov32", "fnegs", "fabsh", "add16", "sll16", "popcnt"}
+    exact = {"mov16", "mov32", "fnegs", "add16", "sll16", "popcnt"}
+    assert leaves_free >= exact | ({"fabsh"} if halves(arch) else set())
 
 
 @pytest.mark.parametrize("arch", PRESETS, ids=lambda arch: arch.name)
 def test_idle_lanes_sleep_and_change_no_state(arch):
     rng = np.random.default_rng(3)
     inputs, _ = traffic(rng, arch, 10, idle=6)
-    requests, _ = core_requests(rng, len(inputs["valid"]))
+    requests, _ = core_requests(rng, arch, len(inputs["valid"]))
     requests["core__valid"] &= rng.random(len(inputs["valid"])) < 0.1
     outputs = run(arch, inputs | requests)
     asked = inputs["valid"] | requests["core__valid"]

@@ -12,11 +12,11 @@ from waferlab.hdl.wse.tensor.lanes.decoder import (
     Decoder,
     Question,
     does,
+    halves,
     single_source,
     to_integer,
     uses_fma,
 )
-from waferlab.hdl.wse.tensor.lanes.floats import HALVES
 
 _SHIFTS = does(Function.SHIFT_LEFT, Function.SHIFT_RIGHT, Function.SHIFT_RIGHT_SIGNED)
 _COUNTS = does(Function.LEADING_ZEROS, Function.TRAILING_ZEROS, Function.ONES)
@@ -44,13 +44,15 @@ class IntegerLanes:
     def __init__(
         self, m: Module, beat: Beat, carry: Value, later: Decoder, later_bf16: Value
     ) -> None:
-        self._m, self._later, self._bf16 = m, later, later_bf16
+        self._m, self._bf16 = m, later_bf16
+        self._now = Decoder(m, "now", later.arch, beat.operation.code, _starts_here)
+        self._later = later = Decoder(m, "later", later.arch, later.code, _starts_here)
         lanes = range(later.arch.lanes)
         starts = named(m, "starts", beat.valid & beat.operation.asks("integer", _starts_here))
         started = Signal()
         m.d.sync += started.eq(starts)
 
-        joined = later.width(_CHAINS)
+        joined = later.width(_CHAINS) or 1
         groups = [self._add(beat, lanes[at : at + joined], carry) for at in lanes[::joined]]
         sums = [total for group in groups for total in group]
         self.carries = Cat(total[16] for total in sums)
@@ -76,14 +78,13 @@ class IntegerLanes:
         """
 
         def asks(name: str, *functions: Function) -> Value:
-            question = does(*functions)
-            return beat.operation.asks(name, lambda op: is_exact(op) and question(op))
+            return self._now.asks(name, does(*functions))
 
         adds = asks("sums", Function.ADD, Function.SUBTRACT, Function.ADD_WITH_CARRY)
         bitwise = asks("bitwise", Function.AND, Function.OR, Function.XOR)
         differing = asks("differing", Function.OR, Function.XOR)
         other = asks("other_term", Function.SUBTRACT, Function.XOR)
-        chained = beat.operation.asks("chained", _CHAINS, lanes[0])
+        chained = self._now.asks("chained", _CHAINS, lanes[0])
         subtracts = other & adds
         left, right = [], []
         for lane in lanes:
@@ -132,7 +133,7 @@ class IntegerLanes:
 
     def _dot_products(self, beat: Beat) -> list[Value]:
         """The results of `mac8`, in halves."""
-        m, halves = self._m, []
+        m, parts = self._m, []
         if width := self._later.width(_DOTS):
             starts = beat.valid & beat.operation.asks("dots", _DOTS)
             factors = registered(m, "factors", beat.scalar, starts)
@@ -143,17 +144,18 @@ class IntegerLanes:
                 for byte in range(4)
             ]
             dot = named(m, f"dot{at}", (total + sum(products[1:], products[0]))[:32])
-            halves += [dot[:16], dot[16:]]
-        return halves
+            parts += [dot[:16], dot[16:]]
+        return parts
 
     def _limit(self, lane: int) -> tuple[Value, Value]:
         """Whether src1's element rounds to something beyond 16 bits, and the integer for that."""
         if lane >= self._later.width(to_integer):
             return Const(0), Const(0)
-        verdict = select(self._bf16, [_range_of(self._second[lane], half) for half in HALVES])
-        if words := self._second[2 * lane : 2 * lane + 2]:
-            single = self._later.asks("single_source", single_source)
-            verdict = Mux(single, _range_of(Cat(words), F32), verdict)
+        verdicts = [_range_of(self._second[lane], half) for half in halves(self._later.arch)]
+        verdict = select(self._bf16, verdicts or [0])
+        if lane < self._later.width(lambda op: to_integer(op) and single_source(op)):
+            single = self._later.asks("single_source", single_source) if verdicts else 1
+            verdict = Mux(single, _range_of(Cat(self._second[2 * lane :][:2]), F32), verdict)
         verdict = named(self._m, f"range{lane}", verdict)
         return verdict[0], Mux(verdict[1], 0x8000, 0x7FFF)
 

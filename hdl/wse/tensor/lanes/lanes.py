@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.floats import F16, F32
@@ -25,7 +25,8 @@ class Lanes(Component):
     Elements are packed from bit 0, each at its own size, and those past the operation's width
     mean nothing. `src0` and `src1` may come late in their cycle, and `result` comes late in its
     own. `carry` goes into the first element of `addc16`, and `carries` come out of each in the
-    same cycle. The core borrows lane 0's multiply-adder in cycles in which no beat needs it.
+    same cycle. The core borrows lane 0's multiply-adder in cycles in which no beat needs it,
+    if the tile has a scalar FPU.
     """
 
     def __init__(self, arch: Arch) -> None:
@@ -57,18 +58,17 @@ class Lanes(Component):
 
         started = Signal()
         in_flight = Signal(2)
-        m.d.sync += [
-            started.eq(self.valid),
-            in_flight.eq(Cat(self.valid | self.core.valid, in_flight[0])),
-        ]
+        asked = self.valid | self.core.valid if arch.scalar_fpu else self.valid
+        m.d.sync += [started.eq(self.valid), in_flight.eq(Cat(asked, in_flight[0]))]
 
-        units = [float_lane(m, beat, lane) for lane in range(arch.lanes)]
-        m.d.comb += self.core.ready.eq(~(self.valid & now.asks("uses_fma", uses_fma)))
-        self._lend(m, units[0])
+        units = [float_lane(m, beat, lane) for lane in range(now.width(uses_fma))]
+        if arch.scalar_fpu:
+            m.d.comb += self.core.ready.eq(~(self.valid & now.asks("uses_fma", uses_fma)))
+            self._lend(m, units[0])
         m.submodules.integers = inside = Module()
         integers = IntegerLanes(inside, beat, self.carry, later, later_bf16)
 
-        singles = [unit.result for unit in units[: arch.lanes // 2]]
+        singles = [unit.result for unit in units if F32 in unit.formats["result"]]
         if now.width(does(*CURVES)):
             m.submodules.curves = inside = Module()
             is_curve = registered(m, "is_curve", later.asks("curve", does(*CURVES)), started)
@@ -76,11 +76,16 @@ class Lanes(Component):
 
         single = registered(m, "is_single", later.asks("single_dest", single_dest), started)
         parts = []
-        for lane, unit in enumerate(units):
+        for lane in range(arch.lanes):
             exact = later.asks("exact", is_exact) | integers.saturated[lane]
             exact = registered(m, f"is_exact{lane}", exact, started)
-            rounded = Mux(single, singles[lane // 2].word_select(lane % 2, 16), unit.result[:16])
-            parts.append(Mux(exact, integers.result[lane], rounded))
+            choices: list[tuple[Value, Value]] = [(exact, integers.result[lane])]
+            if singles:
+                choices.append((single, singles[lane // 2].word_select(lane % 2, 16)))
+            part = units[lane].result[:16] if lane < len(units) else choices.pop()[1]
+            for chosen, value in reversed(choices):
+                part = Mux(chosen, value, part)
+            parts.append(part)
         m.d.comb += [
             self.result.eq(Cat(parts)),
             self.carries.eq(integers.carries),
@@ -96,5 +101,6 @@ class Lanes(Component):
             m.d.comb += [unit.scale.eq(0), unit.maximum.eq(0), unit.normalise.eq(0)]
             m.d.comb += [getattr(unit, name).eq(getattr(core, name)) for name in "abc"]
             for name, formats in unit.formats.items():
-                index = Mux(core.half, formats.index(F16), formats.index(F32))
+                half = formats.index(F16 if self._arch.f16 else F32)
+                index = Mux(core.half, half, formats.index(F32))
                 m.d.comb += getattr(unit, f"{name}_format").eq(index)
