@@ -10,14 +10,23 @@ from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.floats import FloatFormat
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.floating.multipliers import shift_by_multiplying, wide_product
 from waferlab.hdl.lib.floating.number import Number, unpack
-from waferlab.hdl.lib.floating.rounding import pack, place
-from waferlab.hdl.lib.floating.words import leading_one, negate_if, registered, shift_right_sticky
+from waferlab.hdl.lib.floating.rounding import least_lead, pack, place
+from waferlab.hdl.lib.floating.words import (
+    Shifter,
+    leading_one,
+    negate_if,
+    registered,
+    shift_right_sticky,
+)
 from waferlab.hdl.lib.logic import named
 
 FMA_LATENCY = 2
 _OPERANDS = "a", "b", "c"
 _NO = Const(0)
+
+_Stager = Callable[[str, Value], Signal]
 
 
 def adder_window(a: FloatFormat, b: FloatFormat, c: FloatFormat, result: FloatFormat) -> int:
@@ -107,30 +116,40 @@ class FusedMultiplyAdd(Component):
             )
             for name in "abc"
         )
-        total = add(
+        exact = wide_product(m, "product", a.significand, b.significand)
+        total, subtract = _signed_sum(
             m,
-            multiply(a, b).named(m, "product"),
+            replace(multiply(a, b), significand=exact).named(m, "product"),
             c,
             addend_wins=_beats(m, c, a),
             maximum=self.maximum,
             window=max(adder_window(*formats) for formats in self._mixes),
             staged=lambda name, value: registered(m, f"add_{name}", value, self.valid),
+            shifter=shift_by_multiplying,
         )
         scale = registered(m, "add_scale", self._clamped_scale(), self.valid)
         total = replace(total, exponent=total.exponent + scale)
         normalise = registered(m, "add_normalise", self.normalise, self.valid)
-        lead = leading_one(m, "total_lead", total.significand)
-        result_format = registered(m, "add_format", self.result_format, self.valid)
+        index = registered(m, "add_format", self.result_format, self.valid)
+        formats = self.formats["result"]
 
+        def staged(name: str, value: Value) -> Signal:
+            return registered(m, f"round_{name}", value, adding)
+
+        least = staged("least", least_lead(m, total, formats, index))
+        lead = staged("lead", leading_one(m, "total_lead", total.significand))
+        total = total.registered(m, "round", adding)
+        zero = named(m, "cancelled", Cat(lead, total.significand[0], total.significand[-1]) == 0)
         placed = place(
             m,
-            total.registered(m, "round", adding),
-            registered(m, "round_lead", lead, adding),
-            self.formats["result"],
-            registered(m, "round_format", result_format, adding),
-            normalise=registered(m, "round_normalise", normalise, adding),
+            _with_zero(total, zero, staged("subtract", subtract)),
+            lead,
+            formats,
+            staged("format", index),
+            normalise=staged("normalise", normalise),
+            least=least,
         )
-        m.d.comb += self.result.eq(pack(m, placed))
+        m.d.comb += self.result.eq(pack(m, placed, shifter=shift_by_multiplying))
         return m
 
     def _clamped_scale(self) -> Value:
@@ -143,20 +162,36 @@ class FusedMultiplyAdd(Component):
         return clamped
 
 
-def add(
+def add(m: Module, term: Number, addend: Number, *, window: int, staged: _Stager) -> Number:
+    """The unrounded sum, in an adder of at least `window` bits.
+
+    What the comparison of the exponents hands to the adder passes through `staged`, with its name.
+    """
+    total, subtract = _signed_sum(
+        m, term, addend, window=window, staged=staged, shifter=shift_right_sticky
+    )
+    raw, negative = total.significand[:-1], total.significand[-1]
+    total = replace(total, significand=named(m, "magnitude", negate_if(negative, raw)))
+    return _with_zero(total, named(m, "cancelled", raw == 0), subtract)
+
+
+def _with_zero(total: Number, zero: Value, subtract: Value) -> Number:
+    """Terms that cancel make +0."""
+    return replace(total, zero=zero, sign=total.sign & ~(zero & subtract & ~total.infinite))
+
+
+def _signed_sum(
     m: Module,
     term: Number,
     addend: Number,
     *,
     window: int,
-    staged: Callable[[str, Value], Signal],
+    staged: _Stager,
+    shifter: Shifter,
     maximum: Value = _NO,
     addend_wins: Value = _NO,
-) -> Number:
-    """The unrounded sum, in an adder of at least `window` bits.
-
-    What the comparison of the exponents hands to the adder passes through `staged`, with its name.
-    """
+) -> tuple[Number, Value]:
+    """A sum with a signed significand, yet to go through `_with_zero`, and whether it subtracts."""
     addend_exponent = named(m, "addend_exponent", addend.exponent + (term.bias - addend.bias))
     gap = named(m, "gap", addend_exponent - term.exponent)
     # For a maximum, the loser is shifted so far that rounding drops it.
@@ -169,7 +204,6 @@ def add(
     addend_signs = addend_infinite | addend_leads & ~term_infinite
     invalid = term.nan | addend.nan | term.infinite & addend.infinite & opposed
 
-    swap = staged("swap", addend_leads)
     subtract = staged("subtract", opposed)
     # ~gap is one short of -gap, so the addend starts one place down when it trails.
     distance = Mux(gap[-1], ~gap[:-1], gap[:-1])
@@ -178,28 +212,34 @@ def add(
     infinite = staged("infinite", term_infinite | addend_infinite)
     nan = staged("nan", Mux(maximum, term.nan & addend.nan, invalid))
     exponent = staged("exponent", Mux(addend_leads, addend_exponent, term.exponent))
-    first, second = staged("product", term.significand), staged("addend", addend.significand)
 
-    width = max(window, len(first), len(second) + 1)
-    first_aligned, second_aligned = (v.shift_left(width - len(v)) for v in (first, second))
-    leading = Cat(Const(0), Mux(swap, second_aligned, first_aligned))
-    trailing = Mux(swap, first_aligned, second_aligned[1:])
-    trailing = shift_right_sticky(m, "trailing", named(m, "lesser", trailing), distance, width)
+    width = max(window, len(term.significand), len(addend.significand) + 1)
+
+    def aligned(name: str, number: Number, present: Value) -> Value:
+        """A term has registers for each role, since their own clear is cheaper than a swap."""
+        value = staged(name, Mux(present, number.significand, 0))
+        return value.shift_left(width - len(value))
+
+    leading = aligned("leading_product", term, ~addend_leads)
+    leading |= aligned("leading_addend", addend, addend_leads)
+    lesser = aligned("trailing_product", term, addend_leads)
+    lesser |= aligned("trailing_addend", addend, ~addend_leads)[1:]
+    trailing = shifter(m, "trailing", named(m, "lesser", lesser), distance, width)
 
     flipped = Mux(subtract, ~trailing, trailing)
-    raw = named(m, "sum", (Cat(subtract, leading) + Cat(subtract, flipped, subtract))[1:-1])
+    raw = (Cat(subtract, Const(0), leading) + Cat(subtract, flipped, subtract))[1:-1]
+    raw = named(m, "sum", raw)
     negative = named(m, "negative", subtract & raw[-1])
-    magnitude = named(m, "magnitude", negate_if(negative, raw))
-    zero = named(m, "cancelled", raw == 0)
-    return Number(
-        sign=Mux(infinite, sign, (sign ^ negative) & ~(zero & subtract)),
+    total = Number(
+        sign=sign ^ negative & ~infinite,
         exponent=exponent,
-        significand=magnitude,
-        zero=zero,
+        significand=named(m, "signed_sum", Cat(raw, negative).as_signed()),
+        zero=_NO,
         infinite=infinite,
         nan=nan,
         bias=term.bias - 1,  # the carry is now the top bit
     )
+    return total, subtract
 
 
 def _beats(m: Module, x: Number, y: Number) -> Value:

@@ -18,7 +18,8 @@ _WIRES = ("sign", "exponent", "significand", "zero", "infinite", "nan")
 class Number:
     """The top bit of `significand` weighs `2 ** (exponent - bias)`, and need not be set.
 
-    `nan` overrides `infinite`, which overrides the rest. `zero` means a zero significand.
+    `nan` overrides `infinite`, which overrides the rest. `zero` means a zero significand. A signed
+    significand has its sign above that top bit, and only its size counts.
     """
 
     sign: Value

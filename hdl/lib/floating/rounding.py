@@ -9,7 +9,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from waferlab.firmware.floats import FloatFormat
 from waferlab.hdl.lib.floating.number import Number
-from waferlab.hdl.lib.floating.words import registered, shift_right_sticky
+from waferlab.hdl.lib.floating.words import Shifter, registered, shift_right_sticky
 from waferlab.hdl.lib.logic import named, select
 
 _YES, _NO = Const(1), Const(0)
@@ -22,7 +22,8 @@ class Placed:
     number: Number
     formats: Sequence[FloatFormat]
     index: Value
-    field: Value  # the exponent field, before rounding
+    normal: Value
+    field: Value  # the exponent field before rounding, less `normal`
     overflow: Value
     shift: Value
 
@@ -31,10 +32,18 @@ class Placed:
             self,
             number=self.number.registered(m, name, enable),
             index=registered(m, f"{name}_index", self.index, enable),
+            normal=registered(m, f"{name}_normal", self.normal, enable),
             field=registered(m, f"{name}_field", self.field, enable),
             overflow=registered(m, f"{name}_overflow", self.overflow, enable),
             shift=registered(m, f"{name}_shift", self.shift, enable),
         )
+
+
+def least_lead(m: Module, number: Number, formats: Sequence[FloatFormat], index: Value) -> Value:
+    """The lowest position of a leading one at which the number is normal in `formats[index]`."""
+    top = len(number.significand) - number.significand.shape().signed - 1
+    origin = select(index, [1 + number.bias + top - each.bias for each in formats])
+    return named(m, "place_least", origin - number.exponent)
 
 
 def place(
@@ -45,50 +54,63 @@ def place(
     index: Value,
     *,
     normalise: Value = _NO,
+    least: Value | None = None,
 ) -> Placed:
-    """`lead` is the position of the leading one in the number's significand.
+    """`lead` is `leading_one` of the significand, and `least` is `least_lead`, if that is known.
 
     One shift to the right brings the last place of any format, normal or not, to the same bit.
     With `normalise`, the leading one weighs 1 whatever the exponent.
     """
-    top = len(number.significand) - 1
-    rebias = select(index, [each.bias - number.bias - top for each in formats])
-    lowest = named(m, "place_lowest", number.exponent + rebias)  # the field if `lead` were 0
-    exponent = named(m, "place_exponent", (lowest + lead).as_signed())
-    normal = named(m, "place_normal", (~exponent[-1] & exponent.any() | normalise) & ~number.zero)
+    least = least_lead(m, number, formats, index) if least is None else least
+    excess = named(m, "place_excess", lead - least)
+    normal = named(m, "place_normal", (~excess[-1] | normalise) & ~number.zero)
     too_large = [
-        exponent[each.exponent_bits :].any() | exponent[: each.exponent_bits].all()
+        excess[each.exponent_bits :].any() | excess[1 : each.exponent_bits].all()
         for each in formats
     ]
     field = Signal(max(each.exponent_bits for each in formats), name="place_field")
-    bias = select(index, [each.bias for each in formats])
-    m.d.comb += field.eq(Mux(normal, Mux(normalise, bias, exponent), 0))
+    of_one = select(index, [each.bias - 1 for each in formats])
+    m.d.comb += field.eq(Mux(normal, Mux(normalise, of_one, excess), 0))
 
     widest = max(each.fraction_bits for each in formats)
     unused = select(index, [widest - each.fraction_bits for each in formats])
-    shift = Mux(normal, lead, (1 - lowest).as_unsigned()) + unused
+    shift = Mux(normal, lead, least[:-1]) + unused
     overflow = normal & ~normalise & select(index, too_large)
-    return Placed(number, formats, index, field, overflow, shift)
+    return Placed(number, formats, index, normal, field, overflow, shift)
 
 
-def pack(m: Module, placed: Placed, *, nearest: Value = _YES, away: Value = _NO) -> Value:
+def pack(
+    m: Module,
+    placed: Placed,
+    *,
+    nearest: Value = _YES,
+    away: Value = _NO,
+    shifter: Shifter = shift_right_sticky,
+) -> Value:
     """The rounded number's encoding, zero-extended.
 
     With `nearest`, a tie goes `away` from zero or else to even. Without it, anything inexact goes
     `away` from zero or else towards it.
+
+    Of a signed significand only the size counts. It must be rounded to nearest even, and by a
+    `shifter` that keeps signs.
     """
     number, formats, index = placed.number, placed.formats, placed.index
     kept = max(each.fraction_bits for each in formats) + 1
-    padded = number.significand.shift_left(kept)
-    shifted = shift_right_sticky(m, "pack_shifted", padded, placed.shift, kept)
+    shifted = shifter(m, "pack_shifted", number.significand.shift_left(kept), placed.shift, kept)
     sticky, half, fraction = shifted[0], shifted[1], shifted[2:]
     up = Mux(nearest, half & (sticky | fraction[0] | away), away & (half | sticky))
+    if number.significand.shape().signed:
+        # -(n + up) is ~n + (1 - up), so the adder that rounds also negates.
+        negative = number.significand[-1]
+        fraction, up = named(m, "pack_fraction", Mux(negative, ~fraction, fraction)), up ^ negative
 
-    # A carry out of the fraction raises the exponent, as far as infinity.
+    # The leading one raises the exponent, as may a carry out of the fraction, as far as infinity.
     truncated = [
         Cat(fraction[: each.fraction_bits], placed.field[: each.exponent_bits]) for each in formats
     ]
-    rounded = (select(index, truncated) + up)[:-1]
+    leading = Mux(placed.normal, select(index, [1 << each.fraction_bits for each in formats]), 0)
+    rounded = (select(index, truncated) + (leading | up))[:-1]
     infinite = named(m, "pack_infinite", number.infinite | nearest | away)
     limit = select(index, [Mux(infinite, each.infinity, each.infinity - 1) for each in formats])
     magnitude = Mux(number.infinite | placed.overflow, limit, rounded)

@@ -1,10 +1,14 @@
 """Operations on words, written so that a simulator needs few machine instructions for each."""
 
+from collections.abc import Callable
+
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from waferlab.hdl.lib.logic import named, select
 
 MACHINE_WORD = 64  # Verilator is much slower on anything wider
+
+Shifter = Callable[[Module, str, Value, Value, int], Signal]  # such as `shift_right_sticky`
 
 
 def registered(m: Module, name: str, value: Value, enable: Value) -> Signal:
@@ -20,7 +24,13 @@ def negate_if(negate: Value, value: Value) -> Value:
 
 
 def leading_one(m: Module, name: str, value: Value) -> Signal:
-    """The position of the highest set bit, or 0 if there is none."""
+    """The position of the highest set bit, or 0 if there is none.
+
+    In a signed value, it is that of the highest bit that differs from the sign.
+    """
+
+    def unsigned(bits: Value) -> Value:
+        return Mux(value[-1], ~bits, bits) if value.shape().signed else bits
 
     def encode(bits: Value) -> Value:
         def digit(run: int) -> Value:
@@ -29,9 +39,9 @@ def leading_one(m: Module, name: str, value: Value) -> Signal:
 
         return Cat(digit(1 << place) for place in range((len(bits) - 1).bit_length()))
 
-    used = Cat(value[at : at + 8].any() for at in range(0, len(value), 8))
+    used = Cat(unsigned(value[at : at + 8]).any() for at in range(0, len(value), 8))
     byte = named(m, f"{name}_byte", encode(named(m, f"{name}_used", used)))
-    bits = named(m, f"{name}_bits", (value >> Cat(Const(0, 3), byte))[:8])
+    bits = named(m, f"{name}_bits", unsigned((value >> Cat(Const(0, 3), byte))[:8]))
     return named(m, name, Cat(encode(bits), byte))
 
 

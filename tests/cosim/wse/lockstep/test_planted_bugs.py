@@ -36,12 +36,13 @@ main:
 
 def adder_misaligns():
     """Terms with equal exponents are aligned one place apart."""
-    shift = fma.shift_right_sticky
+    shift = fma.shift_by_multiplying
 
     def wrong(m, name, value, distance, width):
-        return shift(m, name, value, Mux(distance == 0, 1, distance), width)
+        aligns = name == "trailing"
+        return shift(m, name, value, Mux((distance == 0) & aligns, 1, distance), width)
 
-    return patch.object(fma, "shift_right_sticky", wrong)
+    return patch.object(fma, "shift_by_multiplying", wrong)
 
 
 def address_generator_sticks():
