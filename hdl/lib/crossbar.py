@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.hdl import Assert
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
@@ -13,6 +13,7 @@ from amaranth.utils import ceil_log2, exact_log2
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import any_of, named, select, thermometer
 from waferlab.hdl.lib.sram import SramPort
+from waferlab.hdl.lib.wipe import Wipe, wipe
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +77,7 @@ class Banking:
         return [
             window[0].halves.eq(Mux(odd, second, first)),
             window[0].used.eq(banked & Mux(odd, second.any(), first.any())),
-            window[0].pair.eq(pair + odd),
+            window[0].pair.eq(pair + odd if len(second) else pair),
             window[1].halves.eq(Mux(odd, first, second)),
             window[1].used.eq(banked & Mux(odd, first.any(), second.any())),
             window[1].pair.eq(pair),
@@ -144,7 +145,10 @@ class BankPort(wiring.Signature):
 
 
 class Crossbar(Component):
-    """Gives each bank to the first port that claims it. `writers` lists the ports that write."""
+    """Gives each bank to the first port that claims it. `writers` lists the ports that write.
+
+    While reset lasts, it zeroes a row of every bank in each cycle.
+    """
 
     def __init__(self, banking: Banking, *, ports: int, writers: Sequence[int]) -> None:
         if not writers or list(writers) != sorted(set(writers) & set(range(ports))):
@@ -160,15 +164,16 @@ class Crossbar(Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
+        wiping = wipe(m, self._banking.rows)
         for half in range(2):
-            self._connect_half(m, half)
+            self._connect_half(m, half, wiping)
         for number, port in enumerate(self.ports):
             if number not in self._writers:
                 with m.If(port.go):
                     m.d.sync += Assert(port.write == 0, f"port {number} writes, but is no writer")
         return m
 
-    def _connect_half(self, m: Module, half: int) -> None:
+    def _connect_half(self, m: Module, half: int, wiping: Wipe) -> None:
         banks, bits = self.banks[half::2], self._banking.column_bits
         size = self._banking.word_bytes
         claims = []
@@ -176,7 +181,7 @@ class Crossbar(Component):
             word = port.window[half]
             claim = Signal(len(banks), name=f"claim{number}_{half}")
             column = Signal(bits, name=f"column{number}_{half}")
-            m.d.comb += claim.eq(word.used << word.pair[:bits])
+            m.d.comb += claim.eq((word.used & ~wiping.active) << word.pair[:bits])
             with m.If(port.go):
                 m.d.sync += column.eq(word.pair[:bits])
             words = [bank.read_data for bank in banks]
@@ -188,22 +193,24 @@ class Crossbar(Component):
             lost = goings[number] & any_of(claims[:number])
             m.d.sync += Assert(lost == 0, f"port {number} uses a bank that an earlier port claims")
         enables = named(m, f"enables{half}", any_of(goings))
-        for column_number, bank in enumerate(banks):
-            claimed = [claim[column_number] for claim in claims]
-            row = self.ports[-1].window[half].pair[bits:]
-            for port, claims_it in zip(self.ports[-2::-1], claimed[-2::-1], strict=True):
-                row = Mux(claims_it, port.window[half].pair[bits:], row)
-            mask: Any = 0
-            word_data = self.ports[self._writers[-1]].write_data.word_select(half, 8 * size)
-            for number in reversed(self._writers):
-                port = self.ports[number]
-                mask = Mux(goings[number][column_number], port.write.word_select(half, size), mask)
-                if number != self._writers[-1]:
-                    own = port.write_data.word_select(half, 8 * size)
-                    word_data = Mux(claimed[number], own, word_data)
+
+        # The last port has the banks that no other claims, and lends its row to the wipe.
+        rows = [port.window[half].pair[bits:] for port in self.ports]
+        rows[-1] = named(m, f"last_row{half}", Mux(wiping.active, wiping.address, rows[-1]))
+        free = [~any_of([Const(0, len(banks)), *claims[:number]]) for number in range(len(claims))]
+        grants = [named(m, f"grant{n}_{half}", claim & free[n]) for n, claim in enumerate(claims)]
+        writers = [(self.ports[number], grants[number]) for number in self._writers]
+        unclaimed = named(m, f"unclaimed{half}", free[-1])
+        for at, bank in enumerate(banks):
+            masks = (Mux(won[at], port.write.word_select(half, size), 0) for port, won in writers)
+            values = (
+                Mux(won[at], port.write_data.word_select(half, 8 * size), 0)
+                for port, won in writers
+            )
+            addressing = zip([*grants[:-1], unclaimed], rows, strict=True)
             m.d.comb += [
-                bank.enable.eq(enables[column_number]),
-                bank.row.eq(row),
-                bank.write.eq(mask),
-                bank.write_data.eq(word_data),
+                bank.enable.eq(enables[at] | wiping.active),
+                bank.row.eq(any_of(Mux(won[at], row, 0) for won, row in addressing)),
+                bank.write.eq(Mux(wiping.active, -1, any_of(masks))),
+                bank.write_data.eq(any_of(values)),
             ]

@@ -8,12 +8,14 @@ from amaranth.lib.wiring import In
 
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.crossbar import Banking, BankPort
+from waferlab.hdl.lib.wipe import wipe
 
 
 class Scratchpad(Component):
     """One write and `readers` reads a cycle. A read gives the old data, in the next cycle.
 
-    It ignores the bits of an address from `size` up.
+    It ignores the bits of an address from `size` up. While reset lasts, it zeroes a window's worth
+    in each cycle.
     """
 
     def __init__(self, banking: Banking, *, size: int, readers: int) -> None:
@@ -30,6 +32,7 @@ class Scratchpad(Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         size, writer = self._word_bytes, self.writer
+        wiping = wipe(m, self._rows)
         for half, name in enumerate(("even", "odd")):
             words: Any = memory.Memory(shape=8 * size, depth=self._rows, init=[])
             m.submodules[name] = words
@@ -39,6 +42,8 @@ class Scratchpad(Component):
                 port.data.eq(writer.write_data.word_select(half, 8 * size)),
                 port.en.eq(Mux(writer.go, writer.write.word_select(half, size), 0)),
             ]
+            with m.If(wiping.active):
+                m.d.comb += [port.addr.eq(wiping.address), port.data.eq(0), port.en.eq(-1)]
             for reader in self.readers:
                 port = words.read_port()
                 m.d.comb += [

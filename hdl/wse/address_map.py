@@ -1,7 +1,7 @@
 """Where the SRAM and the cache lie."""
 
 from amaranth import Const, Value
-from amaranth.utils import exact_log2
+from amaranth.utils import ceil_log2, exact_log2
 
 from waferlab.firmware.wse.arch import CACHE_BASE, Arch
 from waferlab.firmware.wse.core import ADDRESS_BITS
@@ -10,13 +10,16 @@ from waferlab.hdl.lib.logic import any_of
 
 
 def banking(arch: Arch) -> Banking:
+    """Windows compare only the bits that tell one address in memory from another."""
+    bits = ADDRESS_BITS if arch.cache_bytes else ceil_log2(arch.sram_bytes)
     return Banking(
-        banks=arch.banks, rows=arch.bank_rows, word_bytes=arch.word_bytes, address_bits=ADDRESS_BITS
+        banks=arch.banks, rows=arch.bank_rows, word_bytes=arch.word_bytes, address_bits=bits
     )
 
 
 def in_sram(arch: Arch, address: Value) -> Value:
-    return address < arch.sram_bytes
+    zeros = exact_log2(arch.sram_bytes & -arch.sram_bytes)  # the carry chain can skip those bits
+    return address[zeros:] < arch.sram_bytes >> zeros
 
 
 def in_cache(arch: Arch, address: Value) -> Value:

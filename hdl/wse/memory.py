@@ -85,8 +85,9 @@ class MemorySystem(Component):
         fetch_lost = self.fetch.valid & ~self.fetch.ready & ~self.core_stalled
         tensor_words = (port.window[h].used & port.go for port in tensor_ports for h in range(2))
         core_word = self.core.valid & scalar.go & in_sram(self._arch, self.core.address)
+        fetched = self._banking.from_word(address, 0b11)[: self._banking.word_halves]
         m.d.comb += [
-            *self._banking.cover(fetch.window, address, self._banking.from_word(address, 0b11)),
+            *self._banking.cover(fetch.window, address, fetched),
             self.fetch.ready.eq(~self._collides(fetch, cache.ports)),
             fetch.go.eq(self.fetch.valid & self.fetch.ready & in_sram(self._arch, address)),
             self.fetch.data.eq(self._word_read(m, "fetch", fetch, address)),

@@ -2,7 +2,7 @@
 from dataclasses import replace
 
 import pytest
-from amaranth import Module, Signal
+from amaranth import Module, ResetSignal, Signal
 from amaranth.lib import wiring
 
 from tests.hdl.lib.windows import Access, rest
@@ -65,6 +65,29 @@ def test_ports_share_the_banks_as_one_memory(banking, idle, stall):
         assert not waiting
         words = (sim.get(bank.words[row]) for row in range(banking.rows) for bank in banks)
         assert b"".join(word.to_bytes(banking.word_bytes, "little") for word in words) == memory
+
+    simulate(m, bench)
+
+
+@SHAPES
+def test_a_reset_zeroes_every_bank_whatever_the_ports_do(banking):
+    m, ports, banks = with_banks(banking)
+    m.d.comb += ResetSignal().eq(reset := Signal())
+    words = [bank.words[row] for bank in banks for row in range(banking.rows)]
+
+    async def bench(sim, dice):
+        for cycles, is_enough in ((1, False), (1 << (banking.rows - 1).bit_length(), True)):
+            for word in words:
+                sim.set(word, -1)
+            sim.set(reset, 1)
+            for _ in range(cycles):
+                for number, port in enumerate(ports):
+                    access = Access.random(
+                        dice, banking, size_of(banking), writes=number in WRITERS
+                    )
+                    access.drive(sim, port, go=True)
+                await sim.tick()
+            assert any(map(sim.get, words)) != is_enough
 
     simulate(m, bench)
 

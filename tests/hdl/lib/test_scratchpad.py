@@ -1,5 +1,6 @@
 # amaranth: UnusedElaboratable=no
 import pytest
+from amaranth import Module, ResetSignal, Signal
 
 from tests.hdl.lib.windows import Access
 from tests.support.blocks import PACES, simulate
@@ -32,6 +33,29 @@ def test_each_reader_gets_the_old_data_and_keeps_it_until_it_goes_again(size, id
         assert len(latest) == 2
 
     simulate(pad, bench)
+
+
+@pytest.mark.parametrize("size", [8, 32])
+def test_a_reset_zeroes_it_whatever_the_writer_does(size):
+    m = Module()
+    m.submodules.pad = pad = Scratchpad(BANKING, size=size, readers=1)
+    m.d.comb += ResetSignal().eq(reset := Signal())
+    starts = range(0, size, BANKING.window_bytes)
+
+    async def bench(sim, dice):
+        for resetting, byte in ((0, b"x"), (1, b"\0")):
+            sim.set(reset, resetting)
+            for start in starts:
+                Access(BANKING, start, 8, b"x" * 8).drive(sim, pad.writer, go=True)
+                await sim.tick()
+            sim.set(reset, 0)
+            sim.set(pad.writer.go, 0)
+            for start in starts:
+                (read := Access(BANKING, start, 8, None)).drive(sim, pad.readers[0], go=True)
+                await sim.tick()
+                assert read.found(sim, pad.readers[0]) == byte * 8
+
+    simulate(m, bench)
 
 
 @pytest.mark.parametrize(
