@@ -16,7 +16,7 @@ class Wipe(NamedTuple):
 def wipe(m: Module, depth: int) -> Wipe:
     """The address may start anywhere, so reset must last `depth` cycles, rounded up to a power of
     two. It stands still at other times, so that a tile can sleep."""
-    active = ResetSignal()
+    active = ResetSignal(allow_reset_less=True)  # a proof's clock has none
     address = Signal(ceil_log2(depth), name="wiped", reset_less=True)
     with m.If(active):
         m.d.sync += address.eq(address + 1)

@@ -46,7 +46,7 @@ class IntegerLanes:
     ) -> None:
         self._m, self._bf16 = m, later_bf16
         self._now = Decoder(m, "now", later.arch, beat.operation.code, _starts_here)
-        self._later = later = Decoder(m, "later", later.arch, later.code, _starts_here)
+        self._later = Decoder(m, "later", later.arch, later.code, _starts_here)
         lanes = range(later.arch.lanes)
         starts = named(m, "starts", beat.valid & beat.operation.asks("integer", _starts_here))
         started = Signal()
@@ -67,6 +67,7 @@ class IntegerLanes:
         self._dots = self._dot_products(beat)
 
         self.saturated: list[Value] = []
+        self._started = started
         self.result = [registered(m, f"exact{at}", self._finish(at), started) for at in lanes]
 
     def _add(self, beat: Beat, lanes: range, carry: Value) -> list[Value]:
@@ -112,7 +113,7 @@ class IntegerLanes:
             value = Mux(later.asks("dots", _DOTS), self._dots[lane], value)
         converts = later.asks("to_integer", to_integer, lane)
         outside, limit = self._limit(lane)
-        self.saturated.append(converts & outside)
+        self.saturated.append(self._started & converts & outside)
         return Mux(converts, limit, value)
 
     def _shift(self, lane: int) -> Value:
