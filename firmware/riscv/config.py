@@ -28,7 +28,7 @@ class CoreConfig:
         extension: the instructions that the core hands to the port `extension`. One that has
             the operand `rd` gets a value back.
         extension_waits: whether the extension can make an instruction wait.
-        wipes: whether a reset of 32 cycles zeroes the registers.
+        wipes: whether a reset of 33 cycles zeroes the registers.
     """
 
     address_bits: int = 32

@@ -34,6 +34,27 @@ def one_hot(index: Value, width: int, enable: Any = 1) -> Value:
     return Mux(enable, (Const(1) << index)[:width], 0)  # `enable` may be late, so it goes in last
 
 
+def decoded(m: Module, name: str, index: Value, width: int, enable: Any) -> Signal:
+    """As `one_hot`, for 9 bits or more. Each is a row and a column, so a LUT has room for two."""
+    columns = named(m, f"{name}_columns", Const(1) << index[:3])
+    rows = (Mux(enable & (index[3:] == row), columns, 0) for row in range(-(-width // 8)))
+    return named(m, f"{name}_bit", Cat(rows)[:width])
+
+
+def above_lowest(m: Module, name: str, bits: Value) -> Signal:
+    """The positions above the lowest set bit. It is `bits ^ -bits`, without a carry chain."""
+    spread = bits.shift_left(1)[: len(bits)]
+    for step in range(max(0, len(bits) - 2).bit_length()):
+        spread = named(m, f"{name}_{1 << step}", spread)
+        spread |= spread.shift_left(1 << step)[: len(bits)]
+    return named(m, name, spread)
+
+
+def is_below(value: Value, limit: Value) -> Value:
+    """`value < limit`, as a borrow. For `<`, Yosys may add a test for equality to the chain."""
+    return (value - limit)[-1]
+
+
 def at_most_one(bits: Value) -> Value:
     """Whether no two bits are set."""
     return bits & bits - 1 == 0

@@ -71,7 +71,9 @@ class Core(Component):
         self._stack_top = config.stack_top & 0xFFFF_FFFF
         self._fetcher = Fetcher(bits)
         self._decoder = Decoder(config)
-        self._registers = RegisterFile(read_ports=3 if config.fpu else 2)
+        self._registers = RegisterFile(
+            read_ports=3 if config.fpu else 2, wipes=config.wipes, reset_value=self._stack_top
+        )
         self._execute = Execute(config)
 
     def elaborate(self, platform: Any) -> Module:
@@ -173,9 +175,15 @@ class Core(Component):
             ]
         m.d.comb += decoder.word.eq(word)
 
-        # Execute's result comes last of all, so it passes through one multiplexer only.
-        a = Mux(sources.pc, fetcher.pc, Mux(sources.zero, 0, registers.value[0]))
-        b = Mux(sources.immediate, decoder.immediate, registers.value[1])
+        # Execute's result comes last of all, so it passes through one multiplexer only. Without
+        # the FPU's late result there is time for two, and b shares that of c.
+        a = Mux(sources.pc, fetcher.pc, 0) | Mux(sources.rs1, registers.value[0], 0)
+        c = named(m, "last_operand", Mux(pending[-1], execute.result, registers.value[-1]))
+        if self.config.fpu:
+            b = Mux(sources.immediate, decoder.immediate, registers.value[1])
+            b = Mux(pending[1] & ~sources.immediate, execute.result, b)
+        else:
+            b = Mux(sources.immediate, decoder.immediate, c)
         with m.If(fetcher.take):
             m.d.sync += [
                 execute.pc.eq(fetcher.pc),
@@ -184,8 +192,8 @@ class Core(Component):
                 execute.legal.eq(decoder.legal),
                 execute.control.eq(decoder.control),
                 execute.a.eq(Mux(pending[0] & sources.rs1, execute.result, a)),
-                execute.b.eq(Mux(pending[1] & ~sources.immediate, execute.result, b)),
-                execute.c.eq(Mux(pending[-1], execute.result, registers.value[-1])),
+                execute.b.eq(b ^ Mux(decoder.control.subtract, 0xFFFF_FFFF, 0)),
+                execute.c.eq(c),
             ]
 
         waits_for_load = Signal()
@@ -200,28 +208,30 @@ class Core(Component):
         value = Signal(32, init=self._stack_top, name="write_value")
         loaded = Signal()
         load_funct3 = Signal(3)
+        load_offset = Signal(2)
 
         # An instruction that waits for the extension must change nothing, so that the core sleeps.
         waits = self.config.extension is not None and self.config.extension_waits
         executing = execute.valid & ~execute.asleep if waits else execute.valid
 
         m.d.sync += valid.eq(self.start_valid | self._fetcher.stop | execute.retires & writes)
-        with m.If(self.start_valid):
-            m.d.sync += [register.eq(REGISTERS["a0"]), value.eq(self.start.argument), loaded.eq(0)]
-        with m.Elif(resets_stack):
+        with m.If(resets_stack):  # first, so that it can share the flip-flops' reset
             m.d.sync += [register.eq(REGISTERS["sp"]), value.eq(self._stack_top), loaded.eq(0)]
+        with m.Elif(self.start_valid):
+            m.d.sync += [register.eq(REGISTERS["a0"]), value.eq(self.start.argument), loaded.eq(0)]
         with m.Elif(executing):
             m.d.sync += [
                 register.eq(operand_value(execute.word, RD)),
                 value.eq(execute.result),
                 loaded.eq(loads),
                 load_funct3.eq(execute.word[12:15]),
+                load_offset.eq(self.data.address),
             ]
 
-        from_memory = from_lanes(m, self.data.read_data, value, load_funct3)
+        from_memory = from_lanes(m, self.data.read_data, load_offset, load_funct3, loads=loaded)
         m.d.comb += [
             self.writeback.valid.eq(valid),
             self.writeback.register.eq(register),
-            self.writeback.value.eq(Mux(loaded, from_memory, value)),
+            self.writeback.value.eq(value | from_memory),
             self._registers.write.eq(self.writeback),
         ]

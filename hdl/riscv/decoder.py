@@ -11,12 +11,15 @@ from waferlab.firmware.riscv.config import CoreConfig
 from waferlab.firmware.riscv.isa import OPCODE_MASK, Instruction, Operand
 from waferlab.firmware.riscv.rv32 import IMM_I, IMM_S, IMM_U, JUMP, RV32, SHAMT
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.riscv.alu import Function
+from waferlab.hdl.riscv.alu import Logic
 from waferlab.hdl.riscv.patterns import Pattern, is_legal, matches, separate
 
 
 class Unit(enum.IntEnum):
-    """What executes an instruction. The ALU also finds the address for `MEMORY` and `JUMP`."""
+    """What executes an instruction. The ALU also finds the address for `MEMORY` and `JUMP`.
+
+    `MULTIPLIER` does the shifts too, and nothing else in a core that cannot multiply.
+    """
 
     ALU = 0
     MEMORY = 1
@@ -35,7 +38,6 @@ SOURCES = data.StructLayout(
         "rs2": 1,
         "rs3": 1,
         "pc": 1,  # in place of rs1
-        "zero": 1,  # in place of rs1
         "immediate": 1,  # in place of rs2
         "format": 2,  # of the immediate
     }
@@ -45,7 +47,10 @@ SOURCES = data.StructLayout(
 CONTROL = data.StructLayout(
     {
         "unit": 3,
-        "function": 2,
+        "sums": 1,
+        "compares": 1,
+        "logic": 2,
+        "shifts": 1,
         "subtract": 1,
         "unsigned": 1,
         "store": 1,
@@ -60,6 +65,7 @@ _LOADS = ("lb", "lh", "lw", "lbu", "lhu")
 _STORES = ("sb", "sh", "sw")
 _BRANCHES = ("beq", "bne", "blt", "bge", "bltu", "bgeu")
 _COMPARISONS = ("slt", "slti", "sltu", "sltiu")
+_SHIFTS = ("sll", "slli", "srl", "srli", "sra", "srai")
 _FLOAT_OPCODES = {
     RV32[f"f{name}.s"].match & OPCODE_MASK for name in ("add", "madd", "msub", "nmadd", "nmsub")
 }
@@ -67,15 +73,14 @@ _UNITS = {
     **dict.fromkeys(_LOADS + _STORES, Unit.MEMORY),
     **dict.fromkeys(_BRANCHES, Unit.BRANCH),
     **dict.fromkeys(("jal", "jalr"), Unit.JUMP),
-    **dict.fromkeys(("mul", "mulh", "mulhsu", "mulhu"), Unit.MULTIPLIER),
+    **dict.fromkeys(("mul", "mulh", "mulhsu", "mulhu", *_SHIFTS), Unit.MULTIPLIER),
     **dict.fromkeys(("div", "divu", "rem", "remu"), Unit.DIVIDER),
     **{each.name: Unit.FPU for each in RV32 if each.match & OPCODE_MASK in _FLOAT_OPCODES},
 }
-_FUNCTIONS = {
-    **dict.fromkeys(("add", "addi", "sub", "lui", "auipc", *_LOADS), Function.SUM),
-    **dict.fromkeys(_COMPARISONS, Function.LESS),
-    **dict.fromkeys(("and", "andi", "or", "ori", "xor", "xori"), Function.LOGIC),
-    **dict.fromkeys(("sll", "slli", "srl", "srli", "sra", "srai"), Function.SHIFT),
+_LOGIC = {
+    **dict.fromkeys(("xor", "xori", *_BRANCHES), Logic.XOR),
+    **dict.fromkeys(("or", "ori"), Logic.OR),
+    **dict.fromkeys(("and", "andi"), Logic.AND),
 }
 
 
@@ -97,7 +102,6 @@ def _settings(instruction: Instruction, *, extension: bool) -> dict[str, int]:
         "rs2": "rs2" in operands,
         "rs3": "rs3" in operands,
         "pc": name in ("auipc", "jal"),
-        "zero": name == "lui",
         "immediate": immediate is not None,
         "unit": Unit.EXTENSION if extension else _UNITS.get(name, Unit.ALU),
         "subtract": name in ("sub", *_COMPARISONS, *_BRANCHES),
@@ -107,8 +111,13 @@ def _settings(instruction: Instruction, *, extension: bool) -> dict[str, int]:
     }
     if immediate is not None:
         settings["format"] = _FORMATS.index(immediate)
-    if name in _FUNCTIONS:
-        settings["function"] = _FUNCTIONS[name]
+    if settings["writes"]:
+        settings["sums"] = name in ("add", "addi", "sub", "lui", "auipc")
+        settings["compares"] = name in _COMPARISONS
+    if settings["writes"] or name in _BRANCHES:
+        settings["logic"] = _LOGIC.get(name, Logic.NONE)
+    if settings["unit"] == Unit.MULTIPLIER:
+        settings["shifts"] = name in _SHIFTS
     if name in _COMPARISONS + _BRANCHES:
         settings["unsigned"] = name.endswith("u")
     if name in _LOADS + _STORES:

@@ -10,7 +10,8 @@ from amaranth.lib.wiring import In, Out
 from waferlab.firmware.riscv.config import CoreConfig
 from waferlab.firmware.riscv.rv32 import BRANCH, RD, REGISTERS, RS1, Trap
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.riscv.alu import Alu
+from waferlab.hdl.lib.logic import any_of, is_below, named
+from waferlab.hdl.riscv.alu import Alu, shifted
 from waferlab.hdl.riscv.decoder import CONTROL, Unit, operand_value
 from waferlab.hdl.riscv.fpu import Fpu
 from waferlab.hdl.riscv.lanes import is_misaligned, to_lanes
@@ -38,17 +39,17 @@ class Execute(Component):
                 "legal": In(1),
                 "control": In(CONTROL),
                 "a": In(32),  # rs1, the pc or zero
-                "b": In(32),  # rs2 or the immediate
+                "b": In(32),  # rs2 or the immediate, inverted for a subtraction
                 "c": In(32),  # rs3, or what a store writes
                 "code_end": In(bits),
                 "stack_limit": In(bits),
                 "data": Out(DataPort(bits)),
                 **optional_ports(config),
                 "jump": Out(1),
-                "target": Out(bits),
+                "target": Out(bits),  # or, unless it jumps or branches, the ALU's sum
                 "target_allowed": Out(1),
                 "retires": Out(1),
-                "result": Out(32),  # for a load, its address
+                "result": Out(32),  # zero for a load
                 "fault": Out(fault_layout(bits)),
                 "asleep": Out(1),
             }
@@ -58,15 +59,22 @@ class Execute(Component):
         m = Module()
         running = Signal()
         m.d.comb += running.eq(self.valid & ~self.past_end & self.legal & ~self.control.breakpoint)
-        fitted = {Unit.FPU: self._config.fpu, Unit.EXTENSION: self._config.extension is not None}
+        fitted = {
+            Unit.DIVIDER: self._config.divide,
+            Unit.FPU: self._config.fpu,
+            Unit.EXTENSION: self._config.extension is not None,
+        }
         units = [unit for unit in Unit if fitted.get(unit, True)]
         selected = {unit: Signal(name=f"on_{unit.name.lower()}") for unit in units}
         m.d.comb += [on.eq(running & (self.control.unit == unit)) for unit, on in selected.items()]
 
         alu = self._add_alu(m)
         # The later a value comes, the nearer it is to the output.
-        results: dict[Unit, Value] = {Unit.JUMP: self.next_pc}
-        waiting = self._add_muldiv(m, selected, results)
+        results = {Unit.JUMP: self.next_pc, Unit.MULTIPLIER: self._add_multiplier(m)}
+        waiting: Value = Const(0)
+        if Unit.DIVIDER in selected:
+            divider = self._add_divider(m, selected[Unit.DIVIDER])
+            results[Unit.DIVIDER], waiting = divider.result, divider.valid & ~divider.done
         asleep = ~self.valid
         if Unit.EXTENSION in selected:
             held_back, parked = self._add_extension(m, selected[Unit.EXTENSION], results)
@@ -75,40 +83,35 @@ class Execute(Component):
             fpu = self._add_fpu(m, selected[Unit.FPU])
             results[Unit.FPU] = fpu.result
             waiting, asleep = waiting | fpu.valid & ~fpu.done, asleep & fpu.asleep
-        result = alu.result
-        for unit, value in results.items():
-            result = Mux(self.control.unit == unit, value, result)
-        m.d.comb += [self.result.eq(result), self.asleep.eq(asleep)]
+        terms = (Mux(self.control.unit == unit, value, 0) for unit, value in results.items())
+        m.d.comb += [self.result.eq(any_of([alu.result, *terms])), self.asleep.eq(asleep)]
 
         self._add_jumps(m, alu, selected)
         misaligned, unmapped = self._add_access(m, alu.sum, selected[Unit.MEMORY])
 
         # In order of priority. The data port's error is left out, since it comes late: the cause
-        # and the detail default to its own.
-        address = alu.sum[: len(self.pc)]
+        # defaults to its own.
         traps = (
-            (self.past_end, Trap.BAD_FETCH, self.pc),
-            (~self.legal, Trap.ILLEGAL_INSTRUCTION, 0),
-            (self.control.breakpoint, Trap.BREAKPOINT, 0),
-            (self.jump & ~self.target_allowed, Trap.BAD_FETCH, self.target),
-            (misaligned, Trap.MISALIGNED, address),
-            (unmapped, Trap.BAD_ADDRESS, address),
-            (self._overflows_stack(m, alu.sum), Trap.STACK_OVERFLOW, address),
+            (self.past_end, Trap.BAD_FETCH),
+            (~self.legal, Trap.ILLEGAL_INSTRUCTION),
+            (self.control.breakpoint, Trap.BREAKPOINT),
+            (self.jump & ~self.target_allowed, Trap.BAD_FETCH),
+            (misaligned, Trap.MISALIGNED),
+            (unmapped, Trap.BAD_ADDRESS),
+            (self._overflows_stack(m, alu.sum), Trap.STACK_OVERFLOW),
         )
         trapped = Signal()
-        m.d.comb += [self.fault.cause.eq(Trap.BAD_ADDRESS), self.fault.detail.eq(address)]
-        for applies, cause, detail in reversed(traps):
+        m.d.comb += self.fault.cause.eq(Trap.BAD_ADDRESS)
+        for applies, cause in reversed(traps):
             with m.If(applies):
-                m.d.comb += [
-                    trapped.eq(1),
-                    self.fault.cause.eq(cause),
-                    self.fault.detail.eq(detail),
-                ]
+                m.d.comb += [trapped.eq(1), self.fault.cause.eq(cause)]
+        detail = Mux(self.legal & ~self.control.breakpoint, self.target, 0)
 
         held_up = self.data.valid & (self.data.error | ~self.data.ready)
         m.d.comb += [
             self.fault.valid.eq(self.valid & trapped | self.data.valid & self.data.error),
             self.fault.pc.eq(self.pc),
+            self.fault.detail.eq(Mux(self.past_end, self.pc, detail)),
             self.retires.eq(self.valid & ~trapped & ~waiting & ~held_up),
         ]
         m.d.sync += [
@@ -126,29 +129,37 @@ class Execute(Component):
 
     def _add_alu(self, m: Module) -> Alu:
         m.submodules.alu = alu = Alu()
-        m.d.comb += [
-            alu.a.eq(self.a),
-            alu.b.eq(self.b),
-            alu.function.eq(self.control.function),
-            alu.subtract.eq(self.control.subtract),
-            alu.unsigned.eq(self.control.unsigned),
-            alu.funct3.eq(self._funct3),
-            alu.arithmetic.eq(self.word[30]),
-        ]
+        m.d.comb += [alu.a.eq(self.a), alu.b.eq(self.b)]
+        for name in ("sums", "compares", "logic", "subtract", "unsigned"):
+            m.d.comb += getattr(alu, name).eq(self.control[name])
         return alu
 
-    def _add_muldiv(
-        self, m: Module, selected: dict[Unit, Signal], results: dict[Unit, Value]
-    ) -> Value:
-        """Adds to `results`, and returns whether the divider needs more cycles."""
+    def _add_multiplier(self, m: Module) -> Value:
+        """Returns the result of a multiplication or a shift."""
+        right, arithmetic = self._funct3[2], self.word[30]
+        if not self._config.multiply:
+            return shifted(self.a, self.b[:5], right=right, arithmetic=arithmetic)
         m.submodules.multiplier = multiplier = Multiplier()
+        m.d.comb += [
+            multiplier.operation.eq(self._funct3[:2]),
+            multiplier.shifts.eq(self.control.shifts),
+            multiplier.right.eq(right),
+            multiplier.arithmetic.eq(arithmetic),
+            multiplier.a.eq(self.a),
+            multiplier.b.eq(self.b),
+        ]
+        result: Value = multiplier.result
+        return result
+
+    def _add_divider(self, m: Module, selected: Value) -> Divider:
         m.submodules.divider = divider = Divider()
-        for each in (multiplier, divider):
-            m.d.comb += [each.operation.eq(self._funct3[:2]), each.a.eq(self.a), each.b.eq(self.b)]
-        m.d.comb += divider.valid.eq(selected[Unit.DIVIDER])
-        results |= {Unit.DIVIDER: divider.result, Unit.MULTIPLIER: multiplier.result}
-        waiting: Value = divider.valid & ~divider.done
-        return waiting
+        m.d.comb += [
+            divider.valid.eq(selected),
+            divider.operation.eq(self._funct3[:2]),
+            divider.a.eq(self.a),
+            divider.b.eq(self.b),
+        ]
+        return divider
 
     def _add_fpu(self, m: Module, selected: Value) -> Fpu:
         m.submodules.fpu = fpu = Fpu(self._config)
@@ -180,19 +191,17 @@ class Execute(Component):
         return waits | port.valid & port.refuse, waits
 
     def _add_jumps(self, m: Module, alu: Alu, selected: dict[Unit, Signal]) -> None:
-        holds = Mux(self._funct3[2], alu.less, self.a == self.b) ^ self._funct3[0]
+        holds = Mux(self._funct3[2], alu.less, alu.equal) ^ self._funct3[0]
         branch_target = Signal(signed(min(len(self.pc) + 2, 32)))
-        target = Signal(32)
+        branches = self.control.unit == Unit.BRANCH
+        address = Cat(alu.sum[0] & (self.control.unit != Unit.JUMP), alu.sum[1:])
+        too_high = Mux(branches, self._too_high(branch_target), self._too_high(alu.sum))
+        in_code = named(m, "in_code", is_below(self.target, self.code_end))
         m.d.comb += [
             self.jump.eq(selected[Unit.JUMP] | selected[Unit.BRANCH] & holds),
             branch_target.eq(self.pc + operand_value(self.word, BRANCH)),
-            target.eq(
-                Mux(self.control.unit == Unit.JUMP, Cat(Const(0), alu.sum[1:]), branch_target)
-            ),
-            self.target.eq(target),
-            self.target_allowed.eq(
-                ~target[1] & ~self._too_high(target) & (self.target < self.code_end)
-            ),
+            self.target.eq(Mux(branches, branch_target, address)),
+            self.target_allowed.eq(~self.target[1] & ~too_high & in_code),
         ]
 
     def _add_access(self, m: Module, address: Value, selected: Value) -> tuple[Signal, Signal]:
@@ -213,7 +222,7 @@ class Execute(Component):
     def _overflows_stack(self, m: Module, total: Value) -> Signal:
         rd, rs1 = (operand_value(self.word, each) == REGISTERS["sp"] for each in (RD, RS1))
         if len(self.pc) < 32:
-            small = ~self._too_high(total) & (total[: len(self.pc)] < self.stack_limit)
+            small = ~self._too_high(total) & is_below(total[: len(self.pc)], self.stack_limit)
             below = total[31] | small
         else:  # no address is negative, but a stack may still run down through zero
             below = (total - self.stack_limit)[31]

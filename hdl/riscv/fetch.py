@@ -7,6 +7,7 @@ from amaranth.hdl import Assert
 from amaranth.lib.wiring import In, Out
 
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.logic import is_below
 from waferlab.hdl.riscv.ports import FetchPort
 
 
@@ -55,12 +56,12 @@ class Fetcher(Component):
         m.d.comb += [
             ahead.eq(kept + arriving),
             following.eq(Cat(Const(0, 2), Mux(self.idle, self.entry[2:], index + ahead))),
-            in_code.eq(following < self.code_end),
+            in_code.eq(is_below(following, self.code_end)),
             port.valid.eq(Mux(self.jump, self.target_allowed, wanted & in_code)),
             port.address.eq(Mux(self.jump, self.target, following)),
             self.pc.eq(Cat(Const(0, 2), index)),
             self.word.eq(Mux(kept[1], older, Mux(kept[0], newer, port.data))),
-            self.past_end.eq(~self.idle & ~ahead.any() & (self.pc >= self.code_end)),
+            self.past_end.eq(~self.idle & ~ahead.any() & ~in_code),  # `following` is then the pc
             self.valid.eq(ahead.any() | self.past_end),
             self.asleep.eq(~self.start & ~arriving & ~(wanted & in_code)),
         ]
@@ -74,12 +75,12 @@ class Fetcher(Component):
         with m.Else():
             m.d.sync += kept.eq(Mux(self.take & ~self.past_end, ahead - 1, ahead))
 
-        with m.If(self.start):
-            m.d.sync += [index.eq(self.entry[2:]), self.idle.eq(0)]
-        with m.Elif(self.jump):
-            m.d.sync += index.eq(self.target[2:])
+        with m.If(self.start | self.jump):
+            m.d.sync += index.eq(port.address[2:])
         with m.Elif(self.take):
             m.d.sync += index.eq(index + 1)
+        with m.If(self.start):
+            m.d.sync += self.idle.eq(0)
         with m.If(self.stop):
             m.d.sync += self.idle.eq(1)
 

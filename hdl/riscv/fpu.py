@@ -17,8 +17,6 @@ from waferlab.hdl.lib.floating.words import leading_one, negate_if, registered
 from waferlab.hdl.lib.logic import named, select
 from waferlab.hdl.riscv.ports import FmaPort
 
-FORMATS = (F32, F16)  # indexed by the instruction's `half` bit
-
 
 class _Whole(FloatFormat):
     """A format whose subnormals are the whole numbers, so that one rounder also makes integers."""
@@ -32,9 +30,11 @@ WHOLE = _Whole("whole", 1, 32)
 
 
 class _Decoded:
-    """What a legal floating-point instruction asks for."""
+    """What a legal floating-point instruction asks for. `half` indexes `formats`."""
 
-    def __init__(self, m: Module, word: Value) -> None:
+    def __init__(self, m: Module, word: Value, config: CoreConfig) -> None:
+        self.formats = (F32, F16) if config.half else (F32,)
+        self.half = word[26] if config.half else Const(0)
         self.fused = named(m, "is_fused", ~word[4])
 
         def group(name: str, *members: str) -> Signal:
@@ -50,14 +50,19 @@ class _Decoded:
         self.classify = group("classify", "fclass.s")
         self.to_integer = group("to_integer", "fcvt.w.s")
         self.from_integer = group("from_integer", "fcvt.s.w")
-        self.reformat = group("reformat", "fcvt.s.h")
+        self.reformat = group("reformat", "fcvt.s.h") if config.half else Const(0)
 
         self.negate_product = word[3]
         self.negate_addend = word[2] | self.add & word[27]
         self.funct3 = word[12:15]
         self.unsigned = word[20]
-        self.half = word[26]
         self.root = word[30]
+
+        def constant(name: str) -> Signal:
+            values = [getattr(each, name) for each in self.formats]
+            return named(m, f"format_{name}", select(self.half, values))
+
+        self.sign, self.one, self.nan = map(constant, ("sign", "one", "nan"))
 
 
 class Fpu(Component):
@@ -92,12 +97,12 @@ class Fpu(Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        op = _Decoded(m, self.instruction)
-        a = unpack(m, "a", self.rs1, FORMATS, op.half ^ op.reformat)
-        b = unpack(m, "b", self.rs2, FORMATS, op.half)
+        op = _Decoded(m, self.instruction, self._config)
+        a = unpack(m, "a", self.rs1, op.formats, op.half ^ op.reformat)
+        b = unpack(m, "b", self.rs2, op.formats, op.half)
 
         in_fma = Signal(self._config.fma_latency)  # one bit for each stage
-        fma = self.fma if self._config.shared_fma else _own_fma(m, in_fma)
+        fma = self.fma if self._config.shared_fma else _own_fma(m, op, in_fma)
         iterating = Signal()
         rounding = Signal()
         idle = named(m, "idle", Cat(in_fma, iterating, rounding) == 0)
@@ -105,19 +110,24 @@ class Fpu(Component):
         uses_fma = named(m, "uses_fma", op.fused | op.add | op.multiply)
         immediate = named(m, "immediate", op.inject | op.extreme | op.compare | op.classify)
 
-        start = Signal()
-        step = Signal()
         conclude = Signal()
-        quotient, found = divide_or_root(m, a, b, root=op.root, start=start, step=step)
-        enough = select(op.half, [found[each.fraction_bits + 1] for each in FORMATS])
-        solved = named(m, "solved", enough | quotient.zero | quotient.infinite | quotient.nan)
+        unrounded = self._converted(m, op, a)
+        start = step = divided = Const(0)
+        if self._config.divide:
+            start, step, solved = named(m, "start", begin & op.iterative), Signal(), Signal()
+            quotient, found = divide_or_root(m, a, b, root=op.root, start=start, step=step)
+            enough = select(op.half, [found[each.fraction_bits + 1] for each in op.formats])
+            m.d.comb += [
+                solved.eq(enough | quotient.zero | quotient.infinite | quotient.nan),
+                step.eq(self.valid & iterating & ~solved),
+            ]
+            divided = self.valid & iterating & solved
+            unrounded = Number.either(op.iterative, quotient, unrounded)
         converts = op.to_integer | op.from_integer | op.reformat
         issued = named(m, "issued", fma.valid & fma.ready)
         m.d.comb += [
             fma.valid.eq(begin & uses_fma),
-            start.eq(begin & op.iterative),
-            step.eq(self.valid & iterating & ~solved),
-            conclude.eq(begin & converts | self.valid & iterating & solved),
+            conclude.eq(begin & converts | divided),
             self.done.eq(immediate | rounding | in_fma[-1]),
             self.asleep.eq(idle & ~(issued | start | conclude)),
         ]
@@ -128,7 +138,7 @@ class Fpu(Component):
         ]
 
         self._drive_fma(m, op, fma)
-        rounded = _round(m, op, self._unrounded(m, op, a, quotient), conclude)
+        rounded = _round(m, op, unrounded.named(m, "unrounded"), conclude)
         local = Mux(rounding, rounded, self._immediate(m, op, a, b))
         value = named(m, "value", Mux(in_fma[-1], fma.result, local))
         m.d.comb += self.result.eq(Mux(op.half & ~op.to_integer, value[:16].as_signed(), value))
@@ -136,13 +146,12 @@ class Fpu(Component):
 
     def _drive_fma(self, m: Module, op: _Decoded, fma: Interface[FmaPort]) -> None:
         """A sum is rs1 * 1 + rs2, and a product is rs1 * rs2 + -0."""
-        sign = named(m, "sign_bit", select(op.half, [each.sign for each in FORMATS]))
-        addend = Mux(op.fused, self.rs3, Mux(op.add, self.rs2, sign))
+        addend = Mux(op.fused, self.rs3, Mux(op.add, self.rs2, op.sign))
         m.d.comb += [
             fma.half.eq(op.half),
-            fma.a.eq(self.rs1 ^ Mux(op.negate_product, sign, 0)),
-            fma.b.eq(Mux(op.add, select(op.half, [each.one for each in FORMATS]), self.rs2)),
-            fma.c.eq(addend ^ Mux(op.negate_addend, sign, 0)),
+            fma.a.eq(self.rs1 ^ Mux(op.negate_product, op.sign, 0)),
+            fma.b.eq(Mux(op.add, op.one, self.rs2)),
+            fma.c.eq(addend ^ Mux(op.negate_addend, op.sign, 0)),
         ]
 
     def _immediate(self, m: Module, op: _Decoded, a: Number, b: Number) -> Value:
@@ -158,13 +167,12 @@ class Fpu(Component):
         second = op.extreme & (a.nan | ~b.nan & (before == op.funct3[0]))
         chosen = Mux(second, self.rs2, self.rs1)
         flip = op.inject & (b.sign ^ op.funct3[0] ^ a.sign & ~op.funct3[1])
-        signed = chosen ^ Mux(flip, select(op.half, [each.sign for each in FORMATS]), 0)
-        nan = select(op.half, [each.nan for each in FORMATS])
-        number = Mux(op.extreme & a.nan & b.nan, nan, signed)
+        signed = chosen ^ Mux(flip, op.sign, 0)
+        number = Mux(op.extreme & a.nan & b.nan, op.nan, signed)
         return Mux(op.compare, holds, Mux(op.classify, _classify(a), number))
 
-    def _unrounded(self, m: Module, op: _Decoded, a: Number, quotient: Number) -> Number:
-        """What a conversion, a division or a square root has to round."""
+    def _converted(self, m: Module, op: _Decoded, a: Number) -> Number:
+        """What a conversion has to round."""
         negative = named(m, "negative_integer", self.rs1[-1] & ~op.unsigned)
         integer = Number(
             sign=negative,
@@ -175,15 +183,15 @@ class Fpu(Component):
             nan=Const(0),
             bias=0,
         )
-        source = Number.either(op.from_integer, integer, a)
-        return Number.either(op.iterative, quotient, source).named(m, "unrounded")
+        return Number.either(op.from_integer, integer, a)
 
 
-def _own_fma(m: Module, in_fma: Signal) -> Interface[FmaPort]:
+def _own_fma(m: Module, op: _Decoded, in_fma: Signal) -> Interface[FmaPort]:
     """A multiply-adder that is always ready. Registers after it make up a longer latency."""
     port = cast(Interface[FmaPort], FmaPort().create(path=("fma",)))
+    kinds = op.formats
     m.submodules.fma = unit = FusedMultiplyAdd(
-        a=FORMATS, b=FORMATS, c=FORMATS, result=FORMATS, mixes=[[each] * 4 for each in FORMATS]
+        a=kinds, b=kinds, c=kinds, result=kinds, mixes=[[each] * 4 for each in kinds]
     )
     result = unit.result
     for stage in range(FMA_LATENCY, len(in_fma)):
@@ -211,8 +219,8 @@ def _classify(a: Number) -> Value:
 def _round(m: Module, op: _Decoded, number: Number, load: Value) -> Value:
     """The instruction's result, in the cycle after `load`."""
     lead = leading_one(m, "lead", number.significand)
-    target = Cat(op.half, op.to_integer)
-    placed = place(m, number, lead, (*FORMATS, WHOLE), target).registered(m, "round", load)
+    target = Cat(op.half, op.to_integer) if F16 in op.formats else op.to_integer
+    placed = place(m, number, lead, (*op.formats, WHOLE), target).registered(m, "round", load)
     mode = op.funct3
     nearest = mode.matches(Rounding.RNE, Rounding.RMM, Rounding.DYN)
     away = Mux(number.sign, mode == Rounding.RDN, mode == Rounding.RUP) | (mode == Rounding.RMM)

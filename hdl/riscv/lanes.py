@@ -3,7 +3,9 @@
 `funct3` is that of the load or store: the size, then whether a load is unsigned.
 """
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Value
+
+from waferlab.hdl.lib.logic import named
 
 
 def is_misaligned(address: Value, funct3: Value) -> Value:
@@ -12,16 +14,14 @@ def is_misaligned(address: Value, funct3: Value) -> Value:
 
 def to_lanes(value: Value, funct3: Value) -> Value:
     """A copy in every lane, so that the address is not needed."""
-    return Mux(funct3[1], value, Mux(funct3[0], value[:16].replicate(2), value[:8].replicate(4)))
+    half = Cat(value[:8], Mux(funct3[:2].any(), value[8:16], value[:8]))
+    return Cat(half, Mux(funct3[1], value[16:], half))
 
 
-def from_lanes(m: Module, word: Value, address: Value, funct3: Value) -> Value:
-    half = Signal(16)
-    byte = Signal(8)
-    fill = Signal(16)
-    m.d.comb += [
-        half.eq(Mux(address[1], word[16:], word[:16])),
-        byte.eq(Mux(address[0], half[8:], half[:8])),
-        fill.eq(Mux(~funct3[2] & Mux(funct3[0], half[15], byte[7]), 0xFFFF, 0)),
-    ]
-    return Cat(byte, Mux(funct3[:2].any(), half[8:], fill[:8]), Mux(funct3[1], word[16:], fill))
+def from_lanes(m: Module, word: Value, address: Value, funct3: Value, *, loads: Value) -> Value:
+    """Zero unless it `loads`."""
+    half = named(m, "half", Mux(loads, Mux(address[1], word[16:], word[:16]), 0))
+    byte = named(m, "byte", Mux(address[0], half[8:], half[:8]))
+    kept = Cat(byte, Mux(funct3[:2].any(), half[8:], 0), Mux(loads & funct3[1], word[16:], 0))
+    negative = ~funct3[2] & ~funct3[1] & Mux(funct3[0], half[15], byte[7])
+    return kept | Mux(negative, Mux(funct3[0], 0xFFFF_0000, 0xFFFF_FF00), 0)

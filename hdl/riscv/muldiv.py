@@ -2,34 +2,51 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, signed
+from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.logic import above_lowest, decoded, named
+
+_SPLIT = 17  # the most bits without a sign that a DSP block takes
 
 
 class Multiplier(Component):
-    """Combinational, on four 18 x 18 multipliers: mul, mulh, mulhsu, mulhu."""
+    """Combinational, on four 18 x 18 multipliers: mul, mulh, mulhsu, mulhu.
+
+    If it `shifts`, it multiplies by a power of two, which takes far less logic than a shifter.
+    """
 
     def __init__(self) -> None:
-        super().__init__({"operation": In(2), "a": In(32), "b": In(32), "result": Out(32)})
+        super().__init__(
+            {
+                "operation": In(2),
+                **dict.fromkeys(("shifts", "right", "arithmetic"), In(1)),
+                "a": In(32),
+                "b": In(32),
+                "result": Out(32),
+            }
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        # Two partial products keep every value within 64 bits, which simulators do natively.
-        a = Signal(signed(33))
-        b_low = Signal(signed(17))
-        b_high = Signal(signed(17))
-        low = Signal(signed(50))
-        high = Signal(48)
-        m.d.comb += [
-            a.eq(Cat(self.a, self.a[31] & (self.operation != 3))),
-            b_low.eq(self.b[:16]),
-            b_high.eq(Cat(self.b[16:], self.b[31] & ~self.operation[1])),
-            low.eq(a * b_low),
-            high.eq(a * b_high + low.shift_right(16)),
-            self.result.eq(Mux(self.operation.any(), high[16:], Cat(low[:16], high[:16]))),
-        ]
+        # A right shift by n is the high word of a product with 2 ** (32 - n), unless n is 0.
+        places = self.b[:5]
+        power = named(m, "power", places ^ Mux(self.right, above_lowest(m, "negated", places), 0))
+        wants_high = Mux(self.shifts, self.right & places.any(), self.operation.any())
+        a_signed = Mux(self.shifts, self.arithmetic, self.operation != 3)
+        b_signed = ~self.shifts & ~self.operation[1]
+        factor = Mux(self.shifts, 0, self.b) | decoded(m, "power", power, 32, self.shifts)
+        a = named(m, "first", Cat(self.a, self.a[31] & a_signed))
+        b = named(m, "second", Cat(factor, self.b[31] & b_signed))
+
+        # The outer two partial products do not overlap, so two adders are enough.
+        (a_low, a_high), (b_low, b_high) = ((x[:_SPLIT], x[_SPLIT:].as_signed()) for x in (a, b))
+        low = named(m, "low", a_low * b_low)
+        middle = named(m, "middle", a_low * b_high + a_high * b_low)
+        outer = Cat(low[_SPLIT:], (a_high * b_high)[: 64 - 2 * _SPLIT]).as_signed()
+        product = named(m, "product", Cat(low[:_SPLIT], (outer + middle)[: 64 - _SPLIT]))
+        m.d.comb += self.result.eq(Mux(wants_high, product[32:], product[:32]))
         return m
 
 

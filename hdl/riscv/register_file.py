@@ -2,20 +2,26 @@
 
 from typing import Any
 
-from amaranth import Module, Mux
+from amaranth import Module, Mux, Signal
 from amaranth.hdl import Assert, MemoryData
 from amaranth.lib import data, memory
 from amaranth.lib.wiring import In, Out
 
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.wipe import wipe
 
 WRITEBACK = data.StructLayout({"valid": 1, "register": 5, "value": 32})
 
 
 class RegisterFile(Component):
-    """Reads take no cycle, and see the write of the same cycle. x0 must never be written."""
+    """Reads take no cycle, and see the write of the same cycle. x0 must never be written.
 
-    def __init__(self, *, read_ports: int) -> None:
+    If it `wipes`, reset must hold `write.value` at `reset_value` from its second cycle on, so that
+    only the ones in that value need a gate.
+    """
+
+    def __init__(self, *, read_ports: int, wipes: bool, reset_value: int) -> None:
+        self._wipes, self._reset_value = wipes, reset_value
         super().__init__(
             {
                 "write": In(WRITEBACK),
@@ -35,6 +41,16 @@ class RegisterFile(Component):
             writer.addr.eq(self.write.register),
             writer.data.eq(self.write.value),
         ]
+        if self._wipes:
+            wiping = wipe(m, self.words.depth)
+            was_reset = Signal(init=1)
+            m.d.sync += was_reset.eq(0)
+            with m.If(wiping.active & was_reset):
+                m.d.comb += [
+                    writer.en.eq(1),
+                    writer.addr.eq(wiping.address),
+                    writer.data.eq(self.write.value & ~self._reset_value),
+                ]
         m.d.sync += Assert(~self.write.valid | self.write.register.any(), "x0 is written")
         for select, value in zip(self.select, self.value, strict=True):
             reader = words.read_port(domain="comb")

@@ -7,7 +7,7 @@ from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import CONTROL_PAYLOAD
+from waferlab.firmware.wse.fabric import CONTROL_PAYLOAD, has_messages
 from waferlab.firmware.wse.registers import (
     CONTROL_TASKS,
     NO_TASK,
@@ -18,9 +18,9 @@ from waferlab.firmware.wse.registers import (
 )
 from waferlab.hdl.lib.component import Component, struct
 from waferlab.hdl.lib.logic import named, select
-from waferlab.hdl.lib.ram import RegisterFile
 from waferlab.hdl.wse.ports import RegisterPort
 from waferlab.hdl.wse.register_bus import stored_array
+from waferlab.hdl.wse.task_table import keep_entries
 
 REGISTER_PORTS = ("control_task", "control_base", "rotation", "rotation_count", "rotation_limit")
 _TASK_BITS = CONTROL_PAYLOAD.widths["task"]
@@ -31,7 +31,7 @@ class ControlTasks(Component):
 
     `diverts` says at once that the wavelet goes to a control task: it `is_control`, or a rotation
     has come round. From the next cycle, `index` and `entry` are that task's, if the wavelet
-    `names_one`.
+    `names_one`. On a tile without control tasks, every entry is unbound.
     """
 
     def __init__(self, arch: Arch) -> None:
@@ -56,29 +56,27 @@ class ControlTasks(Component):
         task = struct(CONTROL_PAYLOAD)(self.payload[: CONTROL_PAYLOAD.width]).task
         base = Signal(_TASK_BITS)
         m.d.comb += self.diverts.eq(self.is_control)
-        if self._arch.generation == 3:
+        if has_messages(self._arch):
+            is_data = Signal()  # though it has the control flag
+            with m.If(self.takes):
+                m.d.sync += is_data.eq(self.ends_message)
+            task = Mux(is_data, NO_TASK, task)
+        if self._arch.control_tasks and self._arch.generation == 3:
             bases = Signal(data.ArrayLayout(_TASK_BITS, len(self._arch.input_queues)))
             stored_array(m, self.control_base, bases)
             rotated = Signal()
-            is_data = Signal()  # though it has the control flag
             with m.If(self.takes):
                 m.d.sync += [
                     base.eq(select(self.channel, list(bases))),
                     rotated.eq(~self.is_control),
-                    is_data.eq(self.ends_message),
                 ]
             self._rotate(m)
-            task = named(m, "task", Mux(rotated, 0, Mux(is_data, NO_TASK, task)))
+            task = Mux(rotated, 0, task)
 
-        port = self.control_task
-        entries = RegisterFile(m, "entries", shape=struct(TASK_ENTRY), depth=CONTROL_TASKS)
-        entries.write(port.index, port.write_data, when=port.write)
-        m.d.comb += [
-            port.read_data.eq(entries.read(port.index)),
-            self.names_one.eq(task != NO_TASK),
-            self.index.eq(task + base),
-            self.entry.eq(entries.read(self.index)),
-        ]
+        task = named(m, "task", task)
+        m.d.comb += [self.names_one.eq(task != NO_TASK), self.index.eq(task + base)]
+        if self._arch.control_tasks:
+            m.d.comb += self.entry.eq(keep_entries(m, self.control_task, CONTROL_TASKS, self.index))
         return m
 
     def _rotate(self, m: Module) -> None:

@@ -11,7 +11,7 @@ from waferlab.firmware.wse.core import ADDRESS_BITS
 from waferlab.firmware.wse.fabric import MESSAGE_COLORS, RAMP
 from waferlab.firmware.wse.registers import CONTROL_TASKS, TASKS, Fault
 from waferlab.firmware.wse.trace import LAUNCH_TASK, PENDING_CONTROL_TASK, TASK_START
-from waferlab.hdl.lib.arbiter import TwoClasses
+from waferlab.hdl.lib.arbiter import TwoClasses, WideRoundRobin
 from waferlab.hdl.lib.component import Component, struct
 from waferlab.hdl.lib.logic import named, select
 from waferlab.hdl.riscv.ports import start_layout
@@ -61,7 +61,7 @@ class Scheduler(Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.arbiter = arbiter = TwoClasses(TASKS)
+        m.submodules.arbiter = arbiter = self._arbiter(m)
         m.submodules.table = table = TaskTable(self._arch)
         for name in ("issue", "entries", "blocks"):
             wiring.connect(m, wiring.flipped(getattr(self, name)), getattr(table, name))
@@ -80,30 +80,29 @@ class Scheduler(Component):
         chooses = named(m, "chooses", free & ~launch_pending & ~control_pending & arbiter.valid)
 
         arrived, control = (self._channels(m, name) for name in ("arrived", "control"))
-        is_local = named(m, "is_local", (arbiter.grant & table.activated).any())
+        wavelet_tasks = arrived & (table.takes_data | control)
+        fed = named(m, "fed", (wavelet_tasks & ~table.activated)[: len(arrived)])
+        is_local = named(m, "is_local", ~fed.bit_select(arbiter.index, 1))  # an activation wins
         is_control = control_tasks.diverts
-        misactivated = (arbiter.grant & table.activated & ~(table.bound & ~table.is_data)).any()
+        misactivated = is_local & ~(table.entry.bound & ~table.entry.data)
         checks = [
             (chooses & misactivated, Fault.BAD_TASK, arbiter.index),
             (controls & ~control_entry.bound, Fault.BAD_TASK, control_tasks.index | CONTROL_TASKS),
         ]
         refuse_first(m, self.bad_pick, checks)
-        wavelet_tasks = arrived & (table.bound & table.is_data | control)
         fixed = Mux(launch_pending, LAUNCH_TASK, PENDING_CONTROL_TASK)
         m.d.comb += [
             arbiter.requests.eq((table.activated | wavelet_tasks) & ~table.blocked),
-            arbiter.urgent.eq(stored(m, self.high_priority, "high_priority", TASKS)),
             arbiter.advance.eq(chooses),
             control_tasks.takes.eq(self.queues.pop),
             control_tasks.channel.eq(arbiter.index),
-            control_tasks.is_control.eq(~is_local & (arbiter.grant & control).any()),
+            control_tasks.is_control.eq((fed & control).bit_select(arbiter.index, 1)),
             control_tasks.ends_message.eq(
                 self.messages_on & (self.queues.color == MESSAGE_COLORS[RAMP])
             ),
             control_tasks.payload.eq(self.queues.payload),
-            table.started.eq(Mux(chooses & ~misactivated, arbiter.grant, 0)),
-            table.fetches.eq(chooses),
-            table.fetched.eq(arbiter.index),
+            table.chosen.eq(arbiter.index),
+            table.starts.eq(chooses & ~misactivated),
             table.nudges.eq(self.nudges),
             table.calls_teardown.eq(self.calls_teardown),
             self.refusal.eq(table.refusal),
@@ -119,24 +118,30 @@ class Scheduler(Component):
         ]
 
         has_payload = Signal()
-        from_table = Signal()
-        other_word = Signal(WORD_BITS)
+        entry_word = Signal(WORD_BITS)
+        other_word = Mux(launch_pending, launch_word, control_entry.word)
         m.d.sync += self.start_valid.eq(self.picked.valid & ~(chooses & is_control))
         with m.If(launches | controls | chooses):
             m.d.sync += [
                 has_payload.eq(controls | self.queues.pop),
-                from_table.eq(chooses),
-                other_word.eq(Mux(launch_pending, launch_word, control_entry.word)),
+                entry_word.eq(Mux(launch_pending | control_pending, other_word, table.entry.word)),
                 launch_pending.eq(0),
             ]
         with m.If(controls | chooses):
             m.d.sync += took_control.eq(chooses & is_control)
         m.d.comb += [
-            self.start.pc.eq(Cat(Const(0, 2), Mux(from_table, table.word, other_word))),
+            self.start.pc.eq(Cat(Const(0, 2), entry_word)),
             self.start.argument.eq(Mux(has_payload, self.queues.payload, 0)),
         ]
         self._serve_host(m, launch_pending, launch_word)
         return m
+
+    def _arbiter(self, m: Module) -> TwoClasses | WideRoundRobin:
+        if not self._arch.priorities:
+            return WideRoundRobin(TASKS)
+        arbiter = TwoClasses(TASKS)
+        m.d.comb += arbiter.urgent.eq(stored(m, self.high_priority, "high_priority", TASKS))
+        return arbiter
 
     def _channels(self, m: Module, name: str) -> Signal:
         """An input with a bit for each color, as a bit for each channel."""

@@ -2,15 +2,16 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.registers import TASK_ENTRY, TASKS, TEARDOWN_TASK, Fault
-from waferlab.hdl.lib.component import Component, struct
-from waferlab.hdl.lib.logic import any_of, named, one_hot
+from waferlab.hdl.lib.component import Component, Interface, struct
+from waferlab.hdl.lib.logic import any_of, decoded, named
 from waferlab.hdl.lib.ram import RegisterFile
+from waferlab.hdl.lib.wipe import wipe
 from waferlab.hdl.wse.decode import REFUSAL, Decoder, Issue, refuse_first
 from waferlab.hdl.wse.ports import RegisterPort
 from waferlab.hdl.wse.register_bus import show
@@ -23,8 +24,18 @@ NUDGE = data.StructLayout({"valid": 1, "task": 5})  # NO_TASK names no bit, and 
 NUDGES = data.StructLayout({"activate": data.ArrayLayout(NUDGE, 3), "unblock": NUDGE})
 
 
+def keep_entries(m: Module, port: Interface[RegisterPort], depth: int, index: Value) -> Any:
+    """Keep a table of entry points behind a port, and return the one at `index`."""
+    entries = RegisterFile(m, "entry_points", shape=struct(TASK_ENTRY), depth=depth)
+    wiping = wipe(m, depth)
+    address = Mux(wiping.active, wiping.address, port.index)
+    entries.write(address, Mux(wiping.active, 0, port.write_data), when=wiping.active | port.write)
+    m.d.comb += port.read_data.eq(entries.read(port.index))
+    return entries.read(index)
+
+
 class TaskTable(Component):
-    """The vectors have a bit for each task. `word` is the entry point of the last `fetched` one."""
+    """The vectors have a bit for each task. `entry` is that of the `chosen` one, which `starts`."""
 
     def __init__(self, arch: Arch) -> None:
         self._arch = arch
@@ -34,60 +45,63 @@ class TaskTable(Component):
                 "refusal": Out(REFUSAL),
                 "nudges": In(NUDGES),
                 "calls_teardown": In(1),
-                "started": In(TASKS),
-                "fetches": In(1),
-                "fetched": In(range(TASKS)),
-                "word": Out(WORD_BITS),
-                **dict.fromkeys(("bound", "is_data", "activated", "blocked"), Out(TASKS)),
+                "chosen": In(range(TASKS)),
+                "starts": In(1),
+                "entry": Out(struct(TASK_ENTRY)),
+                **dict.fromkeys(("takes_data", "activated", "blocked"), Out(TASKS)),
                 **dict.fromkeys(("entries", "blocks"), In(RegisterPort())),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        self._keep_entries(m)
-        self._keep_states(m)
+        m.d.comb += self.entry.eq(keep_entries(m, self.entries, TASKS, self.chosen))
+        self._keep_states(m, teardown_bound=self._copy_flags(m))
         return m
 
-    def _keep_entries(self, m: Module) -> None:
-        port = self.entries
-        words = RegisterFile(m, "entry_points", shape=WORD_BITS, depth=TASKS)
-        written, read = struct(TASK_ENTRY)(port.write_data), struct(TASK_ENTRY)(port.read_data)
-        words.write(port.index, written.word, when=port.write)
-        m.d.comb += [
-            read.word.eq(words.read(port.index)),
-            self.word.eq(words.fetch(self.fetched, when=self.fetches)),
-        ]
-        which = named(m, "entry_written", one_hot(port.index[:5], TASKS, port.write))
-        for flags, name in ((self.bound, "bound"), (self.is_data, "data")):
-            m.d.sync += flags.eq(Mux(written[name], flags | which, flags & ~which))
-            m.d.comb += read[name].eq(flags.bit_select(port.index[:5], 1))
+    def _copy_flags(self, m: Module) -> Signal:
+        """Those that are needed before a task is chosen. Returns whether teardown has a task."""
+        port, teardown_bound = self.entries, Signal()
+        written = struct(TASK_ENTRY)(port.write_data)
+        with m.If(port.write), m.Switch(port.index[:5]):
+            for task in range(TASKS):
+                with m.Case(task):
+                    m.d.sync += self.takes_data[task].eq(written.bound & written.data)
+                    if task == TEARDOWN_TASK:
+                        m.d.sync += teardown_bound.eq(written.bound)
+        return teardown_bound
 
-    def _keep_states(self, m: Module) -> None:
+    def _keep_states(self, m: Module, *, teardown_bound: Value) -> None:
         """Later terms win, as in the trace: teardown, start, instruction, register, thread."""
         decoder = Decoder(self._arch, self.issue)
-        task = named(m, "task", (self.issue.rs1 + decoder.operand("task.block", "imm"))[:32])
-        exists = named(m, "task_exists", task < TASKS)
+        rs1, offset = self.issue.rs1, decoder.operand("task.block", "imm")
+        task = named(m, "task", (rs1[:16] + offset)[:16])
+        # The offset has five bits, so only an rs1 within 32 of zero can make a sum below 32.
+        near_zero = ~rs1[5:].any() | rs1[5:].all()
+        exists = named(m, "task_exists", near_zero & ~task[5] & (task[:5] != TASKS))
         activates, blocks, unblocks = (
             named(m, f"{verb}s_task", decoder.executes(f"task.{verb}"))
             for verb in ("activate", "block", "unblock")
         )
         names_task = activates | blocks | unblocks
         refuse_first(m, self.refusal, [(names_task & ~exists, Fault.BAD_TASK, task)])
-        bit = named(m, "task_bit", one_hot(task[:5], TASKS, exists))
+        activating = decoded(m, "activating", task[:5], TASKS, activates & exists)
+        changing = decoded(m, "changing", task[:5], TASKS, (blocks | unblocks) & exists)
 
-        port, unblock = self.blocks, self.nudges.unblock
+        def nudged(name: str, nudge: Any) -> Signal:
+            return decoded(m, name, nudge.task, TASKS, nudge.valid)
+
+        port = self.blocks
         written = Signal(32)
-        m.d.comb += written.eq(self.blocked & ~Mux(unblocks, bit, 0) | Mux(blocks, bit, 0))
-        with m.If(port.write):
-            m.d.comb += written.word_select(port.index[0], 16).eq(port.write_data)
+        m.d.comb += written.eq(Mux(blocks, self.blocked | changing, self.blocked & ~changing))
+        for half in range(2):
+            with m.If(port.write & (port.index[0] == half)):
+                m.d.comb += written.word_select(half, 16).eq(port.write_data)
         show(m, port, self.blocked)
-        teardown = (self.calls_teardown & self.bound[TEARDOWN_TASK]) << TEARDOWN_TASK
+        teardown = (self.calls_teardown & teardown_bound) << TEARDOWN_TASK
+        started = decoded(m, "started", self.chosen, TASKS, self.starts)
+        nudges = (nudged(f"nudge{at}", each) for at, each in enumerate(self.nudges.activate))
         m.d.sync += [
-            self.blocked.eq(written & ~one_hot(unblock.task, TASKS, unblock.valid)),
-            self.activated.eq(
-                (self.activated | teardown) & ~self.started
-                | Mux(activates, bit, 0)
-                | any_of(one_hot(each.task, TASKS, each.valid) for each in self.nudges.activate)
-            ),
+            self.blocked.eq(written & ~nudged("unblocking", self.nudges.unblock)),
+            self.activated.eq((self.activated | teardown) & ~started | activating | any_of(nudges)),
         ]

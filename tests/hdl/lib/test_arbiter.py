@@ -3,7 +3,7 @@ import pytest
 from amaranth import Module, Signal
 
 from tests.support.blocks import PACES, bits_with_chance, simulate
-from waferlab.hdl.lib.arbiter import RoundRobin, TwoClasses, one_hot_index
+from waferlab.hdl.lib.arbiter import RoundRobin, TwoClasses, WideRoundRobin, one_hot_index
 
 
 class Turns:
@@ -59,6 +59,20 @@ def test_requesters_take_turns(count, idle, stall):
 
 
 @PACES
+@pytest.mark.parametrize("count", [1, 9, 31])
+def test_requesters_in_groups_take_the_same_turns(count, idle, stall):
+    arbiter, turns = WideRoundRobin(count), Turns(count)
+
+    def reference(sim, dice, requests, advance):
+        assert sim.get(arbiter.settled) == (requests != 0 or turns.last in (-1, count - 1))
+        winner = turns.winner(requests)
+        turns.clock(requests, advance)
+        return winner
+
+    serve(arbiter, count, idle, stall, reference)
+
+
+@PACES
 def test_the_urgent_go_first_and_each_class_keeps_its_own_turn(idle, stall):
     arbiter, high, low = TwoClasses(6), Turns(6), Turns(6)
 
@@ -101,7 +115,7 @@ def test_a_planted_second_grant_fails_an_assert():
         simulate(arbiter, bench)
 
 
-@pytest.mark.parametrize("kind", [RoundRobin, TwoClasses])
+@pytest.mark.parametrize("kind", [RoundRobin, WideRoundRobin, TwoClasses])
 def test_an_arbiter_of_no_one_is_refused(kind):
     with pytest.raises(ValueError, match="at least 1 requester, not 0"):
         kind(0)

@@ -152,10 +152,10 @@ class Bench:
         self._just_retired = False
         self._run = Run()
 
-    async def reset(self):
+    async def reset(self, cycles=1):
         self._drive(start_valid=0, stall=0)
         self._drive(rst=1, code_end=self.code_end, stack_limit=self._stack_limit)
-        for level in (0, 1):
+        for level in (0, 1) * cycles:
             self._drive(clk=level)
             await Timer(1, "ns")
         self._drive(rst=0)

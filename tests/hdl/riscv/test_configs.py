@@ -29,26 +29,41 @@ from tests.support.scalar_programs import (
 from waferlab.cosim.riscv.core import Core, Trapped
 from waferlab.cosim.rtl import run_cocotb
 from waferlab.firmware.riscv.config import CoreConfig
-from waferlab.firmware.riscv.rv32 import REGISTERS, RV32, RV32IM, Trap
+from waferlab.firmware.riscv.rv32 import REGISTERS, RV32, Trap
 
 # Each config, and the addresses at which its memory is tried.
 CONFIGS = {
     "wide": (CoreConfig(stack_top=1 << 32, extension=RETURNING), [0xFFFF_8000, 0x7FFF_FE00, 0]),
     "floating": (CoreConfig(address_bits=20, fpu=True, fma_latency=5), [0xF_8000, 0xFE00]),
+    "single": (CoreConfig(address_bits=16, fpu=True, half=False, divide=False), [0]),
     "narrow": (
-        CoreConfig(address_bits=12, stack_top=0x1000, extension=RETURNING, extension_waits=False),
+        CoreConfig(
+            address_bits=12,
+            stack_top=0x1000,
+            multiply=False,
+            divide=False,
+            extension=RETURNING,
+            extension_waits=False,
+            wipes=True,
+        ),
         [0],
     ),
 }
 CONFIG, BASES = CONFIGS[os.environ.get("CORE_CONFIG", "wide")]
 NOP = encode("addi", rd=0, rs1=0, imm=0)
 MIX, LAST, GP = RETURNING["mix"], RETURNING["last"], REGISTERS["gp"]
+ADD = RV32["add"]
 TOP = 1 << CONFIG.address_bits
 
 
 @pytest.mark.parametrize(
     ("name", "groups"),
-    [("wide", "any|returning|waiting|wide"), ("floating", "any"), ("narrow", "any|returning")],
+    [
+        ("wide", "any|returning|waiting|wide"),
+        ("floating", "any"),
+        ("narrow", "any|returning|wiping"),
+        pytest.param("single", "any", marks=pytest.mark.slow),
+    ],
 )
 def test_config(name, groups):
     core = WatchedCore(CONFIGS[name][0])
@@ -118,6 +133,11 @@ def with_extension(word, generator):
     return word
 
 
+def fitted(word):
+    """An instruction that the config lacks gives way to an addition of the same registers."""
+    return word if CONFIG.instructions.decode(word) else word & ~ADD.mask | ADD.match
+
+
 @cocotb.test()
 async def any_random_programs(dut):
     executed = set()
@@ -125,7 +145,10 @@ async def any_random_programs(dut):
         base, generator = BASES[seed % len(BASES)], random.Random(seed)
         words = (*random_program(seed, floats=CONFIG.fpu).words, NOP)
         data = base + min(DATA_START, TOP - 0x100)
-        words = [*load_constant(GP, data), *(with_extension(w, generator) for w in words[2:])]
+        words = [
+            *load_constant(GP, data),
+            *(with_extension(fitted(w), generator) for w in words[2:]),
+        ]
         run = await compare(
             dut,
             words,
@@ -138,7 +161,7 @@ async def any_random_programs(dut):
         )
         assert run.fault[:2] == (Trap.BAD_FETCH, base + 4 * len(words))
         executed |= {CONFIG.instructions.decode(words[(s.pc - base) // 4]).name for s in run.steps}
-    assert len(executed) > 0.9 * len(list(RV32 if CONFIG.fpu else RV32IM))
+    assert len(executed) > 0.9 * len(set(RV32) & set(CONFIG.instructions))
 
 
 @cocotb.test()
@@ -193,6 +216,19 @@ async def returning_gives_way_to_a_stop(dut):
     await bench.reset()
     await bench.run()
     assert (await bench.run(12)).sent == [(7, CONFIG.stack_top & 0xFFFF_FFFF)]
+
+
+@cocotb.test()
+async def wiping_leaves_every_register_zero_but_sp(dut):
+    fills = [encode("addi", rd=each, rs1=0, imm=-1) for each in range(32)]
+    shows = [MIX.encode(rd=0, rs1=each, rs2=each) for each in range(32)]
+    program = ScalarProgram((*fills, STOP, *shows, STOP))
+    bench = Bench(dut, program, config=CONFIG)
+    await bench.reset()
+    await bench.run()
+    await bench.reset(cycles=33)
+    expected = [(CONFIG.stack_top if each == SP else 0,) * 2 for each in range(32)]
+    assert (await bench.run(4 * 33)).sent == expected
 
 
 @cocotb.test()

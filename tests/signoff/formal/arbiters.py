@@ -5,17 +5,25 @@ from amaranth import Cat, Const, Mux, Signal
 from tests.support.proof import Proof
 from waferlab.firmware.wse.fabric import RAMP, Direction
 from waferlab.firmware.wse.registers import TASKS
-from waferlab.hdl.lib.arbiter import RoundRobin
+from waferlab.hdl.lib.arbiter import RoundRobin, WideRoundRobin
 from waferlab.hdl.lib.logic import any_of, at_most_one
 from waferlab.hdl.wse.router.selection import InputSelection
 
 LONGEST_WAIT = 4 * len(Direction)  # a turn, with its handover, is four cycles
 
 
+def _ahead(proof, path):
+    """The requesters after the last winner."""
+    arbiter = proof.part(path)
+    if isinstance(arbiter, WideRoundRobin):
+        return (Const(-2, 64) << proof.signal(f"{path}.last"))[: len(arbiter.requests)]
+    return proof.signal(f"{path}.ahead")
+
+
 def takes_turns(proof, path, requester, waits):
     """While a requester `waits`, the `RoundRobin` at `path` always grants, and no one twice."""
     m, name = proof.m, path.replace(".", "_") or "arbiter"
-    arbiter, ahead = proof.part(path), proof.signal(f"{path}.ahead")
+    arbiter, ahead = proof.part(path), _ahead(proof, path)
     mine, passed = Const(1) << requester, Signal.like(ahead)
     with m.If(~waits | arbiter.advance & (arbiter.grant & mine).any()):
         m.d.sync += passed.eq(0)
@@ -30,8 +38,8 @@ def takes_turns(proof, path, requester, waits):
     return passed
 
 
-def _round_robin(count):
-    proof = Proof(arbiter := RoundRobin(count), depth=1, cover_depth=4)
+def _round_robin(kind, count):
+    proof = Proof(arbiter := kind(count), depth=1, cover_depth=4)
     requester, grant = proof.any_below(count), arbiter.grant
     passed = takes_turns(proof, "", requester, arbiter.requests.bit_select(requester, 1))
     proof.claim("index_is_the_grant", grant == Const(1) << arbiter.index, arbiter.valid)
@@ -40,11 +48,11 @@ def _round_robin(count):
 
 
 def task_arbiter(arch):
-    return _round_robin(TASKS)
+    return _round_robin(WideRoundRobin, TASKS)
 
 
 def thread_arbiter(arch):
-    return _round_robin(arch.microthreads)
+    return _round_robin(RoundRobin, arch.microthreads)
 
 
 def input_selection(arch):
