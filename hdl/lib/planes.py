@@ -15,15 +15,14 @@ from amaranth.hdl import Assert
 from waferlab.hdl.lib.arbiter import one_hot_index
 from waferlab.hdl.lib.logic import any_of, named
 
+# An FPGA has a free enable on each flip-flop, but synthesis finds it only in logic that is written
+# a bit at a time. A simulator pays for each of those bits, so wider planes are stored whole.
+_NARROW = 8
+
 
 def where(condition: Value, if_set: Value, if_clear: Value) -> Value:
     """A multiplexer for each bit."""
     return condition & if_set | ~condition & if_clear
-
-
-def lookup(planes: Sequence[Value], one_hot: Value) -> Value:
-    """The number that `planes` hold at one position, or 0 for none."""
-    return Cat((plane & one_hot).any() for plane in planes)
 
 
 def number_at(planes: Sequence[Value], index: Value) -> Value:
@@ -44,7 +43,10 @@ def overwrite(plane: Value, which: Value, bit: Value) -> Value:
 def store(m: Module, planes: Sequence[Signal], which: Value, number: Value) -> None:
     """Put one number at the positions in `which`."""
     for bit, plane in enumerate(planes):
-        m.d.sync += plane.eq(overwrite(plane, which, number[bit]))
+        if len(plane) > _NARROW:
+            m.d.sync += plane.eq(overwrite(plane, which, number[bit]))
+        else:
+            m.d.sync += [old.eq(Mux(which[at], number[bit], old)) for at, old in enumerate(plane)]
 
 
 def increment(m: Module, planes: Sequence[Signal], which: Value) -> None:
@@ -59,11 +61,6 @@ def holding(planes: Sequence[Value], number: int) -> Value:
     """The positions at which `planes` hold `number`."""
     matches = (plane if number >> bit & 1 else ~plane for bit, plane in enumerate(planes))
     return reduce(operator.and_, matches)
-
-
-def pick(planes: Sequence[Value], choices: Sequence[Value]) -> Value:
-    """At each position, its bit of the choice that `planes` number."""
-    return any_of(holding(planes, number) & choice for number, choice in enumerate(choices))
 
 
 def in_several(planes: Sequence[Value]) -> Value:

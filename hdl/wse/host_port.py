@@ -4,8 +4,7 @@ from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.hdl import Assert, Format
-from amaranth.lib import data, stream
-from amaranth.lib.fifo import SyncFIFO
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
@@ -21,6 +20,7 @@ from waferlab.firmware.wse.fabric import (
 )
 from waferlab.hdl.lib.component import Component, Interface, struct
 from waferlab.hdl.lib.logic import named
+from waferlab.hdl.lib.shift_queue import ShiftQueue
 from waferlab.hdl.riscv.ports import DataPort
 from waferlab.hdl.wse.ports import Wavelet
 
@@ -48,44 +48,43 @@ class PacketParser(Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.words = words = SyncFIFO(width=32, depth=2)
-        header, span = struct(HEADER)(words.r_data[: HEADER.width]), struct(SPAN)(words.r_data)
+        m.submodules.words = queue = ShiftQueue(32, depth=2)
+        wiring.connect(m, wiring.flipped(self.i), queue.i)
+        words = queue.o
+        header, span = struct(HEADER)(words.payload[: HEADER.width]), struct(SPAN)(words.payload)
         item = self.o.payload
         awaits_span = Signal()
         ours = Signal()
-        count = Signal(16)
+        count, done = Signal(16), Signal(16)  # counting up needs no multiplexer to load it
         wordless = self._commands & (item.action == Command.READ16)
-        in_body = named(m, "in_body", count != 0)
-        has_item = named(m, "has_item", in_body & (words.r_rdy | wordless))
+        in_body = named(m, "in_body", done != count)
+        has_item = named(m, "has_item", in_body & (words.valid | wordless))
         item_done = named(m, "item_done", has_item & (self.o.ready | ~ours))
         m.d.comb += [
-            words.w_en.eq(self.i.valid),
-            words.w_data.eq(self.i.payload),
-            self.i.ready.eq(words.w_rdy),
-            words.r_en.eq(~in_body | item_done & ~wordless),
-            item.word.eq(words.r_data),
+            words.ready.eq(~in_body | item_done & ~wordless),
+            item.word.eq(words.payload),
             self.o.valid.eq(has_item & ours),
         ]
         action = Signal.like(item.action)
         address = Signal.like(item.address)
         m.d.comb += [item.action.eq(action), item.address.eq(address)]
         with m.If(item_done):
-            m.d.sync += count.eq(count - 1)
+            m.d.sync += done.eq(done + 1)
             if self._commands:
                 m.d.sync += address.eq(address + Mux(action == Command.WRITE32, 4, 2))
-        with m.Elif(~in_body & words.r_rdy):
+        with m.Elif(~in_body & words.valid):
             m.d.sync += awaits_span.eq(~awaits_span)
             with m.If(awaits_span):
-                m.d.sync += [address.eq(span.address), count.eq(span.count)]
+                m.d.sync += [address.eq(span.address), count.eq(span.count), done.eq(0)]
                 with m.If(wordless & ~ours):
                     m.d.sync += count.eq(0)
             with m.Else():
-                named_here = (header.first_x <= self.x) & (self.x <= header.last_x)
+                named_here = ~((self.x < header.first_x) | (header.last_x < self.x))
                 m.d.sync += [
                     action.eq(header.action),
                     ours.eq(named_here & (header.action < self._actions)),
                 ]
-        m.d.comb += self.asleep.eq(~self.i.valid & ~item_done & (in_body | ~words.r_rdy))
+        m.d.comb += self.asleep.eq(~self.i.valid & ~item_done & (in_body | ~words.valid))
         return m
 
 
@@ -154,44 +153,44 @@ class HostPort(Component):
         self, m: Module, items: Interface[stream.Signature], sender: Interface[stream.Signature]
     ) -> Signal:
         # One entry for the read under way, one being sent, and one to cover the ramp's latency.
-        answers: Any = SyncFIFO(width=16, depth=3)
-        m.submodules.answers = answers
+        m.submodules.answers = answers = ShiftQueue(16, depth=3)
         bus, item = self.bus, items.payload
         is_read, is_word = item.action == Command.READ16, item.action == Command.WRITE32
         reading = Signal()
         high_half = Signal()
         nothing_there = Signal()
+        no_room = Mux(reading, answers.filled[-2], answers.filled[-1])
         m.d.comb += [
-            bus.valid.eq(items.valid & (~is_read | (answers.level + reading < answers.depth))),
+            bus.valid.eq(items.valid & ~(is_read & no_room)),
             bus.write.eq(~is_read),
             bus.size.eq(Mux(is_word, 2, 1)),
             bus.address.eq(Cat(0, item.address[1] & ~is_word, item.address[2:])),
             bus.write_data.eq(Mux(is_word, item.word, item.word[:16].replicate(2))),
             items.ready.eq(bus.valid & (bus.ready | bus.error)),
-            answers.w_en.eq(reading),
-            answers.w_data.eq(Mux(nothing_there, 0, bus.read_data.word_select(high_half, 16))),
-            answers.r_en.eq(sender.ready),
+            answers.i.valid.eq(reading),
+            answers.i.payload.eq(Mux(nothing_there, 0, bus.read_data.word_select(high_half, 16))),
+            answers.o.ready.eq(sender.ready),
         ]
         m.d.sync += [
             reading.eq(items.ready & is_read),
-            Assert(answers.level + reading <= answers.depth, "the queue of answers overflows"),
+            Assert(answers.i.ready | ~reading, "the queue of answers overflows"),
         ]
         with m.If(bus.valid):
             m.d.sync += [high_half.eq(bus.address[1]), nothing_there.eq(bus.error)]
-        self._reply(m, sender, answers.r_rdy, answers.r_data, READ_REPLY)
+        self._reply(m, sender, answers.o.valid, answers.o.payload, READ_REPLY)
         return reading
 
     def _stream_out(self, m: Module, sender: Interface[stream.Signature]) -> None:
-        m.submodules.outgoing = outgoing = SyncFIFO(width=Wavelet.size, depth=2)
-        wavelet = Wavelet(outgoing.r_data)
+        m.submodules.outgoing = outgoing = ShiftQueue(Wavelet, depth=2)
+        wavelet = outgoing.o.payload
         high_half = Signal()
         m.d.comb += [
-            self.room[: len(self.stream_out)].eq(Mux(outgoing.w_rdy, self.stream_out, 0)),
-            outgoing.w_en.eq(self.push & (self.wavelet.color < self._arch.program_colors)),
-            outgoing.w_data.eq(self.wavelet),
-            outgoing.r_en.eq(sender.ready & high_half),
+            self.room[: len(self.stream_out)].eq(Mux(outgoing.i.ready, self.stream_out, 0)),
+            outgoing.i.valid.eq(self.push & (self.wavelet.color < self._arch.program_colors)),
+            outgoing.i.payload.eq(self.wavelet),
+            outgoing.o.ready.eq(sender.ready & high_half),
         ]
         with m.If(sender.ready):
             m.d.sync += high_half.eq(~high_half)
         half = wavelet.payload.word_select(high_half, 16)
-        self._reply(m, sender, outgoing.r_rdy, half, wavelet.color)
+        self._reply(m, sender, outgoing.o.valid, half, wavelet.color)

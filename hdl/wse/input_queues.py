@@ -106,8 +106,9 @@ class InputQueues(Component):
         m.d.comb += [
             self.empty.eq(~by_queue(self.bindings, self.unread)),
             self.full.eq(by_queue(self.bindings, ~self.room)),
-            self.flushing.eq(watch_flushes(m, self.flush, self.flushed, self.empty)),
         ]
+        if self._arch.flushing:
+            m.d.comb += self.flushing.eq(watch_flushes(m, self.flush, self.flushed, self.empty))
         return m
 
     def _track_control(

@@ -86,7 +86,8 @@ class OutputQueues(Component):
             Assert(writer.offers & ~writer.expected == 0, "a wavelet was not expected"),
         ]
         drained = named(m, "drained", ~levels.at_least(1) & ~writer.expected)
-        m.d.comb += self.flushing.eq(watch_flushes(m, self.flush, self.flushed, drained))
+        if self._arch.flushing:
+            m.d.comb += self.flushing.eq(watch_flushes(m, self.flush, self.flushed, drained))
         stored_array(m, self.bindings, writer.bindings)
         colors, stale = self._colors(m, drained)
         full = any_of(
@@ -130,15 +131,20 @@ class OutputQueues(Component):
         wavelets = RegisterFile(m, "wavelets", shape=OUTGOING, depth=sum(sizes))
 
         def slot(name: str, chosen: Value, moves: Any) -> Value:
-            slots = []
-            for queue, (size, end) in enumerate(zip(sizes, accumulate(sizes), strict=True)):
-                pointer = Signal(range(sum(sizes)), init=end - size, name=f"{name}{queue}")
+            ends = list(accumulate(sizes))
+            starts = [0, *ends[:-1]]
+            pointers = [
+                Signal(range(ends[-1]), init=start, name=f"{name}{queue}")
+                for queue, start in enumerate(starts)
+            ]
+            place = named(m, name, any_of(Mux(chosen[n], at, 0) for n, at in enumerate(pointers)))
+            following = named(m, f"after_{name}", place + 1)  # one moves at a time
+            for queue, (at, start, end) in enumerate(zip(pointers, starts, ends, strict=True)):
                 with m.If(chosen[queue] & moves):
-                    m.d.sync += pointer.eq(Mux(pointer == end - 1, end - size, pointer + 1))
-                inside = (pointer >= end - size) & (pointer < end)
+                    m.d.sync += at.eq(Mux(at == end - 1, start, following))
+                inside = (at >= start) & (at < end)
                 m.d.sync += Assert(inside, f"the {name} of queue {queue} has left its ring")
-                slots.append(Mux(chosen[queue], pointer, 0))
-            return any_of(slots)
+            return place
 
         writer = self.writer
         tail = slot("tail", writer.offers, writer.kept)

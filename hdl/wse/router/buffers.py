@@ -1,4 +1,4 @@
-"""Each color's queue: how full it is, and all that it knows of a wavelet but the payload."""
+"""Each color's queue of wavelets."""
 
 from typing import Any
 
@@ -6,23 +6,17 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.hdl import Assert, Format
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import ceil_log2
 
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import Direction
+from waferlab.firmware.wse.fabric import EAST, NORTH, SOUTH, WAVELET, WEST, Direction
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import any_of, named
-from waferlab.hdl.lib.planes import (
-    gaps,
-    holding,
-    in_several,
-    increment,
-    lookup,
-    number_at,
-    pick,
-    where,
-)
+from waferlab.hdl.lib.planes import gaps, in_several, where
+from waferlab.hdl.lib.relay import relay
 from waferlab.hdl.wse.ports import Wavelet
-from waferlab.hdl.wse.router.payloads import SOURCE_BITS, PayloadStore, source_code
+
+PAYLOAD_BITS = WAVELET.widths["payload"]
 
 
 class Arrival(wiring.Signature):
@@ -35,26 +29,29 @@ class Arrival(wiring.Signature):
         super().__init__({"valid": Out(1), "wavelet": Out(Wavelet), "doubled": Out(1)})
 
 
-class HeadReader(wiring.Signature):
-    """The oldest wavelet of one color, given both ways, within the cycle. No color gives zeros."""
+class Heads(wiring.Signature):
+    """Each color's oldest wavelet, from registers. An empty color's payload means nothing."""
 
-    def __init__(self, arch: Arch) -> None:
-        super().__init__(
-            {"one_hot": Out(arch.colors), "color": Out(range(arch.colors)), "wavelet": In(Wavelet)}
-        )
+    def __init__(self, colors: int) -> None:
+        super().__init__({"payloads": Out(PAYLOAD_BITS).array(colors), "control": Out(colors)})
 
 
 class Buffers(Component):
-    """A ring of slots for each color. What arrives can be read from the next cycle."""
+    """A shift register for each color. What arrives can be read from the next cycle.
+
+    The slots are flip-flops. With five writers and five readers, an FPGA's LUT RAM would have to
+    hold 25 copies of each, and that takes more LUTs than these multiplexers do.
+    """
 
     def __init__(self, arch: Arch) -> None:
         super().__init__(
             {
                 "arrivals": In(Arrival()).array(len(Direction)),
-                "readers": In(HeadReader(arch)).array(len(Direction)),
+                "heads": Out(Heads(arch.colors)),
                 "pop": In(arch.colors),
                 "pushes": Out(arch.colors).array(len(Direction)),  # each arrival's colors
                 "pushed": Out(arch.colors),
+                "pushed_control": Out(arch.colors),
                 "occupied": Out(arch.colors),
                 "several": Out(arch.colors),
                 "full": Out(arch.colors),
@@ -63,57 +60,32 @@ class Buffers(Component):
             }
         )
         self.arch = arch
-        self.slot_bits = (arch.router_depth - 1).bit_length()
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        pairs = (self.arch.colors + 1) // 2
-        m.submodules.payloads = payloads = PayloadStore(pairs << self.slot_bits)
-        head, tail = self._planes("head", self.slot_bits), self._planes("tail", self.slot_bits)
-        increment(m, head, self.pop)
-        increment(m, tail, self.pushed)
-        self._count(m)
+        controls = []
+        for arrival, colors in zip(self.arrivals, self.pushes, strict=True):
+            color = arrival.wavelet.color[: ceil_log2(self.arch.colors)]
+            parities = Cat(~color[0] | arrival.doubled, color[0] | arrival.doubled)
+            m.d.comb += colors.eq(Mux(arrival.valid, parities << Cat(Const(0), color[1:]), 0))
+            controls.append(Mux(arrival.wavelet.control, colors, 0))
+        m.d.comb += [self.pushed.eq(any_of(self.pushes)), self.pushed_control.eq(any_of(controls))]
+        m.d.sync += Assert(
+            in_several(self.pushes) == 0, "two wavelets of one color arrive together"
+        )
 
-        pushes, controls = self.pushes, []
-        for way, arrival, writer in zip(Direction, self.arrivals, payloads.writers, strict=True):
-            wavelet = arrival.wavelet
-            controls.append(Mux(wavelet.control, pushes[way], 0))
-            odd, pair = wavelet.color[0], wavelet.color[1:]
-            parities = Cat(~odd | arrival.doubled, odd | arrival.doubled)
-            m.d.comb += [
-                pushes[way].eq(Mux(arrival.valid, parities << Cat(Const(0), pair), 0)),
-                writer.enable.eq(Mux(arrival.valid, parities, 0)),
-                writer.payload.eq(wavelet.payload),
-            ]
-            for parity, address in enumerate(writer.address):
-                m.d.comb += address.eq(Cat(number_at(tail, Cat(Const(parity), pair)), pair))
-        m.d.comb += self.pushed.eq(any_of(pushes))
-        m.d.sync += Assert(in_several(pushes) == 0, "two wavelets of one color arrive together")
-
-        control = self._ring(m, "control", [any_of(controls)], head, tail)
-        sources = [
-            any_of(pushes[way] for way in Direction if source_code(way) >> bit & 1)
-            for bit in range(SOURCE_BITS)
-        ]
-        source = self._ring(m, "source", sources, head, tail)
-
-        for reader, stored in zip(self.readers, payloads.readers, strict=True):
-            m.d.comb += [
-                stored.source.eq(lookup(source, reader.one_hot)),
-                stored.odd.eq(reader.color[0]),
-                stored.address.eq(Cat(lookup(head, reader.one_hot), reader.color[1:])),
-                reader.wavelet.payload.eq(stored.payload),
-                reader.wavelet.color.eq(reader.color),
-                reader.wavelet.control.eq(lookup(control, reader.one_hot)),
-            ]
+        more_than, left = self._count(m)
+        self._keep_flags(m, left)
+        self._keep_payloads(m, more_than, left)
         return m
 
-    def _planes(self, name: str, count: int) -> list[Signal]:
-        return [Signal(self.arch.colors, name=f"{name}{index}") for index in range(count)]
+    def _planes(self, name: str) -> list[Signal]:
+        slots = range(self.arch.router_depth)
+        return [Signal(self.arch.colors, name=f"{name}{slot}") for slot in slots]
 
-    def _count(self, m: Module) -> None:
-        more_than = self._planes("more_than", self.arch.router_depth)
-        left = self._planes("left_more_than", self.arch.router_depth)  # after this cycle's pop
+    def _count(self, m: Module) -> tuple[list[Signal], list[Signal]]:
+        """The levels in thermometer code: as they stand, and after this cycle's pop."""
+        more_than, left = self._planes("more_than"), self._planes("left_more_than")
         for count, plane in enumerate(more_than):
             above = more_than[count + 1] if count + 1 < len(more_than) else Const(0)
             m.d.comb += left[count].eq(plane & ~self.pop | above)
@@ -127,22 +99,48 @@ class Buffers(Component):
             self.room1.eq(~left[-1]),
             self.room2.eq(~left[-2]),
         ]
-        over, under = self.pushed & left[-1], self.pop & ~more_than[0]
+        over, under = self.pushed & self.full, self.pop & ~self.occupied
         m.d.sync += [
             Assert(over == 0, Format("the buffers of the colors 0x{:x} overflow", over)),
             Assert(under == 0, Format("the buffers of the colors 0x{:x} underflow", under)),
             Assert(gaps(more_than) == 0, "a buffer's level is not a thermometer code"),
         ]
+        return more_than, left
 
-    def _ring(
-        self, m: Module, name: str, arriving: list[Value], head: list[Signal], tail: list[Signal]
-    ) -> list[Signal]:
-        """Keep a few bits with each wavelet, and return those of each color's oldest."""
-        oldest = []
-        for bit, value in enumerate(arriving):
-            value = named(m, f"{name}{bit}_arriving", value)
-            slots = self._planes(f"{name}{bit}_slot", 1 << self.slot_bits)
-            for slot, plane in enumerate(slots):
-                m.d.sync += plane.eq(where(self.pushed & holding(tail, slot), value, plane))
-            oldest.append(named(m, f"{name}{bit}_oldest", pick(head, slots)))
-        return oldest
+    def _keep_flags(self, m: Module, left: list[Signal]) -> None:
+        """An empty slot's control flag is 0."""
+        flags = self._planes("control")
+        behind: list[Any] = [*flags[1:], 0]
+        for slot, flag in enumerate(flags):
+            is_next = ~left[slot] & left[slot - 1] if slot else ~left[slot]
+            m.d.sync += flag.eq(where(self.pop, behind[slot], flag) | self.pushed_control & is_next)
+        m.d.comb += self.heads.control.eq(flags[0])
+
+    def _keep_payloads(self, m: Module, more_than: list[Signal], left: list[Signal]) -> None:
+        """A full color has no arrival, so its last slot can move up as a sixth source."""
+        behind: list[Any] = [*more_than[1:], 0]
+        loads = [
+            named(m, f"loads{slot}", self.pop & behind[slot] | self.pushed & ~left[slot])
+            for slot in range(len(left))
+        ]
+        west, east, south, north = (self.pushes[way] for way in (WEST, EAST, SOUTH, NORTH))
+        odd = named(m, "from_odd", east | north | self.full)
+        across, down = named(m, "from_across", west | east), named(m, "from_down", south | north)
+        inside = named(m, "from_inside", ~(across | down))
+        arriving: list[Value] = [arrival.wavelet.payload for arrival in self.arrivals]
+
+        for color, head in enumerate(self.heads.payloads):
+            name = f"color{color}"
+            slots = [
+                Signal(PAYLOAD_BITS, name=f"{name}_slot{slot}", reset_less=True)
+                for slot in range(len(loads))
+            ]
+            m.d.comb += head.eq(slots[0])
+            pairs = Cat(across[color], down[color], inside[color])
+            new = relay(m, f"{name}_new", odd[color], pairs, [*arriving, slots[-1]])
+            for slot, (payload, load) in enumerate(zip(slots, loads, strict=True)):
+                is_shifted = slot < len(slots) - 2
+                with m.If(load[color]):
+                    m.d.sync += payload.eq(
+                        Mux(behind[slot][color], slots[slot + 1], new) if is_shifted else new
+                    )

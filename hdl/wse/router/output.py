@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Module, Signal
 from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.wse.arch import Arch
 from waferlab.hdl.lib.arbiter import RoundRobin
 from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.relay import chosen_word
 from waferlab.hdl.wse.ports import Link, Ramp
-from waferlab.hdl.wse.router.buffers import HeadReader
+from waferlab.hdl.wse.router.buffers import Heads
 from waferlab.hdl.wse.router.commands import popped
 
 
@@ -24,7 +25,7 @@ class OutputPort(Component):
         super().__init__(
             {
                 "port": Out(port),
-                "head": Out(HeadReader(arch)),
+                "heads": In(Heads(arch.colors)),
                 "wanted": In(arch.colors),
                 "popping": In(arch.colors),
                 "pop": In(arch.colors),
@@ -36,34 +37,36 @@ class OutputPort(Component):
         )
         self.colors = arch.colors
         self.is_link = isinstance(port, Link)
+        self.pops = self.is_link and arch.switches
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.arbiter = arbiter = RoundRobin(self.colors)
-        port = self.port
+        port, heads = self.port, self.heads
         settled = ~arbiter.valid & arbiter.settled
 
         if self.is_link:
             ready = Signal(self.colors)
-            pausing = Mux(self.head.wavelet.control, self.sending, 0)
+            pausing = heads.control & self.sending
             m.d.sync += ready.eq((port.room2 | port.room1 & ~self.sending) & ~pausing)
             settled &= ready == port.room1 | port.room2
         else:
             ready = port.ready
 
+        payload = chosen_word(m, "payload", self.sending, heads.payloads)
         m.d.comb += [
             port.pending.eq(self.wanted & ~self.sent),
             arbiter.requests.eq(port.pending & ready),
             self.sending.eq(arbiter.grant),
             self.owed.eq(port.pending & ~self.sending),
-            self.head.one_hot.eq(arbiter.grant),
-            self.head.color.eq(arbiter.index),
             port.valid.eq(arbiter.valid),
-            port.wavelet.eq(self.head.wavelet),
+            port.wavelet.payload.eq(payload),
+            port.wavelet.color.eq(arbiter.index),
+            port.wavelet.control.eq((heads.control & self.sending).any()),
             self.settled.eq(settled),
         ]
-        if self.is_link:
-            with m.If(self.head.wavelet.control & (self.popping & self.sending).any()):
-                m.d.comb += port.wavelet.payload.eq(popped(self.head.wavelet.payload))
+        if self.pops:
+            with m.If((heads.control & self.popping & self.sending).any()):
+                m.d.comb += port.wavelet.payload.eq(popped(payload))
         m.d.sync += self.sent.eq((self.sent | self.sending) & ~self.pop)
         return m

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -39,7 +39,7 @@ class Router(Component):
     The links depend on registers, `edges`, `stream_out` and `ramp_out.ready` alone. The last is
     there because room counts a wavelet that is leaving down the ramp, so drive it from registers.
     A sender on `ramp_in` must raise `pending` to get a turn among several receive directions.
-    At most one of the register ports writes in a cycle.
+    At most one of the register ports writes in a cycle. One that `arch` lacks reads as zero.
 
     `lost_color` is the lowest color whose oldest wavelet goes nowhere. That wavelet stays until
     its route changes, and blocks only its color. `obeyed` marks the colors whose command takes
@@ -83,16 +83,19 @@ class Router(Component):
             wiring.connect(m, wiring.flipped(getattr(self, name)), getattr(table, name))
         wiring.connect(m, wiring.flipped(self.torn_down), commands.torn_down)
         wiring.connect(m, commands.orders, table.orders)
+        wiring.connect(m, buffers.heads, commands.heads)
+        advancing = self.ramp_in.advance & self.arch.switches
         m.d.comb += [
             rules.edges.eq(self.edges),
             rules.stream_out.eq(self.stream_out),
+            commands.arriving.eq(buffers.pushed_control | Mux(advancing, buffers.pushes[RAMP], 0)),
             commands.behind.eq(buffers.several),
             commands.dropped.eq(buffers.pop),
             self.held.eq(buffers.occupied | self.ramp_in.pending),
             self.obeyed.eq(commands.obeyed),
             self.tears_down.eq(commands.orders.tear_down.any()),
         ]
-        if self.arch.generation == 2:
+        if self.arch.generation == 2 and self.arch.injection:
             for name, plane in (("high", selection.ramp_first), ("low", selection.ramp_last)):
                 port = getattr(self, f"inject_{name}")
                 m.d.comb += plane.eq(stored(m, port, f"inject_{name}", self.arch.program_colors))
@@ -109,7 +112,15 @@ class Router(Component):
         closed = self._widened(table.teardown | table.stale | commands.held)
         accepting = named(m, "accepting", ~closed)
         listening = routes.listening if isinstance(routes, Messages) else table.rx
-        swaps = [self._receive(m, way, listening[way], accepting) for way in Direction]
+        entrances = [wiring.flipped(getattr(self, f"{way.name.lower()}_in")) for way in Direction]
+        swaps = []
+        if self.arch.color_swap:
+            swaps = [self._add_swap(m, way, entrances[way], listening[way]) for way in Direction]
+            entrances = [swap.inner for swap in swaps]
+        for way in Direction:
+            self._receive(m, way, entrances[way], accepting)
+        with m.If(advancing & self.message_colors.bit_select(self.ramp_in.wavelet.color, 1)):
+            m.d.comb += buffers.arrivals[RAMP].wavelet.control.eq(1)
         movable = named(m, "movable", buffers.occupied & ~self._widened(table.teardown))
         outputs = [self._transmit(m, way, exits[way], movable) for way in Direction]
         self._drop(m, outputs, movable)
@@ -149,39 +160,34 @@ class Router(Component):
             ]
         return messages
 
-    def _receive(self, m: Module, way: Direction, rx: Value, accepting: Value) -> ColorSwap:
-        table, buffers, name = self._table, self._buffers, way.name.lower()
-        m.submodules[f"{name}_swap"] = swap = ColorSwap(self.arch, self._port(way))
-        wiring.connect(m, wiring.flipped(getattr(self, f"{name}_in")), swap.outer)
-        port, arrival, selected = swap.inner, buffers.arrivals[way], self._selection.selected[way]
-        across, down = table.swap_ew, table.swap_ns
+    def _add_swap(self, m: Module, way: Direction, port: Any, rx: Value) -> ColorSwap:
+        m.submodules[f"{way.name.lower()}_swap"] = swap = ColorSwap(self.arch, self._port(way))
+        wiring.connect(m, port, swap.outer)
+        across, down = self._table.swap_ew, self._table.swap_ns
         m.d.comb += [
             swap.asked.eq((across, across, down, down, across & down)[way]),
             swap.rx.eq(rx),
-            swap.stale.eq(table.stale),
-            swap.selected.eq(selected),
-            self._selection.pending[way].eq(port.pending),
-            arrival.valid.eq(port.valid),
-            arrival.wavelet.eq(port.wavelet),
-            arrival.doubled.eq(swap.doubled),
-            self._commands.wavelets[way].eq(port.wavelet),
-            self._commands.pushes[way].eq(buffers.pushes[way]),
-            self.entering[way].eq(port.wavelet.color),
+            swap.stale.eq(self._table.stale),
+            swap.selected.eq(self._selection.selected[way]),
+            self._buffers.arrivals[way].doubled.eq(swap.doubled),
             self.doubled[way].eq(port.valid & swap.doubled),
         ]
-        offered = selected & accepting
+        return swap
+
+    def _receive(self, m: Module, way: Direction, port: Any, accepting: Value) -> None:
+        buffers = self._buffers
+        m.d.comb += [
+            self._selection.pending[way].eq(port.pending),
+            buffers.arrivals[way].valid.eq(port.valid),
+            buffers.arrivals[way].wavelet.eq(port.wavelet),
+            self.entering[way].eq(port.wavelet.color),
+        ]
+        offered = self._selection.selected[way] & accepting
         if way is RAMP:
             m.d.comb += port.ready.eq(offered & ~buffers.full)
-            m.d.comb += self._commands.advance.eq(port.advance)
-            with m.If(port.advance & self.message_colors.bit_select(self.ramp_in.wavelet.color, 1)):
-                m.d.comb += [
-                    arrival.wavelet.control.eq(1),
-                    self._commands.wavelets[way].control.eq(1),
-                ]
         else:
             m.d.comb += port.room1.eq(offered & buffers.room1)
             m.d.comb += port.room2.eq(offered & buffers.room2)
-        return swap
 
     def _port(self, way: Direction) -> Link | Ramp:
         return Ramp(self.arch) if way is RAMP else Link(self.arch)
@@ -190,7 +196,7 @@ class Router(Component):
         output = OutputPort(self.arch, self._port(way))
         m.submodules[f"to_{way.name.lower()}"] = output
         wiring.connect(m, output.port, port)
-        wiring.connect(m, output.head, self._buffers.readers[way])
+        wiring.connect(m, self._buffers.heads, output.heads)
         wanted = movable & self._rules.ways[way]
         if way is RAMP:
             wanted &= ~self._widened(self._commands.hidden)
@@ -203,15 +209,11 @@ class Router(Component):
 
     def _drop(self, m: Module, outputs: list[OutputPort], movable: Signal) -> None:
         """Drop the wavelets that have been everywhere, and find those that can go nowhere."""
-        rules = self._rules
-        sent = named(m, "sent", any_of(output.sent for output in outputs))
-        skipped = rules.ways[RAMP] & self._commands.hidden
-        gone = sent | skipped | any_of(output.sending for output in outputs)
-        owed = any_of(output.owed for output in outputs)
-        m.d.comb += self._buffers.pop.eq(gone & ~owed & movable)
-
         # A wavelet that has been somewhere is simply done when its route is emptied.
-        nowhere = named(m, "nowhere", movable & ~(any_of(rules.ways) | sent))
+        placed = any_of([*self._rules.ways, *(output.sent for output in outputs)])
+        nowhere = named(m, "nowhere", movable & ~placed)
+        owed = any_of(output.owed for output in outputs)
+        m.d.comb += self._buffers.pop.eq(movable & ~nowhere & ~owed)
         m.d.comb += self.lost.eq(nowhere.any())
         with m.If(self.lost):
             m.d.comb += self.lost_color.eq(lowest_position(m, nowhere))

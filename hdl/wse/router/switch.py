@@ -21,8 +21,10 @@ from waferlab.hdl.lib.logic import one_hot
 
 def entry_layout(arch: Arch) -> data.StructLayout:
     """A color's words, named after their registers."""
-    words = {"routes": struct(ROUTE), "switches": struct(SWITCH)}
-    if arch.generation == 3:
+    words = {"routes": struct(ROUTE)}
+    if arch.switches:
+        words["switches"] = struct(SWITCH)
+    if arch.switches and arch.generation == 3:
         words["switch_tx"] = struct(SWITCH_SETS)
     return data.StructLayout(words)
 
@@ -45,22 +47,22 @@ class Switch(Component):
             }
         )
         self.generation = arch.generation
+        self.has_positions = arch.switches
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        route, switch = self.entry.routes, self.entry.switches
+        route = self.entry.routes
         with m.If(self.valid):
-            m.d.comb += [
-                self.rx.eq(route.rx),
-                self.tx.eq(route.tx),
-                self.following.eq(Mux(switch.ring, 0, switch.position)),
-            ]
+            m.d.comb += [self.rx.eq(route.rx), self.tx.eq(route.tx)]
             if self.generation == 3:
                 with m.If(~self.for_host):
                     for way in Direction:
                         m.d.comb += self.rx[way].eq(route.rx[way] & ~route.rx[:way].any())
-            for number in POSITIONS:
-                self._add_position(m, number)
+            if self.has_positions:
+                switch = self.entry.switches
+                m.d.comb += self.following.eq(Mux(switch.ring, 0, switch.position))
+                for number in POSITIONS:
+                    self._add_position(m, number)
         return m
 
     def _add_position(self, m: Module, number: int) -> None:

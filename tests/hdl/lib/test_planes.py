@@ -17,7 +17,7 @@ def test_numbers_are_stored_and_found_again():
     held, choices = [Signal(COUNT) for _ in range(2)], [Signal(COUNT) for _ in range(4)]
     planes.store(m, held, which, number)
     lowest = planes.lowest_position(m, which)
-    readers = planes.number_at(held, index), planes.lookup(held, 1 << index)
+    found = planes.number_at(held, index)
 
     async def bench(sim, dice):
         numbers = [0] * COUNT
@@ -30,12 +30,9 @@ def test_numbers_are_stored_and_found_again():
             for signal, each in given:
                 sim.set(signal, each)
             columns = [[option >> bit & 1 for option in options] for bit in range(COUNT)]
-            assert {sim.get(reader) for reader in readers} == {numbers[at] if at < COUNT else 0}
+            assert sim.get(found) == (numbers[at] if at < COUNT else 0)
             assert sim.get(lowest) == max((chosen & -chosen).bit_length() - 1, 0)
             assert sim.get(planes.holding(held, value)) == mask(n == value for n in numbers)
-            assert sim.get(planes.pick(held, choices)) == mask(
-                map(list.__getitem__, columns, numbers)
-            )
             assert sim.get(planes.in_several(choices)) == mask(sum(each) > 1 for each in columns)
             assert sim.get(planes.gaps(choices)) == mask(c != sorted(c)[::-1] for c in columns)
             assert sim.get(planes.where(which, *choices[:2])) == mask(

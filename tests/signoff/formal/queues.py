@@ -66,7 +66,7 @@ def host_port(arch):
     proof = Proof(block := HostPort(arch), depth=1, cover_depth=10)
     proof.assume(block.room.bit_select(block.wavelet.color, 1), block.push)
     answers = proof.part("answers")
-    proof.cover("the_answers_fill_their_queue", answers.level == answers.depth)
+    proof.cover("the_answers_fill_their_queue", answers.filled.all())
     return proof
 
 

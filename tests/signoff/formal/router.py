@@ -4,7 +4,7 @@ Routes, switches and swaps may be rewritten in any cycle. Only the senders are c
 keep to the protocols of `hdl/wse/ports.py`, as the router's own outputs are proved to.
 """
 
-from amaranth import Array, Cat, Const, Mux, Signal, Value
+from amaranth import Array, Cat, Const, Mux, Signal
 
 from tests.signoff.formal.arbiters import takes_turns
 from tests.signoff.formal.queues import number
@@ -13,7 +13,6 @@ from waferlab.firmware.wse.fabric import RAMP, Direction
 from waferlab.hdl.lib.logic import any_of, at_most_one, one_hot
 from waferlab.hdl.wse.router import Router
 from waferlab.hdl.wse.router.commands import popped
-from waferlab.hdl.wse.router.payloads import SOURCE_BITS, source_code
 
 WAYS = [way.name.lower() for way in Direction]
 MOST_COLORS = 8  # with which all of a payload is followed
@@ -64,7 +63,7 @@ def _arrivals(proof, block, color):
     for way, name in zip(Direction, WAYS, strict=True):
         port = getattr(block, f"{name}_in")
         is_open = own("accepting") & proof.part("selection").selected[way].bit_select(color, 1)
-        for plane in ("swapping", "swapped"):
+        for plane in ("swapping", "swapped") if block.arch.color_swap else ():
             is_open &= proof.signal(f"{name}_swap.{plane}").word_select(color[1:], 2) == 0
         room = (port.ready if way is RAMP else port.room1).bit_select(color, 1)
         has_room = is_open & (queue.count < block.arch.router_depth)
@@ -110,27 +109,17 @@ def _departures(proof, block, color, queue):
 
 
 def _storage(proof, arch, color, queue):
-    bits = (arch.router_depth - 1).bit_length()
+    depth = arch.router_depth
 
-    def own(name, count):
-        return number(proof, f"buffers.{name}{{}}", count, color)
+    def own(name):
+        return number(proof, f"buffers.{name}{{}}", depth, color)
 
-    head = own("head", bits)
-    slot = (head + queue.ahead)[:bits]
+    def slots(each):
+        return Array(proof.signal(f"buffers.color{each}_slot{slot}") for slot in range(depth))
 
-    def kept(name, width):
-        return Cat(own(f"{name}{bit}_slot", 1 << bits).bit_select(slot, 1) for bit in range(width))
-
-    source = kept("source", SOURCE_BITS)
-    words = [Const(0, 32)] * (1 << SOURCE_BITS)
-    for way, name in zip(Direction, WAYS, strict=True):
-        odd, even = (
-            proof.word(f"buffers.payloads.{parity}_from_{name}", Cat(slot, color[1:]))
-            for parity in ("odd", "even")
-        )
-        words[source_code(way)] = Mux(color[0], odd, even)
-    proof.claim("lemma_level", queue.is_thermometer(own("more_than", arch.router_depth)))
-    proof.claim("lemma_pointers", (head + queue.count)[:bits] == own("tail", bits))
-    payload = Value.cast(Array(words)[source])
-    is_held = agree(arch, payload, queue.item[:-1]) & (kept("control", 1) == queue.item[-1])
+    payload = Array(slots(each)[queue.ahead] for each in range(arch.colors))[color]
+    control = own("control").bit_select(queue.ahead, 1)
+    proof.claim("lemma_level", queue.is_thermometer(own("more_than")))
+    proof.claim("lemma_flags", own("control") >> queue.count == 0)
+    is_held = agree(arch, payload, queue.item[:-1]) & (control == queue.item[-1])
     proof.conclude("lemma_stored", is_held, queue.following)

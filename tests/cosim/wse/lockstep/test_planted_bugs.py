@@ -61,7 +61,7 @@ def router_flips_a_bit():
         def elaborate(self, platform):
             m = super().elaborate(platform)
             if not self.is_link:
-                with m.If(self.head.color == 1):
+                with m.If(self.sending[1]):
                     m.d.comb += self.port.wavelet.payload[0].eq(1)
             return m
 

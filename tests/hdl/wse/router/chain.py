@@ -71,7 +71,7 @@ class Chain(Component):
 
 
 def run_on_chain(design, module, arch, length, **options):
-    shape = {name: getattr(arch, name) for name in ("generation", "colors", "router_depth")}
+    shape = dataclasses.asdict(arch)
     return run_cocotb(design, module, env={"CHAIN": json.dumps([shape, length])}, **options)
 
 
@@ -80,7 +80,7 @@ class Bench:
 
     def __init__(self, dut, seed):
         shape, self.length = json.loads(os.environ["CHAIN"])
-        self.dut, self.arch = dut, dataclasses.replace(Arch(), **shape)
+        self.dut, self.arch = dut, Arch(**shape)
         self.source, self.sink = {}, {}
         self.ways = [way for way in Direction if is_open(self.length, 0, way)]  # of router 0
         for x in range(self.length):

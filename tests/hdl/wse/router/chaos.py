@@ -10,6 +10,13 @@ from tests.hdl.wse.router.mischief import Mischief
 from tests.hdl.wse.router.referee import Referee
 from waferlab.firmware.wse.fabric import RAMP
 
+# What the referee must come to see, in a router with each feature.
+EVENTS = {
+    "switches": {"advance", "pop 1", "pop 2", "pop 3"},
+    "color_swap": {"doubled", "swapped"},
+    "teardown": {"entered in teardown"},
+}
+
 
 def colors_of(arch):
     """A pair that can swap, the last program color, and the first of the host's."""
@@ -49,8 +56,8 @@ async def the_router_keeps_every_rule(dut):
 
     assert not any(sink.overruns for sink in bench.sink.values())
     cocotb.log.info(referee.seen)
-    wanted = {"advance", "doubled", "entered in teardown", "lost", "swapped", "went nowhere"}
-    wanted |= {f"opcode {n}" for n in range(4)} | {f"pop {n}" for n in (1, 2, 3)}
+    wanted = {"lost", "went nowhere", *(f"opcode {n}" for n in range(4))}
+    wanted |= {event for key, own in EVENTS.items() if getattr(bench.arch, key) for event in own}
     assert set(+referee.seen) == wanted
 
 

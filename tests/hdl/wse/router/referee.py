@@ -7,9 +7,11 @@ from itertools import pairwise
 from tests.hdl.wse.router.chain import REGISTER_PORTS
 from waferlab.firmware.wse.fabric import (
     EAST,
+    OPCODE_NEEDS,
     POSITION,
     RAMP,
     ROUTE,
+    ROUTE_NEEDS,
     SWITCH,
     SWITCH_AT_RESET,
     SWITCH_SETS,
@@ -47,13 +49,14 @@ class Held:
 
 class Color:
     def __init__(self, arch, number):
+        self.arch = arch
         self.is_program = number < arch.program_colors
         self.is_paired = number | 1 < arch.program_colors
         self.lowest_only = self.is_program and arch.generation == 3
         self.words = {"routes": reset_route(arch, number)}
-        if self.is_program:
+        if self.is_program and arch.switches:
             self.words["switches"] = SWITCH_AT_RESET
-        if self.lowest_only:
+        if self.lowest_only and arch.switches:
             self.words["switch_tx"] = 0
         self.held = deque()
 
@@ -68,6 +71,9 @@ class Color:
     def write(self, port, word):
         if port in self.words:
             self.words[port] = word % (1 << (LAYOUTS[port].width if self.is_program else 10))
+        for name, feature in ROUTE_NEEDS.items():
+            if self.arch.lacks(feature):
+                self.words["routes"] &= ~ROUTE.mask(name)
 
     def changes(self, number):
         """The sides that a position replaces."""
@@ -107,7 +113,7 @@ class Color:
     def obey(self, opcode):
         if opcode == Opcode.TEARDOWN:
             self.words["routes"] |= ROUTE.mask("teardown")
-        elif opcode != Opcode.NOP:
+        else:
             position = self.following() if opcode == Opcode.ADVANCE else 0
             self.words["switches"] &= ~SWITCH.mask("position")
             self.words["switches"] |= SWITCH.pack(position=position)
@@ -234,8 +240,9 @@ class Referee:
                 self.seen["went nowhere"] += not oldest.sent
                 if oldest.opcode is not None:
                     obeyed |= 1 << number
-                    tears_down |= (oldest.opcode == Opcode.TEARDOWN) << number
-                    color.obey(oldest.opcode)
+                    if oldest.opcode and color.arch.has(OPCODE_NEEDS[oldest.opcode]):
+                        tears_down |= (oldest.opcode == Opcode.TEARDOWN) << number
+                        color.obey(oldest.opcode)
                     self.seen[f"opcode {oldest.opcode}" if oldest.control else "advance"] += 1
         assert (self._pin("obeyed"), self._pin("tears_down")) == (obeyed, bool(tears_down))
         self.torn_down |= tears_down
@@ -248,7 +255,7 @@ class Referee:
         if color.is_program and wavelet.control:
             opcode, hidden = wavelet.payload >> 22 & 3, bool(wavelet.payload >> 24 & 1)
         elif color.is_program and way is RAMP and self._pin("ramp_in__advance"):
-            opcode = Opcode.ADVANCE
+            opcode = Opcode.ADVANCE if color.arch.switches else None
         color.held.append(Held(wavelet.payload, wavelet.control, opcode, hidden))
         self.seen["swapped"] += number != wavelet.color
         self.seen["entered in teardown"] += color.route.teardown

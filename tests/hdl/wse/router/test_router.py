@@ -6,11 +6,16 @@ import pytest
 from tests.hdl.wse.router.chain import Chain, run_on_chain
 from tests.support.marks import slow
 from waferlab.cosim.rtl import export_verilog
-from waferlab.firmware.wse.arch import SMALL, WSE2, WSE3
+from waferlab.firmware.wse.arch import SMALL, TINY, WSE2, WSE3
 
 WIDE = dataclasses.replace(WSE2, colors=32, router_depth=3)
 DEEP = dataclasses.replace(WSE3, colors=5, router_depth=8)
 CHAINS = {"wse2": (WSE2, 3), "wide": (WIDE, 2), "wse3": (WSE3, 1), "small": (SMALL, 1)}
+REDUCED = {
+    "tiny": TINY,
+    "switches": dataclasses.replace(TINY, generation=3, router_depth=4, switches=True),
+    "teardown": dataclasses.replace(TINY, colors=11, teardown=True, color_swap=True),
+}
 
 
 @functools.cache
@@ -31,6 +36,11 @@ def test_routes_and_timing_along_a_chain(chain):
 @pytest.mark.parametrize("chain", ["wse2", *map(slow, ("wide", "wse3", "small"))])
 def test_switches_and_commands(chain):
     assert run(["switches", "control", "chaos"], *CHAINS[chain])
+
+
+@pytest.mark.parametrize("name", ["tiny", slow("switches"), slow("teardown")])
+def test_a_router_ignores_what_it_lacks_and_keeps_every_other_rule(name):
+    assert run(["chaos"], REDUCED[name], 1)
 
 
 @pytest.mark.slow
