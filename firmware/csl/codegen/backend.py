@@ -5,11 +5,11 @@ import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
 
+from waferlab.firmware.csl.codegen import software
 from waferlab.firmware.csl.codegen.ir import ENTRY, MARKER, Listing
 from waferlab.firmware.csl.codegen.spare import spare_note
 from waferlab.firmware.errors import InputError
@@ -18,7 +18,6 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.assembly import AssemblyError, assemble
 
 _TRIPLE = "riscv32-unknown-elf"
-_SUPPORT = Path(__file__).with_name("support.s")
 _MERGED = ".merged"
 _LARGEST_SHOWN = 3
 _TOO_LARGE = re.compile(r"the program needs .*")
@@ -31,26 +30,16 @@ def build_image(
     listing: Listing, directives: list[str], arch: Arch
 ) -> tuple[Image, dict[str, Symbol]]:
     """`directives` are assembly, and follow the code. Also gives all of its labels."""
-    assembly = _optimised_assembly(listing.text())
+    assembly = _optimised_assembly(listing.text(), arch)
     rows = [*_with_tile_instructions(assembly, listing), *((each, None) for each in directives)]
     if listing.calls_pointers:
         rows.insert(0, _AT_NULL)
     # LLVM merges globals, and then they are no labels, so a table gives their addresses.
     merged = re.findall(r"^(\S+) = ", assembly, re.MULTILINE)
     rows += [(f'.section {_MERGED}, ""', None), *((f".word {each}", None) for each in merged)]
-    wanted = re.findall(r"^\t(?:call|tail)\t(\w+)$", assembly, re.MULTILINE)
-    if wanted:
-        lines = _SUPPORT.read_text(encoding="utf-8").split("\n")
-        rows += [
-            (line, SourceLine("<support>", at + 1, line.strip())) for at, line in enumerate(lines)
-        ]
+    rows += software.support(assembly, arch)
     try:
-        image = assemble(
-            "\n".join(text for text, _ in rows),
-            arch=arch,
-            name="<compiled>",
-            defines={f"WANT_{name}": 1 for name in wanted},
-        )
+        image = assemble("\n".join(text for text, _ in rows), arch=arch, name="<compiled>")
     except AssemblyError as error:
         if too_large := _TOO_LARGE.search(str(error)):
             raise InputError(too_large[0] + _largest(listing)) from None
@@ -66,15 +55,15 @@ def build_image(
 
 
 @cache
-def _machine() -> Any:
+def _machine(features: str) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     target = llvm.Target.from_triple(_TRIPLE)
-    return target.create_target_machine(features="+m,+zfinx,+zhinx", codemodel="small")
+    return target.create_target_machine(features=features, codemodel="small")
 
 
-def _optimised_assembly(text: str) -> str:
-    machine = _machine()
+def _optimised_assembly(text: str, arch: Arch) -> str:
+    machine = _machine(software.llvm_features(arch))
     header = f'target triple = "{_TRIPLE}"\ntarget datalayout = "{machine.target_data}"\n'
     module = llvm.parse_assembly(header + text, llvm.create_context())
     module.verify()
@@ -82,6 +71,8 @@ def _optimised_assembly(text: str) -> str:
     tuning.loop_unrolling = False  # code shares its 48 KiB with the data
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
+    if not software.is_complete(arch):
+        module = llvm.parse_assembly(software.with_calls(str(module), arch), llvm.create_context())
     return str(machine.emit_assembly(module))
 
 

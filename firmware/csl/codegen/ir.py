@@ -29,7 +29,7 @@ _DEBUG_HEADER = """
 """
 _FIRST_SCOPE = 4
 
-# LLVM would turn some loops into calls of these, which support.s lacks.
+# LLVM would turn some loops into calls of these, which support/ lacks.
 _ABSENT = ("strlen", "wcslen", "memcmp", "bcmp")
 _ATTRIBUTES = " ".join(
     ["nounwind optsize null_pointer_is_valid", *(f'"no-builtin-{name}"' for name in _ABSENT)]

@@ -4,7 +4,7 @@ from waferlab.firmware.csl import types
 from waferlab.firmware.csl.codegen.ir import Code
 from waferlab.firmware.floats import F32
 
-LLVM_BITS = 64  # the widest that LLVM's code and support.s convert
+LLVM_BITS = 64  # the widest that LLVM's code and codegen/support/ convert
 _EXPONENT_ONES = (1 << F32.exponent_bits) - 1
 
 
