@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from waferlab.firmware.csl import types
+from waferlab.firmware.csl.needs import require
 from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.values import Value, record
 from waferlab.firmware.errors import InputError
@@ -15,11 +16,13 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import (
     POSITIONS,
     ROUTE,
+    ROUTE_NEEDS,
     Direction,
     Pop,
     direction_mask,
     directions_in,
 )
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.program import Program
 
 _POPS = ("no_pop", "always_pop", "pop_on_advance", "pop_on_advance_nop")
@@ -29,6 +32,12 @@ _FROM_RAMP = direction_mask([Direction.RAMP])
 _COLORS_OF_A_QUEUE = 4  # on a WSE-2, an injecting color is wired to output queue color / 4
 _SIDES = ("rx", "tx", *settings.SWITCH_SIDES)
 _WSE3_SWITCHES = (*range(10), 12, 13, 16, 17, 20, 21)  # the colors that have one
+_ROUTE_NAMES = {
+    "swap_ew": ".color_swap_x",
+    "swap_ns": ".color_swap_y",
+    "pop": ".pop_mode",
+    "teardown": ".teardown",
+}
 
 # The manual's name for each field of a filter, with `Program`'s.
 _FILTER_FLAGS = {
@@ -117,12 +126,19 @@ def color_config(arch: Arch, value: Value) -> ColorConfig:
         pop = _pop(switches)
         if route.setdefault("pop", pop) != pop:
             raise InputError(".routes and .switches give different pop modes")
+    for name in filter(route.get, ROUTE_NEEDS):
+        require(arch, _ROUTE_NAMES[name], ROUTE_NEEDS[name])
+    if "filter" in config:
+        require(arch, ".filter", Feature.FILTERS)
     kind, filter_ = _filter(config) if "filter" in config else (None, {})
     switch = _switch(arch, switches)
     if "ce_inject_mode" not in switches:
+        if switch:
+            require(arch, ".switches", Feature.SWITCHES)
         return ColorConfig(route, switch, kind, filter_)
     if arch.generation == 3:
         raise InputError(f"CE injection is for wse2, not {arch.name}")
+    require(arch, ".ce_inject_mode", Feature.INJECTION)
     if {key: each for key, each in switch.items() if each} not in ({}, {"rx1": _FROM_RAMP}):
         raise InputError("with CE injection a switch may have only .pos1 = .{ .rx = RAMP }")
     route["rx"] |= _FROM_RAMP

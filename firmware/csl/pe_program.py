@@ -153,7 +153,8 @@ def _configuration(unit: Unit) -> list[str]:
     # Were a channel with no task left open, the scheduler would take its control wavelets.
     channels = range(arch.program_colors if arch.generation == 2 else len(arch.input_queues))
     blocked = {each: each not in setup.tasks for each in channels} | setup.blocked
-    registers = {FLOAT_MODE.address: 1} if unit.session.options.bf16 else {}
+    chooses_bf16 = unit.session.options.bf16 and FLOAT_MODE.count(arch)
+    registers = {FLOAT_MODE.address: 1} if chooses_bf16 else {}
     registers |= setup.registers
     return [
         *(f".blocked {key}" for key, is_blocked in blocked.items() if is_blocked and key < TASKS),

@@ -9,6 +9,7 @@ from waferlab.firmware.csl import syntax, types
 from waferlab.firmware.csl.late.group import for_one
 from waferlab.firmware.csl.options import Options
 from waferlab.firmware.csl.parser import parse_file
+from waferlab.firmware.csl.queue_numbers import QueueNumbers
 from waferlab.firmware.csl.search import find_path
 from waferlab.firmware.csl.source import LIBRARY, Source, Span, unsupported
 from waferlab.firmware.diagnostics import suggestion
@@ -21,6 +22,7 @@ class Session:
         self.progress: Progress = progress or (lambda _: None)
         self.options, self.arch = options, options.arch
         self.half = types.BF16 if options.bf16 else types.F16
+        self.queue_numbers = QueueNumbers(self.arch)  # the layout's
         self.rectangle: tuple[int, int] | None = None
         self.exported_names: dict[str, types.Type] = {}
         self.mutable_names: dict[str, bool] = {}  # what @export_name says of each

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from waferlab.firmware.csl.needs import Refusal
 from waferlab.firmware.diagnostics import printable
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.image import SourceLine
@@ -59,27 +60,45 @@ Chain = Sequence[tuple[str, Span]]  # each step is a relation, such as "called f
 
 
 class CslError(InputError):
-    """A mistake in a CSL program. Calls add themselves to `chain` as it rises."""
+    """A mistake in a CSL program. Calls add themselves to `chain` as it rises.
+
+    The `refusal` of what one of our libraries does is shown where the program reaches that library.
+    """
 
     def __init__(self, span: Span, cause: str, imports: Chain = ()) -> None:
         super().__init__(cause)
         self.span, self.cause = span, cause
         self.chain: list[tuple[str, Span]] = []
         self.imports = imports
+        self.refusal: Refusal | None = None
+        self.names: dict[Span, str] = {}  # what a step of the chain calls
 
     def __str__(self) -> str:
-        return self.span.report(f"error: {self.cause}", [*self.chain, *self.imports])
+        steps = [*self.chain, *self.imports]
+        theirs = [step for step in steps if not step[1].source.is_ours]
+        if not (self.refusal and self.span.source.is_ours and theirs):
+            return self.span.report(f"error: {self.cause}", steps)
+        _, span = theirs[0]
+        library = [("", self.span), *steps][steps.index(theirs[0])][1].source.name
+        subject = f"{self.names[span]} of {library}" if span in self.names else library
+        return span.report(f"error: {self.refusal.of(subject)}", theirs[1:])
 
 
 def located(error: InputError, span: Span, imports: Chain = ()) -> CslError:
     """Code that knows no place raises a plain InputError, and the nearest node supplies one."""
-    return error if isinstance(error, CslError) else CslError(span, str(error), imports)
+    if isinstance(error, CslError):
+        return error
+    found = CslError(span, str(error), imports)
+    found.refusal = error if isinstance(error, Refusal) else None
+    return found
 
 
-def reached(error: InputError, relation: str, span: Span) -> InputError:
+def reached(error: InputError, relation: str, span: Span, name: str = "") -> InputError:
     """The error, with one more step of how it was reached."""
     if isinstance(error, CslError):
         error.chain.append((relation, span))
+        if name:
+            error.names.setdefault(span, name)
     return error
 
 

@@ -14,6 +14,7 @@ from waferlab.firmware.csl import limits
 from waferlab.firmware.csl.source import Span
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.floats import FloatFormat
+from waferlab.firmware.wse.features import Needs
 
 WIDEST_INTEGER = 1024  # at run time
 POINTER_BITS = 16  # as @bitcast sees one. In memory it takes a word
@@ -71,6 +72,7 @@ class Handle(Type):
 class Enum(Type):
     base: Integer
     members: dict[str, int]
+    absent: dict[str, Needs]  # the members that this tile cannot have, with what each needs
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -309,9 +311,14 @@ def packed(
 
 
 @_interned
-def enum(base: Integer, members: tuple[tuple[str, int], ...], _origin: Span) -> Enum:
+def enum(
+    base: Integer,
+    members: tuple[tuple[str, int], ...],
+    absent: tuple[tuple[str, Needs], ...],
+    _origin: Span,
+) -> Enum:
     name = f"enum({base}) {{{', '.join(name for name, _ in members[:8])}}}"
-    return Enum(name, *_scalar(base.bits), base=base, members=dict(members))
+    return Enum(name, *_scalar(base.bits), base=base, members=dict(members), absent=dict(absent))
 
 
 @_interned

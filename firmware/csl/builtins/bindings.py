@@ -13,6 +13,7 @@ from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.values import Value
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse import registers
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.registers import NO_TASK, ROTATIONS, TEARDOWN_TASK
 
 Key = TypeVar("Key")
@@ -85,14 +86,14 @@ def _check_own_table(call: Call, number: int) -> None:
         )
 
 
-@builtin("bind_control_task", 2, only=SETUP)
+@builtin("bind_control_task", 2, only=SETUP, needs=Feature.CONTROL_TASKS)
 def _bind_control_task(call: Call) -> None:
     binding, number = _task(call, 0, types.CONTROL_TASK), _usable_id(call, types.CONTROL_TASK)
     _bind(call.unit.setup.named_control_tasks, number, f"control task ID {number}", binding)
     call.unit.unfinished.append((call.node.span, lambda: _check_own_table(call, number)))
 
 
-@builtin("set_control_task_table", 0, 1, only=SETUP)
+@builtin("set_control_task_table", 0, 1, only=SETUP, needs=Feature.CONTROL_TASKS)
 def _set_control_task_table(call: Call) -> None:
     require_generation(call.frame, 3, "@set_control_task_table")
     config = Settings(call.optional(0), "a control task table", "instructions", "stride")
@@ -106,7 +107,7 @@ def _set_control_task_table(call: Call) -> None:
     call.unit.setup.control_table = ControlTable(stride, call.node.span)
 
 
-@builtin("bind_rotating_tasks", 4, only=SETUP)
+@builtin("bind_rotating_tasks", 4, only=SETUP, needs=Feature.CONTROL_TASKS)
 def _bind_rotating_tasks(call: Call) -> None:
     require_generation(call.frame, 3, "@bind_rotating_tasks")
     setup, config = call.unit.setup, Settings(call.value(3), "a rotation", "init", "limit")
@@ -145,13 +146,13 @@ def _handler(call: Call) -> Binding:
     return Binding(call.coerced(0, types.signature((), types.VOID)), call.node.span)
 
 
-@builtin("set_teardown_handler", 2, only=SETUP)
+@builtin("set_teardown_handler", 2, only=SETUP, needs=Feature.TEARDOWN)
 def _set_teardown_handler(call: Call) -> None:
     color = usable_color(call, call.data(1, types.COLOR))
     _bind(call.unit.setup.teardown_handlers, color, f"the handler of color {color}", _handler(call))
 
 
-@builtin("set_empty_queue_handler", 2, only=SETUP)
+@builtin("set_empty_queue_handler", 2, only=SETUP, needs=Feature.FLUSHING)
 def _set_empty_queue_handler(call: Call) -> None:
     require_generation(call.frame, 3, "@set_empty_queue_handler")
     queue = call.known(1, types.INPUT_QUEUE, types.OUTPUT_QUEUE)

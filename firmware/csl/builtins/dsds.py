@@ -4,7 +4,7 @@ from functools import reduce
 from typing import Any
 
 from waferlab.firmware.csl import types
-from waferlab.firmware.csl.builtins.handles import NO_COLOR, check_number, usable_color
+from waferlab.firmware.csl.builtins.handles import NO_COLOR, handle, usable_color
 from waferlab.firmware.csl.builtins.operand_checks import check_made, note_changed
 from waferlab.firmware.csl.builtins.queues import needs_color, priority
 from waferlab.firmware.csl.builtins.registry import Call, builtin
@@ -15,6 +15,8 @@ from waferlab.firmware.csl.language.conversions import as_pointer, convert
 from waferlab.firmware.csl.language.frame import Frame
 from waferlab.firmware.csl.language.operators import binary
 from waferlab.firmware.csl.language.tensor_access import MOST_DIMENSIONS, base_pointer, narrowed
+from waferlab.firmware.csl.late.number import is_late
+from waferlab.firmware.csl.needs import require
 from waferlab.firmware.csl.outlines import origin_of, pointed_at, with_origin
 from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.source import unsupported
@@ -22,7 +24,8 @@ from waferlab.firmware.csl.types import ADDRESS, CIRCBUF, FABIN, FABOUT, I16, ME
 from waferlab.firmware.csl.values import Address, Value, aggregate, fields_of, whole, zero
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse import fabric
-from waferlab.firmware.wse.instructions import EXTENT_BITS, LOOPS, Wavelets, Zero
+from waferlab.firmware.wse.features import Feature
+from waferlab.firmware.wse.instructions import ENDLESS, EXTENT_BITS, LOOPS, Wavelets, Zero
 
 _I8 = types.integer(8, signed=True)
 _PATTERN = ("base_address", "offset", "stride", "extent")
@@ -38,6 +41,11 @@ _PACKING = ("simd_32", "simd_64", "simd_32_or_64")
 _SIMD_OF_3 = ("simd_max", "simd_off")
 _ZEROED = {None: Zero.NONE, "first_source": Zero.SRC0, "second_source": Zero.SRC1}
 _WHOLE_WAVELETS = ("control", "control_transform", "wavelet_index_offset")
+_FLAG_NEEDS = {
+    "wavelet_index_offset": Feature.INDEXING,
+    "advance_switch": Feature.SWITCHES,
+    "control_transform": Feature.WAVELET_MODES,
+}
 # Each of a pair needs bits of the wavelet that the other needs too.
 _EXCLUSIVE = (
     ("control_transform", "wavelet_index_offset"),
@@ -100,6 +108,13 @@ def _options(call: Call, given: Settings, type_: types.Type) -> int:
     packs = (mode := simd_mode(frame, given)) in _PACKING
     if unit.session.options.packs and type_ in (FABIN, FABOUT) and mode in (None, "simd_max"):
         packs = not any(map(given.flag, _WHOLE_WAVELETS))
+    for name, feature in _FLAG_NEEDS.items():
+        if given.flag(name):
+            require(unit.arch, f".{name}", feature)
+    if "zero" in given:
+        require(unit.arch, ".zero", Feature.ZEROING)
+    if packs:
+        require(unit.arch, ".simd_mode", Feature.WAVELET_MODES)
     wavelets = Wavelets.PACKED if packs else Wavelets.PLAIN
     names_both = "fabric_color" in given and "input_queue" in given
     return OPTIONS.pack(
@@ -109,7 +124,7 @@ def _options(call: Call, given: Settings, type_: types.Type) -> int:
         wavelets=Wavelets.TRANSFORM if given.flag("control_transform") else wavelets,
         zero=_ZEROED[given.choice("zero", "first_source", "second_source")],
         binds=type_ is FABIN and names_both and unit.arch.generation == 3,
-        priority=priority(given),
+        priority=priority(unit.arch, given),
     )
 
 
@@ -135,6 +150,15 @@ def _wants_known(call: Call, given: Settings, *names: str) -> None:
     if late := [name for name in names if name in given and not given.required(name).known]:
         cause = f"the .{late[0]} of {given.what} should be known at comptime"
         warn(call.frame, call.node.span, lambda: cause)
+
+
+def _is_one_run(strides: list[Value], total: Value) -> bool:
+    """Whether loops would change nothing: each steps by the stride, and none makes it finite."""
+    first, *others = strides
+    numbers = (*strides, total)
+    if not others or not all(each.known and not is_late(each.data) for each in numbers):
+        return not others
+    return total.data != ENDLESS and all(each.data == first.data for each in others)
 
 
 def _memory(call: Call, given: Settings, dsd: Value) -> Value:
@@ -163,6 +187,8 @@ def _memory(call: Call, given: Settings, dsd: Value) -> Value:
         total = reduce(lambda left, right: binary(frame, left, "*", right), wide)
         if total.known and total.data >> EXTENT_BITS:
             raise InputError(f"a DSD has at most {(1 << EXTENT_BITS) - 1:,} elements")
+        if not _is_one_run(strides, total):
+            require(call.unit.arch, f"a {type_} of {len(extents)} dimensions", Feature.LOOPS)
         fields["extent"] = convert(frame, total, U32)
         for loop, count, step in zip(LOOPS, extents, strides[1:], strict=False):
             fields |= {f"count{loop}": count, f"step{loop}": step}
@@ -170,6 +196,7 @@ def _memory(call: Call, given: Settings, dsd: Value) -> Value:
 
 
 def _circular(call: Call, given: Settings, dsd: Value) -> Value:
+    require(call.unit.arch, f"a {CIRCBUF}", Feature.RINGS)
     base, size = _pointer(given)
     target = base.type.target
     if isinstance(target, types.Array):
@@ -197,11 +224,7 @@ def _handle(call: Call, given: Settings, name: str, kind: types.Type) -> Value |
         return None
     if value.type is not kind and not isinstance(value.type, types.Integer):
         raise InputError(f".{name} must be {kind}, not {value.type}")
-    if value.type is kind:
-        return value
-    if value.known:
-        check_number(call.unit.arch, kind, value.data)
-    return convert(call.frame, value, U16)._replace(type=kind)
+    return value if value.type is kind else handle(call, kind, value)
 
 
 def _fabric(call: Call, given: Settings, dsd: Value) -> Value:
@@ -223,7 +246,10 @@ def _fabric(call: Call, given: Settings, dsd: Value) -> Value:
             usable_color(call, color.data)
         if queue and (arch.generation == 3 or not color):
             needs_color(call, queue, color)
-    place = queue._replace(type=U16) if queue else Value(U16, 0)
+    numbers = call.unit.queue_numbers
+    place = queue._replace(type=U16) if queue else Value(U16, numbers.place(kind, 0))
+    if type_ is FABIN:
+        numbers.read(place.data if place.known else None)
     channel = binary(frame, number, "|", binary(frame, place, "<<", whole(fabric.COLOR_BITS)))
     extent = field(call, given.get("extent") or whole(1), U16, "an extent")
     return changed(dsd, channel=channel, extent=extent)

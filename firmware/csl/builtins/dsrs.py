@@ -15,12 +15,14 @@ from waferlab.firmware.csl.language.flow import when
 from waferlab.firmware.csl.language.frame import Frame, Unit
 from waferlab.firmware.csl.language.operators import binary
 from waferlab.firmware.csl.language.tile import Choice
+from waferlab.firmware.csl.needs import require
 from waferlab.firmware.csl.outlines import Outline, outline
 from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.types import CIRCBUF, FABIN, FABOUT, MEM1D, MEM4D, U16, U32
 from waferlab.firmware.csl.values import Value, fields_of, whole
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse.fabric import COLOR_BITS, NO_COLOR
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.instructions import LOOPS, Wavelets, Zero
 from waferlab.firmware.wse.registers import INPUT_QUEUE, QUEUE_BINDING
 
@@ -111,7 +113,8 @@ def _load_memory(frame: Frame, fields: dict[str, Value], registers: Registers) -
     unless_default("stride", 1, fields["stride"])
     if "end" in fields:
         set_field(frame, registers, "ring", fields["base"], fields["end"])
-    for loop in LOOPS if "count1" in fields else ():
+    # On a tile with no loops, @get_dsd makes only the DSDs in which they would change nothing.
+    for loop in LOOPS if "count1" in fields and frame.unit.arch.loops else ():
         unless_default(f"loop{loop}", 0, fields[f"count{loop}"], fields[f"step{loop}"])
 
 
@@ -181,6 +184,8 @@ def _load_to(call: Call, at: int, dsd: Value) -> None:
         "single_step",
     )
     flags = {"save": config.flag("save_address"), "step": config.flag("single_step")}
+    for name in filter(config.flag, ("save_address", "single_step")):
+        require(call.unit.arch, f".{name}", Feature.SAVING)
     if dsd.type is (FABIN if dsr.file == DEST else FABOUT):
         raise call.error(at, f"a {dsd.type} cannot be loaded to {dsr}")
     _check_load(call, dsr, dsd, config)
@@ -219,7 +224,7 @@ def _load_to_dsr(call: Call) -> None:
     _load_to(call, 1, call.value(1, MEM1D, MEM4D, FABIN, FABOUT))
 
 
-@builtin("load_to_dsr_xdsr", 3, 4, only=RUN + SETUP)
+@builtin("load_to_dsr_xdsr", 3, 4, only=RUN + SETUP, needs=Feature.RINGS)
 def _load_circular(call: Call) -> None:
     call.known(1, types.XDSR)
     _load_to(call, 2, call.value(2, CIRCBUF))

@@ -13,6 +13,7 @@ from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.types import U16
 from waferlab.firmware.csl.values import Value, hidden_global, whole
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.wse.features import Feature
 
 _ACTIONS = {"test_or_suspend": "default", "terminate": "stop", "suspend": "wait", "fault": "fault"}
 _TASKS = {"activate_push": "on_push", "activate_pop": "on_pop"}
@@ -63,7 +64,7 @@ def _take_dsrs(call: Call, config: Settings, fifo: Fifo) -> None:
         raise InputError(f"xdsr {extension.data} belongs to the FIFO at {other.span}")
 
 
-@builtin("allocate_fifo", 1, 2)
+@builtin("allocate_fifo", 1, 2, needs=Feature.FIFOS)
 def _allocate_fifo(call: Call) -> Value:
     frame = call.frame
     if not (frame.comptime and frame.declaring):
@@ -74,7 +75,8 @@ def _allocate_fifo(call: Call) -> Value:
     simd_mode(frame, config)  # it only sets a speed
     lengths = {file: hidden_global(U16) for file in (DEST, SRC1)}
     size = buffer.type.target.size
-    fifo = Fifo(buffer, size, _mode(call, config), priority(config), lengths, call.node.span)
+    level = priority(call.unit.arch, config)
+    fifo = Fifo(buffer, size, _mode(call, config), level, lengths, call.node.span)
     _take_dsrs(call, config, fifo)
     return Value(types.FIFO, fifo)
 

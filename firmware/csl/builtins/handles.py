@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from waferlab.firmware.csl import syntax, types
+from waferlab.firmware.csl import queue_numbers, syntax, types
 from waferlab.firmware.csl.builtins.registry import Call, builtin
 from waferlab.firmware.csl.builtins.rules import require_generation
 from waferlab.firmware.csl.colors import program_color
@@ -104,8 +104,17 @@ def _get_handle(call: Call) -> Value:
     hosts = (types.COLOR, call.unit.arch.program_colors)
     if (type_, number.data) == hosts and call.node.span.source.is_ours:  # <memcpy> names it
         return Value(*hosts)
+    return handle(call, type_, number)
+
+
+def handle(call: Call, type_: types.Type, number: Value) -> Value:
+    """The color, queue or ID that has the program's number."""
+    numbers, may_wrap = call.unit.queue_numbers, type_ in queue_numbers.NAMES
     if number.known:
-        return checked(call.unit.arch, Value(type_, number.data))
+        place = numbers.place(type_, number.data) if may_wrap else number.data
+        return checked(call.unit.arch, Value(type_, place))
+    if may_wrap and not call.node.span.source.is_ours:  # a library also names each that it takes
+        numbers.place_any(type_)
     return convert(call.frame, number, types.U16)._replace(type=type_)
 
 

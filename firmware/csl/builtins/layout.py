@@ -17,6 +17,7 @@ from waferlab.firmware.csl.placement import Placement, Tile
 from waferlab.firmware.csl.values import Value, record
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import MAX_MESH_SIDE
+from waferlab.firmware.wse.features import Feature
 
 
 @builtin("set_rectangle", 2, only=LAYOUT)
@@ -102,7 +103,7 @@ def _set_local_color_config(call: Call) -> None:
         check_injection(color, {each: given for each, (given, _) in setup.colors.items()})
 
 
-@builtin("get_filter_id", 1)
+@builtin("get_filter_id", 1, needs=Feature.FILTERS)
 def _get_filter_id(call: Call) -> Value:
     filters, color = call.unit.setup.filters, _color(call, 0)
     if color not in filters:

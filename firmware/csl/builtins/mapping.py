@@ -16,9 +16,11 @@ from waferlab.firmware.csl.language.flow import when
 from waferlab.firmware.csl.language.frame import Frame
 from waferlab.firmware.csl.language.loops import Leave, repeat
 from waferlab.firmware.csl.language.operators import binary, select
+from waferlab.firmware.csl.needs import require
 from waferlab.firmware.csl.types import ADDRESS, BOOL, FABIN, FABOUT, MEM1D, MEM4D, U16, U32, VOID
 from waferlab.firmware.csl.values import FALSE, TRUE, Value, fields_of, whole, zero
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.instructions import ENDLESS, LOOPS, Wavelets
 
 _FOR_EVER = Value(U32, int(U32.highest))  # turns of the loop
@@ -166,6 +168,7 @@ def _stream(
     if element.bits not in (16, 32) or isinstance(element, types.Pointer):
         raise call.error(at, f"a DSD's elements are 16-bit or 32-bit numbers, not {element}")
     if vector.type in FILES:
+        require(call.unit.arch, "@map over a DSR", (Feature.SAVING, Feature.FIFOS))
         return _Dsr(call.frame, vector, element)
     return (_Fabric if vector.type in allowed else _Memory)(call.frame, vector, element)
 

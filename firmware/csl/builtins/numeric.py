@@ -2,6 +2,7 @@
 
 from waferlab.firmware.csl import numbers, types
 from waferlab.firmware.csl.builtins.handles import checked
+from waferlab.firmware.csl.builtins.registers import check_present
 from waferlab.firmware.csl.builtins.registry import Call, builtin
 from waferlab.firmware.csl.language.coercion import coerce, common_type, fits
 from waferlab.firmware.csl.language.constants import typed
@@ -36,6 +37,8 @@ def _bitcast(call: Call) -> Value:
     value, to = call.value(1), call.type(0)
     if isinstance(to, types.Pointer) and not isinstance(value.type, types.Integer | types.Pointer):
         raise call.error(1, f"a pointer is made from an integer, not {value.type}")
+    if isinstance(to, types.Pointer) and isinstance(value.type, types.Integer) and value.known:
+        check_present(call.unit.arch, value.data)
     return checked(call.unit.arch, bitcast(call.frame, value, to))
 
 

@@ -12,6 +12,7 @@ from waferlab.firmware.csl.builtins.rules import (
 )
 from waferlab.firmware.csl.language import tile
 from waferlab.firmware.csl.language.operators import binary
+from waferlab.firmware.csl.needs import require
 from waferlab.firmware.csl.pe_setup import Queue, Setup
 from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.source import Span
@@ -19,6 +20,8 @@ from waferlab.firmware.csl.types import INPUT_QUEUE, OUTPUT_QUEUE, U16
 from waferlab.firmware.csl.values import Value, whole
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.wse import registers
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.instructions import Priority
 
 _BINDINGS = {INPUT_QUEUE: registers.INPUT_QUEUE, OUTPUT_QUEUE: registers.OUTPUT_QUEUE}
@@ -26,7 +29,9 @@ _FLUSH = {INPUT_QUEUE: registers.INPUT_FLUSH, OUTPUT_QUEUE: registers.FLUSH}
 _FIELDS = ("color", "priority", "ctrl_table_id", "dense_mode")
 
 
-def priority(settings: Settings) -> Priority:
+def priority(arch: Arch, settings: Settings) -> Priority:
+    if "priority" in settings:
+        require(arch, ".priority", Feature.PRIORITIES)
     return Priority[(settings.choice("priority", "high", "medium", "low") or "default").upper()]
 
 
@@ -64,8 +69,9 @@ def _initialize_queue(call: Call) -> None:
         first.color == color and (first.span.source.is_ours or call.node.span.source.is_ours)
     ):
         raise InputError(f"{_spelled(queue)} is already initialized, at {first.span}")
-    setup.queues[queue] = Queue(color, priority(config), table, call.node.span)
+    setup.queues[queue] = Queue(color, priority(call.unit.arch, config), table, call.node.span)
     if table:
+        require(call.unit.arch, ".ctrl_table_id", Feature.CONTROL_TASKS)
         call.unit.unfinished.append((call.node.span, lambda: _set_table(setup, queue)))
 
 
@@ -137,7 +143,7 @@ def note_write(call: Call, address: Value) -> None:
         call.unit.setup.rebinds_queues = True
 
 
-@builtin("queue_flush", 1, only=RUN)
+@builtin("queue_flush", 1, only=RUN, needs=Feature.FLUSHING)
 def _queue_flush(call: Call) -> None:
     require_generation(call.frame, 3, "@queue_flush")
     queue = call.value(0, INPUT_QUEUE, OUTPUT_QUEUE)

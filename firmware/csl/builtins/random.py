@@ -8,6 +8,7 @@ from waferlab.firmware.csl.language.frame import Frame
 from waferlab.firmware.csl.language.operators import binary, select
 from waferlab.firmware.csl.types import U16, U32
 from waferlab.firmware.csl.values import Value, hidden_global, whole
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.registers import RANDOM, RANDOM_SEED
 
 GENERATORS = 4  # the manual does not say how many
@@ -20,7 +21,7 @@ def _seed(call: Call) -> None:
         call.unit.setup.registers.setdefault(RANDOM.at(half), RANDOM_SEED >> 16 * half & 0xFFFF)
 
 
-@builtin("random16", 0, only=RUN)
+@builtin("random16", 0, only=RUN, needs=Feature.RANDOM)
 def _random16(call: Call) -> Value:
     _seed(call)
     tile.instruction(call.frame, "rand.next")
@@ -39,7 +40,7 @@ def _first_state(frame: Frame, number: Value) -> Value:
     return binary(frame, apart, "^", whole(RANDOM_SEED))
 
 
-@builtin("set_active_prng", 1, only=RUN)
+@builtin("set_active_prng", 1, only=RUN, needs=Feature.RANDOM)
 def _set_active_prng(call: Call) -> None:
     frame, hidden = call.frame, call.unit.registers.generators
     chosen = binary(frame, call.coerced(0, U16), "%", whole(GENERATORS))

@@ -7,13 +7,17 @@ from waferlab.firmware.csl.colors import check_switch
 from waferlab.firmware.csl.language import tile
 from waferlab.firmware.csl.language.conversions import convert
 from waferlab.firmware.csl.language.operators import binary
+from waferlab.firmware.csl.needs import require
 from waferlab.firmware.csl.source import unsupported
 from waferlab.firmware.csl.types import U16
 from waferlab.firmware.csl.values import Value, whole
 from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.wse import registers
+from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import COLOR_BITS
-from waferlab.firmware.wse.instructions import extension
+from waferlab.firmware.wse.features import Feature
+from waferlab.firmware.wse.instructions import MNEMONIC_NEEDS, extension
+from waferlab.firmware.wse.refusals import check_register
 from waferlab.firmware.wse.registers import Access, register_map
 
 _BY_NAME = {each.name: each for each in registers.REGISTERS}
@@ -30,18 +34,20 @@ _RESERVED = {
 def _tile_register(call: Call) -> Value:
     if (name := call.text(0)) not in _BY_NAME:
         raise call.error(0, f"the tile has no register {name}{suggestion(name, _BY_NAME)}")
+    require(call.unit.arch, f"the register {name}", *_BY_NAME[name].needs)
     return whole(_BY_NAME[name].address // 2)
 
 
 @builtin("tile_instruction", 1, only=RUN)
 def _tile_instruction(call: Call) -> None:
     names = [each.mnemonic for each in extension(call.unit.arch) if not each.operands]
-    if (name := call.text(0)) not in names:
+    require(call.unit.arch, name := call.text(0), *MNEMONIC_NEEDS.get(name, ()))
+    if name not in names:
         raise call.error(0, f"expected one of {', '.join(names)}")
     call.emit(lambda frame: tile.instruction(frame, name))
 
 
-@builtin("tile_switch", 1)
+@builtin("tile_switch", 1, needs=Feature.SWITCHES)
 def _tile_switch(call: Call) -> None:
     """Refuse a color that has no switch, if it or the address of its register is known."""
     if (given := call.value(0, types.COLOR, types.Integer)).known:
@@ -78,7 +84,14 @@ def _ranges(call: Call, at: int) -> list[range]:
     return found
 
 
+def check_present(arch: Arch, address: int, word: int = 0) -> None:
+    """Refuse the byte address of a register that the tile leaves out, or such a field of it."""
+    if arch.lacks(*Feature):
+        check_register(arch, int(address), int(word))
+
+
 def _check_register(call: Call, address: int, *, writing: bool) -> None:
+    check_present(call.unit.arch, 2 * address)
     known = register_map(call.unit.arch)
     register, _ = known.get(2 * address, (None, 0))
     if not register and address in known:
@@ -110,6 +123,8 @@ def _get_config(call: Call) -> Value:
 @builtin("set_config_unchecked", 2, only=RUN + SETUP)
 def _set_config(call: Call) -> None:
     address, value = _address(call, writing=True), call.coerced(1, U16)
+    if address.known and value.known:
+        check_present(call.unit.arch, address.data, value.data)
     if call.frame.comptime:
         call.unit.setup.registers[address.data] = value.data
     else:

@@ -7,10 +7,12 @@ from waferlab.firmware.csl import syntax, types
 from waferlab.firmware.csl.language.coercion import evaluate_as, known_as
 from waferlab.firmware.csl.language.frame import Frame, Phase, evaluates
 from waferlab.firmware.csl.late.group import before_effect
+from waferlab.firmware.csl.needs import require
 from waferlab.firmware.csl.types import Type
 from waferlab.firmware.csl.values import NOTHING, Value, record
 from waferlab.firmware.diagnostics import suggestion
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.wse.features import Feature, Needs
 
 MANY = 1 << 16  # arguments
 
@@ -19,7 +21,7 @@ _PURE = frozenset(
     """as assert bitcast comptime_assert concat_structs constants dimensions element_count
     element_type field fp16 get_array get_int get_rectangle has_field is_arch is_comptime
     is_same_type ptrcast range range_start range_step range_stop rank strcat strlen tile_arch
-    tile_fma tile_sqrt tile_type type_of zeros""".split()  # noqa: SIM905
+    tile_fma tile_require tile_sqrt tile_type type_of zeros""".split()  # noqa: SIM905
 )
 
 
@@ -97,19 +99,25 @@ class Builtin(NamedTuple):
     least: int
     most: int
     phases: tuple[Phase, ...]
+    needs: Needs
 
 
 BUILTINS: dict[str, Builtin] = {}
 
 
 def builtin(
-    names: str, least: int, most: int | None = None, *, only: tuple[Phase, ...] = ()
+    names: str,
+    least: int,
+    most: int | None = None,
+    *,
+    only: tuple[Phase, ...] = (),
+    needs: Feature | None = None,
 ) -> Callable[[Handler], Handler]:
     """Register a handler under each of the names, with its counts of arguments and its phases."""
 
     def register(handler: Handler) -> Handler:
         for name in names.split():
-            BUILTINS[name] = Builtin(handler, least, most or least, only)
+            BUILTINS[name] = Builtin(handler, least, most or least, only, (needs,) if needs else ())
         return handler
 
     return register
@@ -123,7 +131,7 @@ def _builtin_call(frame: Frame, node: syntax.BuiltinCall, want: Type | None) -> 
     name = node.name
     if name not in BUILTINS:
         raise InputError(f"there is no builtin @{name}{suggestion(name, BUILTINS)}")
-    handler, least, most, phases = BUILTINS[name]
+    handler, least, most, phases, needs = BUILTINS[name]
     if not least <= len(node.arguments) <= most:
         count = (
             least if least == most else f"{least} or more" if most == MANY else f"{least} to {most}"
@@ -134,6 +142,8 @@ def _builtin_call(frame: Frame, node: syntax.BuiltinCall, want: Type | None) -> 
         phase = Phase.RUN if not frame.comptime else frame.phase
         if phase not in phases or (phase is Phase.RUN and frame.comptime):
             raise InputError(f"@{name} may only be used {' or '.join(p.value for p in phases)}")
+    if needs:
+        require(frame.unit.arch, f"@{name}", *needs)
     if name not in _PURE:
         before_effect()
     return handler(Call(frame, node, want)) or NOTHING

@@ -7,9 +7,11 @@ from waferlab.firmware.csl.builtins.rules import require_generation, warn
 from waferlab.firmware.csl.language import tile
 from waferlab.firmware.csl.language.frame import Frame, Unit
 from waferlab.firmware.csl.language.operators import binary
+from waferlab.firmware.csl.needs import require
 from waferlab.firmware.csl.types import U16
 from waferlab.firmware.csl.values import Value, whole
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.registers import NO_TASK, TASKS, TEARDOWN_TASK, THREADS_BLOCKED
 
 
@@ -52,6 +54,7 @@ def check_bound(call: Call, value: Value | None, verb: str) -> None:
 def _change_thread(call: Call, thread: Value, blocks: bool) -> None:
     frame, address = call.frame, THREADS_BLOCKED.address
     require_generation(frame, 3, f"@{call.node.name} of a microthread")
+    require(frame.unit.arch, f"@{call.node.name} of a microthread", Feature.PRIORITIES)
     registers = call.unit.setup.registers
     if frame.comptime:
         before = Value(U16, registers.get(address, 0))

@@ -14,10 +14,12 @@ from waferlab.firmware.csl.codegen.dsrs import DEST, FILES, SRC0, SRC1, dsr_of
 from waferlab.firmware.csl.language import memory, places
 from waferlab.firmware.csl.language.coercion import coerce
 from waferlab.firmware.csl.language.conversions import as_pointer, bitcast
+from waferlab.firmware.csl.needs import require
 from waferlab.firmware.csl.settings import Settings
 from waferlab.firmware.csl.source import unsupported
 from waferlab.firmware.csl.values import Value, hidden_global
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.wse.features import HALVES, Feature
 from waferlab.firmware.wse.operations import TENSOR_OPERATIONS, Element, Function, TensorOperation
 
 BY_NAME = {each.name: each for each in TENSOR_OPERATIONS}
@@ -93,6 +95,9 @@ def _tensor_builtin(operation: TensorOperation, count: int, call: Call) -> Value
     frame, function = call.frame, operation.function
     if operation.generation > call.unit.arch.generation:
         raise unsupported(f"@{call.node.name} on {call.unit.arch.name}")
+    half = Feature.BF16 if call.unit.session.options.bf16 else Feature.F16
+    needs = (half if each == HALVES else each for each in operation.needs)
+    require(call.unit.arch, f"@{call.node.name}", *needs)
     dest = _destination(call, operation)
     given = {at: call.value(at) for at in range(1, count)}
     order = list(given)
@@ -108,7 +113,8 @@ def _tensor_builtin(operation: TensorOperation, count: int, call: Call) -> Value
     if factor and is_vector(factor):
         raise call.error(count - 1, f"expected a number, not {factor.type}")
     config = _configuration(call, count, [dest, *sources], *FIELDS, "index")
-    index = config.get("index")
+    if index := config.get("index"):
+        require(call.unit.arch, ".index", Feature.INDEXING)
     index = index and field(call, index, types.U16, ".index")
     files = [SRC0, SRC1] if function.has_src0 else [SRC1]
     placed = zip(files, zip(order, sources, strict=False), strict=True)
@@ -124,7 +130,7 @@ def _tensor_builtin(operation: TensorOperation, count: int, call: Call) -> Value
     return Operation(frame, operation, dest, src0, sources[-1], factor).run(config, index)
 
 
-@builtin("dfilt", 2, only=RUN)
+@builtin("dfilt", 2, only=RUN, needs=Feature.WAVELET_MODES)
 def _dfilt(call: Call) -> Value:
     frame, source = call.frame, call.value(0, types.FABIN, types.DSR_SRC1)
     config = _configuration(call, 1, [source], *(each for each in FIELDS if each != "on_control"))

@@ -51,7 +51,7 @@ def thread_settings(frame: Frame, settings: Settings) -> dict[str, Choice] | Non
         return None
     unit = frame.unit
     choices = {verb: _task(unit, settings, verb) for verb in _VERBS if verb in settings}
-    if chosen := priority(settings):
+    if chosen := priority(unit.arch, settings):
         choices["priority"] = fixed(chosen)
     if "ut_id" in settings:
         choices["thread"] = fixed(settings.known("ut_id", types.MICROTHREAD).data)

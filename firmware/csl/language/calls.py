@@ -55,7 +55,7 @@ def call(
     try:
         return _enter(frame, function, values, result, span)
     except InputError as error:
-        raise reached(error, relation, span) from None
+        raise reached(error, relation, span, function.declaration.name) from None
     finally:
         frame.unit.depth -= 1
 

@@ -14,6 +14,7 @@ from waferlab.firmware.csl.codegen.ir import Block, Code, Listing
 from waferlab.firmware.csl.late.paths import rejoining
 from waferlab.firmware.csl.pe_setup import Setup
 from waferlab.firmware.csl.placement import Placement
+from waferlab.firmware.csl.queue_numbers import QueueNumbers
 from waferlab.firmware.csl.session import Session
 from waferlab.firmware.csl.source import Chain, CslError, Span, located
 from waferlab.firmware.csl.type_facts import halves_in
@@ -78,7 +79,9 @@ class Unit:
     ) -> None:
         self.session, self.arch, self.compile_function = session, session.arch, compile_function
         self.listing, self.setup, self.registers = Listing(), Setup(), Registers(self.arch)
-        self.is_layout = is_layout
+        self.is_layout, numbers = is_layout, session.queue_numbers
+        self.queue_numbers = numbers if is_layout else QueueNumbers(self.arch, numbers)
+        self.shared: dict[str, Variable] = {}  # by the name that `@tile_variable` is given
         self.placement: Placement | None = None
         self.layout_modules: dict[tuple[syntax.File, Value], Module] = {}  # by file and params
         self.symbols: dict[Hashable, str] = {}  # of variables, constants and functions

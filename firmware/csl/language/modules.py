@@ -139,7 +139,7 @@ def global_variable(unit: Unit, module: Module, name: str, user: Span | None = N
         module.variables[name] = variable = for_all(lambda: _declared(frame, declaration))
     except InputError as error:
         found = frame.error(declaration, error)
-        raise (reached(found, "needed by", user) if user else found) from None
+        raise (reached(found, "needed by", user, name) if user else found) from None
     finally:
         unit.depth -= 1
         module.unfinished.discard(name)

@@ -11,6 +11,7 @@ from waferlab.firmware.csl.language.frame import Frame, Function, evaluates
 from waferlab.firmware.csl.language.modules import PREDEFINED, global_variable, predefined
 from waferlab.firmware.csl.language.operators import binary
 from waferlab.firmware.csl.language.type_expressions import pointer_type
+from waferlab.firmware.csl.needs import require
 from waferlab.firmware.csl.types import I32, Type
 from waferlab.firmware.csl.values import Address, Reference, Storage, Value, Variable, whole
 from waferlab.firmware.diagnostics import suggestion
@@ -218,6 +219,7 @@ def member(frame: Frame, owner: Place, name: str, node: syntax.Node) -> Place:
     if type_ is types.TYPE and isinstance(enum := load(frame, owner).data, types.Enum):
         if name in enum.members:
             return temporary(Value(enum, enum.members[name]))
+        require(frame.unit.arch, name, *enum.absent.get(name, ()))
         raise InputError(f"{enum} has no member {name}{suggestion(name, enum.members)}")
     if not isinstance(type_, types.Record) or isinstance(type_, types.Opaque):
         raise InputError(f"a value of type {type_} has no fields")

@@ -7,10 +7,12 @@ from waferlab.firmware.csl import syntax, types
 from waferlab.firmware.csl.language.coercion import known_as
 from waferlab.firmware.csl.language.frame import Frame, evaluates
 from waferlab.firmware.csl.language.linking import is_exportable
+from waferlab.firmware.csl.source import CslError
 from waferlab.firmware.csl.type_facts import has_no_layout
 from waferlab.firmware.csl.types import Type
 from waferlab.firmware.csl.values import Value, of_type
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.wse.features import Needs
 
 
 def type_of_value(frame: Frame, node: syntax.Node) -> Any:
@@ -85,15 +87,24 @@ def _enum(frame: Frame, node: syntax.EnumType, _: Type | None) -> Value:
     if not (isinstance(base, types.Integer) and base.bits):
         raise InputError(f"an enum needs an integer type of fixed width, not {base}")
     given: dict[str, int] = {}
+    absent: dict[str, Needs] = {}
     for entry in node.entries:
-        if entry.value:
-            if (number := known_as(frame, entry.value, base)) in given.values():
-                raise frame.error(entry, f"another member already has the value {number}")
-            given[entry.name] = number
+        if not entry.value:
+            continue
+        try:
+            number = known_as(frame, entry.value, base)
+        except CslError as error:
+            if not (error.refusal and node.span.source.is_ours):
+                raise
+            absent[entry.name] = error.refusal.needs  # refused only if the program names it
+            continue
+        if number in given.values():
+            raise frame.error(entry, f"another member already has the value {number}")
+        given[entry.name] = number
     taken = set(given.values())
     free = (each for each in count() if each not in taken)
-    names = [each.name for each in node.entries]
+    names = [each.name for each in node.entries if each.name not in absent]
     members = tuple((name, given[name] if name in given else next(free)) for name in names)
     if any(number > base.highest for _, number in members):
         raise InputError(f"{len(members)} members are too many for {base}")
-    return of_type(types.enum(base, members, node.span))
+    return of_type(types.enum(base, members, tuple(absent.items()), node.span))

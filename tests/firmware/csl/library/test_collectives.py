@@ -1,5 +1,7 @@
 """Every collective from every root, back to back, along the rows and the columns at once."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,21 +9,22 @@ from tests.firmware.csl.support import DONE, compile_files
 from tests.support.marks import slow
 from waferlab.cosim import Device, Faulted
 from waferlab.firmware import InputError
-from waferlab.firmware.wse.arch import WSE2, WSE3
+from waferlab.firmware.wse.arch import SMALL, TINY, WSE2, WSE3
 
 LAYOUT = """
 param width: u16;
 param height: u16;
+const LAST = if (@tile_arch("program_colors") > 17) 17 else 1;
 const collectives = @import_module("<collectives_2d/params>");
 layout {
   @set_rectangle(width, height);
   for (@range(u16, width)) |x| for (@range(u16, height)) |y| {
     const across = collectives.get_params(x, y, .{
-      .x_colors = .{ @get_color(0), @get_color(7) },
+      .x_colors = .{ @get_color(0), @get_color(3) },
       .x_entrypoints = .{ @get_local_task_id(8), @get_local_task_id(9) },
     });
     const down = collectives.get_params(x, y, .{
-      .y_colors = .{ @get_color(17), @get_color(4) },
+      .y_colors = .{ @get_color(LAST), @get_color(4) },
       .y_entrypoints = .{ @get_local_task_id(10), @get_local_task_id(11) },
     });
     @set_tile_code(x, y, "pe.csl", .{ .axes = @concat_structs(across, down) });
@@ -54,7 +57,7 @@ fn start() void { line.init(); step = 0; @activate(NEXT); }
 
 task next() void {
   if (step == 4 * PES) return end();
-  for (@range(u16, @random16() % 32)) |_| @tile_instruction("rand.next");  // PEs drift apart
+  for (@range(u16, (step + line.pe_id) * 13 % 32)) |_| line.init();  // PEs drift apart
   const root = step / 4;
   const source = @ptrcast([*]u32, &given);
   const dest = @ptrcast([*]u32, &got[root, step % 4, 0]);
@@ -100,8 +103,13 @@ def expected(given, count):
         slow(WSE3, 4, 5, {"backend": "tiled"}),
         (WSE2, 1, 3, {"backend": "model", "seed": 1}),
         (WSE3, 2, 1, {"backend": "tiled", "lockstep": True}),
+        (TINY, 3, 2, {"backend": "model", "seed": 1}),
+        slow(TINY, 4, 3, {"backend": "tiled", "lockstep": True}),
+        slow(replace(TINY, generation=3, unbound_depth=0), 3, 2, {"backend": "model", "seed": 2}),
+        slow(replace(WSE2, teardown=False), 4, 2, {"backend": "model", "seed": 3}),
+        slow(SMALL, 3, 2, {"backend": "model", "seed": 4}),
     ],
-    ids=["wse2", "wse3", "one-column", "lockstep"],
+    ids="wse2 wse3 one-column lockstep tiny tiny-rtl tiny3 no-teardown small".split(),  # noqa: SIM905
 )
 def test_collectives(arch, width, height, options):
     random, built = np.random.default_rng(2), program(arch, width, height)
@@ -134,9 +142,9 @@ def test_a_collective_before_the_last_has_ended_halts():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("color(7)", "color(0)", "two different colors"),
+        ("color(3)", "color(0)", "two different colors"),
         ("task_id(9)", "task_id(8)", "two different entry points"),
-        ("color(17)", "color(7)", "color 7 is already configured"),
+        ("color(LAST)", "color(3)", "color 3 is already configured"),
     ],
 )
 def test_what_an_axis_takes_must_be_distinct(old, new, message):

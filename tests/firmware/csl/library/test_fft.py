@@ -5,7 +5,7 @@ from tests.firmware.csl.support import compile_files
 from tests.support.marks import slow
 from waferlab.cosim import Device
 from waferlab.firmware import InputError
-from waferlab.firmware.wse.arch import WSE2, WSE3
+from waferlab.firmware.wse.arch import TINY, WSE2, WSE3
 
 NORMS = ("backward", "ortho", "forward")
 
@@ -19,7 +19,7 @@ def program(size, pes, kind, arch=WSE2):
     return compile_files({"layout.csl": layout}, arch=arch).program
 
 
-def transformed(device, pes, cube, function, *arguments):
+def transformed(device, pes, cube, function, *arguments, timed=True):
     """The cube is [y, x, z, part], and a PE holds [z, y, x, part]."""
     size, side = len(cube), len(cube) // pes
     turns = 2 * np.pi * np.arange(size // 2) / size
@@ -28,7 +28,7 @@ def transformed(device, pes, cube, function, *arguments):
     device.write("data", shared.reshape(pes, pes, -1))
     device.write("export.", np.int32(arguments))
     cycles = device.launch(f"export.{function}")
-    assert cycles - 100 < device.read("elapsed", np.uint32).max() < cycles
+    assert not timed or cycles - 100 < device.read("elapsed", np.uint32).max() < cycles
     got = device.read("data", cube.dtype).reshape(shared.shape).transpose(0, 3, 1, 4, 2, 5)
     return got.reshape(cube.shape) @ [1, 1j]
 
@@ -49,6 +49,13 @@ def test_the_transform_is_numpys(size, pes, kind, arch):
         for inverse, norm in ((0, 0), (1, 1)):
             got = transformed(device, pes, cube, "csfftExecC2C", norm, inverse)
             assert relative_error(got, cube, inverse, norm) < 3 * np.finfo(dtype).eps
+
+
+def test_a_tile_with_no_loops_transposes_on_its_core():
+    cube = np.random.default_rng(6).standard_normal((4, 4, 4, 2), np.float32)
+    with Device(program(4, 2, "f32", TINY), backend="model") as device:
+        got = transformed(device, 2, cube, "csfftExecC2C", 0, 0, timed=False)
+    assert relative_error(got, cube, 0, 0) < 3 * np.finfo(np.float32).eps
 
 
 def test_each_norm_of_real_data():

@@ -5,6 +5,7 @@ import pytest
 
 from tests.firmware.csl.support import check, compile_pe, loaded, refusal, run
 from waferlab.cosim import Device, Faulted
+from waferlab.firmware.wse.arch import TINY, WSE2
 from waferlab.firmware.wse.fabric import CONTROL_PAYLOAD
 
 
@@ -66,7 +67,8 @@ def test_time_and_timers_count_cycles():
     assert 17000 < awake < cycles
 
 
-def test_every_import_of_time_has_the_same_stopwatch():
+@pytest.mark.parametrize(("arch", "lag"), [(WSE2, 20), (TINY, 60)], ids=["wse2", "tiny"])
+def test_every_import_of_time_has_the_same_stopwatch(arch, lag):
     source = f"""{importing("time")} const other = @import_module("<time>");
         export var stamps: [5, 3]u16;
         var x: f32 = 0.0;
@@ -81,11 +83,11 @@ def test_every_import_of_time_has_the_same_stopwatch():
           time.disable_tsc(); work(3); work(4);
           done();
         }}"""
-    stamps = run(source, {"stamps": np.uint16}, backend="tiled")["stamps"][::3].tolist()
+    stamps = run(source, {"stamps": np.uint16}, backend="tiled", arch=arch)["stamps"][::3].tolist()
     first, second, restarted, stopped, still = stamps
     assert 100 < first <= second - 100
     assert 100 < restarted < second
-    assert restarted < stopped == still < restarted + 20
+    assert restarted < stopped == still < restarted + lag
 
 
 def test_random_numbers_have_their_distributions():
