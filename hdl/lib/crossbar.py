@@ -10,7 +10,8 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2, exact_log2
 
-from waferlab.hdl.lib.component import Component
+from waferlab.hdl.lib.choice import Offer, chosen_earlier
+from waferlab.hdl.lib.component import Component, Interface
 from waferlab.hdl.lib.logic import any_of, named, select, thermometer
 from waferlab.hdl.lib.sram import SramPort
 from waferlab.hdl.lib.wipe import Wipe, wipe
@@ -129,7 +130,7 @@ class BankPort(wiring.Signature):
     """`window` claims banks, and the access happens on `go`, which must respect `Banking.collide`.
 
     Claiming is apart from going so that the slow decision to go does not sit in front of the
-    address multiplexers. `read_data` arrives in the next cycle.
+    address multiplexers. `read_data` arrives in the next cycle, and is zero if the window is empty.
     """
 
     def __init__(self, banking: Banking) -> None:
@@ -147,13 +148,18 @@ class BankPort(wiring.Signature):
 class Crossbar(Component):
     """Gives each bank to the first port that claims it. `writers` lists the ports that write.
 
+    The windows of the `short` ports never touch the same halfword of both words. Such a port gets
+    its halfwords in both halves of `read_data`, which takes fewer LUTs than choosing afterwards.
+
     While reset lasts, it zeroes a row of every bank in each cycle.
     """
 
-    def __init__(self, banking: Banking, *, ports: int, writers: Sequence[int]) -> None:
+    def __init__(
+        self, banking: Banking, *, ports: int, writers: Sequence[int], short: Sequence[int] = ()
+    ) -> None:
         if not writers or list(writers) != sorted(set(writers) & set(range(ports))):
             raise ValueError(f"writers must be some of the {ports} ports, in order, not {writers}")
-        self._banking, self._writers = banking, writers
+        self._banking, self._writers, self._short = banking, writers, short
         sram = SramPort(rows=banking.rows, word_bytes=banking.word_bytes)
         super().__init__(
             {
@@ -168,10 +174,32 @@ class Crossbar(Component):
         for half in range(2):
             self._connect_half(m, half, wiping)
         for number, port in enumerate(self.ports):
+            m.d.comb += port.read_data.eq(self._read(m, number, port))
             if number not in self._writers:
                 with m.If(port.go):
                     m.d.sync += Assert(port.write == 0, f"port {number} writes, but is no writer")
         return m
+
+    def _read(self, m: Module, number: int, port: Interface[BankPort]) -> Value:
+        def offers(half: int, wanted: Value, bits: slice) -> list[Offer]:
+            column = port.window[half].pair[: self._banking.column_bits]
+            banks = enumerate(self.banks[half::2])
+            return [(wanted & (column == at), bank.read_data[bits]) for at, bank in banks]
+
+        even, odd = port.window
+        if number in self._short:
+            halfwords = [slice(16 * at, 16 * at + 16) for at in range(self._banking.word_halves)]
+            parts = [
+                offers(0, even.halves[at], bits) + offers(1, odd.halves[at], bits)
+                for at, bits in enumerate(halfwords)
+            ]
+        else:
+            parts = [offers(0, even.used, slice(None)), offers(1, odd.used, slice(None))]
+        read = Cat(
+            chosen_earlier(m, f"read{number}_{at}", part, when=port.go)
+            for at, part in enumerate(parts)
+        )
+        return read.replicate(len(port.read_data) // len(read))
 
     def _connect_half(self, m: Module, half: int, wiping: Wipe) -> None:
         banks, bits = self.banks[half::2], self._banking.column_bits
@@ -180,12 +208,7 @@ class Crossbar(Component):
         for number, port in enumerate(self.ports):
             word = port.window[half]
             claim = Signal(len(banks), name=f"claim{number}_{half}")
-            column = Signal(bits, name=f"column{number}_{half}")
             m.d.comb += claim.eq((word.used & ~wiping.active) << word.pair[:bits])
-            with m.If(port.go):
-                m.d.sync += column.eq(word.pair[:bits])
-            words = [bank.read_data for bank in banks]
-            m.d.comb += port.read_data.word_select(half, 8 * size).eq(select(column, words))
             claims.append(claim)
 
         goings = [Mux(port.go, claim, 0) for port, claim in zip(self.ports, claims, strict=True)]

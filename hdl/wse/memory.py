@@ -68,7 +68,10 @@ class MemorySystem(Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.crossbar = crossbar = Crossbar(self._banking, ports=5, writers=(0, 3))
+        # The core and the host read a word at most, and so do the sources of two lanes.
+        short = (1, 2, 3, 4) if self._arch.lanes == self._banking.word_halves else (3, 4)
+        crossbar = Crossbar(self._banking, ports=5, writers=(0, 3), short=short)
+        m.submodules.crossbar = crossbar
         m.submodules.cache = cache = Cache(self._arch)
         *cached_ports, fetch = crossbar.ports
         for ours, theirs in zip(cache.banked, cached_ports, strict=True):

@@ -97,6 +97,7 @@ class Datapath(Component):
     """Operands arrive one cycle after `beat`, and the result is written two cycles after them.
 
     `beat.src1.position` must also hold whenever it `reads_src1`, which may be before the beat.
+    A source's words must be zero unless they were read for this beat in the cycle before.
     """
 
     def __init__(self, arch: Arch) -> None:
@@ -162,21 +163,24 @@ class Datapath(Component):
         m.d.sync += beat.valid.eq(self.beat.valid)
         src0 = self._banking.fold(self.src0_words, beat.src0.position, self._arch.lanes)
         position = registered(m, "src1_position", self.beat.src1.position, self.reads_src1)
-        src1 = named(
-            m, "src1_read", self._banking.fold(self.src1_words, position, self._arch.lanes)
-        )
-        src1 = Mux(beat.src1_held, registered(m, "src1_early", src1, src1_arrives), src1)
+        src1 = self._banking.fold(self.src1_words, position, self._arch.lanes)
+        src1 = named(m, "src1_read", src1)
 
-        carries = Signal(self._arch.threads)
-        carry = carries.bit_select(beat.thread, 1)
-        with m.If(beat.valid):
-            m.d.sync += carry.eq((lanes.carries & beat.taken & ~(beat.taken >> 1)).any())
+        # Whatever a source does not use is zero, so an OR chooses among its origins.
+        scalar0, scalar1 = (
+            Mux(self.beat[name].place == Place.SCALAR, self.beat.scalar, 0) for name in SOURCES
+        )
+        held = self.beat.src1_held
+        src0 |= registered(m, "src0_kept", scalar0, self.beat.valid)
+        keeps = Mux(held, src1_arrives, self.beat.valid)
+        src1 |= registered(m, "src1_kept", Mux(held, src1, scalar1), keeps)
         m.d.comb += [
             *(getattr(lanes, n).eq(beat[n]) for n in ("valid", "operation", "bf16", "scalar")),
-            lanes.carry.eq(beat.begun & carry),
             lanes.src0.eq(self._spread(m, "src0", beat, src0, self.src0_payload)),
             lanes.src1.eq(self._spread(m, "src1", beat, src1, self.src1_payload)),
         ]
+        if self._arch.integer_ops:
+            self._carry(m, lanes, beat)
         counts: dict[int, int] = defaultdict(int)  # a bit for each operation that counts so many
         for operation in tensor_operations(self._arch):
             counts[operation.multiply_adds] |= 1 << operation.code
@@ -185,22 +189,31 @@ class Datapath(Component):
             with m.If(beat.valid & (codes >> beat.operation)[0]):
                 m.d.comb += self.multiply_adds.eq(reading(beat.taken) * each)
 
+    def _carry(self, m: Module, lanes: Lanes, beat: Any) -> None:
+        """Keeps each thread's carry from one beat of `addc16` to the next."""
+        adding = Signal()
+        m.d.sync += adding.eq(beat.valid)
+        thread, begun, taken = (
+            registered(m, f"adding_{name}", beat[name], beat.valid)
+            for name in ("thread", "begun", "taken")
+        )
+        carries = Signal(self._arch.threads)
+        carry = carries.bit_select(thread, 1)
+        m.d.comb += lanes.carry.eq(begun & carry)
+        with m.If(adding):
+            m.d.sync += carry.eq((lanes.carries & taken & ~(taken >> 1)).any())
+
     def _spread(self, m: Module, name: str, beat: Any, words: Value, payload: Value) -> Value:
         """One source, an element to a lane. A single element goes to every lane."""
         source, lanes = beat[name], self._arch.lanes
-        # A flip-flop's own clear does the choosing.
-        is_scalar = self.beat[name].place == Place.SCALAR
-        scalar = Mux(is_scalar, self.beat.scalar, 0)
-        scalar = registered(m, f"{name}_scalar", scalar, self.beat.valid)
         top = Mux(source.wavelets == Wavelets.TRANSFORM, source.control << 1, payload[-2:])
         received = Mux(source.place == Place.FABRIC, Cat(payload[:TRANSFORM_BITS], top), 0)
-        stored = named(m, f"{name}_stored", is_stored(source))
-        ring = Cat(Mux(stored, words[:32], 0) | received | scalar, words[32:])
-
         packed = source.wavelets == Wavelets.PACKED
-        first = named(m, f"{name}_first", Mux(stored, source.position, packed & beat.odd))
+        first = named(
+            m, f"{name}_first", Mux(is_stored(source), source.position, packed & beat.odd)
+        )
         steps = named(m, f"{name}_steps", Mux(source.contiguous, lanes - 1, source.single | packed))
-        return spread(m, name, named(m, f"{name}_ring", ring), first, steps)
+        return spread(m, name, named(m, f"{name}_ring", words | received), first, steps)
 
     def _destinations(self, m: Module) -> list[Any]:
         """Where each stage's result will go; all zeros in an empty stage."""

@@ -182,7 +182,7 @@ class TensorEngine(Component):
             memory.src0.window.eq(sequencer.src0_window),
             memory.src0.go.eq(sequencer.beat.valid),
             memory.src1.window.eq(sequencer.src1_window),
-            memory.src1.go.eq(sequencer.reads_src1),
+            memory.src1.go.eq(sequencer.reads_src1 | sequencer.beat.valid),  # if held, reads zeros
             datapath.src0_words.eq(memory.src0.read_data),
             datapath.src1_words.eq(memory.src1.read_data),
             memory.reserved.eq(sequencer.holding),

@@ -23,8 +23,8 @@ def size_of(banking):
     return banking.banks * banking.rows * banking.word_bytes
 
 
-def with_banks(banking):
-    m, crossbar = Module(), Crossbar(banking, ports=PORTS, writers=WRITERS)
+def with_banks(banking, short=()):
+    m, crossbar = Module(), Crossbar(banking, ports=PORTS, writers=WRITERS, short=short)
     banks = [Sram(rows=banking.rows, word_bytes=banking.word_bytes) for _ in crossbar.banks]
     m.submodules += [crossbar, *banks]
     for port, bank in zip(crossbar.banks, banks, strict=True):
@@ -65,6 +65,28 @@ def test_ports_share_the_banks_as_one_memory(banking, idle, stall):
         assert not waiting
         words = (sim.get(bank.words[row]) for row in range(banking.rows) for bank in banks)
         assert b"".join(word.to_bytes(banking.word_bytes, "little") for word in words) == memory
+
+    simulate(m, bench)
+
+
+@SHAPES
+@pytest.mark.parametrize("short", [(), (1,)])
+def test_a_port_reads_its_bytes_and_then_zeros_for_an_empty_window(banking, short):
+    m, (_, port, _), banks = with_banks(banking, short)
+    size = banking.word_bytes
+
+    async def bench(sim, dice):
+        memory = dice.randbytes(size_of(banking))
+        for at in range(0, len(memory), size):
+            row, bank = divmod(at // size, banking.banks)
+            sim.set(banks[bank].words[row], int.from_bytes(memory[at : at + size], "little"))
+        for start in range(0, len(memory) - size + 1, 2):
+            (access := Access(banking, start, size, None)).drive(sim, port, go=True)
+            await sim.tick()
+            assert access.found(sim, port) == access.expected(memory)
+        sim.set(port.window, [{}, {}])
+        await sim.tick()
+        assert sim.get(port.read_data) == 0
 
     simulate(m, bench)
 

@@ -69,9 +69,11 @@ def run(arch, inputs):
         words = np.ascontiguousarray(inputs[name]).view("<u4")
         columns |= {f"{name}__{at}": word for at, word in enumerate(words.T)}
     padded = {name: np.pad(column, (0, FMA_LATENCY)) for name, column in columns.items()}
+    padded["carry"] = np.roll(padded["carry"], 1)
     outputs = bench(arch).run(padded).outputs
     words = [outputs.pop(f"result__{at}") for at in range(arch.lanes // 2)]
     outputs["result"] = np.stack(words, axis=1).astype("<u4").view("<u2")
+    outputs["carries"] = np.roll(outputs["carries"], -1)
     late = ("result", "core__result")
     return {
         name: column[FMA_LATENCY:] if name in late else column[:-FMA_LATENCY]

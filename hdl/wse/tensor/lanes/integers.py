@@ -21,6 +21,7 @@ from waferlab.hdl.wse.tensor.lanes.decoder import (
 _SHIFTS = does(Function.SHIFT_LEFT, Function.SHIFT_RIGHT, Function.SHIFT_RIGHT_SIGNED)
 _COUNTS = does(Function.LEADING_ZEROS, Function.TRAILING_ZEROS, Function.ONES)
 _DOTS = does(Function.DOT_ADD)
+_SUMS = does(Function.ADD, Function.SUBTRACT, Function.ADD_WITH_CARRY)
 _CHAINS = does(Function.ADD_WITH_CARRY)
 
 
@@ -34,8 +35,7 @@ def _starts_here(operation: TensorOperation) -> bool:
 
 
 class IntegerLanes:
-    """Adds in the beat's own cycle, because the carries are due then, and does the rest in the
-    next, for which `later` and `later_bf16` describe the beat.
+    """Works in the cycle after the beat, for which `later` and `later_bf16` describe it.
 
     `result` is a register for each 16 bits. `saturated` says, a cycle before it, which of them
     replace a conversion to an integer.
@@ -45,66 +45,64 @@ class IntegerLanes:
         self, m: Module, beat: Beat, carry: Value, later: Decoder, later_bf16: Value
     ) -> None:
         self._m, self._bf16 = m, later_bf16
-        self._now = Decoder(m, "now", later.arch, beat.operation.code, _starts_here)
+        now = Decoder(m, "now", later.arch, beat.operation.code, _starts_here)
         self._later = Decoder(m, "later", later.arch, later.code, _starts_here)
         lanes = range(later.arch.lanes)
         starts = named(m, "starts", beat.valid & beat.operation.asks("integer", _starts_here))
         started = Signal()
         m.d.sync += started.eq(starts)
 
-        joined = later.width(_CHAINS) or 1
-        groups = [self._add(beat, lanes[at : at + joined], carry) for at in lanes[::joined]]
-        sums = [total for group in groups for total in group]
-        self.carries = Cat(total[16] for total in sums)
+        def taken(name: str, vector: Value, question: Question) -> list[Signal]:
+            """Zero for other operations, since a flip-flop's own clear costs no LUT."""
+            wanted = now.asks(f"takes_{name}", question)
+            parts = (Mux(wanted, vector.word_select(at, 16), 0) for at in lanes)
+            return [registered(m, f"{name}{at}", part, starts) for at, part in enumerate(parts)]
 
-        # What neither adds nor is bitwise gets src1 through the adder unchanged.
-        self._second = [registered(m, f"second{at}", sums[at][:16], starts) for at in lanes]
-        keeps = beat.valid & beat.operation.asks("keeps", lambda op: _SHIFTS(op) or _DOTS(op))
-        kept = range(max(later.width(_SHIFTS), 2 * later.width(_DOTS)))
-        self._first = [
-            registered(m, f"first{at}", beat.src0.word_select(at, 16), keeps) for at in kept
-        ]
+        self._augend = taken("augend", beat.src0, _SUMS)
+        self._first = taken("first", beat.src0, lambda op: op.function.has_src0 and not _SUMS(op))
+        self._second = taken("second", beat.src1, lambda _: True)
+
+        joined = later.width(_CHAINS) or 1
+        groups = [self._add(lanes[at : at + joined], carry) for at in lanes[::joined]]
+        self._sums = [total for group in groups for total in group]
+        self.carries = Cat(total[16] for total in self._sums)
         self._dots = self._dot_products(beat)
 
         self.saturated: list[Value] = []
         self._started = started
         self.result = [registered(m, f"exact{at}", self._finish(at), started) for at in lanes]
 
-    def _add(self, beat: Beat, lanes: range, carry: Value) -> list[Value]:
+    def _add(self, lanes: range, carry: Value) -> list[Value]:
         """Each lane's sum, and in bit 16 its carry if the operation is `addc16`.
 
         The lanes share one adder, since a carry that left the carry chain at each would be too
-        slow. A bit between them passes, stops or makes the next one's carry. Bitwise operations use
-        the adder too: a | b is (a ^ b) + (a & b).
+        slow. A bit between them passes, stops or makes the next one's carry. Moves and bitwise
+        operations come through the adder too, with nothing added.
         """
-
-        def asks(name: str, *functions: Function) -> Value:
-            return self._now.asks(name, does(*functions))
-
-        adds = asks("sums", Function.ADD, Function.SUBTRACT, Function.ADD_WITH_CARRY)
-        bitwise = asks("bitwise", Function.AND, Function.OR, Function.XOR)
-        differing = asks("differing", Function.OR, Function.XOR)
-        other = asks("other_term", Function.SUBTRACT, Function.XOR)
-        chained = self._now.asks("chained", _CHAINS, lanes[0])
-        subtracts = other & adds
+        asks = self._later.asks
+        subtracts = asks("subtracts", does(Function.SUBTRACT))
+        chained = asks("chained", _CHAINS, lanes[0])
+        # In two bits, so that with the operands' they fit one LUT.
+        narrows = asks("narrows", does(Function.AND, Function.SUBTRACT))
+        flips = asks("flips", does(Function.XOR, Function.SUBTRACT))
         left, right = [], []
         for lane in lanes:
-            a, b = beat.src0.word_select(lane, 16), beat.src1.word_select(lane, 16)
-            left += [Mux(adds, a, Mux(differing, a ^ b, 0)), chained | subtracts]
-            right += [Mux(bitwise, Mux(other, 0, a & b), Mux(other, ~b, b)), subtracts]
+            a, b = self._first[lane], self._second[lane]
+            left += [self._augend[lane], chained | subtracts]
+            right += [Mux(narrows, Mux(flips, ~b, a & b), Mux(flips, a ^ b, a | b)), subtracts]
         total = Cat(left) + Cat(right) + (chained & carry | subtracts)
         total = named(self._m, f"sum{lanes[0]}", total[: 17 * len(lanes)])
         return [total.word_select(at, 17) ^ 1 << 16 for at in range(len(lanes))]
 
     def _finish(self, lane: int) -> Value:
-        later, second = self._later, self._second[lane]
+        later, total = self._later, self._sums[lane]
 
         def signs(function: Function) -> Question:
             return lambda op: op.function is function and (lane % 2 == 1 or op.dest is Element.HALF)
 
         negates = later.asks(f"negates{lane % 2}", signs(Function.NEGATE))
         clears = later.asks(f"clears_sign{lane % 2}", signs(Function.ABSOLUTE))
-        value: Value = Cat(second[:15], (second[15] ^ negates) & ~clears)
+        value: Value = Cat(total[:15], (total[15] ^ negates) & ~clears)
         if lane < later.width(_SHIFTS):
             value = Mux(later.asks("shifts", _SHIFTS), self._shift(lane), value)
         if lane < later.width(_COUNTS):

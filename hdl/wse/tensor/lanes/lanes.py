@@ -24,9 +24,8 @@ class Lanes(Component):
 
     Elements are packed from bit 0, each at its own size, and those past the operation's width
     mean nothing. `src0` and `src1` may come late in their cycle, and `result` comes late in its
-    own. `carry` goes into the first element of `addc16`, and `carries` come out of each in the
-    same cycle. The core borrows lane 0's multiply-adder in cycles in which no beat needs it,
-    if the tile has a scalar FPU.
+    own. In the cycle between, `carry` goes into the first element of `addc16`, and `carries` come
+    out of each. A scalar FPU borrows lane 0's multiply-adder in cycles in which no beat needs it.
     """
 
     def __init__(self, arch: Arch) -> None:
