@@ -11,10 +11,11 @@ from waferlab.firmware.riscv.rv32 import RV32, Rounding
 from waferlab.hdl.lib.component import Component, Interface
 from waferlab.hdl.lib.floating import FMA_LATENCY, FusedMultiplyAdd
 from waferlab.hdl.lib.floating.divide import divide_or_root
+from waferlab.hdl.lib.floating.multipliers import shift_by_multiplying
 from waferlab.hdl.lib.floating.number import Number, unpack
 from waferlab.hdl.lib.floating.rounding import pack, place
 from waferlab.hdl.lib.floating.words import leading_one, negate_if, registered
-from waferlab.hdl.lib.logic import named, select
+from waferlab.hdl.lib.logic import any_of, is_below, named, select
 from waferlab.hdl.riscv.ports import FmaPort
 
 
@@ -139,7 +140,7 @@ class Fpu(Component):
 
         self._drive_fma(m, op, fma)
         rounded = _round(m, op, unrounded.named(m, "unrounded"), conclude)
-        local = Mux(rounding, rounded, self._immediate(m, op, a, b))
+        local = Mux(rounding, rounded, 0) | self._immediate(m, op, a, b)
         value = named(m, "value", Mux(in_fma[-1], fma.result, local))
         m.d.comb += self.result.eq(Mux(op.half & ~op.to_integer, value[:16].as_signed(), value))
         return m
@@ -155,21 +156,25 @@ class Fpu(Component):
         ]
 
     def _immediate(self, m: Module, op: _Decoded, a: Number, b: Number) -> Value:
-        """The result of a one-cycle instruction."""
+        """The result of a one-cycle instruction, and zero for any other."""
         sizes = [Cat(each.significand, each.exponent) for each in (a, b)]
-        smaller = named(m, "smaller", sizes[0] < sizes[1])
+        smaller = named(m, "smaller", is_below(*sizes))
         same = named(m, "same", (sizes[0] == sizes[1]) & (a.sign == b.sign))
         # This order puts -0 before +0, as minimum and maximum do.
         before = named(m, "before", Mux(a.sign == b.sign, smaller ^ a.sign, a.sign) & ~same)
         equal = named(m, "equal", same | a.zero & b.zero)
         holds = Mux(equal, ~op.funct3[0], before & ~op.funct3[1]) & ~a.nan & ~b.nan
 
-        second = op.extreme & (a.nan | ~b.nan & (before == op.funct3[0]))
-        chosen = Mux(second, self.rs2, self.rs1)
-        flip = op.inject & (b.sign ^ op.funct3[0] ^ a.sign & ~op.funct3[1])
-        signed = chosen ^ Mux(flip, op.sign, 0)
-        number = Mux(op.extreme & a.nan & b.nan, op.nan, signed)
-        return Mux(op.compare, holds, Mux(op.classify, _classify(a), number))
+        second = named(m, "second", a.nan | ~b.nan & (before == op.funct3[0]))
+        flip = b.sign ^ op.funct3[0] ^ a.sign & ~op.funct3[1]
+        choices = (
+            (op.inject | op.extreme & ~second, self.rs1 ^ Mux(op.inject & flip, op.sign, 0)),
+            (op.extreme & second & ~b.nan, self.rs2),
+            (op.extreme & a.nan & b.nan, op.nan),
+            (op.compare, holds),
+            (op.classify, _classify(a)),
+        )
+        return any_of(Mux(applies, value, 0) for applies, value in choices)
 
     def _converted(self, m: Module, op: _Decoded, a: Number) -> Number:
         """What a conversion has to round."""
@@ -226,7 +231,8 @@ def _round(m: Module, op: _Decoded, number: Number, load: Value) -> Value:
     away = Mux(number.sign, mode == Rounding.RDN, mode == Rounding.RUP) | (mode == Rounding.RMM)
     nearest = registered(m, "round_nearest", nearest, load)
     away = registered(m, "round_away", away, load)
-    packed = named(m, "packed", pack(m, placed, nearest=nearest, away=away))
+    packed = pack(m, placed, nearest=nearest, away=away, shifter=shift_by_multiplying)
+    packed = named(m, "packed", packed)
 
     # Infinity and NaN set the bit above the magnitude, and NaN is positive.
     negative = packed[WHOLE.width - 1]

@@ -1,21 +1,23 @@
 # amaranth: UnusedElaboratable=no
 import random
 
+import pytest
 from amaranth.sim import Simulator
 
-from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.arch import TINY, Arch
 from waferlab.firmware.wse.core import core_config
 from waferlab.firmware.wse.instructions import extension, instruction_set
 from waferlab.hdl.riscv.decoder import Decoder, Unit
 
 
-def test_decoder_follows_the_table_at_and_beside_every_encoding():
-    arch = Arch(dsrs=(16, 14, 5))
+@pytest.mark.parametrize("arch", [Arch(dsrs=(16, 14, 5)), TINY], ids=["full", "tiny"])
+def test_decoder_follows_the_table_at_and_beside_every_encoding(arch):
     table, added = instruction_set(arch), set(extension(arch))
     decoder = Decoder(core_config(arch))
     generator = random.Random(0)
 
     def words():
+        yield from (instruction.match for instruction in instruction_set(Arch(generation=3)))
         for instruction in table:
             samples = [
                 instruction.match | generator.getrandbits(32) & ~instruction.mask for _ in range(12)
