@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from amaranth import Cat, Module, Mux, Value
+from amaranth import Module, Mux, Value
 
 from waferlab.hdl.lib.logic import any_of, named
 from waferlab.hdl.lib.planes import where
@@ -10,26 +10,24 @@ from waferlab.hdl.lib.planes import where
 _LONGEST = 8  # words in one relay, since each pair is a level of logic
 
 
-def relay(m: Module, name: str, odd: Value, pairs: Value, words: Sequence[Value]) -> Value:
-    """The word that `odd` names in the pair that `pairs` marks. With neither set, it is zero.
-
-    One wire for each bit runs past all the pairs. It carries `odd` as far as the marked pair, and
-    the chosen word from there on. A tree of multiplexers would need a second wire.
-    """
-    width = len(words[0])
-    wire = Mux(named(m, f"{name}_odd", odd), (1 << width) - 1, 0)
-    for pair, marked in enumerate(named(m, f"{name}_pairs", pairs)):
-        even, *others = words[2 * pair : 2 * pair + 2]
-        word = where(wire, others[0], even) if others else even
-        wire = named(m, f"{name}{pair}", Mux(marked, word, wire))
-    return wire
-
-
 def chosen_word(m: Module, name: str, one_hot: Value, words: Sequence[Value]) -> Value:
-    """The word that `one_hot` marks, or zero if it marks none."""
+    """The word that `one_hot` marks, or zero if it marks none. Put late words last."""
     results = []
     for first in range(0, len(words), _LONGEST):
-        marks, some = one_hot[first : first + _LONGEST], words[first : first + _LONGEST]
-        pairs = Cat(marks[at : at + 2].any() for at in range(0, len(marks), 2))
-        results.append(relay(m, f"{name}{first}_", marks[1::2].any(), pairs, some))
+        marks = named(m, f"{name}_marks{first}", one_hot[first : first + _LONGEST])
+        results.append(_relay(m, f"{name}_from{first}", marks, words[first : first + _LONGEST]))
     return any_of(results)
+
+
+def _relay(m: Module, name: str, marks: Value, words: Sequence[Value]) -> Value:
+    """One wire for each bit runs past all the pairs of words.
+
+    As far as the pair with the mark, it tells whether the odd word is wanted. From there on, it
+    carries that word. A tree of multiplexers would need a second wire.
+    """
+    wire = Mux(marks[1::2].any(), (1 << len(words[0])) - 1, 0)
+    for at in range(0, len(words), 2):
+        wire = named(m, f"{name}_at{at}", wire)
+        word = where(wire, words[at + 1], words[at]) if at + 1 < len(words) else words[at]
+        wire = Mux(marks[at : at + 2].any(), word, wire)
+    return named(m, name, wire)

@@ -19,7 +19,7 @@ from waferlab.firmware.wse.fabric import (
     Command,
 )
 from waferlab.hdl.lib.component import Component, Interface, struct
-from waferlab.hdl.lib.logic import named
+from waferlab.hdl.lib.logic import is_below, named
 from waferlab.hdl.lib.shift_queue import ShiftQueue
 from waferlab.hdl.riscv.ports import DataPort
 from waferlab.hdl.wse.ports import Wavelet
@@ -55,7 +55,8 @@ class PacketParser(Component):
         item = self.o.payload
         awaits_span = Signal()
         ours = Signal()
-        count, done = Signal(16), Signal(16)  # counting up needs no multiplexer to load it
+        count = Signal(16)
+        done = Signal(16)  # counting down would need a multiplexer to load it
         wordless = self._commands & (item.action == Command.READ16)
         in_body = named(m, "in_body", done != count)
         has_item = named(m, "has_item", in_body & (words.valid | wordless))
@@ -75,15 +76,19 @@ class PacketParser(Component):
         with m.Elif(~in_body & words.valid):
             m.d.sync += awaits_span.eq(~awaits_span)
             with m.If(awaits_span):
-                m.d.sync += [address.eq(span.address), count.eq(span.count), done.eq(0)]
-                with m.If(wordless & ~ours):
-                    m.d.sync += count.eq(0)
+                m.d.sync += [address.eq(span.address), count.eq(span.count)]
             with m.Else():
-                named_here = ~((self.x < header.first_x) | (header.last_x < self.x))
+                named_here = ~(is_below(self.x, header.first_x) | is_below(header.last_x, self.x))
                 m.d.sync += [
                     action.eq(header.action),
                     ours.eq(named_here & (header.action < self._actions)),
                 ]
+        # Synthesis finds a flip-flop's free clear only in its last assignment.
+        begins = named(m, "begins", ~in_body & words.valid & awaits_span)
+        with m.If(begins):
+            m.d.sync += done.eq(0)
+        with m.If(begins & wordless & ~ours):
+            m.d.sync += count.eq(0)
         m.d.comb += self.asleep.eq(~self.i.valid & ~item_done & (in_body | ~words.valid))
         return m
 

@@ -73,7 +73,8 @@ class InputQueues(Component):
         colors = self._arch.program_colors
         deepest = max(*self._arch.input_queues, self._arch.unbound_depth)
         slot_bits = ceil_log2(deepest)
-        payloads = RegisterFile(m, "payloads", shape=32, depth=colors << slot_bits)
+        # Three readers would take three LUT RAMs. A word that is being written is never wanted.
+        payloads = RegisterFile(m, "payloads_bram", shape=32, depth=colors << slot_bits)
         heads = Pointers("head", count=colors, bits=slot_bits)
         tails = Pointers("tail", count=colors, bits=slot_bits)
         levels = Levels(m, "level", count=colors, limit=deepest)

@@ -62,6 +62,8 @@ def synthesised(title: str, files: Mapping[str, str], apart: Sequence[str] = ())
     It is flat, but for the modules `apart`.
     """
     commands = [f"read_verilog {' '.join(files)}", "hierarchy -top pe"]
+    # A memory's name asks for block RAM, in which no word is read while it is being written.
+    commands.append('setattr -set ram_style "block" -set no_rw_check 1 m:*_bram')
     if apart:
         commands.append(f"setattr -mod -set keep_hierarchy 1 {' '.join(apart)}")
     # Yosys 0.71 can fail an assertion in mapping a module that has unused wires.

@@ -9,11 +9,11 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import EAST, NORTH, SOUTH, WAVELET, WEST, Direction
+from waferlab.firmware.wse.fabric import WAVELET, Direction
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import any_of, named
 from waferlab.hdl.lib.planes import gaps, in_several, where
-from waferlab.hdl.lib.relay import relay
+from waferlab.hdl.lib.relay import chosen_word
 from waferlab.hdl.wse.ports import Wavelet
 
 PAYLOAD_BITS = WAVELET.widths["payload"]
@@ -123,10 +123,6 @@ class Buffers(Component):
             named(m, f"loads{slot}", self.pop & behind[slot] | self.pushed & ~left[slot])
             for slot in range(len(left))
         ]
-        west, east, south, north = (self.pushes[way] for way in (WEST, EAST, SOUTH, NORTH))
-        odd = named(m, "from_odd", east | north | self.full)
-        across, down = named(m, "from_across", west | east), named(m, "from_down", south | north)
-        inside = named(m, "from_inside", ~(across | down))
         arriving: list[Value] = [arrival.wavelet.payload for arrival in self.arrivals]
 
         for color, head in enumerate(self.heads.payloads):
@@ -136,8 +132,8 @@ class Buffers(Component):
                 for slot in range(len(loads))
             ]
             m.d.comb += head.eq(slots[0])
-            pairs = Cat(across[color], down[color], inside[color])
-            new = relay(m, f"{name}_new", odd[color], pairs, [*arriving, slots[-1]])
+            source = Cat(plane[color] for plane in (*self.pushes, self.full))
+            new = chosen_word(m, f"{name}_new", source, [*arriving, slots[-1]])
             for slot, (payload, load) in enumerate(zip(slots, loads, strict=True)):
                 is_shifted = slot < len(slots) - 2
                 with m.If(load[color]):

@@ -50,7 +50,7 @@ def input_queues(arch):
     head, tail = (number(proof, f"{end}_bit{{}}", bits, color) for end in ("head", "tail"))
     flags = [block.control, *(proof.signal(f"control{at}") for at in range(1, deepest))]
     flags = Cat(plane.bit_select(color, 1) for plane in flags)
-    word = proof.word("payloads", Cat((head + queue.ahead)[:bits], color))
+    word = proof.word("payloads_bram", Cat((head + queue.ahead)[:bits], color))
     proof.claim("lemma_level", queue.is_thermometer(number(proof, "level_above{}", deepest, color)))
     proof.claim("lemma_pointers", (head + queue.count)[:bits] == tail)
     proof.claim("lemma_flags", flags >> queue.count == 0)
