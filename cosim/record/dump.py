@@ -65,6 +65,9 @@ class Dump:
         self.cycles = range(counter.cycles[0], ends[-1]) if counter.cycles else range(0)
         self.pes = sorted(filter(None, set(map(pe_of, self.names))), key=lambda pe: pe[::-1])
 
+    def has(self, pe: PE, *path: str) -> bool:
+        return ".".join((*scopes.pe_scope(pe), *path)) in self.waves
+
     def wave(self, pe: PE, *path: str) -> Wave:
         return self.waves[".".join((*scopes.pe_scope(pe), *path))]
 

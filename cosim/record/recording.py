@@ -13,6 +13,7 @@ Change = tuple[int, int, Value]  # the time in ns, the signal's number, and its 
 TEXT = 0  # in place of a width
 NO_TEXT = "-"  # since not every reader takes an empty string
 _BATCH = 4096
+_IGNORED = -1  # in place of a signal's number
 
 
 class Signal(NamedTuple):
@@ -21,10 +22,13 @@ class Signal(NamedTuple):
 
 
 class Recording:
-    """What is set before `window` only gives the first values. Set them in order of time."""
+    """What is set before `window` only gives the first values. Set them in order of time.
 
-    def __init__(self, window: range) -> None:
-        self.window = window
+    It ignores a signal if `keeps` refuses its name.
+    """
+
+    def __init__(self, window: range, keeps: Callable[[Name], bool] | None = None) -> None:
+        self.window, self._keeps = window, keeps
         self.signals: list[Signal] = []
         self.first: list[Value] = []
         self._latest: list[Value] = []
@@ -32,6 +36,8 @@ class Recording:
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
 
     def add(self, name: Name, width: int) -> int:
+        if self._keeps and not self._keeps(name):
+            return _IGNORED
         return self.add_aliases([name], width)
 
     def add_aliases(self, names: list[Name], width: int) -> int:
@@ -41,7 +47,7 @@ class Recording:
         return len(self.signals) - 1
 
     def set(self, time: int, number: int, value: Value) -> None:
-        if value == self._latest[number] or time >= self.window.stop:
+        if number == _IGNORED or value == self._latest[number] or time >= self.window.stop:
             return
         self._latest[number] = value
         if time <= self.window.start:

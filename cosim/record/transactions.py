@@ -24,6 +24,15 @@ class Transaction(NamedTuple):
     color: int | None = None  # the virtual channel of traffic
 
 
+class Comparison(NamedTuple):
+    """Two dumps whose cycles are numbered alike, and the cycles in which they should agree."""
+
+    ours: Dump
+    theirs: Dump
+    cycles: range
+    title: str = ""
+
+
 class Network:
     """Reads one machine's traffic from a dump. As it stands, it finds none."""
 
@@ -36,6 +45,11 @@ class Network:
 
     def name(self, dump: Dump, pe: PE) -> str:
         return str(pe)
+
+    def lined_up(self, ours: Dump, theirs: Dump) -> list[Comparison]:
+        """What there is to compare, in order of time."""
+        start = max(ours.cycles.start, theirs.cycles.start)
+        return [Comparison(ours, theirs, range(start, min(ours.cycles.stop, theirs.cycles.stop)))]
 
     def traffic(
         self, dump: Dump, pes: list[PE], cycles: range, colors: tuple[int, ...]

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -23,18 +23,26 @@ _LONGEST_TEXT = 120
 
 
 class Waves:
-    """`window` is of cycles. The `sampled` PEs, by default all, are in reading order."""
+    """`window` is of cycles. The `sampled` PEs, by default all, are in reading order.
+
+    Of the traces' signals it has those that `keeps` accepts, by default all. `others` has the rest.
+    """
 
     def __init__(
-        self, decoder: TraceDecoder, pes: list[PE], window: range, sampled: list[PE] | None = None
+        self,
+        decoder: TraceDecoder,
+        pes: list[PE],
+        window: range,
+        sampled: list[PE] | None = None,
+        keeps: Callable[[Name], bool] | None = None,
     ) -> None:
         self._decoder, self._window = decoder, window
         self._sampled = pes if sampled is None else sampled
         self._skips: list[range] = []
         self._awake_until = 0
         self._times = range(NS_PER_CYCLE * window.start, NS_PER_CYCLE * window.stop)
-        self._traces = {pe: _Trace(decoder, pe, self._times) for pe in pes}
-        self._rtl = Recording(self._times)
+        self._traces = {pe: _Trace(decoder, pe, Recording(self._times, keeps)) for pe in pes}
+        self.others = Recording(self._times)
         self._signals: _Signals | None = None
 
     def take(self, cycle: int, pe: PE, word: int) -> None:
@@ -52,7 +60,7 @@ class Waves:
             trace.retired.cache_clear()
 
     def name_signals(self, signals: Iterable[Placed]) -> None:
-        self._signals = _Signals(self._rtl, self._sampled, [*signals])
+        self._signals = _Signals(self.others, self._sampled, [*signals])
 
     def sample(self, cycle: int, states: Bytes) -> None:
         assert self._signals
@@ -72,7 +80,7 @@ class Waves:
             time -= NS_PER_CYCLE
             return time + NS_PER_CYCLE * skipped[bisect_right(places, time // NS_PER_CYCLE)]
 
-        record_dump(self._rtl, dump, keeps, moved)
+        record_dump(self.others, dump, keeps, moved)
 
     def save(self, path: Path, end_cycle: int) -> None:
         cycles = range(self._window.start, min(end_cycle, self._window.stop))
@@ -89,7 +97,7 @@ class Waves:
         top.set(end, complete, 1)
         for trace in self._traces.values():
             trace.rest()
-        recordings = [top, *(each.recording for each in self._traces.values()), self._rtl]
+        recordings = [top, *(each.recording for each in self._traces.values()), self.others]
         save_waves(path, recordings, end)
         first_task = min(each.first_task for each in self._traces.values())
         shown = range(max(self._times.start, first_task * (first_task < end)), end)
@@ -103,8 +111,8 @@ class Waves:
 class _Trace:
     """An event's fields keep their values until it is next valid."""
 
-    def __init__(self, decoder: TraceDecoder, pe: PE, times: range) -> None:
-        self.recording = recording = Recording(times)
+    def __init__(self, decoder: TraceDecoder, pe: PE, recording: Recording) -> None:
+        self.recording = recording
         self.used: set[str] = set()  # the lanes and events that show anything
         self._decoder, self._pe, self._activity = decoder, pe, decoder.activity(pe)
         self._layout, self.retired = decoder.layout, cache(self._decoded)
@@ -125,7 +133,7 @@ class _Trace:
         recording.set(0, self._plain["asleep"], 1)
         self._pulses: list[int] = []  # the signals that fall unless the next word says otherwise
         self._endings: list[int] = []
-        self.first_task = times.stop
+        self.first_task = recording.window.stop
         self._next = 0  # the time after that of the last word
 
     def take(self, cycle: int, word: int) -> None:

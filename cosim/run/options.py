@@ -122,7 +122,8 @@ class RunOptions:
         metadata=about("Give up on a wait for the program that takes longer.", Count(lowest=1)),
     )
     waves: AnyPath | None = field(
-        default=None, metadata=about("Dump the RTL's signals.", File("FILE.vcd|fst"), backends=RTL)
+        default=None,
+        metadata=about("Dump the RTL's signals.", File("FILE.vcd|fst"), backends=(*RTL, "serial")),
     )
     report: AnyPath | None = field(
         default=None,
@@ -220,6 +221,10 @@ class RunOptions:
     def _check_recordings(self) -> None:
         if not self.recordings and not (self.pes is None and self.window is None):
             raise InputError("PEs and cycles are chosen only for waves, a report or a trace")
+        if self.port and self.window is not None:
+            raise InputError(
+                "a board records round a trigger, not by cycles: see `waferlab board --arm`"
+            )
         check_outputs(self.recordings.values())
         if self.waves:
             from waferlab.cosim.record.wave_files import check_wave_file  # slow to import

@@ -46,9 +46,9 @@ class Wse(Machine[Arch]):
 
     def board(self, arch: Arch, size: Size, *, analyser: bool = True) -> "Component":
         from waferlab.hdl.wse.board.board import Board
-        from waferlab.hdl.wse.mesh import Mesh
+        from waferlab.hdl.wse.board.mesh import BoardMesh
 
-        return Board(Mesh(arch, *size, trace=False, probe=True))
+        return Board(BoardMesh(arch, *size), analyser=analyser)
 
     def bridge(self, *, analyser: bool = True) -> Bridge:
         from waferlab.hdl.boards.platforms import Resources

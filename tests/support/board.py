@@ -16,16 +16,17 @@ from waferlab.cosim.rtl import export_verilog, find_simulator
 from waferlab.cosim.rtl.verilator import build_with_verilator
 from waferlab.hdl.boards.platforms import CLOCK_HZ
 from waferlab.hdl.wse.board.board import Board
-from waferlab.hdl.wse.mesh import Mesh
+from waferlab.hdl.wse.board.mesh import BoardMesh
 
 DIVISOR = 4
 MAIN = Path(__file__).with_suffix(".cpp").read_text()
 
 
 @cache
-def rtl(arch, width, height):
+def rtl(arch, width, height, analyser=True):
     """The simulator. Its tile has a trace port, since other tests build that one."""
-    design = export_verilog(Board(Mesh(arch, width, height), baud=CLOCK_HZ // DIVISOR))
+    mesh = BoardMesh(arch, width, height, trace=True)
+    design = export_verilog(Board(mesh, analyser=analyser, baud=CLOCK_HZ // DIVISOR))
     return build_with_verilator(
         find_simulator("verilator"), design, debug=False, waves=False, main=MAIN
     )[0]

@@ -125,9 +125,13 @@ def _is_among(pe: PE, pes: list[Rect] | None) -> bool:
     )
 
 
+def _common(*windows: range | None) -> range:
+    ranges = [each for each in windows if each is not None]
+    return range(max(each.start for each in ranges), min(each.stop for each in ranges))
+
+
 def _within(window: range | None, *dumps: Dump) -> range:
-    ranges = [window or dumps[0].cycles, *(each.cycles for each in dumps)]
-    common = range(max(each.start for each in ranges), min(each.stop for each in ranges))
+    common = _common(window, *(each.cycles for each in dumps))
     if not common and window and (held := dumps[0].cycles):
         raise InputError(f"{dumps[0].path} has cycles {held[0]}..{held[-1]}, and none of those")
     return common
@@ -153,19 +157,23 @@ def _compare(
     file: Path, other: Path, pes: list[Rect] | None, window: range | None, as_json: bool
 ) -> int:
     ours, theirs = (_opened(each, pes, lambda _: True) for each in (file, other))
-    cycles = _within(window, ours, theirs)
-    found = first_difference(ours, theirs, cycles)
-    text = f"the dumps agree in cycles {cycles[0]}..{cycles[-1]}"
-    if not window and ours.cycles != theirs.cycles:
-        text += (
-            f", but {ours.path if len(ours.cycles) > len(theirs.cycles) else theirs.path} has more"
-        )
-    if as_json:
-        click.echo(
-            json.dumps(
-                {"difference": found and found._asdict(), "compared": [cycles[0], cycles[-1]]}
-            )
-        )
-    else:
-        click.echo(in_words(found, ours) if found else text)
+    whole = _network_of(ours).lined_up(ours, theirs)
+    parts = [each._replace(cycles=_common(each.cycles, window)) for each in whole]
+    if not (parts := [each for each in parts if each.cycles]):
+        _within(window, ours, theirs)  # which says which cycles there are
+        raise InputError(f"{ours.path} and {theirs.path} have no cycle in common")
+    lines, found = [], None
+    for part in parts:
+        found, cycles = first_difference(part.ours, part.theirs, part.cycles), part.cycles
+        agree = f"the dumps agree in cycles {cycles[0]}..{cycles[-1]}"
+        lines += [f"{part.title}:"] * bool(part.title)
+        lines.append(in_words(found, part.ours) if found else agree)
+        if found:
+            break
+    if not (found or window or part.title) and ours.cycles != theirs.cycles:
+        longer = ours if len(ours.cycles) > len(theirs.cycles) else theirs
+        lines[-1] += f", but {longer.path} has more"
+    compared = [parts[0].cycles[0], parts[-1].cycles[-1]]
+    report = {"difference": found and found._asdict(), "compared": compared}
+    click.echo(json.dumps(report) if as_json else "\n".join(lines))
     return RUN_FAILED if found else 0

@@ -40,7 +40,7 @@ def open_backend(program: Program, options: DeviceOptions) -> Iterator[Backend]:
 
 
 def _recorder(program: Program, options: DeviceOptions) -> "Recorder | None":
-    if not options.recordings:
+    if not options.recordings or options.port:  # a board records with its own analyser
         return None
     from waferlab.cosim.wse.record.recorder import Recorder
 
@@ -71,7 +71,8 @@ def _opened(
     if chosen == "serial":
         from waferlab.cosim.wse.backends.serial import open_serial
 
-        return open_serial(*mesh, **own)
+        pes = options.recorded_pes(program.width, program.height)
+        return open_serial(program, waves=options.recordings.get("waves"), pes=pes, **own)
     if chosen == "tiled":
         from waferlab.cosim.wse.backends.tiled import open_tiled
 

@@ -7,7 +7,6 @@ from waferlab.cosim.wse.link import host_ports
 from waferlab.cosim.wse.link.link import HostLink
 from waferlab.cosim.wse.link.transfer import Transfer
 from waferlab.firmware.grid import Rect
-from waferlab.firmware.wse.arch import CACHE_BASE
 
 
 async def load(link: HostLink, copier: Copier, back_door: bool) -> None:
@@ -15,17 +14,13 @@ async def load(link: HostLink, copier: Copier, back_door: bool) -> None:
     program = link.program
     mesh = Rect(0, 0, program.width, program.height)
     await link.hold(True)
-    # A simulator's memory starts as zeros. A board's outlives a reset.
-    is_zeroed = back_door and await link.settle()
+    if back_door:
+        await link.settle()  # it opens only to a sleeping mesh
     for index, image in enumerate(program.images):
-        size = len(image.data) if is_zeroed else image.size
+        size = len(image.data)  # a reset has zeroed the rest
         # Padding to a word saves a read by the fabric.
         data = np.frombuffer(image.data.ljust(size + -size % 4, b"\0"), np.uint8)
-        mask = program.image_index == index
-        await copier.put(Transfer(mesh, data, [(0, mask)]))
-        if not is_zeroed and any(each.address >= CACHE_BASE for each in image.symbols.values()):
-            zeros = np.zeros(program.arch.cache_bytes, np.uint8)
-            await host_ports.write_bytes(link, mask, CACHE_BASE, zeros)
+        await copier.put(Transfer(mesh, data, [(0, program.image_index == index)]))
     for mask, address, data in program.patched():
         await copier.put(Transfer(mesh, data, [(address, mask)]))
     await host_ports.load_registers(link)

@@ -39,8 +39,11 @@ def moves(dump: Dump, pe: PE, window: range) -> list[Move]:
     found = []
     for way in ("out", "in"):
         for side in Direction:
+            link = f"{way}_{side.name.lower()}"
+            if not dump.has(pe, scopes.TRACE, link, "valid"):  # a board records only some
+                continue
             valid, *fields = (
-                dump.wave(pe, scopes.TRACE, f"{way}_{side.name.lower()}", name)
+                dump.wave(pe, scopes.TRACE, link, name)
                 for name in ("valid", "color", "payload", "control")
             )
             found += [

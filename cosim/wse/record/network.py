@@ -4,8 +4,9 @@ import re
 
 from waferlab.cosim.record import scopes
 from waferlab.cosim.record.dump import Dump
-from waferlab.cosim.record.transactions import Network, Transaction
+from waferlab.cosim.record.transactions import Comparison, Network, Transaction
 from waferlab.cosim.wse.record.follow import follow
+from waferlab.cosim.wse.record.launches import by_launch, is_from_a_board
 from waferlab.cosim.wse.record.moves import WAVELETS, Move, moves
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import PE
@@ -22,6 +23,11 @@ class Fabric(Network):
 
     def needs(self, signal: str) -> bool:
         return bool(_NEEDED.match(signal))
+
+    def lined_up(self, ours: Dump, theirs: Dump) -> list[Comparison]:
+        if is_from_a_board(ours) or is_from_a_board(theirs):
+            return by_launch(ours, theirs)
+        return super().lined_up(ours, theirs)
 
     def traffic(
         self, dump: Dump, pes: list[PE], cycles: range, colors: tuple[int, ...]

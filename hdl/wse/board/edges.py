@@ -35,20 +35,23 @@ class Feeder(Component):
         color = Signal.like(self.color)
         sends = Signal()
         room = any_of(Mux(edges[at], link.room1, 0) for at, link in enumerate(self.links))
+        next_colors = named(m, "next_colors", one_hot(self.color, self._colors))
+        next_edges = named(m, "next_edges", one_hot(self.edge, len(edges), self.active))
         m.d.sync += [
-            colors.eq(one_hot(self.color, self._colors)),
-            edges.eq(one_hot(self.edge, len(edges), self.active)),
+            colors.eq(next_colors),
+            edges.eq(next_edges),
             color.eq(self.color),
             payload.eq(self.i.payload),
             sends.eq(self.i.valid & ~sends & (room & colors).any()),
         ]
         m.d.comb += self.i.ready.eq(sends)
         for at, link in enumerate(self.links):
+            # A flip-flop's clear costs nothing, where a gate after it would.
+            m.d.sync += link.pending.eq(Mux(next_edges[at], next_colors, 0))
             m.d.comb += [
                 link.valid.eq(sends & edges[at]),
                 link.wavelet.payload.eq(payload),
                 link.wavelet.color.eq(color),
-                link.pending.eq(Mux(edges[at], colors, 0)),
             ]
         return m
 
@@ -90,17 +93,17 @@ class Collector(Component):
             self.waiting.eq(Cat(link.pending for link in links).any()),
             self.valid.eq(Cat(link.valid for link in links).any()),
             self.payload.eq(any_of(Mux(link.valid, link.wavelet.payload, 0) for link in links)),
-            offers.eq(0),
             offered.eq(one_hot(self.color, self._colors)),
         ]
         for at, link in enumerate(links):
-            m.d.comb += link.room1.eq(Mux(offers[at], offered, 0))
+            m.d.sync += link.room1.eq(Mux(offers[at], offered, 0))
 
         wanted = named(m, "wanted", (pending & offered).any())
         with m.If(~self.active):
             m.d.sync += [has_found.eq(0), phase.eq(0)]
         with m.If(self.active & (phase == 3) & wanted):
-            m.d.sync += [has_found.eq(1), offers.eq(one_hot(self.edge, len(links), self.ready))]
+            m.d.sync += has_found.eq(1)
+            m.d.comb += offers.eq(one_hot(self.edge, len(links), self.ready))
         with m.Elif(Mux(self.active, (phase == 3) & ~has_found, has_found)):
             m.d.sync += self.color.eq(self.color + 1)
             with m.If(self.color == self._colors - 1):

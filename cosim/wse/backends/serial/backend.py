@@ -2,18 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext, suppress
+from pathlib import Path
 
 import numpy as np
 
+from waferlab.cosim.run.messages import warn
 from waferlab.cosim.wse.backend import Bytes, Edge, Status, Until, Words
+from waferlab.cosim.wse.backends.serial import analyser
+from waferlab.cosim.wse.backends.serial.choices import Choices
 from waferlab.cosim.wse.backends.serial.line import Line, Reply
-from waferlab.cosim.wse.link.packets import data_packets
 from waferlab.firmware.errors import InputError, RunError
+from waferlab.firmware.grid import Mask
+from waferlab.firmware.wse.analyser import Plan
 from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.bridge import MOST_SENT, Identity
-from waferlab.firmware.wse.fabric import WEST, Command, edge_links
-from waferlab.firmware.wse.registers import CONTROL_TASK, CONTROL_TASKS
+from waferlab.firmware.wse.fabric import edge_links
+from waferlab.firmware.wse.program import Program
 
 Stream = tuple[Edge, int]  # and its color
 
@@ -21,8 +26,11 @@ _NOTHING = np.zeros(0, np.uint32)
 
 
 @contextmanager
-def open_serial(arch: Arch, width: int, height: int, *, port: str) -> Iterator["SerialBackend"]:
+def open_serial(
+    program: Program, *, port: str, waves: Path | None = None, pes: Mask | None = None
+) -> Iterator["SerialBackend"]:
     """Reset the board's mesh, unless it is not the one that is wanted."""
+    arch, width, height = program.arch, program.width, program.height
     with closing(Line(port)) as line:
         found, wanted = line.identify()[0], Identity.of(arch, width, height)
         if (found.width, found.height, found.fingerprint) != (width, height, wanted.fingerprint):
@@ -31,7 +39,28 @@ def open_serial(arch: Arch, width: int, height: int, *, port: str) -> Iterator["
                 f"the board has {found.width} x {found.height} PEs of {found.name!r}, but the "
                 f"program is for {width} x {height} of {'another ' * differs}{arch.name!r}"
             )
-        yield SerialBackend(line, arch, width, height)
+        if waves:
+            analyser.require_analyser(found)
+        backend = SerialBackend(line, arch, width, height)
+        with _recorded(line, program, waves.absolute(), pes) if waves else nullcontext():
+            yield backend
+
+
+@contextmanager
+def _recorded(line: Line, program: Program, path: Path, pes: Mask | None) -> Iterator[None]:
+    """An analyser that the user has armed keeps its settings. A failed run has waves too."""
+    from waferlab.cosim.wse.backends.serial.waves import save_capture  # slow to import
+
+    plan = Plan(program.arch, program.width, program.height)
+    if not analyser.state_of(line).armed:
+        analyser.arm(line, plan, Choices().settings(plan, pes))
+    try:
+        yield
+    except BaseException:
+        with suppress(RunError, InputError):  # the board may be what has failed
+            save_capture(analyser.Capture(line, plan), path, program, pes, warn)
+        raise
+    save_capture(analyser.Capture(line, plan), path, program, pes, warn)
 
 
 class SerialBackend:
@@ -47,10 +76,6 @@ class SerialBackend:
         self._received: dict[Stream, list[Words]] = defaultdict(list)
         self._held = False
         self._last = line.ask(reset=1, identify=1)
-        # These are in a memory, so a reset leaves the last program's bound.
-        everywhere, unbound = np.ones((height, width), bool), np.zeros(CONTROL_TASKS, np.uint32)
-        for y, packets in data_packets(everywhere, Command.WRITE16, CONTROL_TASK.address, unbound):
-            self._unsent[Edge(0, y, WEST), arch.command_color] = packets
 
     async def send(self, edge: Edge, color: int, words: Words) -> None:
         if edge not in self._edges:

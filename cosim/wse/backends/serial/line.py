@@ -48,7 +48,7 @@ class Line:
         if identity.version != VERSION:
             raise InputError(
                 f"the board speaks version {identity.version} of the bridge's protocol, "
-                f"and we speak {VERSION}: build its bitstream again"
+                f"and we speak {VERSION}: build its bitstream again with `waferlab fpga`"
             )
         return identity, reply
 
