@@ -1,5 +1,5 @@
-// A Verilated board, with its serial line on standard input and output.
-// Arguments: the cycles in a bit. The macro PINS may give other names for the pins.
+// A board from Verilator or from netlist.h, with its serial line on standard input and output.
+// Arguments: the cycles in a bit.
 #include <poll.h>
 #include <unistd.h>
 
@@ -9,11 +9,8 @@
 
 #include "Vtop.h"
 
-#ifndef PINS
-#define PINS top.clk, top.rst, top.rx, top.tx
-#endif
-
-static void serve(Vtop& top, int divisor, CData& clk, CData& rst, CData& rx, CData& tx) {
+static void serve(Vtop& top, int divisor) {
+    CData &clk = top.clk, &rst = top.rst, &rx = top.rx, &tx = top.tx;
     std::deque<bool> to_board;  // a level for each cycle
     std::string from_board;
     int heard = -1, byte = 0;  // cycles since a start bit
@@ -53,5 +50,5 @@ static void serve(Vtop& top, int divisor, CData& clk, CData& rst, CData& rx, CDa
 
 int main(int, char** arguments) {
     Vtop top;
-    serve(top, std::atoi(arguments[1]), PINS);
+    serve(top, std::atoi(arguments[1]));
 }
