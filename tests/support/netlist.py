@@ -156,7 +156,9 @@ def _block_ram(part):
     if part.choice("RESETMODE", "SYNC", "ASYNC") == "ASYNC":
         part.tied(resets, "0")
     rows = (part.number(f"INITVAL_{row:02X}") for row in range(64))
-    contents = "".join(f"{row >> at & 0x3FFFF:018b}"[::-1] for row in rows for at in range(0, 320, 20))
+    contents = "".join(
+        f"{row >> at & 0x3FFFF:018b}"[::-1] for row in rows for at in range(0, 320, 20)
+    )
     outputs = part.bus("DOA", 18) + part.bus("DOB", 18)
     yield Cell(Kind.BLOCK_RAM, inputs, outputs, rest=[*widths, *modes, contents])
 
@@ -208,7 +210,9 @@ def _flattened(modules):
         return {name: [nets[bit] for bit in port["bits"]] for name, port in module["ports"].items()}
 
     pads = {name: root(nets[0]) for name, nets in add(modules["top"]).items()}
-    return [(cell, {n: [*map(root, nets)] for n, nets in pins.items()}) for cell, pins in found], pads
+    return [
+        (cell, {n: [*map(root, nets)] for n, nets in pins.items()}) for cell, pins in found
+    ], pads
 
 
 def _cells(netlist):

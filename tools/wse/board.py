@@ -10,7 +10,7 @@ import click
 from waferlab.cosim.run.messages import warn
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.outputs import check_outputs
-from waferlab.firmware.presets import load_preset
+from waferlab.firmware.preset_file import load_preset
 from waferlab.firmware.wse.analyser import Plan
 from waferlab.firmware.wse.arch import PRESETS
 from waferlab.firmware.wse.bridge import Identity

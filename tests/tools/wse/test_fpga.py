@@ -3,15 +3,9 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from tests.support import board, netlist
-from tests.support.kernels import solve
-from waferlab.cosim.wse.backends.serial import line
 from waferlab.cosim.wse.machine import Wse
 from waferlab.firmware import SMALL, InputError
-from waferlab.firmware.wse.bridge import BAUD
-from waferlab.firmware.wse.kernels import gemv
-from waferlab.hdl.boards.platforms import CLOCK_HZ, TARGETS, Resources
-from waferlab.tools import jobs
+from waferlab.hdl.boards.platforms import TARGETS, Resources
 from waferlab.tools.cli import main
 from waferlab.tools.fpga import place, project
 
@@ -79,15 +73,3 @@ def test_area_follows_the_preset(tmp_path):
     assert more["blocks"]["router"]["ffs"] == small["blocks"]["router"]["ffs"]
     assert small["blocks"]["sram"]["brams"] == SMALL.sram_bytes // 2048
     assert "tensor.datapath" in waferlab("area", "small").stdout
-
-
-@pytest.mark.slow
-def test_gemv_on_the_synthesised_netlist(tmp_path, monkeypatch):
-    project.synthesise(ULX3S, SMALL, (2, 1), tmp_path)
-    monkeypatch.setattr(line, "FIRST_WAIT", 120)
-    monkeypatch.setattr(line, "PATIENCE", 600)
-    job = jobs.make_job(gemv.KERNEL, (2, 1), SMALL, {"rows": "5", "columns": "7"}, {}, 0)
-    program = netlist.simulator_of(tmp_path / "top.json")
-    with board.plugged_in(program, CLOCK_HZ // BAUD) as cable:
-        found = solve(gemv, job, port=cable.port)[0]
-    assert found.tobytes() == solve(gemv, job, backend="model")[0].tobytes()

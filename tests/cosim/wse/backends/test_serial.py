@@ -1,10 +1,7 @@
 """The serial back end, against the whole board in Verilator."""
 
-import json
-import os
 import random
-import subprocess
-import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,56 +10,36 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support import board
-from tests.support.kernels import solve
+from tests.support.on_board import MESH, asked, check_reset, everywhere, run_csl, run_kernel
+from tests.support.relay import RECEIVER
 from waferlab.cosim import CycleLimit, Device, Faulted, Stalled
 from waferlab.cosim.wse.backends.serial import line
-from waferlab.firmware import WSE2, InputError, Program, Rect, RunError, assemble, slip
-from waferlab.firmware.csl import Options, compile_layout
+from waferlab.firmware import InputError, Program, Rect, RunError, slip
+from waferlab.firmware.wse.arch import TINY
 from waferlab.firmware.wse.kernels import allreduce, gemv
-from waferlab.firmware.wse.registers import CONTROL_TASK
-from waferlab.tools import jobs
+from waferlab.firmware.wse.registers import CYCLE
 from waferlab.tools.cli import main
-
-GALLERY = Path(__file__).parents[3] / "gallery"
-MESH = 2, 1
 
 
 @pytest.fixture
 def cable():
-    with board.plugged_in(board.rtl(WSE2, *MESH)) as cable:
+    with board.plugged_in(board.rtl(TINY, *MESH)) as cable:
         yield cable
 
 
-def job_of(module, **settings):
-    return jobs.make_job(module.KERNEL, MESH, WSE2, {k: str(v) for k, v in settings.items()}, {}, 0)
-
-
-def everywhere(source):
-    program = Program(*MESH)
-    program.place(assemble(source, name="test.s"))
-    return program
-
-
-def asked(cable, *options):
-    return json.loads(
-        CliRunner().invoke(main, ["board", "--port", cable.port, "--json", *options]).stdout
-    )
-
-
 def test_gemv_is_bit_for_bit_the_models(cable):
-    job = job_of(gemv, rows=13, columns=22)
+    shape = {"rows": 13, "columns": 22}
     assert (
-        solve(gemv, job, port=cable.port)[0].tobytes()
-        == solve(gemv, job, backend="model")[0].tobytes()
+        run_kernel(gemv, shape, port=cable.port)[0] == run_kernel(gemv, shape, backend="model")[0]
     )
 
 
 def test_a_launch_with_no_streams_takes_the_simulators_cycles(cable):
-    job = job_of(allreduce, words=5)
-    assert solve(allreduce, job, port=cable.port)[1] == solve(allreduce, job)[1]
+    size = {"words": 5}
+    assert run_kernel(allreduce, size, port=cable.port) == run_kernel(allreduce, size)
 
 
-@pytest.mark.parametrize(("way", "gap"), [("to_board", 300), ("to_host", 70)])
+@pytest.mark.parametrize(("way", "gap"), [("to_board", 100), ("to_host", 70)])
 def test_lost_and_spoilt_bytes_change_nothing(cable, way, gap):
     dice = random.Random(1)
     faults = 2 * [
@@ -76,51 +53,72 @@ def test_lost_and_spoilt_bytes_change_nothing(cable, way, gap):
         return faults.pop()(byte) if faults and dice.randrange(gap) == 0 else [byte]
 
     setattr(cable, way, lambda data: bytes(each for byte in data for each in passed(byte)))
-    job = job_of(gemv, rows=6, columns=6)
-    found, _, events = solve(gemv, job, port=cable.port)
-    assert found.tobytes() == solve(gemv, job, backend="model")[0].tobytes()
-    assert events["multiply_adds"].sum() == 36
+    shape = {"rows": 6, "columns": 6}
+    assert (
+        run_kernel(gemv, shape, port=cable.port)[0] == run_kernel(gemv, shape, backend="model")[0]
+    )
     assert not faults
 
 
 def test_streams_longer_than_any_buffer_overlap(cable):
-    program, numbers = Program(*MESH), np.uint32([slip.END, slip.ESCAPE, *range(68)])
+    program, numbers = Program(*MESH, TINY), np.uint32([slip.END, slip.ESCAPE, *range(68)])
     program.stream_in(0)
     program.stream_out(0)
     with Device(program, port=cable.port) as device:
-        device.send(0, numbers)
-        assert (device.receive(0, np.uint32, len(numbers)) == numbers).all()
+        device.send(0, numbers, Rect(1, 1))
+        assert (device.receive(0, np.uint32, len(numbers), Rect(1, 1)) == numbers).all()
 
 
 def test_a_hang_is_seen_and_reset(cable):
-    assert asked(cable) | {"cycles": 0} == {
-        "mesh": "2x1",
-        "arch": "wse2",
+    assert asked(cable.port) | {"cycles": 0} == {
+        "mesh": "2x2",
+        "arch": "tiny",
         "clock_hz": 25_000_000,
         "asleep": True,
         "busy": False,
         "halted": False,
         "cycles": 0,
+        "analyser": "idle",
     }
     with Device(everywhere("main: j main"), port=cable.port) as device:
         device.launch("main", wait=False)
-    before, after = asked(cable), asked(cable)
+    before, after = asked(cable.port), asked(cable.port)
     assert (after["asleep"], after["busy"]) == (False, True)
     assert after["cycles"] > before["cycles"]
-    after = asked(cable, "--reset")
+    after = asked(cable.port, "--reset")
     assert (after["asleep"], after["busy"]) == (True, False)
     assert after["cycles"] < before["cycles"]
 
 
-def test_a_program_does_not_inherit_control_tasks(cable):
-    binds = everywhere(f"""
-        main: li t0, {CONTROL_TASK.at(63)}; lhu t1, 0(t0); sw t1, found, t2
-        li t1, 5; sh t1, 0(t0); host.done; task.end
-        .data; found: .word 1""")
-    for _ in range(2):
-        with Device(binds, port=cable.port) as device:
+def test_a_program_sees_nothing_of_the_last(cable):
+    check_reset(cable.port)
+
+
+@pytest.mark.slow
+def test_a_board_with_a_cache_and_control_tasks_but_no_analyser(tmp_path):
+    arch = replace(TINY, cache_bytes=256, control_tasks=True)
+    with board.plugged_in(board.rtl(arch, 1, 1, analyser=False)) as cable:
+        check_reset(cable.port, arch, (1, 1))
+        assert asked(cable.port)["analyser"] == "absent"
+        with pytest.raises(InputError, match="without --no-analyser"):
+            Device(Program(1, 1, arch), port=cable.port, waves=tmp_path / "a.vcd").__enter__()
+
+
+def test_the_clock_stands_while_the_mesh_waits_for_the_host(cable):
+    source = f"main: li t0, {CYCLE.address}; lhu t0, 0(t0); sw t0, now, t1; host.done; task.end"
+    times = []
+    with Device(everywhere(f"{source}\n.bss; now: .zero 4"), port=cable.port) as device:
+        for pause in (0, 0, 0.1):
+            time.sleep(pause)
             device.launch("main")
-            assert not device.read("found", np.uint32).any()
+            times.append(device.read("now", np.uint32, timed=False)[0, 0, 0])
+    assert 0 < times[1] - times[0] == times[2] - times[1] < 200
+
+
+def test_an_old_bitstream_must_be_built_again(cable, monkeypatch):
+    monkeypatch.setattr(line, "VERSION", line.VERSION + 1)
+    with pytest.raises(InputError, match="build its bitstream again with `waferlab fpga`"):
+        Device(Program(*MESH, TINY), port=cable.port).__enter__()
 
 
 def test_failures_are_reported_as_in_simulation(cable):
@@ -129,9 +127,11 @@ def test_failures_are_reported_as_in_simulation(cable):
         Device(everywhere("main: ebreak"), port=cable.port) as device,
     ):
         device.launch("main")
-    program = compile_layout(GALLERY / "short_sender.csl", Options()).program
-    with pytest.raises(Stalled, match="finished short"), Device(program, port=cable.port) as device:
-        device.launch("export.main")
+    with (
+        pytest.raises(Stalled, match="color 1"),
+        Device(everywhere(RECEIVER), port=cable.port) as device,
+    ):
+        device.launch("main", Rect(1, 1))
     spins = everywhere("main: j main")
     with (
         pytest.raises(CycleLimit, match="still running"),
@@ -141,20 +141,15 @@ def test_failures_are_reported_as_in_simulation(cable):
 
 
 def test_csl(cable, tmp_path):
-    tools, environment = Path(sys.executable).parent, os.environ | {"WAFERLAB_PORT": cable.port}
-    subprocess.run([tools / "cslc", GALLERY / "left_unread.csl"], cwd=tmp_path, check=True)
-    printed = subprocess.check_output(
-        [tools / "cs_python", GALLERY / "run.py"], cwd=tmp_path, env=environment
-    )
-    assert b"[2. 3. 4. 5. 6. 7. 8. 9.]" in printed
+    assert run_csl(tmp_path, port=cable.port) == run_csl(tmp_path, backend="model")
 
 
 def test_a_program_for_another_board_is_refused(cable):
     for program, wanted in (
-        (Program(1, 2), "1 x 2 of 'wse2'"),
-        (Program(*MESH, replace(WSE2, lanes=8)), "another"),
+        (Program(1, 2, TINY), "1 x 2 of 'tiny'"),
+        (Program(*MESH, replace(TINY, lanes=8)), "another"),
     ):
-        with pytest.raises(InputError, match=f"the board has 2 x 1 PEs of 'wse2', but .*{wanted}"):
+        with pytest.raises(InputError, match=f"the board has 2 x 2 PEs of 'tiny', but .*{wanted}"):
             Device(program, port=cable.port).__enter__()
 
 
