@@ -44,6 +44,8 @@ _FILES = {"dest": (0, 1), "src0": (1,), "src1": (2,)}  # that an operand may nam
 
 # What the launcher must know of an extent, to choose the DSR that gives the length.
 _SIZE = data.StructLayout({"some": 1, "endless": 1})
+# A stride's top bit cannot change an address, so its place says whether the stride is above 1.
+_STRIDE = data.StructLayout({"elements": 15, "leaps": 1})
 
 Writes = dict[str, tuple[Any, Any]]  # each field's new value, and whether it takes it
 
@@ -60,7 +62,7 @@ def dsr_layout(arch: Arch) -> data.StructLayout:
             "kind": 3 if arch.fifos else 2,
             "base": 16,
             "size": _SIZE,
-            "stride": 16,
+            "stride": _STRIDE,
             "options": keyword_layout(arch, OPTIONS),
             "threaded": threaded_layout(arch),
             "ring": int(arch.rings),
@@ -187,7 +189,7 @@ class DsrFiles(Component):
             "base": (rs1, loads | does("base")),
             "extent": (extent, sets_extent),
             "size": (_size(m, "size", extent), sets_extent),
-            "stride": (count | loads, loads | does("stride")),
+            "stride": (Cat(count[:15] | loads, count[1:].any()), loads | does("stride")),
             "options": (Mux(loads, 0, decoder.keywords(OPTIONS)), loads | does("options")),
             "threaded": (Cat(threaded.armed & ~loads, threaded.thread), loads | moves),
             "settings": (self.pending.settings, moves),

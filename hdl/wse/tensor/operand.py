@@ -24,10 +24,10 @@ from waferlab.hdl.wse.tensor.dsrs import dsr_layout
 from waferlab.hdl.wse.tensor.fifos import RING
 
 
-def _is_below(number: Value, limit: int) -> Value:
-    """For a small limit, this takes fewer LUTs than a comparator's carry chain."""
-    bits = ceil_log2(limit)
-    return number[:bits].matches(*range(limit)) & (number[bits:] == 0)
+def _is_one_of(number: Value, count: int) -> Value:
+    """`number < count`. For a small count, this takes fewer LUTs than a carry chain."""
+    bits = ceil_log2(count)
+    return number[:bits].matches(*range(count)) & (number[bits:] == 0)
 
 
 class OperandDecoder(Component):
@@ -90,13 +90,14 @@ class OperandDecoder(Component):
 
     def _memory(self, m: Module) -> None:
         dsr, operand = self.dsr, self.operand
-        scattered = dsr.stride != 1 if self._role == "dest" else dsr.stride[1:].any()
+        stride, leaps = dsr.stride.elements, dsr.stride.leaps
+        scattered = leaps | ~stride[0] if self._role == "dest" else leaps
         m.d.comb += [
             self.place.eq(Place.MEMORY),
             self.narrow.eq(scattered | dsr.ring),
             self.malformed.eq(dsr.base[0]),
-            operand.contiguous.eq(self.wide & dsr.stride[0]),
-            operand.stride.eq(Mux(self.single, dsr.stride << 2, dsr.stride << 1)),
+            operand.contiguous.eq(self.wide & stride[0]),
+            operand.stride.eq(Mux(self.single, stride << 2, stride << 1)),
             operand.ring.eq(dsr.ring),
             operand.saves_cursor.eq(dsr.options.save | dsr.options.step),
         ]
@@ -112,8 +113,8 @@ class OperandDecoder(Component):
         color: Signal = named(m, "chosen", Mux(channel.color == NO_COLOR, bound, channel.color))
         has_channel = (
             ~dsr.base[CHANNEL.width :].any()
-            & _is_below(channel.queue, len(self._queues))
-            & _is_below(color, arch.program_colors)
+            & _is_one_of(channel.queue, len(self._queues))
+            & _is_one_of(color, arch.program_colors)
         )
         wrong_size = Mux(self.single, packed | sparse, transforms)
         clashes = sparse
@@ -142,7 +143,9 @@ class OperandDecoder(Component):
         m.d.comb += [
             self.place.eq(Place.FIFO),
             self.narrow.eq(1),
-            self.malformed.eq(~_is_below(self.dsr.base, self._arch.fifos) | self.single & off_grid),
+            self.malformed.eq(
+                ~_is_one_of(self.dsr.base, self._arch.fifos) | self.single & off_grid
+            ),
             operand.stride.eq(2 << self.single),
             operand.ring.eq(1),
             operand.loops[0].eq(Cat(ring.start, ring.end)),

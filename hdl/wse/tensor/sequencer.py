@@ -11,7 +11,7 @@ from waferlab.firmware.wse.instructions import Wavelets, Zero
 from waferlab.firmware.wse.registers import Fault
 from waferlab.firmware.wse.trace import BEAT, DATAPATH_STAGES
 from waferlab.hdl.lib.component import Component, struct
-from waferlab.hdl.lib.logic import any_of, named, one_hot, reading, thermometer
+from waferlab.hdl.lib.logic import any_of, is_below, named, one_hot, reading, thermometer
 from waferlab.hdl.wse.address_map import banking, in_cache
 from waferlab.hdl.wse.decode import REFUSAL, refuse_first
 from waferlab.hdl.wse.task_table import NUDGE
@@ -137,7 +137,7 @@ class Sequencer(Component):
         return is_stored(plan.dest) if name == "dest" else plan.sending.zero == Zero[name.upper()]
 
     def _check(self, m: Module, wants: Value, written: Value) -> None:
-        in_code = named(m, "in_code", written < self.code_end)
+        in_code = named(m, "in_code", is_below(written, self.code_end))
         outcome, progress = self._outcome, self.turn.progress
         checks = [(outcome.refusal.valid, Fault.FIFO_MISS, outcome.refusal.detail)]
         for name, walker in self._walkers.items():
