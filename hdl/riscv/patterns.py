@@ -79,12 +79,28 @@ def is_legal(m: Module, word: Value, instructions: Iterable[Instruction]) -> Sig
     with m.Switch(word[: OPCODE_MASK.bit_length()]):
         for opcode, group in groups.items():
             terms = (
-                reduce(and_, (within[limit] for limit in limits), matches(word, merge(patterns)))
+                reduce(and_, (within[limit] for limit in limits), _factored(word, merge(patterns)))
                 for limits, patterns in group.items()
             )
             with m.Case(opcode):
                 m.d.comb += legal.eq(_any(terms))
     return legal
+
+
+def _factored(word: Value, patterns: Patterns) -> Value:
+    """As `matches`, but bits on which patterns agree are tested once."""
+    shared = reduce(and_, (each.mask & ~(each.match ^ patterns[0].match) for each in patterns))
+    if shared or len(patterns) == 1:
+        test = (word & shared) == patterns[0].match & shared
+        rest = tuple(each.without(shared) for each in patterns)
+        return test & _factored(word, rest) if len(patterns) > 1 else test
+    if not all(each.mask for each in patterns):
+        return Const(1)
+    tests = [Pattern(bit, match) for bit in _BITS for match in (0, bit)]
+    commonest = max(tests, key=lambda test: sum(map(test.contains, patterns)))
+    passing = tuple(filter(commonest.contains, patterns))
+    others = tuple(each for each in patterns if each not in passing)
+    return _factored(word, passing) | _factored(word, others)
 
 
 def _limit(operand: Operand) -> Patterns:
