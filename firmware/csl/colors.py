@@ -12,7 +12,7 @@ from waferlab.firmware.csl.values import Value, record
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import Mask
 from waferlab.firmware.wse import settings
-from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.arch import HOST_COLORS, WSE2, Arch
 from waferlab.firmware.wse.fabric import (
     POSITIONS,
     ROUTE,
@@ -89,10 +89,17 @@ def _with_directions(given: dict[str, int]) -> dict[str, Any]:
     return {key: directions_in(value) if key in _SIDES else value for key, value in given.items()}
 
 
+def more_colors(color: int) -> str:
+    """Advice, if it is a color that a wafer has."""
+    is_on_wafer = 0 <= color < WSE2.program_colors
+    return f": set colors = {color + 1 + HOST_COLORS} in a preset file" if is_on_wafer else ""
+
+
 def program_color(arch: Arch, color: int) -> int:
     if color >= arch.program_colors:
         problem = "belongs to the host" if color < arch.colors else "does not exist"
-        raise InputError(f"color {color} {problem}; programs have 0 to {arch.program_colors - 1}")
+        rule = f"programs have 0 to {arch.program_colors - 1}"
+        raise InputError(f"color {color} {problem}; {rule}{more_colors(color)}")
     return color
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from waferlab.firmware.csl import queue_numbers, syntax, types
 from waferlab.firmware.csl.builtins.registry import Call, builtin
 from waferlab.firmware.csl.builtins.rules import require_generation
-from waferlab.firmware.csl.colors import program_color
+from waferlab.firmware.csl.colors import more_colors, program_color
 from waferlab.firmware.csl.language.conversions import convert
 from waferlab.firmware.csl.language.frame import Frame
 from waferlab.firmware.csl.values import Value
@@ -46,7 +46,8 @@ def check_number(arch: Arch, type_: Any, number: int) -> None:
     allowed = _numbers(arch)[type_]
     if number not in allowed and (type_, number) != (types.COLOR, NO_COLOR):
         has = f"{arch.name} has {_KINDS[type_]} {allowed[0]} to {allowed[-1]}"
-        raise InputError(f"{has}, not {str(number)[:40]}")
+        advice = more_colors(number) if type_ is types.COLOR else ""
+        raise InputError(f"{has}, not {str(number)[:40]}{advice}")
 
 
 def color(arch: Arch, number: int) -> Value:

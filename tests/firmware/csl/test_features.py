@@ -197,6 +197,11 @@ def test_random_numbers_are_the_same_with_no_generator():
     assert len(set(tiny)) == len(tiny)
 
 
+def test_a_color_that_only_a_larger_tile_has_is_refused_with_the_key():
+    message = refusal(main("_ = @get_color(9)"), arch=replace(TINY, colors=8))
+    assert "tiny has colors 0 to 4, not 9: set colors = 13" in message
+
+
 LOOPBACK = """export var a = [2]u32{{ 5, 6 }}; export var b: [2]u32;
     const red = @get_color(0); task end() void {{ done(); }}
     const input = @get_input_queue({input}); const output = @get_output_queue({output});

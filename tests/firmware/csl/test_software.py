@@ -15,7 +15,7 @@ import pytest
 import unicorn
 from unicorn import riscv_const
 
-from tests.firmware.csl.support import compile_pe
+from tests.firmware.csl.support import compile_pe, run
 from tests.hdl.lib.floating.cases import patterns
 from tests.support.scalar_cases import sources
 from waferlab.cosim import Device
@@ -226,6 +226,28 @@ def test_software_gives_the_bits_of_the_hardware(core, kind):
                 for row, got in zip(batch, found, strict=False):
                     wanted = oracle(*row) % (1 << bits_of(result))
                     assert got == wanted, f"{expression} of {given} {[*map(hex, row)]}"
+
+
+@pytest.mark.slow
+def test_libraries_and_wide_integers_give_what_they_do_on_a_full_tile():
+    functions = ("sqrt", "invsqrt", "exp", "log", "tanh", "sin", "cos", "floor")
+    calls = ", ".join(f"math.{each}(x)" for each in functions)
+    source = f"""const math = @import_module("<math>");
+        export var given: [6]f32; export var results: [6, 12]f32;
+        fn main() void {{
+          for (given) |x, at| {{
+            const wide = @as(i200, x * 1.0e20);
+            const quotient = @as(f32, wide * wide / (@as(i200, at) + 3) % (wide | 1));
+            const half = @as(f32, math.exp(@as(f16, x)));
+            const product = @as(f32, @as(u128, wide) * @as(u128, wide + 1));
+            const row = [12]f32{{ {calls}, math.pow(x, x), quotient, half, product }};
+            for (row) |each, column| results[at, column] = each;
+          }}
+          done();
+        }}"""
+    inputs = {"given": np.float32([0.3, -2.5, 7.25, 1e-40, 1e30, np.nan])}
+    full, bare = (run(source, {"results": np.uint32}, inputs, arch=each) for each in (WSE2, BARE))
+    np.testing.assert_array_equal(bare["results"], full["results"])
 
 
 def test_a_program_has_only_the_routines_that_it_uses():
