@@ -250,13 +250,30 @@ def test_libraries_and_wide_integers_give_what_they_do_on_a_full_tile():
     np.testing.assert_array_equal(bare["results"], full["results"])
 
 
-def test_a_program_has_only_the_routines_that_it_uses():
-    def routines(statement):
-        source = f"export var x: f32; export var n: u32; fn main() void {{ {statement}; done(); }}"
-        (image,) = compile_pe(source, arch=TINY).program.images
-        lines = image.lines.values()
-        return sum(4 for each in lines if each.file.startswith("<support"))
+def measured(statement):
+    """The bytes of support code on `tiny`, and the cycles of a launch."""
+    source = f"""export var x: f32 = 2.7182817; export var y: f32 = 0.57721566;
+        export var m: i32 = 1000000; export var n: i32 = 7;
+        fn main() void {{ {statement}; done(); }}"""
+    program = compile_pe(source, arch=TINY).program
+    lines = program.images[0].lines.values()
+    with Device(program, backend="tiled") as device:
+        cycles = device.launch("export.main")
+    return sum(4 for each in lines if each.file.startswith("<support")), cycles
 
-    assert routines("n *= n") == 0
-    assert 0 < routines("n /= n + 1") < 100
-    assert 100 < routines("x += 1.0") < 400
+
+@pytest.mark.parametrize(
+    ("statement", "size", "cycles"),
+    [
+        ("x = y", 0, 9),
+        ("x += y", 344, 75),
+        ("x *= y", 328, 65),
+        ("x /= y", 320, 215),
+        ("x = @tile_sqrt(x)", 260, 234),
+        ("x = @tile_fma(x, y, x)", 1000, 100),
+        ("m /= n", 120, 225),
+    ],
+)
+def test_a_program_pays_only_for_the_routines_that_it_uses(statement, size, cycles):
+    """docs/reference/csl.md gives these figures."""
+    assert measured(statement) == (size, cycles)
