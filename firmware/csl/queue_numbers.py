@@ -44,7 +44,8 @@ class QueueNumbers:
         """The tile's number for the program's. One that no wafer has is left as it is."""
         if not self._may_wrap or not 0 <= number < max(self._counts[kind], self._of_wafer[kind]):
             return number
-        if number < self._counts[kind] and is_late(number):
+        differs_between_pes: bool = is_late(number)
+        if differs_between_pes and number < self._counts[kind]:
             self.place_any(kind)
             return number
         number = int(number)

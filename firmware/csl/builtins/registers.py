@@ -41,7 +41,8 @@ def _tile_register(call: Call) -> Value:
 @builtin("tile_instruction", 1, only=RUN)
 def _tile_instruction(call: Call) -> None:
     names = [each.mnemonic for each in extension(call.unit.arch) if not each.operands]
-    require(call.unit.arch, name := call.text(0), *MNEMONIC_NEEDS.get(name, ()))
+    name = call.text(0)
+    require(call.unit.arch, name, *MNEMONIC_NEEDS.get(name, ()))
     if name not in names:
         raise call.error(0, f"expected one of {', '.join(names)}")
     call.emit(lambda frame: tile.instruction(frame, name))
