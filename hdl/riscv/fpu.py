@@ -113,22 +113,23 @@ class Fpu(Component):
 
         conclude = Signal()
         unrounded = self._converted(m, op, a)
-        start = step = divided = Const(0)
+        start = Signal()
+        step = Signal()
+        solved = Signal()
         if self._config.divide:
-            start, step, solved = named(m, "start", begin & op.iterative), Signal(), Signal()
             quotient, found = divide_or_root(m, a, b, root=op.root, start=start, step=step)
             enough = select(op.half, [found[each.fraction_bits + 1] for each in op.formats])
             m.d.comb += [
+                start.eq(begin & op.iterative),
                 solved.eq(enough | quotient.zero | quotient.infinite | quotient.nan),
                 step.eq(self.valid & iterating & ~solved),
             ]
-            divided = self.valid & iterating & solved
             unrounded = Number.either(op.iterative, quotient, unrounded)
         converts = op.to_integer | op.from_integer | op.reformat
         issued = named(m, "issued", fma.valid & fma.ready)
         m.d.comb += [
             fma.valid.eq(begin & uses_fma),
-            conclude.eq(begin & converts | divided),
+            conclude.eq(begin & converts | self.valid & iterating & solved),
             self.done.eq(immediate | rounding | in_fma[-1]),
             self.asleep.eq(idle & ~(issued | start | conclude)),
         ]

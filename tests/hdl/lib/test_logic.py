@@ -15,6 +15,7 @@ IDIOMS = {
     "any_of nothing": ([], lambda: logic.any_of([]), lambda: 0),
     "at_most_one": ([5], logic.at_most_one, lambda bits: bits.bit_count() <= 1),
     "doubled": ([3], logic.doubled, lambda bits: 3 * int(f"{bits:b}", 4)),
+    "is_below": ([3, 4], logic.is_below, lambda value, limit: value < limit),
     "ones_in": ([7], logic.ones_in, int.bit_count),
     "select": ([3], lambda at: logic.select(at, CHOICES), dict(enumerate(CHOICES)).get),
     "one_hot": (
@@ -25,13 +26,23 @@ IDIOMS = {
     "thermometer": ([5], lambda count: logic.thermometer(count, 6), lambda n: 2 ** min(n, 6) - 1),
     "reading": ([6], logic.reading, lambda bits: None if bits & bits + 1 else bits.bit_length()),
 }
+# These name their own signals, and so take the module.
+WITH_MODULE = {
+    "above_lowest": ([6], logic.above_lowest, lambda bits: (bits ^ -bits) & 63),
+    "decoded": (
+        [5, 1],
+        lambda m, name, at, enable: logic.decoded(m, name, at, 19, enable),
+        lambda at, enable: (enable << at) % (1 << 19),
+    ),
+}
 
 
-@pytest.mark.parametrize("name", IDIOMS)
+@pytest.mark.parametrize("name", IDIOMS | WITH_MODULE)
 def test_an_idiom(name):
-    widths, build, reference = IDIOMS[name]
+    widths, build, reference = (IDIOMS | WITH_MODULE)[name]
     m, inputs = Module(), [Signal(width) for width in widths]
-    result = logic.named(m, "result", build(*inputs))
+    context = (m, "idiom") if name in WITH_MODULE else ()
+    result = logic.named(m, "result", build(*context, *inputs))
 
     async def bench(sim, dice):
         for values in product(*(range(1 << width) for width in widths)):
