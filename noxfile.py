@@ -138,11 +138,11 @@ def arithmetic(session):
 
 @nox.session
 def fuzz(session):
-    """Run 200 random programs in lockstep on each preset, and 20 on each of five random tiles."""
+    """Run 200 random programs in lockstep on each preset, and 20 on each of 15 random tiles."""
     install(session)
-    names = "wse2", "wse3", "small", "wormhole", "wormhole-small", "sw26010", "sw26010-small"
-    presets = dict.fromkeys(names, "200")
-    for arch, count in (presets | {f"random:{number}": "20" for number in range(1, 6)}).items():
+    names = "wse2", "wse3", "small", "tiny", "wormhole", "wormhole-small"
+    presets = dict.fromkeys((*names, "sw26010", "sw26010-small"), "200")
+    for arch, count in (presets | {f"random:{number}": "20" for number in range(1, 16)}).items():
         session.run("waferlab", "fuzz", "--arch", arch, "--count", count, *session.posargs)
 
 
@@ -184,7 +184,6 @@ def bench(session):
 
 @nox.session
 def fpga(session):
-    """Build a bitstream: by default of 2 x 1 `small` PEs, for the ULX3S-85F."""
+    """Build a bitstream: by default of 2 x 2 `tiny` PEs, for the ULX3S-85F."""
     install(session, "fpga")
-    defaults = "--mesh", "2x1", "--arch", "small", "-o", "build/fpga"
-    session.run("waferlab", "fpga", *defaults, *session.posargs)
+    session.run("waferlab", "fpga", "--mesh", "2x2", "--arch", "tiny", *session.posargs)

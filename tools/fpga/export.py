@@ -34,7 +34,7 @@ _KEYWORDS |= {"library", "local", "priority", "program", "sequence", "table", "w
 @click.option(
     "--block", metavar="NAME", help="Just one block of the tile, such as router or tensor.dsrs."
 )
-@outputs.folder_option
+@outputs.folder_option()
 def export(mesh: tuple[int, int], arch: Preset, block: str | None, folder: Path) -> None:
     """Write a mesh as Verilog, with a FuseSoC core file and a page on its ports."""
     if mesh[0] * mesh[1] > MOST_PES:

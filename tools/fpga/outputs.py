@@ -1,21 +1,26 @@
 """Putting files into a user's folder."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import click
 
 from waferlab.firmware.outputs import check_outputs
 
-folder_option = click.option(
-    "-o",
-    "--output",
-    "folder",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    required=True,
-    help="Only files that waferlab wrote there are replaced.",
-)
+
+def folder_option(**default: Any) -> Callable[[Any], Any]:
+    return click.option(
+        "-o",
+        "--output",
+        "folder",
+        type=click.Path(file_okay=False, path_type=Path),
+        metavar="DIR",
+        required=not default,
+        show_default=True,
+        help="Only files that waferlab wrote there are replaced.",
+        **default,
+    )
 
 
 def prepare(folder: Path, names: Iterable[str]) -> None:

@@ -3,17 +3,14 @@
 import json
 import math
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from threading import Event, Thread
 from typing import Any
 
 from waferlab.cosim.rtl import announced, run_tool
-from waferlab.cosim.rtl.commands import last_lines, progress
 from waferlab.firmware.outputs import save_outputs
 from waferlab.firmware.presets import Preset
 from waferlab.hdl.boards.platforms import CLOCK_HZ, Target
+from waferlab.tools.fpga.progress import following, of_nextpnr
 from waferlab.tools.fpga.project import synthesise
 from waferlab.tools.fpga.yosys import tool
 
@@ -22,7 +19,6 @@ Report = dict[str, Any]
 CELLS = {"luts": "TRELLIS_COMB", "ffs": "TRELLIS_FF", "brams": "DP16KD", "dsps": "MULT18X18D"}
 _KEPT = ("top.lpf", "top.json", "top.log", "nextpnr.log", "nextpnr.json")
 WRITTEN = (*_KEPT, "top.bit")
-_PROGRESS_SECONDS = 30
 
 
 def build(
@@ -44,7 +40,7 @@ def build(
         work = Path(name)
         try:
             synthesise(target, arch, mesh, work, analyser=analyser)
-            with announced("placing and routing"), _following(work / "nextpnr.log"):
+            with announced("placing and routing"), following(work / "nextpnr.log", of_nextpnr):
                 run_tool([*place, "--textcfg", "top.config"], folder=work)
         finally:
             kept = (work / each for each in _KEPT)
@@ -72,24 +68,3 @@ def figures(found: dict[str, Any], needed_mhz: float) -> Report:
             "bitstream was written. nextpnr.log has the critical path"
         )
     return report
-
-
-@contextmanager
-def _following(log: Path) -> Iterator[None]:
-    """Show a log's last line now and then."""
-
-    def follow() -> None:
-        while not stop.wait(_PROGRESS_SECONDS):
-            if log.exists():
-                line = last_lines(log.read_text(errors="replace"), 1).removeprefix("Info:")
-                columns = line.split("|")
-                progress(
-                    f"routing: {columns[3].strip()} arcs left" if len(columns) > 4 else line.strip()
-                )
-
-    stop = Event()
-    Thread(target=follow, daemon=True).start()
-    try:
-        yield
-    finally:
-        stop.set()

@@ -1,22 +1,18 @@
 """A mesh on a board: its project files, and its netlist."""
 
-import math
 import shutil
 from pathlib import Path
 from typing import Any
 
-from waferlab.cosim.machine import Bridge
 from waferlab.cosim.rtl import announced
 from waferlab.cosim.rtl.asserts import WithoutAsserts
-from waferlab.firmware.errors import InputError
 from waferlab.firmware.presets import Preset
-from waferlab.hdl.boards.platforms import Pins, Resources, Target
+from waferlab.hdl.boards.platforms import Pins, Target
 from waferlab.tools.fpga import yosys
+from waferlab.tools.fpga.fit import Fit
 from waferlab.tools.machines import (
     machine_of,
 )
-
-_KINDS = ("LUTs", "flip-flops", "block RAMs", "multipliers")
 
 
 def project(
@@ -37,7 +33,7 @@ def synthesise(
     bridge = machine_of(arch).bridge(analyser=analyser)
     pe = yosys.synthesised(f"a PE of {arch.name}", yosys.pe_sources(arch))
     assert target.capacity
-    check_fit(yosys.resources(yosys.cells_of_modules(pe)["pe"]), bridge, target.capacity, mesh)
+    Fit(yosys.resources(yosys.cells_of_modules(pe)["pe"]), bridge, target.capacity, mesh).check()
     for name, data in project(target, arch, mesh, analyser=analyser).items():
         (work / name).write_bytes(data.encode() if isinstance(data, str) else data)
     shutil.copy(pe / "netlist.il", work / "pe.il")
@@ -45,24 +41,3 @@ def synthesise(
     commands += ["delete =pe", "read_rtlil pe.il", "hierarchy -top top", "write_json top.json"]
     with announced("synthesising the bridge"):
         yosys.run_yosys(work, "top", commands)
-
-
-def check_fit(pe: Resources, bridge: Bridge, capacity: Resources, mesh: tuple[int, int]) -> None:
-    most, kind, each, there = min(
-        ((there - taken) // (each + share), kind, each, there)
-        for kind, each, there, taken, share in zip(
-            _KINDS, pe, capacity, bridge.resources, bridge.per_pe, strict=True
-        )
-        if each + share
-    )
-    most = min(most, bridge.most_pes)
-    if math.prod(mesh) <= most:
-        return
-    advice = "not even one would"
-    if most > 0:
-        height = max(rows for rows in range(1, math.isqrt(most) + 1) if most % rows == 0)
-        advice = f"the largest mesh that would is {most // height}x{height}"
-    raise InputError(
-        f"{mesh[0]}x{mesh[1]} PEs do not fit, as each takes {each:,} of the {there:,} {kind}; "
-        f"{advice}"
-    )

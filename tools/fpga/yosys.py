@@ -12,6 +12,7 @@ from waferlab.cosim.rtl.commands import last_lines
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.presets import Preset
 from waferlab.hdl.boards.platforms import Resources
+from waferlab.tools.fpga.progress import following, of_yosys
 from waferlab.tools.machines import (
     machine_of,
 )
@@ -75,7 +76,7 @@ def synthesised(title: str, files: Mapping[str, str], apart: Sequence[str] = ())
     def build(folder: Path) -> None:
         for name, text in files.items():
             (folder / name).write_text(text)
-        with announced(f"synthesising {title}"):
+        with announced(f"synthesising {title}"), following(folder / "synthesis.log", of_yosys):
             run_yosys(folder, "synthesis", commands)
 
     tool("yosys")

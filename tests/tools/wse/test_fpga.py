@@ -1,25 +1,89 @@
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
 
+from waferlab.cosim.machine import Bridge
 from waferlab.cosim.wse.machine import Wse
-from waferlab.firmware import SMALL, InputError
+from waferlab.firmware import SMALL, TINY, WSE2, InputError
 from waferlab.hdl.boards.platforms import TARGETS, Resources
 from waferlab.tools.cli import main
-from waferlab.tools.fpga import place, project
+from waferlab.tools.fpga import estimate, place, progress, yosys
+from waferlab.tools.fpga.fit import Fit
 
 ULX3S = TARGETS["ulx3s-85f"]
+BRIDGE = Bridge(Resources(1000, 900, 2, 0), per_pe=Resources(100, 0, 0, 0), most_pes=63)
+NEXTPNR = """\
+Info: Packing IOs..
+Info: Creating initial analytic placement for 2100 cells, random placement wirelen = 190000.
+Info:     at iteration #2, type ALL: wirelen solved = 900, spread = 9000, legal = 9500; time = 0.1s
+Info: Running simulated annealing placer for refinement.
+Info:   at iteration #5: temp = 0.000000, timing cost = 200, wirelen = 8000
+Info: Routing 8000 arcs.
+Info:    IterCnt |  w/ripup   wo/ripup |  w/r  wo/r |      arcs| batch(sec) total(sec)|
+Info:       3000 |      400       2599 |  300   700 |      6000|       0.50       1.50|
+"""
 
 
 def waferlab(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)))
 
 
-def test_a_mesh_that_cannot_fit_is_refused_after_one_synthesis(tmp_path):
-    result = waferlab("fpga", "--mesh", "8x8", "--arch", "small", "-o", tmp_path)
+def synthesised_pe(arch):
+    folder = yosys.synthesised(arch.name, yosys.pe_sources(arch))
+    return yosys.resources(yosys.cells_of_modules(folder)["pe"])
+
+
+def test_a_mesh_that_cannot_fit_is_refused_before_any_synthesis(tmp_path, monkeypatch):
+    monkeypatch.delattr(yosys, "run_yosys")
+    result = waferlab("fpga", "--mesh", "8x8", "--arch", "tiny", "-o", tmp_path)
     assert (result.exit_code, list(tmp_path.iterdir())) == (2, [])
-    assert "of the 83,640 LUTs; the largest mesh that would is 3x1" in result.stderr
+    assert re.search(r"each takes about [\d,]+ of the 83,640 LUTs; the largest mesh", result.stderr)
+
+
+def test_tiny_is_small_enough_and_its_estimate_is_near(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = waferlab("fpga", "--mesh", "2x2", "--arch", "tiny", "--estimate", "--json")
+    guess, pe = json.loads(result.stdout), synthesised_pe(TINY)
+    assert (guess["fits"], list(tmp_path.iterdir())) == ("yes", [])
+    assert pe.luts <= 12_000
+    assert guess["pe"]["luts"] == pytest.approx(pe.luts, rel=estimate.ERROR / 2)
+    assert guess["pe"]["brams"] == pytest.approx(pe.brams, abs=2)
+    assert guess["luts"] > 4 * guess["pe"]["luts"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arch", [SMALL, WSE2], ids=lambda arch: arch.name)
+def test_the_estimate_is_near_for_larger_tiles(arch):
+    guess = estimate.estimate(Wse().mesh(arch, (1, 1)))
+    assert guess.luts == pytest.approx(synthesised_pe(arch).luts, rel=estimate.ERROR / 2)
+
+
+@pytest.mark.parametrize(
+    ("pes", "verdict"), [(6, "yes"), (7, "perhaps"), (10, "perhaps"), (11, "no")]
+)
+def test_an_estimate_refuses_only_what_is_sure_not_to_fit(pes, verdict):
+    fit = Fit(Resources(10_000, 0, 0, 0), BRIDGE, ULX3S.capacity, (pes, 1), error=0.2)
+    assert (fit.verdict, fit.largest, fit.used.luts) == (verdict, "4x2", 1000 + 10_100 * pes)
+    if verdict != "no":
+        fit.check()
+
+
+def test_progress_follows_nextpnr():
+    log, seen = "", []
+    for row in NEXTPNR.splitlines(keepends=True):
+        log += row
+        seen.append(progress.of_nextpnr(log))
+    assert list(dict.fromkeys(seen)) == [
+        "packing the cells",
+        "placing: round 1",
+        "placing: round 2",
+        "refining the placement: round 1",
+        "refining the placement: round 5",
+        "routing: 0% done, 8,000 of 8,000 connections left",
+        "routing: 25% done, 6,000 of 8,000 connections left",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -32,7 +96,7 @@ def test_a_mesh_that_cannot_fit_is_refused_after_one_synthesis(tmp_path):
 )
 def test_the_scarcest_resource_is_named(pe, advice):
     with pytest.raises(InputError, match=advice):
-        project.check_fit(pe, Wse().bridge(), ULX3S.capacity, (3, 3))
+        Fit(pe, BRIDGE, ULX3S.capacity, (3, 3)).check()
 
 
 @pytest.mark.parametrize(("achieved", "shown", "ok"), [(25.0, 25.0, True), (24.999, 24.99, False)])

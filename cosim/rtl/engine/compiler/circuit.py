@@ -51,7 +51,7 @@ class _Function(NamedTuple):
 
 
 @contextmanager
-def _room_to_work() -> Iterator[None]:
+def room_to_work() -> Iterator[None]:
     """Millions of objects are made and few die, so collecting would take a third of the time."""
     limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
     sys.setrecursionlimit(limit + _DEEPEST_LOGIC)
@@ -64,7 +64,7 @@ def _room_to_work() -> Iterator[None]:
             gc.enable()
 
 
-@_room_to_work()
+@room_to_work()
 def compile_circuit(
     component: Component, ports: Ports, target: Target, *, probed: bool = False
 ) -> Circuit:
