@@ -200,6 +200,7 @@ _TINY_KEEPS = (Feature.F32, Feature.MULTIPLY, Feature.INTEGER_OPS)
 TINY = replace(
     SMALL,
     name="tiny",
+    colors=9,
     filters=0,
     fifos=0,
     **{each.key: each in _TINY_KEEPS for each in SWITCHED},  # type: ignore[arg-type]

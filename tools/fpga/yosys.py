@@ -20,6 +20,8 @@ from waferlab.tools.machines import (
 SYNTHESISE = "synth_ecp5 -nowidelut"  # wide LUTs would cost a fifth more
 # A routed wire takes about this many ps. With its own 300, ABC saves area by long chains of LUTs.
 _WIRE_DELAY = 900
+# ABC's usual script takes the tile's hand-made multiplexers apart, which costs 4% more.
+_MAPPING = f"&scorr;&sweep;&synch2;&if,-W,{_WIRE_DELAY},-v;&mfs"
 # The places for a LUT that each cell takes, as nextpnr counts them.
 _LUTS = {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6}
 
@@ -69,7 +71,7 @@ def synthesised(title: str, files: Mapping[str, str], apart: Sequence[str] = ())
         commands.append(f"setattr -mod -set keep_hierarchy 1 {' '.join(apart)}")
     # Yosys 0.71 can fail an assertion in mapping a module that has unused wires.
     commands += [f"{SYNTHESISE} -top pe -run :map_luts", "opt_clean -purge"]
-    commands += [f"abc9 -maxlut 4 -W {_WIRE_DELAY}", f"{SYNTHESISE} -top pe -run map_cells:"]
+    commands += [f"abc9 -maxlut 4 -script +{_MAPPING}", f"{SYNTHESISE} -top pe -run map_cells:"]
     commands += ["tee -q -o cells.json stat -json", "delete =A:blackbox =A:whitebox"]
     commands.append("write_rtlil netlist.il")
 
