@@ -102,7 +102,8 @@ class AddressGenerator(Component):
         )
         turns = named(m, "turns", (self.taken & ~in_loop[1:]).any())
         counts = [Mux(loops, reading(self.taken), 0)]
-        turning, step, would_turn = [turns], operand.loops[0].step, Value.cast(1)
+        turning: list[Value] = [turns]
+        step, would_turn = operand.loops[0].step, Value.cast(1)
         for number, (loop, left) in enumerate(zip(operand.loops, cursor.left, strict=True)):
             if number:
                 counts.append(turning[-1] & left.any())

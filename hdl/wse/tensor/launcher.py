@@ -205,29 +205,34 @@ class Launcher(Component):
             "dest": zeroes_nothing | src0_saves & dest_saves & shares_port,
         }
 
-    def _thread(self, m: Module) -> Checks:
-        arch, launch, decoders = self._arch, self.launch, self._decoders
-        threaded: Any = Signal.like(self.pending.threaded)
-        settings: Any = Signal(launch.plan.settings.shape(), init=keyword_defaults(KEPT_SETTINGS))
-        automatic = Signal(4, init=AUTO_THREAD)
-        m.d.comb += self.lookup.settings_of.eq(self.src1.number)
+    def _settings(self, m: Module) -> Any:
+        """Gives the plan its settings. Returns whether there are any, and their thread."""
+        plan, pending, lookup = self.launch.plan, self.pending, self.lookup
+        threaded: Any = Signal.like(pending.threaded)
+        settings: Any = Signal(plan.settings.shape(), init=keyword_defaults(KEPT_SETTINGS))
+        m.d.comb += [plan.settings.eq(settings), lookup.settings_of.eq(self.src1.number)]
         for name in ("src1", "src0", "dest"):  # the last wins
             dsr = getattr(self, name)
-            with m.If(decoders[name].is_dsr & dsr.threaded.armed):
-                m.d.comb += [threaded.eq(dsr.threaded), self.lookup.settings_of.eq(dsr.number)]
+            with m.If(self._decoders[name].is_dsr & dsr.threaded.armed):
+                m.d.comb += [
+                    threaded.eq(dsr.threaded),
+                    lookup.settings_of.eq(dsr.number),
+                    settings.eq(lookup.settings),
+                ]
+        with m.If(pending.threaded.armed):
+            m.d.comb += [threaded.eq(pending.threaded), settings.eq(pending.settings)]
+        return threaded
+
+    def _thread(self, m: Module) -> Checks:
+        arch, launch, decoders = self._arch, self.launch, self._decoders
+        threaded = self._settings(m)
+        automatic = Signal(4, init=AUTO_THREAD)
+        for name in ("src1", "src0", "dest"):  # the last wins
             with m.If(self._is(name, Place.FABRIC)):
                 m.d.comb += automatic.eq(decoders[name].queue)
-        with m.If(any_of(decoders[n].is_dsr & getattr(self, n).threaded.armed for n in OPERANDS)):
-            m.d.comb += settings.eq(self.lookup.settings)
-        with m.If(self.pending.threaded.armed):
-            m.d.comb += [threaded.eq(self.pending.threaded), settings.eq(self.pending.settings)]
-
         chosen = threaded.thread
         microthread = named(m, "microthread", Mux(chosen.all(), automatic, chosen))
-        m.d.comb += [
-            launch.thread.eq(Mux(threaded.armed, microthread, arch.main_thread)),
-            launch.plan.settings.eq(settings),
-        ]
+        m.d.comb += launch.thread.eq(Mux(threaded.armed, microthread, arch.main_thread))
         for name, claim in zip(FIFO_OPERANDS, self.claims, strict=True):
             m.d.comb += [
                 claim.fifo.eq(getattr(self, name).base),

@@ -18,7 +18,7 @@ ARRAYS = ("thread_pc", "thread_left", "thread_colors", "thread_length", "thread_
 def record_layout(arch: Arch) -> data.StructLayout:
     """What the arrays show of a launch, in the fewest bits. Zeros show as zeros."""
     plan = plan_layout(arch)
-    fifo_bits, fifos = plan["dest"].shape["fifo"].width, int(arch.fifos > 0)  # type: ignore[index]
+    fifo_bits, fifos = plan["dest"].shape["fifo"].width, int(arch.fifos > 0)
     return data.StructLayout(
         {
             "pc": 16,
