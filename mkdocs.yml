@@ -81,6 +81,7 @@ nav:
       - how-to/benches.md
       - how-to/verilog.md
       - how-to/fpga.md
+      - how-to/analyser.md
       - how-to/adding-a-machine.md
       - how-to/grids.md
   - How it works:

@@ -53,11 +53,12 @@ class Wse(Machine[Arch]):
     def bridge(self, *, analyser: bool = True) -> Bridge:
         from waferlab.hdl.boards.platforms import Resources
 
-        # The resources are about right. A row has the most edge links for its PEs.
+        # Fitted to 1x1, 2x2 and 3x2 of tiny. More colors take a little more.
         if analyser:
-            fixed, per_pe = Resources(1900, 1300, 8, 0), Resources(200, 400, 10, 0)
+            fixed, per_pe = Resources(1370, 1010, 6, 0), Resources(150, 385, 10, 0)
         else:
-            fixed, per_pe = Resources(1600, 900, 2, 0), Resources(80, 30, 0, 0)
+            fixed, per_pe = Resources(1110, 855, 2, 0), Resources(57, 19, 0, 0)
+        # A row has the most edge links for its PEs.
         return Bridge(fixed, per_pe, most_pes=MOST_EDGES // 2 - 1)
 
     def system_like(self, arch: Arch) -> System:

@@ -3,7 +3,6 @@
 // It reads the file NETLIST, which netlist.py writes.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <fstream>
@@ -28,7 +27,8 @@ public:
         for (int port : {0, 1}) {
             if (bits(pins[port], 32, 2) == 3) written[port] = write(port, pins);
         }
-        for (int port : {widths[1] == 36 ? 1 : 0, 1}) {
+        // With a port of 36 bits, A only writes and B only reads.
+        for (int port = widths[0] == 36 || widths[1] == 36; port < 2; port++) {
             if (!bits(pins[port], 32, 1)) continue;
             uint64_t word = old[port];
             if (bits(pins[port], 33, 1) && modes[port] != READBEFOREWRITE) {

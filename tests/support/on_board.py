@@ -90,63 +90,53 @@ def check_same_waves(board, simulator, launches):
 
 
 def _dirt(arch):
-    """`soil` writes wherever a reset must zero. `look` ORs each kind of place into `found`."""
+    """`soil` writes wherever a reset must zero. `look` ORs each place into a word of `found`."""
     tables = [each for each in (registers.TASK, registers.CONTROL_TASK) if each.count(arch)]
-    spans = [("end", arch.sram_bytes), (CACHE_BASE, CACHE_BASE + arch.cache_bytes)]
-    spans += [(each.address, each.at(each.count(arch))) for each in tables]
+    threads = [each for each in registers.REGISTERS if each.name.startswith("THREAD_")]
+    written = [("end", arch.sram_bytes, 4)]
+    written += [(CACHE_BASE, CACHE_BASE + arch.cache_bytes, 4)] * bool(arch.cache_bytes)
+    written += [(each.address, each.at(each.count(arch)), 2) for each in tables]
+    read = written + [(each.address, each.at(each.count(arch)), 2) for each in threads]
 
-    def each_word(action, size, between=""):
-        return "\n".join(
-            f"""la t0, {start}; li t1, {stop}; j 2f
-            1: {action if at < 2 else action.replace("w ", "h ")}; addi t0, t0, {size(at)}
-            2: bltu t0, t1, 1b
-            {between.format(4 * at + 4)}"""
-            for at, (start, stop) in enumerate(spans)
-        )
+    def over(start, stop, size, action):
+        body = f"{action.format('w' if size == 4 else 'h')}; addi t0, t0, {size}"
+        return f"la t0, {start}; li t1, {stop}; 1: {body}; bltu t0, t1, 1b\n"
 
-    def size(at):
-        return 4 if at < 2 else 2
-
-    source = f"""{MACROS}
+    gathered = (
+        f"li t2, 0; {over(*span, 'l{} t3, 0(t0); or t2, t2, t3')} sw t2, found + {4 * at}, t0\n"
+        for at, span in enumerate(read, 1)
+    )
+    return f"""{MACROS}
     soil:   li t2, 0x7FFC
-            {each_word("sw t2, 0(t0)", size)}
-            {"; ".join(f"vector v{file}{n}, found, 1" for file in "dab" for n in (0, 3))}
-            fabric out, vd1, 1, 0, 1; t.async; t.mov32 vd1, vb0
-            fabric in, vb1, 1, 0, 1; t.mov32 vd3, vb1
+            {"".join(over(*span, "s{} t2, 0(t0)") for span in written)}
+            vector vb3, found, 1; fabric out, vd1, 1, 1, 1; t.async; t.mov32 vd1, vb3
+            vector vd3, found, 1; fabric in, vb1, 1, 0, 1; t.mov32 vd3, vb1
             {"; ".join(f"li x{each}, -1" for each in range(1, 32))}
             finish
-    look:   {"; ".join(f"or x1, x1, x{each}" for each in range(2, 32))}
-            sw x1, found, t0; li t2, 0
-            {each_word("lw t3, 0(t0); or t2, t2, t3", size, "sw t2, found + {}, t0; li t2, 0")}
+    look:   {"; ".join(f"or x1, x1, x{each}" for each in range(3, 32))}
+            li t0, {arch.sram_bytes}; xor t0, t0, sp; or x1, x1, t0
+            sw x1, found, t0
+            {"".join(gathered)}
             finish
-    use:    t.mov32 vd3, vb3
-            finish
+    source: vector vd0, found, 1; t.mov32 vd0, vb3; finish
     .bss
     .balign 4
-    found:  .zero {4 + 4 * len(spans)}
+    found:  .zero {4 + 4 * len(read)}
     end:"""
-    return source, [True, True, arch.cache_bytes > 0, *(True for _ in tables)]
 
 
 def check_reset(port, arch=TINY, mesh=MESH):
-    """What a program finds after it has soiled a PE, it does not find after a reset."""
-    (source, soiled), corner = _dirt(arch), Rect(mesh[0] - 1, mesh[1] - 1)
-    program = Program(*mesh, arch)
-    program.place(assemble(source, arch=arch, name="dirt.s"), corner)
+    """What a program finds after it has soiled a PE, the next does not. An empty DSR faults."""
+    program, corner = Program(*mesh, arch), Rect(mesh[0] - 1, mesh[1] - 1)
+    program.place(assemble(_dirt(arch), arch=arch, name="dirt.s"), corner)
     program.route(1, RAMP, RAMP, corner)
-    threads = [each for each in registers.REGISTERS if each.name.startswith("THREAD_")]
-
-    def look(device):
-        device.launch("look")
-        arrays = [device.read(each.address, "u2", each.count(arch), corner) for each in threads]
-        return device.read("found", np.uint32, where=corner).ravel(), np.array(arrays)
-
     with Device(program, port=port) as device:
-        device.launch("soil")
-        found, arrays = look(device)
-        assert (found.astype(bool).tolist(), arrays.any()) == (soiled, True)
-        device.launch("use")
-    with pytest.raises(Faulted, match="empty"), Device(program, port=port) as device:  # noqa: PT012
-        found, arrays = look(device)
-        assert (found.any(), arrays.any()) == (False, False)
-        device.launch("use")
+        for function in ("soil", "look"):
+            device.launch(function)
+        # Only THREAD_LEFT is zero, since the threads have ended.
+        assert (device.read("found", np.uint32, where=corner) == 0).sum() == 1
+        device.launch("source")
+    with pytest.raises(Faulted, match="BAD_DESCRIPTOR"), Device(program, port=port) as device:  # noqa: PT012
+        device.launch("look")
+        assert not device.read("found", np.uint32, where=corner).any()
+        device.launch("source")

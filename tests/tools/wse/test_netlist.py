@@ -61,7 +61,7 @@ def test_allreduce_and_its_waves(port):
 def test_csl_that_turns_corners_and_its_waves(port, tmp_path):
     assert run_csl(tmp_path, port=port, waves="board.vcd") == run_csl(tmp_path, backend="model")
     run_csl(tmp_path, waves="simulator.vcd")
-    check_same_waves("board.vcd", "simulator.vcd", launches=2)
+    check_same_waves("board.vcd", "simulator.vcd", launches=1)
 
 
 @pytest.mark.slow
