@@ -10,6 +10,7 @@ from waferlab.hdl.lib.component import Component
 from waferlab.hdl.lib.logic import above_lowest, any_of, at_most_one, named, one_hot, select
 
 _GROUP_BITS = 2  # a LUT tells whether any of four requests
+_MOST_WITHOUT_CARRY = 16  # for more requesters, carry chains are quicker than plain logic
 
 
 def one_hot_index(one_hot: Value) -> Value:
@@ -48,6 +49,12 @@ def _lowest(m: Module, name: str, bits: Value) -> Value:
 def _next_in_turn(m: Module, name: str, requests: Value, ahead: Value) -> tuple[Value, Value]:
     """The lowest request that is `ahead`, or else the lowest of all, and the bits above it."""
     first = named(m, f"{name}_first", requests & ahead)
+    if len(requests) > _MOST_WITHOUT_CARRY:
+        # Negating keeps the lowest set bit and inverts those above. Both are negated, so that the
+        # carry does not wait for the choice between them.
+        sets = [(each, (-each)[: len(each)]) for each in (first, requests)]
+        lowest = Mux(first.any(), *(each & negated for each, negated in sets))
+        return lowest, Mux(first.any(), *(each ^ negated for each, negated in sets))
     eligible = named(m, f"{name}_eligible", Mux(first.any(), first, requests))
     after = above_lowest(m, f"{name}_after", eligible)
     return eligible & ~after, after
