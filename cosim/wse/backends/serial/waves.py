@@ -45,7 +45,7 @@ def save_capture(
     cycles = capture["cycle"]
     window = range(cycles[0], cycles[-1] + 1)
     events = {pe: _watched(capture, pe) for pe in capture.plan.pes if pes is None or pes[pe[::-1]]}
-    of_scope = {pe_scope(pe): each for pe, each in events.items()}
+    of_scope: dict[Name, set[str]] = {pe_scope(pe): each for pe, each in events.items()}
 
     def keeps(name: Name) -> bool:
         scope, first = name[2:4]
