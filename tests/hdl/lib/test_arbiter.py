@@ -45,7 +45,7 @@ def serve(arbiter, count, idle, stall, reference):
 
 
 @PACES
-@pytest.mark.parametrize("count", [1, 5, 8])
+@pytest.mark.parametrize("count", [1, 5, 8, 27])
 def test_requesters_take_turns(count, idle, stall):
     arbiter, turns = RoundRobin(count), Turns(count)
 
