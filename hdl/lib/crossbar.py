@@ -10,11 +10,13 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2, exact_log2
 
-from waferlab.hdl.lib.choice import Offer, chosen_earlier
 from waferlab.hdl.lib.component import Component, Interface
 from waferlab.hdl.lib.logic import any_of, named, select, thermometer
+from waferlab.hdl.lib.relay import relay
 from waferlab.hdl.lib.sram import SramPort
 from waferlab.hdl.lib.wipe import Wipe, wipe
+
+_Offer = tuple[Value, Value]  # whether a bank is chosen, and its data
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,6 +147,19 @@ class BankPort(wiring.Signature):
         )
 
 
+def _chosen_earlier(m: Module, name: str, offers: Sequence[_Offer], *, when: Value) -> Value:
+    """The data that was chosen in the latest cycle of `when`, or zero if none was."""
+    terms = []
+    for first in range(0, len(offers), 4):  # the data comes late, so the relays are short
+        flags, words = zip(*offers[first : first + 4], strict=True)
+        pairs = Cat(any_of(flags[at : at + 2]) for at in range(0, len(flags), 2))
+        choice = Signal(1 + len(pairs), name=f"{name}_choice{first}", reset_less=True)
+        with m.If(when):
+            m.d.sync += choice.eq(Cat(any_of(flags[1::2]), pairs))
+        terms.append(relay(m, f"{name}_{first}_", choice[0], choice[1:], words))
+    return named(m, name, any_of(terms))
+
+
 class Crossbar(Component):
     """Gives each bank to the first port that claims it. `writers` lists the ports that write.
 
@@ -181,7 +196,7 @@ class Crossbar(Component):
         return m
 
     def _read(self, m: Module, number: int, port: Interface[BankPort]) -> Value:
-        def offers(half: int, wanted: Value, bits: slice) -> list[Offer]:
+        def offers(half: int, wanted: Value, bits: slice) -> list[_Offer]:
             column = port.window[half].pair[: self._banking.column_bits]
             banks = enumerate(self.banks[half::2])
             return [(wanted & (column == at), bank.read_data[bits]) for at, bank in banks]
@@ -196,7 +211,7 @@ class Crossbar(Component):
         else:
             parts = [offers(0, even.used, slice(None)), offers(1, odd.used, slice(None))]
         read = Cat(
-            chosen_earlier(m, f"read{number}_{at}", part, when=port.go)
+            _chosen_earlier(m, f"read{number}_{at}", part, when=port.go)
             for at, part in enumerate(parts)
         )
         return read.replicate(len(port.read_data) // len(read))

@@ -12,7 +12,7 @@ from waferlab.firmware.wse.core import ADDRESS_BITS
 from waferlab.firmware.wse.trace import ACCESS, DATAPATH_STAGES
 from waferlab.hdl.lib.component import Component, Interface, struct
 from waferlab.hdl.lib.crossbar import BankPort, Crossbar
-from waferlab.hdl.lib.logic import any_of, named, ones_in, select
+from waferlab.hdl.lib.logic import any_of, is_below, named, ones_in, select
 from waferlab.hdl.lib.sram import SramPort
 from waferlab.hdl.riscv.ports import DataPort, FetchPort
 from waferlab.hdl.wse.address_map import banking, in_cache, in_sram
@@ -126,7 +126,7 @@ class MemorySystem(Component):
         valid = named(m, "valid", core.valid | host.valid)
         banked = named(m, "in_sram", in_sram(self._arch, address))
         in_memory = named(m, "in_memory", banked | in_cache(self._arch, address))
-        overwrites_code = core.valid & write & (address < self.code_end)
+        overwrites_code = core.valid & write & is_below(address, self.code_end)
         no_register = ~registers.allowed | (size != 1)
         error = named(m, "error", Mux(in_memory, overwrites_code, no_register))
         awaits_result = any_of(banks.overlap(port.window, w) for w in self.tensor.unwritten)
