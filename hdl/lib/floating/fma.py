@@ -10,11 +10,16 @@ from amaranth.lib.wiring import In, Out
 
 from waferlab.firmware.floats import FloatFormat
 from waferlab.hdl.lib.component import Component
-from waferlab.hdl.lib.floating.multipliers import shift_by_multiplying, wide_product
+from waferlab.hdl.lib.floating.multipliers import (
+    Distance,
+    decode_distance,
+    shift_by,
+    shift_by_multiplying,
+    wide_product,
+)
 from waferlab.hdl.lib.floating.number import Number, unpack
-from waferlab.hdl.lib.floating.rounding import least_lead, pack, place
+from waferlab.hdl.lib.floating.rounding import Floor, floor_of, pack, place
 from waferlab.hdl.lib.floating.words import (
-    Shifter,
     leading_one,
     negate_if,
     registered,
@@ -125,7 +130,7 @@ class FusedMultiplyAdd(Component):
             maximum=self.maximum,
             window=max(adder_window(*formats) for formats in self._mixes),
             staged=lambda name, value: registered(m, f"add_{name}", value, self.valid),
-            shifter=shift_by_multiplying,
+            by_multiplying=True,
         )
         scale = registered(m, "add_scale", self._clamped_scale(), self.valid)
         total = replace(total, exponent=total.exponent + scale)
@@ -136,7 +141,7 @@ class FusedMultiplyAdd(Component):
         def staged(name: str, value: Value) -> Signal:
             return registered(m, f"round_{name}", value, adding)
 
-        least = staged("least", least_lead(m, total, formats, index))
+        floor = Floor(*map(staged, Floor._fields, floor_of(m, total, formats, index)))
         lead = staged("lead", leading_one(m, "total_lead", total.significand))
         total = total.registered(m, "round", adding)
         zero = named(m, "cancelled", Cat(lead, total.significand[0], total.significand[-1]) == 0)
@@ -147,7 +152,7 @@ class FusedMultiplyAdd(Component):
             formats,
             staged("format", index),
             normalise=staged("normalise", normalise),
-            least=least,
+            floor=floor,
         )
         m.d.comb += self.result.eq(pack(m, placed, shifter=shift_by_multiplying))
         return m
@@ -168,7 +173,7 @@ def add(m: Module, term: Number, addend: Number, *, window: int, staged: _Stager
     What the comparison of the exponents hands to the adder passes through `staged`, with its name.
     """
     total, subtract = _signed_sum(
-        m, term, addend, window=window, staged=staged, shifter=shift_right_sticky
+        m, term, addend, window=window, staged=staged, by_multiplying=False
     )
     raw, negative = total.significand[:-1], total.significand[-1]
     total = replace(total, significand=named(m, "magnitude", negate_if(negative, raw)))
@@ -187,7 +192,7 @@ def _signed_sum(
     *,
     window: int,
     staged: _Stager,
-    shifter: Shifter,
+    by_multiplying: bool,
     maximum: Value = _NO,
     addend_wins: Value = _NO,
 ) -> tuple[Number, Value]:
@@ -207,7 +212,7 @@ def _signed_sum(
     subtract = staged("subtract", opposed)
     # ~gap is one short of -gap, so the addend starts one place down when it trails.
     distance = Mux(gap[-1], ~gap[:-1], gap[:-1])
-    distance = staged("distance", Mux(maximum, (1 << len(distance)) - 1, distance))
+    distance = named(m, "distance", Mux(maximum, (1 << len(distance)) - 1, distance))
     sign = staged("sign", Mux(addend_signs, addend.sign, term.sign))
     infinite = staged("infinite", term_infinite | addend_infinite)
     nan = staged("nan", Mux(maximum, term.nan & addend.nan, invalid))
@@ -224,7 +229,13 @@ def _signed_sum(
     leading |= aligned("leading_addend", addend, addend_leads)
     lesser = aligned("trailing_product", term, addend_leads)
     lesser |= aligned("trailing_addend", addend, ~addend_leads)[1:]
-    trailing = shifter(m, "trailing", named(m, "lesser", lesser), distance, width)
+    lesser = named(m, "lesser", lesser)
+    if by_multiplying:
+        decoded = decode_distance(m, "trailing", distance, width)
+        decoded = Distance(*map(staged, decoded._fields, decoded))
+        trailing = shift_by(m, "trailing", lesser, decoded, width)
+    else:
+        trailing = shift_right_sticky(m, "trailing", lesser, staged("distance", distance), width)
 
     flipped = Mux(subtract, ~trailing, trailing)
     raw = (Cat(subtract, Const(0), leading) + Cat(subtract, flipped, subtract))[1:-1]

@@ -1,5 +1,7 @@
 """Shifts and wide products, cut to fit an FPGA's 18 x 18 multipliers, which cost no LUTs."""
 
+from typing import NamedTuple
+
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from waferlab.hdl.lib.logic import any_of, named
@@ -23,18 +25,33 @@ def wide_product(m: Module, name: str, a: Value, b: Value) -> Value:
     return Cat(outer[:b_cut], outer[b_cut:] + middle)[: len(outer)]
 
 
-def shift_by_multiplying(m: Module, name: str, value: Value, amount: Value, width: int) -> Signal:
-    """As `shift_right_sticky`, and a signed value keeps its sign.
+class Distance(NamedTuple):
+    """A shift's amount, decoded. Multiplexers take the steps of 16, and multipliers the rest."""
 
-    Multiplexers take the steps of 16 places, and multipliers the rest.
-    """
+    passed: Value  # bit n says that there are at least n steps
+    steps: Value  # one-hot
+    power: Value
+
+
+def decode_distance(m: Module, name: str, amount: Value, length: int) -> Distance:
+    """For a value of `length` bits."""
     amount = named(m, f"{name}_amount", amount)
+    counts = range(-(-length // _STEP) + 1)
+    passed = named(m, f"{name}_passed", Cat(_at_least(amount[_STEP_BITS:], n) for n in counts))
+    power = named(m, f"{name}_power", (Const(1) << ~amount[:_STEP_BITS])[:_STEP])
+    return Distance(passed, named(m, f"{name}_steps", passed[:-1] & ~passed[1:]), power)
+
+
+def shift_by_multiplying(m: Module, name: str, value: Value, amount: Value, width: int) -> Signal:
+    """As `shift_right_sticky`, and a signed value keeps its sign."""
+    return shift_by(m, name, value, decode_distance(m, name, amount, len(value)), width)
+
+
+def shift_by(m: Module, name: str, value: Value, distance: Distance, width: int) -> Signal:
+    """`shift_by_multiplying`, with room for registers after the decoder."""
+    passed, steps, power = distance
     reach, starts = width + _STEP - 1, range(0, len(value), _STEP)
-    # Bit n says that the shift is at least n steps.
-    steps = amount[_STEP_BITS:]
-    passed = named(m, f"{name}_passed", Cat(_at_least(steps, n) for n in range(len(starts) + 1)))
-    exactly = named(m, f"{name}_steps", passed & ~passed[1:])
-    parts = [Mux(exactly[n], value[at:][:reach], 0) for n, at in enumerate(starts)]
+    parts = [Mux(steps[n], value[at:][:reach], 0) for n, at in enumerate(starts)]
     if value.shape().signed:
         for n, at in enumerate(range(0, len(value) + _STEP, _STEP)):
             above = (1 << reach) - 1 & -1 << max(0, len(value) - at)
@@ -42,14 +59,18 @@ def shift_by_multiplying(m: Module, name: str, value: Value, amount: Value, widt
     part = named(m, f"{name}_part", any_of(parts)[:reach])
     lost = Cat(value[at:][:_STEP].any() for at in starts) & passed[1:]
 
-    power = named(m, f"{name}_power", (Const(1) << ~amount[:_STEP_BITS])[:_STEP])
     pieces = (
         (part[at:][:_PIECE] * power)[: _PIECE + _STEP - 1].shift_left(at)
         for at in range(0, len(part), _PIECE)
     )
     moved = Signal(reach, name=f"{name}_moved")
     m.d.comb += moved.eq(any_of(pieces))
-    return named(m, name, Cat(lost.any() | moved[: _STEP - 1].any(), moved[_STEP - 1 :]))
+    # The last OR is a carry. Synthesis takes a multiplier for instant, and so would string gates
+    # out into a row that is twice as slow.
+    fallen = moved[: _STEP - 1]
+    groups = Cat(lost.any(), *(fallen[at : at + 4].any() for at in range(0, len(fallen), 4)))
+    sticky = (groups + ((1 << len(groups)) - 1))[-1]
+    return named(m, name, Cat(sticky, moved[_STEP - 1 :]))
 
 
 def _at_least(number: Value, least: int) -> Value:

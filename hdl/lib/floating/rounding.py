@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
@@ -39,11 +40,29 @@ class Placed:
         )
 
 
-def least_lead(m: Module, number: Number, formats: Sequence[FloatFormat], index: Value) -> Value:
-    """The lowest position of a leading one at which the number is normal in `formats[index]`."""
+class Floor(NamedTuple):
+    """Where the subnormals begin, which does not depend on the significand's value."""
+
+    least_lead: Value  # the lowest position of a normal number's leading one
+    subnormal_shift: Value
+
+
+def floor_of(m: Module, number: Number, formats: Sequence[FloatFormat], index: Value) -> Floor:
     top = len(number.significand) - number.significand.shape().signed - 1
     origin = select(index, [1 + number.bias + top - each.bias for each in formats])
-    return named(m, "place_least", origin - number.exponent)
+    least = named(m, "place_least", origin - number.exponent)
+    shift = named(m, "place_down", least[:-1] + _unused(formats, index))
+    bits = (len(number.significand) + _kept(formats)).bit_length()
+    return Floor(least, Mux(shift[bits:].any(), -1, shift)[:bits])
+
+
+def _kept(formats: Sequence[FloatFormat]) -> int:
+    """The bits that the shift brings down: the widest fraction, and half its last place."""
+    return max(each.fraction_bits for each in formats) + 1
+
+
+def _unused(formats: Sequence[FloatFormat], index: Value) -> Value:
+    return select(index, [_kept(formats) - 1 - each.fraction_bits for each in formats])
 
 
 def place(
@@ -54,16 +73,17 @@ def place(
     index: Value,
     *,
     normalise: Value = _NO,
-    least: Value | None = None,
+    floor: Floor | None = None,
 ) -> Placed:
-    """`lead` is `leading_one` of the significand, and `least` is `least_lead`, if that is known.
+    """`lead` is `leading_one` of the significand, and `floor` may have been found earlier.
 
     One shift to the right brings the last place of any format, normal or not, to the same bit.
     With `normalise`, the leading one weighs 1 whatever the exponent.
     """
-    least = least_lead(m, number, formats, index) if least is None else least
+    least, subnormal_shift = floor or floor_of(m, number, formats, index)
     excess = named(m, "place_excess", lead - least)
-    normal = named(m, "place_normal", (~excess[-1] | normalise) & ~number.zero)
+    large = named(m, "place_large", ~excess[-1] | normalise)
+    normal = named(m, "place_normal", large & ~number.zero)
     too_large = [
         excess[each.exponent_bits :].any() | excess[1 : each.exponent_bits].all()
         for each in formats
@@ -72,9 +92,7 @@ def place(
     of_one = select(index, [each.bias - 1 for each in formats])
     m.d.comb += field.eq(Mux(normal, Mux(normalise, of_one, excess), 0))
 
-    widest = max(each.fraction_bits for each in formats)
-    unused = select(index, [widest - each.fraction_bits for each in formats])
-    shift = Mux(normal, lead, least[:-1]) + unused
+    shift = Mux(large, lead + _unused(formats, index), subnormal_shift)
     overflow = normal & ~normalise & select(index, too_large)
     return Placed(number, formats, index, normal, field, overflow, shift)
 
@@ -96,7 +114,7 @@ def pack(
     `shifter` that keeps signs.
     """
     number, formats, index = placed.number, placed.formats, placed.index
-    kept = max(each.fraction_bits for each in formats) + 1
+    kept = _kept(formats)
     shifted = shifter(m, "pack_shifted", number.significand.shift_left(kept), placed.shift, kept)
     sticky, half, fraction = shifted[0], shifted[1], shifted[2:]
     up = Mux(nearest, half & (sticky | fraction[0] | away), away & (half | sticky))

@@ -36,13 +36,12 @@ main:
 
 def adder_misaligns():
     """Terms with equal exponents are aligned one place apart."""
-    shift = fma.shift_by_multiplying
+    decode = fma.decode_distance
 
-    def wrong(m, name, value, distance, width):
-        aligns = name == "trailing"
-        return shift(m, name, value, Mux((distance == 0) & aligns, 1, distance), width)
+    def wrong(m, name, distance, length):
+        return decode(m, name, Mux(distance == 0, 1, distance), length)
 
-    return patch.object(fma, "shift_by_multiplying", wrong)
+    return patch.object(fma, "decode_distance", wrong)
 
 
 def address_generator_sticks():
