@@ -12,7 +12,7 @@ from amaranth.utils import ceil_log2, exact_log2
 
 from waferlab.hdl.lib.component import Component, Interface
 from waferlab.hdl.lib.logic import any_of, named, select, thermometer
-from waferlab.hdl.lib.relay import chosen_word
+from waferlab.hdl.lib.relay import relay, steering
 from waferlab.hdl.lib.sram import SramPort
 from waferlab.hdl.lib.wipe import Wipe, wipe
 
@@ -149,13 +149,16 @@ class BankPort(wiring.Signature):
 
 def _chosen_earlier(m: Module, name: str, offers: Sequence[_Offer], *, when: Value) -> Value:
     """The data that was chosen in the latest cycle of `when`, or zero if none was."""
-    flags, words = zip(*offers, strict=True)
-    marks = Signal(len(flags), name=f"{name}_banks", reset_less=True)
-    with m.If(when):
-        m.d.sync += marks.eq(Cat(flags))
-    fours = range(0, len(words), 4)  # the data comes late, so the relays are short
-    chosen = (chosen_word(m, f"{name}_{at}", marks[at:][:4], words[at:][:4]) for at in fours)
-    return named(m, name, any_of(chosen))
+    terms = []
+    for first in range(0, len(offers), 4):  # the data comes late, so the relays are short
+        flags, words = zip(*offers[first : first + 4], strict=True)
+        # With the marks themselves in the register, synthesis undoes the relay.
+        steered = steering(Cat(flags))
+        choice = Signal(len(steered), name=f"{name}_choice{first}", reset_less=True)
+        with m.If(when):
+            m.d.sync += choice.eq(steered)
+        terms.append(relay(m, f"{name}_from{first}", choice, words))
+    return named(m, name, any_of(terms))
 
 
 class Crossbar(Component):
