@@ -55,9 +55,9 @@ class Wse(Machine[Arch]):
 
         # Fitted to 1x1, 2x2 and 3x2 of tiny. More colors take a little more.
         if analyser:
-            fixed, per_pe = Resources(1370, 1010, 6, 0), Resources(150, 385, 10, 0)
+            fixed, per_pe = Resources(1360, 1020, 6, 0), Resources(168, 396, 10, 0)
         else:
-            fixed, per_pe = Resources(1110, 855, 2, 0), Resources(57, 19, 0, 0)
+            fixed, per_pe = Resources(1190, 870, 2, 0), Resources(48, 21, 0, 0)
         # A row has the most edge links for its PEs.
         return Bridge(fixed, per_pe, most_pes=MOST_EDGES // 2 - 1)
 
