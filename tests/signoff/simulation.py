@@ -8,11 +8,13 @@ from pathlib import Path
 from tests.signoff.parts import CORES, Row, in_parallel, run_tests
 from tests.support import operand_kinds
 from waferlab.firmware.wse.arch import PRESETS
+from waferlab.firmware.wse.features import Feature
 
 SEEDS, BATCH = 1000, 50
 FLOAT_CASES = 6_000_000
 EXAMPLES = 2000
-ALL = ", ".join(PRESETS)
+FULL = {name: arch for name, arch in PRESETS.items() if arch.has(*Feature)}
+ALL = ", ".join(FULL)
 PARALLEL = "-n", CORES
 
 
@@ -34,7 +36,7 @@ def programs(preset, folder):
 
 
 def operands(folder):
-    for name, arch in PRESETS.items():
+    for name, arch in FULL.items():
         tests = "tests/hdl/wse/test_operand_kinds.py", "-k", f"{name}-"
         results = run_tests(folder / f"{name}.log", *PARALLEL, *tests, WAFERLAB_ALL_KINDS=1)
         cases = sum(len(operand_kinds.cases(arch, i)) for i in operand_kinds.instructions(arch))
