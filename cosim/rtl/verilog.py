@@ -40,6 +40,8 @@ write_verilog -noattr module.v
 _ZEROED_MEMORY = re.compile(
     r"  initial begin\n(?:    (?P<name>\S+ ?)\[(?P<row>\d+)\] = \d+'[dh]0+;\n)+  end\n"
 )
+_CONSTANT_PART = re.compile(r"  always @\*\n(    \S+ ?\[[\d:]+\] = \d+'[dh][\da-f]+;\n)")
+_TRIGGER = re.compile(r"    if \(\\\$auto\$verilog_backend\S+ \) begin end\n")
 _NOT_IN_NAMES = r"\W"
 
 
@@ -151,7 +153,15 @@ def _to_verilog(netlist: str) -> str:
         (folder / "module.il").unlink()
 
     verilog = (cached("verilog", [netlist, *_exporter()], convert) / "module.v").read_text()
-    return _ZEROED_MEMORY.sub(_zeroing_loop, verilog)
+    return _CONSTANT_PART.sub(_triggered, _ZEROED_MEMORY.sub(_zeroing_loop, verilog))
+
+
+def _triggered(constant: re.Match[str]) -> str:
+    """A block that reads nothing never runs. So it reads what starts the module's other blocks."""
+    text = constant.string
+    trigger = _TRIGGER.search(text, text.rfind("\nmodule ", 0, constant.start()) + 1)
+    assert trigger, "only a process makes a signal a reg"
+    return f"  always @* begin\n{trigger[0]}{constant[1]}  end\n"
 
 
 def _zeroing_loop(memory: re.Match[str]) -> str:

@@ -13,7 +13,7 @@ from waferlab.hdl.lib.block import BlockName
 from waferlab.hdl.lib.component import Component
 
 # Fitted to Yosys's results. docs/how-to/fpga.md says how near they come.
-LUTS_PER_GATE = 0.24
+LUTS_PER_GATE = 0.22
 ERROR = 0.2  # an estimate is trusted to within this share
 
 _LUT_RAM_ROWS, _LUT_RAM_BITS, _LUT_RAM_LUTS = 16, 4, 6

@@ -2,7 +2,7 @@ import pytest
 
 from tests.cosim.wse.model.rig import Rig
 from waferlab.firmware.wse import registers
-from waferlab.firmware.wse.arch import PRESETS, WSE3
+from waferlab.firmware.wse.arch import PRESETS, TINY, WSE3
 from waferlab.firmware.wse.registers import Event
 
 
@@ -10,8 +10,9 @@ from waferlab.firmware.wse.registers import Event
 def test_every_register_answers(arch):
     rig, places = Rig("task.end", arch=arch), registers.register_map(arch)
     values = dict(zip(range(0xFC00, 0x10000, 2), rig.read(0xFC00, 512), strict=True))
+    optional = () if arch is TINY else ("QUEUES_EMPTY", "RANDOM", "SWITCHES")
     assert {places[address][0].name for address, value in values.items() if value} == {
-        *("CODE_END", "CYCLE", "QUEUES_EMPTY", "RANDOM", "ROUTES", "SWITCHES")
+        *("CODE_END", "CYCLE", "ROUTES", *optional)
     }
 
 
