@@ -34,7 +34,8 @@ def build(
     place = [tool("nextpnr-ecp5"), platform._nextpnr_device_options[platform.device]]
     place += ["--package", platform._nextpnr_package_options[platform.package].upper()]
     place += ["--speed", platform.speed, "--json", "top.json", "--lpf", "top.lpf"]
-    place += ["--freq", str(needed), "--seed", str(seed + 1), "--placer-heap-timingweight", "30"]
+    # The default placer leaves over a third more wire, and the router is then far slower.
+    place += ["--freq", str(needed), "--seed", str(seed + 1), "--placer", "static"]
     place += ["--timing-allow-fail", "-q", "-l", "nextpnr.log", "--report", "nextpnr.json"]
     with tempfile.TemporaryDirectory(prefix="waferlab-") as name:
         work = Path(name)

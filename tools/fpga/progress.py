@@ -48,11 +48,8 @@ def of_nextpnr(log: str) -> str:
         rows = re.findall(r"(?m)^Info: +\d+ \|[^|]*\|[^|]*\| +(\d+)\|", log)
         left = int(rows[-1]) if rows else total
         return f"routing: {1 - left / total:.0%} done, {left:,} of {total:,} connections left"
-    for step, sign in (
-        ("refining the placement", "Running simulated annealing"),
-        ("placing", "analytic placement"),
-    ):
-        _, begun, since = log.partition(sign)
-        if begun:
-            return f"{step}: round {(['1', *re.findall(r'at iteration #([0-9]+)', since)])[-1]}"
+    if rounds := re.findall(r"at iteration #(\d+): temp", log):
+        return f"refining the placement: round {rounds[-1]}"
+    if overlaps := re.findall(r"overlap: COMB=(\d+)", log):
+        return f"placing: {overlaps[-1]}% of the LUTs still overlap"
     return "packing the cells"

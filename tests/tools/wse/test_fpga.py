@@ -16,8 +16,8 @@ ULX3S = TARGETS["ulx3s-85f"]
 BRIDGE = Bridge(Resources(1000, 900, 2, 0), per_pe=Resources(100, 0, 0, 0), most_pes=63)
 NEXTPNR = """\
 Info: Packing IOs..
-Info: Creating initial analytic placement for 2100 cells, random placement wirelen = 190000.
-Info:     at iteration #2, type ALL: wirelen solved = 900, spread = 9000, legal = 9500; time = 0.1s
+Info: overlap: COMB=97.2%, FF=90.1%, RAM=80.0%, MUL=70.5%
+Info: overlap: COMB=10.1%, FF=2.2%, RAM=18.0%, MUL=20.5%
 Info: Running simulated annealing placer for refinement.
 Info:   at iteration #5: temp = 0.000000, timing cost = 200, wirelen = 8000
 Info: Routing 8000 arcs.
@@ -77,9 +77,8 @@ def test_progress_follows_nextpnr():
         seen.append(progress.of_nextpnr(log))
     assert list(dict.fromkeys(seen)) == [
         "packing the cells",
-        "placing: round 1",
-        "placing: round 2",
-        "refining the placement: round 1",
+        "placing: 97% of the LUTs still overlap",
+        "placing: 10% of the LUTs still overlap",
         "refining the placement: round 5",
         "routing: 0% done, 8,000 of 8,000 connections left",
         "routing: 25% done, 6,000 of 8,000 connections left",
