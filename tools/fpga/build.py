@@ -124,6 +124,6 @@ def _show_estimate(fit: "Fit", as_json: bool) -> None:
     rows = [("estimated", "a PE", "the design", "the chip", "used")]
     for kind, own, used, there in zip(KINDS, fit.pe, fit.used, fit.capacity, strict=True):
         rows.append((kind, f"{own:,}", f"{used:,}", f"{there:,}", f"{used / there:.0%}"))
-    rest = f"The largest mesh is about {fit.largest}." if fit.largest else "Not even one PE does."
+    rest = f"There is room for {fit.largest}." if fit.largest else "Not even one PE does."
     click.echo(table(rows))
     click.echo(f"\nDoes {fit.mesh[0]}x{fit.mesh[1]} fit? {fit.verdict.title()}. {rest}")

@@ -33,8 +33,8 @@ class Fit(NamedTuple):
 
     @property
     def largest(self) -> str | None:
-        """The squarest mesh of as many PEs as there is room for."""
-        if (most := self._most(1)[0]) < 1:
+        """The squarest mesh of as many PEs as are sure to fit, or failing that, as may."""
+        if (most := self._most(1 + self.error)[0] or self._most(1)[0]) < 1:
             return None
         height = max(rows for rows in range(1, math.isqrt(most) + 1) if most % rows == 0)
         return f"{most // height}x{height}"

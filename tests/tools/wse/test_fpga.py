@@ -65,7 +65,7 @@ def test_the_estimate_is_near_for_larger_tiles(arch):
 )
 def test_an_estimate_refuses_only_what_is_sure_not_to_fit(pes, verdict):
     fit = Fit(Resources(10_000, 0, 0, 0), BRIDGE, ULX3S.capacity, (pes, 1), error=0.2)
-    assert (fit.verdict, fit.largest, fit.used.luts) == (verdict, "4x2", 1000 + 10_100 * pes)
+    assert (fit.verdict, fit.largest, fit.used.luts) == (verdict, "3x2", 1000 + 10_100 * pes)
     if verdict != "no":
         fit.check()
 
