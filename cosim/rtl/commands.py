@@ -17,6 +17,8 @@ from waferlab.firmware.errors import RunError
 Command = Sequence[str | Path]
 Result = TypeVar("Result")
 
+WATCH_SECONDS = 5.0
+
 
 def progress(message: str) -> None:
     print(f"waferlab: {message}\n", end="", file=sys.stderr, flush=True)  # whole, among threads
@@ -64,12 +66,26 @@ def child_process(command: Command, **options: Any) -> Iterator["subprocess.Pope
                 child.wait()
 
 
-def run_tool(command: Command, *, folder: Path, env: Mapping[str, str] | None = None) -> str:
-    """Run a build tool in `folder` and return its output, which is shown only if it fails."""
+def run_tool(
+    command: Command,
+    *,
+    folder: Path,
+    env: Mapping[str, str] | None = None,
+    watch: Callable[[], None] = lambda: None,
+) -> str:
+    """Run a build tool in `folder` and return its output, which is shown only if it fails.
+
+    `watch` is called now and then, and stops the tool by raising an exception.
+    """
     with child_process(
         command, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as child:
-        output, _ = child.communicate()
+        while True:
+            try:
+                output, _ = child.communicate(timeout=WATCH_SECONDS)
+                break
+            except subprocess.TimeoutExpired:
+                watch()
     if child.returncode:
         name = Path(command[0]).name
         raise RunError(f"{name} failed with status {child.returncode}:\n{last_lines(output)}")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from waferlab.cosim.rtl import announced, run_tool
+from waferlab.cosim.rtl.commands import progress
 from waferlab.firmware.outputs import save_outputs
 from waferlab.firmware.presets import Preset
 from waferlab.hdl.boards.platforms import CLOCK_HZ, Target
@@ -19,6 +20,11 @@ Report = dict[str, Any]
 CELLS = {"luts": "TRELLIS_COMB", "ffs": "TRELLIS_FF", "brams": "DP16KD", "dsps": "MULT18X18D"}
 _KEPT = ("top.lpf", "top.json", "top.log", "nextpnr.log", "nextpnr.json")
 WRITTEN = (*_KEPT, "top.bit")
+_MOST_STEPS = 800  # of the static placer, which needs about 600
+
+
+class _Stuck(Exception):
+    pass
 
 
 def build(
@@ -34,15 +40,13 @@ def build(
     place = [tool("nextpnr-ecp5"), platform._nextpnr_device_options[platform.device]]
     place += ["--package", platform._nextpnr_package_options[platform.package].upper()]
     place += ["--speed", platform.speed, "--json", "top.json", "--lpf", "top.lpf"]
-    # The default placer leaves over a third more wire, and the router is then far slower.
-    place += ["--freq", str(needed), "--seed", str(seed + 1), "--placer", "static"]
+    place += ["--freq", str(needed), "--seed", str(seed + 1)]
     place += ["--timing-allow-fail", "-q", "-l", "nextpnr.log", "--report", "nextpnr.json"]
     with tempfile.TemporaryDirectory(prefix="waferlab-") as name:
         work = Path(name)
         try:
             synthesise(target, arch, mesh, work, analyser=analyser)
-            with announced("placing and routing"), following(work / "nextpnr.log", of_nextpnr):
-                run_tool([*place, "--textcfg", "top.config"], folder=work)
+            place_and_route([*place, "--textcfg", "top.config"], work)
         finally:
             kept = (work / each for each in _KEPT)
             save_outputs(folder, {path.name: path.read_bytes() for path in kept if path.exists()})
@@ -52,6 +56,25 @@ def build(
             save_outputs(folder, {"top.bit": (work / "top.bit").read_bytes()})
             report["bitstream"] = str(folder / "top.bit")
     return report
+
+
+def place_and_route(nextpnr: list[str], work: Path) -> None:
+    """The static placer leaves a quarter less wire, and routing is then several times as quick.
+
+    But on some designs it never parts the block RAMs, and it has no limit of its own.
+    """
+    log = work / "nextpnr.log"
+
+    def watch() -> None:
+        if log.exists() and f"iter={_MOST_STEPS} steplen" in log.read_text(errors="replace"):
+            raise _Stuck
+
+    with announced("placing and routing"), following(log, of_nextpnr):
+        try:
+            run_tool([*nextpnr, "--placer", "static"], folder=work, watch=watch)
+        except _Stuck:
+            progress("the placer is stuck, so another takes over. Routing will be slower")
+            run_tool([*nextpnr, "--placer-heap-timingweight", "30"], folder=work)
 
 
 def figures(found: dict[str, Any], needed_mhz: float) -> Report:

@@ -52,4 +52,4 @@ def of_nextpnr(log: str) -> str:
         return f"refining the placement: round {rounds[-1]}"
     if overlaps := re.findall(r"overlap: COMB=(\d+)", log):
         return f"placing: {overlaps[-1]}% of the LUTs still overlap"
-    return "packing the cells"
+    return "placing" if "analytic placement" in log else "packing the cells"

@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from waferlab.cosim.machine import Bridge
+from waferlab.cosim.rtl import commands
 from waferlab.cosim.wse.machine import Wse
 from waferlab.firmware import SMALL, TINY, WSE2, InputError
 from waferlab.hdl.boards.platforms import TARGETS, Resources
@@ -68,6 +69,18 @@ def test_an_estimate_refuses_only_what_is_sure_not_to_fit(pes, verdict):
     assert (fit.verdict, fit.largest, fit.used.luts) == (verdict, "3x2", 1000 + 10_100 * pes)
     if verdict != "no":
         fit.check()
+
+
+@pytest.mark.parametrize(("steps", "placer"), [(563, "static"), (1201, "30")])
+def test_a_placer_that_is_stuck_gives_way_to_another(steps, placer, tmp_path, monkeypatch):
+    monkeypatch.setattr(commands, "WATCH_SECONDS", 0.02)
+    script = f"""
+        seq -f "Info: iter=%g steplen=1.8" {steps} > nextpnr.log
+        if [ "$2" = static ]; then sleep {60 if steps > 1000 else 0.2}; fi
+        echo "$2" > routed
+    """
+    place.place_and_route(["sh", "-c", script, "nextpnr"], tmp_path)
+    assert (tmp_path / "routed").read_text().strip() == placer
 
 
 def test_progress_follows_nextpnr():
