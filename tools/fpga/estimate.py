@@ -53,7 +53,7 @@ def _count(design: Component) -> Counter[str]:
 def _memory(memory: Variable) -> dict[str, int]:
     """For one port that reads it."""
     rows, bits = memory.depth, memory.width
-    if rows > _MOST_LUT_RAM_ROWS:
+    if rows > _MOST_LUT_RAM_ROWS or memory.label.endswith("_bram"):
         return {"brams": min(ceil(rows / r) * ceil(bits / b) for r, b in _BLOCK_RAM_SHAPES)}
     pieces = ceil(rows / _LUT_RAM_ROWS)
     return {

@@ -50,7 +50,7 @@ def test_tiny_is_small_enough_and_its_estimate_is_near(tmp_path, monkeypatch):
     assert (guess["fits"], list(tmp_path.iterdir())) == ("yes", [])
     assert pe.luts <= 12_000
     assert guess["pe"]["luts"] == pytest.approx(pe.luts, rel=estimate.ERROR / 2)
-    assert guess["pe"]["brams"] == pytest.approx(pe.brams, abs=2)
+    assert (guess["pe"]["brams"], guess["pe"]["dsps"]) == (pe.brams, pe.dsps)
     assert guess["luts"] > 4 * guess["pe"]["luts"]
 
 
