@@ -1,0 +1,1 @@
+"""The tensor graph, which stands between a framework and a machine."""
