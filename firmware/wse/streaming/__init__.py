@@ -1,0 +1,1 @@
+"""The tensor graph's lowering to the WSE, by weight streaming."""

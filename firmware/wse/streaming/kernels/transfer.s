@@ -1,0 +1,55 @@
+# One tensor instruction on any operands: a command describes each, and then another does it.
+
+        .macro  operand role, dsr, link
+# address, elements, stride
+\role\()_memory:
+        field   t1, 0
+        field   t2, 1
+        field   t3, 2
+        dsr.mem \dsr, t1, t2
+        dsr.stride \dsr, t3
+        next    3
+# count, step: the innermost loop
+\role\()_loop:
+        field   t1, 0
+        field   t2, 1
+        dsr.loop1 \dsr, t1, t2
+        next    2
+# count, step, count, step: the two loops outside that
+\role\()_loops:
+        field   t1, 0
+        field   t2, 1
+        field   t3, 2
+        field   t4, 3
+        dsr.loop2 \dsr, t1, t2
+        dsr.loop3 \dsr, t3, t4
+        next    4
+# channel, elements
+\role\()_link:
+        field   t1, 0
+        field   t2, 1
+        \link   \dsr, t1, t2
+        next    2
+        .endm
+
+        operand dest, vd0, dsr.out
+        operand src0, va0, dsr.in
+        operand src1, vb0, dsr.in
+
+        .irp    name, mov16, mov32, fs2h, fh2s
+\name:  t.\name vd0, vb0
+        next    0
+        .endr
+        .irp    name, fadds, faddhs, fmaxs
+\name:  t.\name vd0, va0, vb0
+        next    0
+        .endr
+
+# bits
+fill16: field   t1, 0
+        t.mov16 vd0, t1
+        next    1
+# unused, low bits, high bits
+fill32: lw      t1, 4(s0)
+        t.mov32 vd0, t1
+        next    3
