@@ -32,7 +32,7 @@ class Role(StrEnum):
     DATA = auto()  # a part of the batch, whose first axis counts the samples
     WEIGHT = auto()
     STATE = auto()  # anything else that is kept between steps, such as a buffer or a seed
-    MASK = auto()  # where the gradient of the weight of this name is wanted
+    MASK = auto()  # where a weight's gradient is wanted
     RESULT = auto()  # what a machine has sent out earlier in the same step
 
 
@@ -160,6 +160,11 @@ def ancestry(nodes: Iterable[Node], known: Collection[Node] = ()) -> list[Node]:
             found.add(node)
             left += () if node in known else node.operands
     return sorted(found, key=lambda node: node.serial)
+
+
+def mask_name(weight: str) -> str:
+    """The name of the input that says where a weight's gradient is wanted."""
+    return f"{weight} (mask)"
 
 
 def row_major(shape: Shape) -> Shape:

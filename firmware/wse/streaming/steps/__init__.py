@@ -1,0 +1,1 @@
+"""For each kind of step, its commands and what they cost."""
