@@ -1,0 +1,31 @@
+"""How much of a block each column and each row holds."""
+
+import numpy as np
+
+from waferlab.firmware.grid import Indices
+from waferlab.firmware.wse.streaming.layout import Layout, Target
+
+
+def lines_held(target: Target, layout: Layout) -> Indices:
+    """By each column."""
+    if layout.features is None:
+        return np.ones(target.width, np.intp)
+    return np.diff(target.bounds(len(layout.features)))
+
+
+def places_held(target: Target, layout: Layout, wafer: int = 0) -> Indices:
+    """In a line, by each row. No row has more than the first, and no wafer more than the first."""
+    if layout.tokens is None:
+        return np.ones(target.height, np.intp)
+    spread, (samples, positions) = target.spread(layout), layout.tokens.shape
+    each = target.wafer_samples(layout)
+    own = min(each, samples - wafer * each * layout.batched)
+    sample, part = np.divmod(np.arange(target.height), spread.span)
+    whole = np.clip(own - sample * spread.samples, 0, spread.samples)
+    held: Indices = whole * np.clip(positions - part * spread.positions, 0, spread.positions)
+    return held
+
+
+def rows_used(target: Target, layout: Layout) -> int:
+    """Below so many rows there are only holes and copies."""
+    return 1 if layout.tokens is None else int(places_held(target, layout).nonzero()[0][-1]) + 1

@@ -1,0 +1,52 @@
+"""`Store`: each row sends its own elements northwards, and then relays those of the rows below."""
+
+import numpy as np
+
+from waferlab.firmware.grid import Indices
+from waferlab.firmware.wse.streaming.commands import Column, Walk
+from waferlab.firmware.wse.streaming.firmware import Sink
+from waferlab.firmware.wse.streaming.layout import Target
+from waferlab.firmware.wse.streaming.plan import Store
+from waferlab.firmware.wse.streaming.steps.holdings import lines_held, places_held, rows_used
+from waferlab.firmware.wse.streaming.traffic import Cost, Encoded, Traffic
+
+_COMMAND_WORDS = 14  # of a column's packet, about
+
+
+def encode(step: Store, target: Target) -> Encoded:
+    source, layout = step.source, step.source.layout
+    rows, places = rows_used(target, layout), int(places_held(target, layout)[0])
+    elements, pitch = target.elements(layout), target.block(layout)[1]
+    counts, words = _lines_sent(step, target).tolist(), []
+    for lines in counts:
+        column = Column(target.arch)
+        if lines:
+            with column.rows(0, rows):
+                own = Walk(source.address, (lines, places), (pitch, 1))
+                column.transfer("fh2s" if source.node.dtype.is_half else "mov32", Sink.NORTH, own)
+                column.command("relay_north", own.size, rows - 1)
+        words.append(column.words())
+    traffic = [
+        Traffic(words, [own[:rows, x, :lines, :places].ravel() for x, lines in enumerate(counts)])
+        for own in elements[: target.wafers if layout.batched else 1]
+    ]
+    silent = Traffic(
+        [Column(target.arch).words()] * target.width, [np.zeros(0, np.intp)] * len(words)
+    )
+    traffic += [silent] * (target.wafers - len(traffic))
+    return lambda streamed: traffic
+
+
+def cost(step: Store, target: Target, density: float = 1) -> Cost:
+    layout, lines = step.source.layout, _lines_sent(step, target)
+    words = lines * places_held(target, layout)[0] * rows_used(target, layout)
+    terms = {"store": 1, "store_words": float(words.max()), "store_hops": target.height}
+    return Cost(terms, _COMMAND_WORDS * np.count_nonzero(lines), replies=float(words.sum()))
+
+
+def _lines_sent(step: Store, target: Target) -> Indices:
+    """By each column. Of columns that have copies, only the first sends."""
+    lines = lines_held(target, step.source.layout)
+    if step.source.layout.features is None:
+        lines[1:] = 0
+    return lines
