@@ -1,9 +1,12 @@
 """The part of a step that MemoryX does, in plain eager PyTorch, after the wafers' part."""
 
+import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
+
+import torch
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -48,3 +51,30 @@ def on_memoryx(function: Callable[P, R]) -> Callable[P, R]:
         return function(*arguments, **keywords)
 
     return run_or_record
+
+
+class _Seeds:
+    """One for each step's dropout. A checkpoint keeps `state`, so a resumed run draws the same."""
+
+    def __init__(self) -> None:
+        self._state: int | None = None
+        self._source: int | None = None
+
+    @property
+    def state(self) -> int | None:
+        """None until a seed is drawn, and again when the script gives PyTorch another seed."""
+        return self._state if self._source == torch.initial_seed() else None
+
+    @state.setter
+    def state(self, state: int | None) -> None:
+        self._state, self._source = state, torch.initial_seed()
+
+    def draw(self) -> int:
+        old = self.state
+        self.state = new = random.Random(torch.initial_seed() if old is None else old).getrandbits(
+            63
+        )
+        return new
+
+
+seeds = _Seeds()
