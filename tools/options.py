@@ -1,12 +1,12 @@
 """Options that several commands share."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import click
 
-from waferlab.firmware.grid import MAX_MESH_SIDE
+from waferlab.cosim.run.values import mesh_size
+from waferlab.firmware.errors import InputError
 from waferlab.firmware.preset_file import load_preset
 from waferlab.firmware.presets import Preset
 
@@ -20,13 +20,10 @@ def _mesh(
 
 
 def parse_mesh(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"\s*(\d{1,9})\s*[x\N{MULTIPLICATION SIGN}]\s*(\d{1,9})\s*", text.lower())
-    if not match:
-        raise click.BadParameter(f"write it as WIDTHxHEIGHT, such as 4x4, not {text!r}")
-    width, height = map(int, match.groups())
-    if not (1 <= width <= MAX_MESH_SIDE and 1 <= height <= MAX_MESH_SIDE):
-        raise click.BadParameter(f"each side must be 1 to {MAX_MESH_SIDE}, not {text}")
-    return width, height
+    try:
+        return mesh_size(text)
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 def arch_option(presets: Mapping[str, Preset]) -> Callable[[Command], Command]:

@@ -244,9 +244,12 @@ def _join() -> World:
 
 @contextmanager
 def ranks_of(communicator: Any) -> Iterator[World]:
-    """Those of an mpi4py communicator, who must all enter and leave. None stands for the world."""
-    if communicator is None:
-        yield world
+    """Those of an mpi4py communicator, who must all enter and leave. None stands for the world.
+
+    A `World` stands for itself, so with a new one this process works alone.
+    """
+    if communicator is None or isinstance(communicator, World):
+        yield communicator or world
         return
     mpi = sys.modules.get("mpi4py.MPI")
     if not (mpi and isinstance(communicator, mpi.Intracomm) and communicator):

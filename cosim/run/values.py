@@ -1,6 +1,7 @@
 """The kinds of value that an option takes: how each is read from text, and what it may be."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 from waferlab.cosim.run.ranges import parse_cycles, parse_pes
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.grid import MAX_MESH_SIDE
 
 _TRUTHS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
     ("0", "false", "no", "off"), False
@@ -96,6 +98,52 @@ class CountOf(Count):
     def _refusal(self, name: str, value: Any) -> InputError:
         choices = ", ".join(map(str, self.choices))
         return InputError(f"{name} cannot be {value!r}: choose from {choices}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Amount(Text):
+    """A number that need not be whole."""
+
+    lowest: float
+    highest: float
+
+    def parse(self, name: str, text: str) -> float:
+        try:
+            return self.checked(name, float(text))
+        except ValueError:
+            raise self._refusal(name, text) from None
+
+    def checked(self, name: str, value: Any) -> float:
+        if not (isinstance(value, Real) and self.lowest <= float(value) <= self.highest):
+            raise self._refusal(name, value)
+        return float(value)
+
+    def _refusal(self, name: str, value: object) -> InputError:
+        span = f"{self.lowest:,.10g} to {self.highest:,.10g}"
+        return InputError(f"{name} must be a number from {span}, not {value!r}")
+
+
+class MeshSize(Text):
+    def parse(self, name: str, text: str) -> tuple[int, int]:
+        try:
+            return mesh_size(text)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+
+    def checked(self, name: str, value: Any) -> tuple[int, int]:
+        if not (isinstance(value, tuple | list) and len(value) == 2):
+            raise InputError(f"{name} must be a width and a height, not {value!r}")
+        return self.parse(name, "{}x{}".format(*value))
+
+
+def mesh_size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d{1,9})\s*[x\N{MULTIPLICATION SIGN}]\s*(\d{1,9})\s*", text.lower())
+    if not match:
+        raise InputError(f"write it as WIDTHxHEIGHT, such as 4x4, not {text!r}")
+    width, height = map(int, match.groups())
+    if not (1 <= width <= MAX_MESH_SIDE and 1 <= height <= MAX_MESH_SIDE):
+        raise InputError(f"each side must be 1 to {MAX_MESH_SIDE}, not {text}")
+    return width, height
 
 
 class Pes(Text):

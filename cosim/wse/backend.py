@@ -125,11 +125,11 @@ class HostClocked(Protocol):
     async def idle(self, cycles: int) -> None:
         """Let that many cycles pass. The mesh is asleep."""
 
-    async def waiting(self, color: int) -> NDArray[np.int64]:
-        """For each row, the wavelets of that color that wait at its west edge."""
+    async def waiting(self, side: Direction, color: int) -> NDArray[np.int64]:
+        """For each edge along a side of the mesh, the wavelets of that color that wait there."""
 
-    async def set_backpressure(self, rows: Mask) -> None:
-        """From now on, the west edges of just these rows have no room for replies."""
+    async def set_backpressure(self, side: Direction, color: int, full: Mask) -> None:
+        """From now on, just the `full` edges along that side have no room for that color."""
 
 
 @runtime_checkable

@@ -10,8 +10,7 @@ from waferlab.cosim.rtl.signals import Pin
 from waferlab.cosim.wse.backend import Edge, Words
 from waferlab.cosim.wse.bench.sender import LinkSender
 from waferlab.firmware.errors import InputError
-from waferlab.firmware.grid import Mask
-from waferlab.firmware.wse.fabric import WAVELET, WEST
+from waferlab.firmware.wse.fabric import WAVELET
 from waferlab.hdl.wse.mesh import MeshManifest
 
 
@@ -94,20 +93,21 @@ class EdgeOutputs:
             for edge in manifest.edges
         ]
         self._payloads: dict[tuple[Edge, int], list[int]] = defaultdict(list)
-        self._all = (1 << colors) - 1
-        self._rooms = [
-            (Edge(*edge), Pin(dut, manifest.link(*edge, "out", member)))
+        self._room_pins = {
+            Edge(*edge): [Pin(dut, manifest.link(*edge, "out", pin)) for pin in ("room1", "room2")]
             for edge in manifest.edges
-            for member in ("room1", "room2")
-        ]
-        for _, pin in self._rooms:
-            pin.drive(self._all)
+        }
+        self._rooms = dict.fromkeys(self._room_pins, (1 << colors) - 1)  # a bit for each color
+        for edge in self._rooms:
+            self._show_room(edge)
 
-    def set_backpressure(self, rows: Mask, color: int) -> None:
-        """Have no room for a color at the west end of just those rows."""
-        for edge, pin in self._rooms:
-            if edge.side == WEST:
-                pin.drive(self._all & ~(int(rows[edge.y]) << color))
+    def set_backpressure(self, edge: Edge, color: int, on: bool) -> None:
+        self._rooms[edge] = self._rooms[edge] & ~(1 << color) | (not on) << color
+        self._show_room(edge)
+
+    def _show_room(self, edge: Edge) -> None:
+        for pin in self._room_pins[edge]:
+            pin.drive(self._rooms[edge])
 
     def clock(self) -> int:
         """Accept this cycle's wavelets, and return how many there are."""

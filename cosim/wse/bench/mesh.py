@@ -17,7 +17,7 @@ from waferlab.cosim.wse.model.mesh import Mesh
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.grid import Mask
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.fabric import WEST
+from waferlab.firmware.wse.fabric import Direction
 from waferlab.firmware.wse.repair import Repair
 from waferlab.hdl.wse.mesh import MeshManifest
 
@@ -82,12 +82,12 @@ class MeshBench:
         for _ in range(cycles):
             await self._tick()
 
-    async def waiting(self, color: int) -> NDArray[np.int64]:
-        rows = range(self._manifest.height)
-        return np.array([self._inputs.waiting(Edge(0, y, WEST), color) for y in rows], np.int64)
+    async def waiting(self, side: Direction, color: int) -> NDArray[np.int64]:
+        return np.array([self._inputs.waiting(edge, color) for edge in self._along(side)], np.int64)
 
-    async def set_backpressure(self, rows: Mask) -> None:
-        self._outputs.set_backpressure(rows, self._arch.reply_color)
+    async def set_backpressure(self, side: Direction, color: int, full: Mask) -> None:
+        for edge, on in zip(self._along(side), full.tolist(), strict=True):
+            self._outputs.set_backpressure(edge, color, on)
 
     async def run(self, cycles: int, until: Until) -> Status:
         await self._settle()
@@ -153,6 +153,9 @@ class MeshBench:
             banks = (mesh.bank(column, pe[1], bank) for bank in range(self._arch.banks))
             self._backdoors[pe] = Backdoor(self._dut, banks, self._arch.word_bytes)
         return [(index, pe, self._backdoors[pe]) for index, pe in pes.items()]
+
+    def _along(self, side: Direction) -> list[Edge]:
+        return sorted(Edge(x, y, side) for x, y, own in self._manifest.edges if own == side)
 
     def _check(self, awake: int) -> None:
         traces = {pe: pin.read() for pe, pin in map(self._traces.__getitem__, set_bits(awake))}

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from waferlab.cosim.wse.backend import Backend, Edge, HostClocked, Status, Until, Words
 from waferlab.cosim.wse.link.inbox import count_streamed
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.grid import Mask
 from waferlab.firmware.wse.fabric import WEST
 from waferlab.firmware.wse.host_io import MAX_CHANNELS, HostIo
 from waferlab.firmware.wse.program import Program
@@ -143,7 +144,7 @@ class Channels:
     async def hold(self, held: bool) -> None:
         """The channels stand still with the clock, and then keep no reply back."""
         if held != self._held and self._backpressure.any():
-            await self._clocked.set_backpressure(self._backpressure & (not held))
+            await self._set_backpressure(self._backpressure & (not held))
         self._held = held
         await self._backend.hold(held)
 
@@ -189,7 +190,7 @@ class Channels:
     async def _room(self) -> Counts:
         """A row that does not read fills its buffer, and then gives up its turns."""
         capacity = BUFFER_WAVELETS * self._io.width_west_buf + 2 * BURST
-        return np.maximum(capacity - await self._clocked.waiting(self._arch.stream_color), 0)
+        return np.maximum(capacity - await self._clocked.waiting(WEST, self._arch.stream_color), 0)
 
     async def _can_feed(self) -> bool:
         return bool(self._queued.any() and (await self._room())[self._queued > 0].any())
@@ -251,4 +252,7 @@ class Channels:
             )
         if (backpressure != self._backpressure).any():
             self._backpressure = backpressure
-            await self._clocked.set_backpressure(backpressure)
+            await self._set_backpressure(backpressure)
+
+    async def _set_backpressure(self, rows: Mask) -> None:
+        await self._clocked.set_backpressure(WEST, self._arch.reply_color, rows)

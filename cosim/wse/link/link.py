@@ -103,13 +103,16 @@ class HostLink:
             raise
         self._quiescent, self.unsent = self.status.asleep, bool(self.status.unsent)
         for (edge, color), words in taken.items():
-            if color == self.program.arch.reply_color:
-                self.inbox.add_replies(edge.y, words)
-            elif not self._is_a_copy(edge, color):
-                self.inbox.add_words(edge.x, edge.y, color, words)
+            self.file(edge, color, words)
         checked = f", {self.status.checked:,} values checked" if self.status.checked else ""
         self.activity.show(f"cycle {self.status.cycle:,}{checked}{news}")
         return self.status
+
+    def file(self, edge: Edge, color: int, words: Words) -> None:
+        if color == self.program.arch.reply_color:
+            self.inbox.add_replies(edge.y, words)
+        elif not self._is_a_copy(edge, color):
+            self.inbox.add_words(edge.x, edge.y, color, words)
 
     def _is_a_copy(self, edge: Edge, color: int) -> bool:
         """A route may lead to the host by the ramp and by edges. The first way is enough."""

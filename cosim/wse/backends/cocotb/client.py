@@ -14,6 +14,7 @@ from waferlab.cosim.run.options import Observer
 from waferlab.cosim.wse.backend import Backend, Bytes, Edge, Status, Until, Words
 from waferlab.firmware.grid import Mask
 from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.fabric import Direction
 from waferlab.firmware.wse.repair import Repair
 from waferlab.hdl.lib.component import Component
 from waferlab.hdl.wse.mesh import Mesh
@@ -81,11 +82,11 @@ class _RemoteBench(Remote):
     async def idle(self, cycles: int) -> None:
         self._call("idle", cycles)
 
-    async def waiting(self, color: int) -> NDArray[np.int64]:
-        return cast(NDArray[np.int64], self._call("waiting", color))
+    async def waiting(self, side: Direction, color: int) -> NDArray[np.int64]:
+        return cast(NDArray[np.int64], self._call("waiting", side, color))
 
-    async def set_backpressure(self, rows: Mask) -> None:
-        self._call("set_backpressure", rows)
+    async def set_backpressure(self, side: Direction, color: int, full: Mask) -> None:
+        self._call("set_backpressure", side, color, full)
 
     async def run(self, cycles: int, until: Until) -> Status:
         return cast(Status, self._call("run", cycles, until))

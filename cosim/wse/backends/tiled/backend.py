@@ -162,11 +162,11 @@ class TiledBackend:
             self._time += cycles
             self._busy_cycles += cycles if self._last.busy else 0
 
-    async def waiting(self, color: int) -> NDArray[np.int64]:
-        return self._ranks.gather(self.band.waiting(color))
+    async def waiting(self, side: Direction, color: int) -> NDArray[np.int64]:
+        return self._ranks.gather(self.band.waiting(side, color))
 
-    async def set_backpressure(self, rows: Mask) -> None:
-        self.band.set_backpressure(rows)
+    async def set_backpressure(self, side: Direction, color: int, full: Mask) -> None:
+        self.band.set_backpressure(side, color, full)
 
     def seek_repeat(self, cycles: int) -> None:
         if self._ranks.world.size == 1:  # a band that repeats may yet hear from another

@@ -18,9 +18,9 @@ struct Departure {
 
 class Edges {
 public:
-    Edges(Grid& grid, Array<Edge> edges, LinkFormat format, uint32_t reply_color)
-        : grid(&grid), edges(edges), format(format), reply_color(reply_color),
-          backpressure(edges.size), firsts(grid.groups.size() + 1) {
+    Edges(Grid& grid, Array<Edge> edges, LinkFormat format)
+        : grid(&grid), edges(edges), format(format), backpressure(edges.size),
+          firsts(grid.groups.size() + 1) {
         for (uint32_t edge = 0; edge < edges.size; edge++) {
             present(edge, at_rest(edge));
             firsts[edges[edge].seat / LANES + 1]++;
@@ -40,10 +40,10 @@ public:
         return found == senders.end() ? 0 : found->second.waiting(color);
     }
 
-    // Whether an edge has no room for replies.
-    void set_backpressure(uint32_t edge, bool on) {
-        if (backpressure[edge] == on) return;
-        backpressure[edge] = on;
+    // Whether an edge has no room for a color.
+    void set_backpressure(uint32_t edge, unsigned color, bool on) {
+        if ((backpressure[edge] >> color & 1) == on) return;
+        backpressure[edge] ^= 1u << color;
         if (!senders.contains(edge)) present(edge, at_rest(edge));
     }
 
@@ -84,7 +84,7 @@ public:
 
 private:
     Link at_rest(uint32_t edge) const {
-        const uint64_t room = ~(uint64_t(backpressure[edge]) << reply_color);
+        const uint64_t room = ~uint64_t(backpressure[edge]);
         return {.room1 = room, .room2 = room};
     }
 
@@ -96,8 +96,7 @@ private:
     Grid* grid;
     Array<Edge> edges;
     LinkFormat format;
-    uint32_t reply_color;
-    std::vector<uint8_t> backpressure;
-    std::vector<uint32_t> firsts;  // of each group's edges
+    std::vector<uint32_t> backpressure;  // a bit for each color
+    std::vector<uint32_t> firsts;        // of each group's edges
     std::map<uint32_t, Sender> senders;
 };

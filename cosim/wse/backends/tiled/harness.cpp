@@ -40,9 +40,9 @@ EXPORT Failure mesh_waiting(Mesh* mesh, size_t color, const uint32_t* edges, siz
     });
 }
 
-EXPORT void mesh_set_backpressure(Mesh* mesh, const uint32_t* edges, size_t count,
+EXPORT void mesh_set_backpressure(Mesh* mesh, size_t color, const uint32_t* edges, size_t count,
                                   const uint8_t* on) {
-    for (size_t at = 0; at < count; at++) mesh->edges.set_backpressure(edges[at], on[at]);
+    for (size_t at = 0; at < count; at++) mesh->edges.set_backpressure(edges[at], color, on[at]);
 }
 
 EXPORT Failure mesh_seek_repeat(Mesh* mesh, size_t cycles, const uint32_t* ignored, size_t count) {

@@ -25,8 +25,8 @@ struct Progress {
 class Mesh {
 public:
     Mesh(Grid& grid, const Settings& settings)
-        : grid(grid), edges(grid, settings.edges, settings.format, settings.reply_color),
-          traces(grid.team.size()), settings(settings) {}
+        : grid(grid), edges(grid, settings.edges, settings.format), traces(grid.team.size()),
+          settings(settings) {}
 
     // Runs until a limit, or until anything else in the result has to be looked at. A cycle in
     // which nothing changes is not counted, and ends the call.

@@ -23,6 +23,7 @@ from waferlab.firmware.wse.fabric import EAST, NORTH, SOUTH, WAVELET, WEST, Dire
 DEPARTURE = np.dtype([("wavelet", "u8"), ("x", "u2"), ("y", "u2"), ("side", "u4")])
 
 _NO_REPLY = FIRST_OWN_ERROR
+_NO_EDGES = np.zeros(0, np.uint32)  # on a side where the band meets another
 _HIT = np.dtype([("seat", "u4"), ("pc", "u2"), ("address", "u2")])
 _LINK = ("valid", "wavelet", "pending", "room1", "room2")
 _Settings = plan.structure(
@@ -135,14 +136,16 @@ class Band:
         self._call("mesh_sample_next", self._sampled, len(self._sampled), self._samples)
         return self._samples
 
-    def waiting(self, color: int) -> NDArray[np.int64]:
-        counts = np.empty(len(self.rows), np.int64)
-        self._attempt("mesh_waiting", color, self._edge_numbers[WEST], len(counts), counts)
+    def waiting(self, side: Direction, color: int) -> NDArray[np.int64]:
+        edges = self._edge_numbers.get(side, _NO_EDGES)
+        counts = np.empty(len(edges), np.int64)
+        self._attempt("mesh_waiting", color, edges, len(edges), counts)
         return counts
 
-    def set_backpressure(self, rows: Mask) -> None:
-        own = np.ascontiguousarray(rows[self.rows.start : self.rows.stop])
-        self._call("mesh_set_backpressure", self._edge_numbers[WEST], len(own), own)
+    def set_backpressure(self, side: Direction, color: int, full: Mask) -> None:
+        edges = self._edge_numbers.get(side, _NO_EDGES)
+        own = np.ascontiguousarray(full[self.rows.start :] if side in (WEST, EAST) else full)
+        self._call("mesh_set_backpressure", color, edges, len(edges), own)
 
     def seek_repeat(self, cycles: int) -> None:
         # They count for ever, but a program that does not read them cannot tell.
