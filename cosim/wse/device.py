@@ -67,9 +67,9 @@ class Device:
                 warn=lambda warning: self._warn([warning]),
             )
             if self._options.warn:
-                _complete(hazards.watch(self.program, self._host.backend))
+                complete(hazards.watch(self.program, self._host.backend))
             try:
-                _complete(self._host.load())
+                complete(self._host.load())
             except KeyboardInterrupt as interrupt:
                 self._say_where(interrupt)
                 raise
@@ -86,7 +86,7 @@ class Device:
             self._close(error)
             return
         try:
-            _complete(self._open_host.finish())
+            complete(self._open_host.finish())
             self.conclude()
         except BaseException as late:
             self._close(late)
@@ -96,11 +96,11 @@ class Device:
     def conclude(self) -> None:
         """Give the warnings, and look for races, as the end of a `with` block does."""
         host = self._open_host
-        _complete(host.resolve_reads())
+        complete(host.resolve_reads())
         if self._options.warn:
-            self._warn(_complete(hazards.found(self.program, host.backend)))
-            self._warn(_complete(host.leftovers()))
-        _complete(self.reruns.check(host.elapsed, self._options.seed))
+            self._warn(complete(hazards.found(self.program, host.backend)))
+            self._warn(complete(host.leftovers()))
+        complete(self.reruns.check(host.elapsed, self._options.seed))
 
     def close(self) -> None:
         """Give up the mesh as it stands, for an owner that cannot use a `with` block."""
@@ -114,7 +114,7 @@ class Device:
             self._host.tell_races()
             self._say_where(error if isinstance(error, KeyboardInterrupt) else sys.exception())
             if self._options.warn and isinstance(error, Stalled | Faulted | CycleLimit):
-                self._warn(_complete(hazards.found(self.program, self._host.backend)))
+                self._warn(complete(hazards.found(self.program, self._host.backend)))
         finally:
             if error:
                 resources.__exit__(type(error), error, error.__traceback__)
@@ -125,7 +125,7 @@ class Device:
         if not isinstance(error, KeyboardInterrupt) or hasattr(error, "__notes__"):
             return
         with suppress(RunError):
-            if self._host and world.size == 1 and (lines := _complete(self._host.whereabouts())):
+            if self._host and world.size == 1 and (lines := complete(self._host.whereabouts())):
                 error.add_note("\n".join(["where each PE is:", *lines]))
 
     def _warn(self, lines: list[str]) -> None:
@@ -142,7 +142,7 @@ class Device:
         host = self._open_host
         try:
             with self.reruns.aside():  # a watcher may make calls of its own meanwhile
-                result = _complete(method(host, *arguments))
+                result = complete(method(host, *arguments))
         except RunError as error:
             self._failure = error
             raise
@@ -328,10 +328,10 @@ class Device:
         backend = self._open_host.backend
         if not (self._options.debug and isinstance(backend, HasSignals)):
             raise InputError("signals need the cocotb back end, and Device(..., debug=True)")
-        return _complete(backend.signal(path))
+        return complete(backend.signal(path))
 
 
-def _complete(coroutine: Coroutine[Any, Any, Result]) -> Result:
+def complete(coroutine: Coroutine[Any, Any, Result]) -> Result:
     """Run a coroutine that never suspends. It needs no event loop, so it works inside one too."""
     try:
         coroutine.send(None)
