@@ -7,14 +7,11 @@ from dataclasses import replace
 from types import TracebackType
 from typing import NamedTuple, Self
 
-import numpy as np
-
 from waferlab.cosim.run.mpi import ranks_of
 from waferlab.cosim.run.options import from_environment
 from waferlab.cosim.run.statistics import StatisticsFile
 from waferlab.cosim.wse.cluster.exchange import Exchange
 from waferlab.cosim.wse.cluster.history import History, Measured, Pass, Record
-from waferlab.cosim.wse.cluster.marks import tallies
 from waferlab.cosim.wse.cluster.memoryx import Compiled, MemoryX, Results
 from waferlab.cosim.wse.cluster.needs import gradient_arrivals
 from waferlab.cosim.wse.cluster.settings import ClusterSettings
@@ -149,7 +146,7 @@ class Cluster:
             memoryx, self._wafers, link, free_at if self._timed else [0] * len(free_at)
         )
         try:
-            exchange.run(self._options.max_cycles)
+            marks = exchange.run(self._options.max_cycles)
         except KeyboardInterrupt as interrupt:
             self._wafers.halt()
             interrupt.add_note(f"it was on {exchange.place(wafer := exchange.laggard())}")
@@ -162,7 +159,8 @@ class Cluster:
             Record(cycles, training=bool(plan.gradients)),
             (target.width, target.height),
             [Pass(step.origin.layer, step.origin.backward) for step in plan.steps],
-            tallies(plan, np.stack(exchange.marks), events["multiply_adds"], cycles, link.latency),
+            marks.tallies(events["multiply_adds"], cycles),
+            marks.step_cycles(exchange.reached_at) if self._timed else [],
             events,
             exchange.checked,
         )

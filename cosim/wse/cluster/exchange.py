@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from waferlab.cosim.run.failures import Faulted, Mismatch
-from waferlab.cosim.wse.cluster.marks import MARK_WORDS, mark
+from waferlab.cosim.wse.cluster.marks import MARK_WORDS, Marks, mark
 from waferlab.cosim.wse.cluster.memoryx import MemoryX
 from waferlab.cosim.wse.cluster.settings import Link
 from waferlab.cosim.wse.cluster.swarmx import Counts, Trunk
@@ -51,18 +51,19 @@ class Exchange:
         self._mark = mark(self._plan)
         self._open: deque[Sequence[Traffic]] = deque()  # of the steps that have yet to reply
         self._ends: list[Counts] = []  # the replies up to each mark that has been sent
+        self._marks: list[Words] = []  # each [wafer, column, count]. One precedes the first step
         self.now = 0
-        self.marks: list[Words] = []  # each [wafer, column, count]. One precedes the first step
+        self.reached_at: list[int] = []  # when each step's words could first reach the wafers
         self.arrivals: list[int] = []  # of each step's replies
         self.events, self.checked = Counter[str](), 0
 
-    def run(self, max_cycles: int | None) -> None:
+    def run(self, max_cycles: int | None) -> Marks:
         target, everywhere = self._target, range(self._target.wafers)
-        self._wafers.call(target, Wafer.begin, dict.fromkeys(everywhere, ()))
+        starts = self._wafers.call(target, Wafer.begin, dict.fromkeys(everywhere, ()))
         self._queue([Traffic(())] * target.wafers, mark(self._plan, first=True), summed=False)
         while True:
             throttled = self._serve()
-            if len(self.arrivals) == len(self._plan.steps) and self.marks and self._asleep:
+            if len(self.arrivals) == len(self._plan.steps) and self._marks and self._asleep:
                 break
             if max_cycles and self.now >= max_cycles:
                 raise self._unfinished(max_cycles)
@@ -74,6 +75,7 @@ class Exchange:
         for events, checked in self._wafers.call(target, Wafer.end, ending):
             self.events.update(events)
             self.checked += checked
+        return Marks(self._plan, self._marks, starts)
 
     def laggard(self) -> int:
         """The wafer that is least far."""
@@ -104,11 +106,12 @@ class Exchange:
         if self._to_memoryx and self._to_memoryx[0].due <= self.now:
             self._at_memoryx = self._to_memoryx.popleft()
         throttled = up.carry(self._at_memoryx.words, link.quantum)
-        while self._open and (up.carried >= self._ends[len(self.marks)]).all():
+        while self._open and (up.carried >= self._ends[len(self._marks)]).all():
             self._receive(self._open.popleft())
         while self._next_leaves_at() <= self.now:
             number = len(self._ends) - 1
             self._queue(self._memoryx.traffic(number), self._mark, self._needs[number].summed)
+            self.reached_at.append(self.now + link.latency)
         throttled |= down.carry(self._at_memoryx.credits + link.buffer, link.quantum)
         if (down.carried != self._told.words).any() or (up.carried != self._told.credits).any():
             self._told = _News(self.now + link.latency, down.carried.copy(), up.carried.copy())
@@ -149,10 +152,10 @@ class Exchange:
             parts = [_take(each, len(at)) for each, at in zip(columns, own.places, strict=False)]
             replies.append(np.frombuffer(b"".join(parts), np.float32))
             marks += [_take(each, MARK_WORDS) for each in columns]
-        if self.marks:
+        if self._marks:
             self._memoryx.receive(len(self.arrivals), traffic, replies)
             self.arrivals.append(self.now)
-        self.marks.append(
+        self._marks.append(
             np.frombuffer(b"".join(marks), np.uint32).reshape(len(traffic), -1, MARK_WORDS)
         )
 

@@ -12,7 +12,6 @@ class Tally:
     compute: float = 0
     streaming: float = 0  # reading packets of the stream, or waiting for one
     waiting: float = 0  # for anything else: other PEs, or room on the link
-    starved: float = 0  # the part of `streaming` that was waiting
     products: float = 0  # the part of all three that was in matrix products
     multiply_adds: float = 0  # of all PEs of all wafers
     peak: float = 0  # the multiply-adds that those PEs could have done
@@ -48,6 +47,7 @@ class Measured(NamedTuple):
     mesh: tuple[int, int]
     passes: list[Pass]  # for each step of the plan
     tallies: list[Tally]  # likewise
+    step_cycles: list[int]  # likewise
     events: Counter[str]  # of all PEs
     checked: int  # values, in lockstep
 
@@ -57,6 +57,8 @@ class History:
     steps: list[Record] = field(default_factory=list)  # one for each run
     layers: dict[Pass, Tally] = field(default_factory=dict)  # over all runs, in order of first use
     latest: list[Tally] = field(default_factory=list)  # for each step of the last run's plan
+    # Likewise, but without the wait for a step's first words, and until its slowest column is done.
+    step_cycles: list[int] = field(default_factory=list)
     meshes: list[tuple[int, int]] = field(default_factory=list)  # in order of first use
     events: Counter[str] = field(default_factory=Counter)
     checked: int = 0
@@ -67,7 +69,7 @@ class History:
 
     def add(self, run: Measured) -> None:
         self.steps.append(run.record)
-        self.latest = run.tallies
+        self.latest, self.step_cycles = run.tallies, run.step_cycles
         for each, tally in zip(run.passes, run.tallies, strict=True):
             self.layers[each] = self.layers.get(each, Tally()) + tally
         if run.mesh not in self.meshes:

@@ -1,15 +1,19 @@
 """The marks that PEs send between steps, and the tallies that follow from them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from waferlab.cosim.wse.cluster.history import Tally
 from waferlab.firmware.graph.nodes import DType
-from waferlab.firmware.wse.operations import OPERATIONS
+from waferlab.firmware.wse.operations import TENSOR_OPERATIONS, TensorOperation
 from waferlab.firmware.wse.streaming.commands import Column, Mark
 from waferlab.firmware.wse.streaming.plan import Attend, Gradient, Plan, Step, Stream
 from waferlab.firmware.wse.streaming.traffic import Words
 
+MARK_PACKET_WORDS = 3
 MARK_WORDS = len(Mark._fields)  # that a column replies
+_OPERATIONS = {each.name: each for each in TENSOR_OPERATIONS}
 
 
 def mark(plan: Plan, *, first: bool = False) -> Words:
@@ -21,42 +25,52 @@ def mark(plan: Plan, *, first: bool = False) -> Words:
     return column.words()
 
 
-def tallies(
-    plan: Plan, marks: Words, multiply_adds: int, cycles: int | None, latency: int
-) -> list[Tally]:
-    """One for each step. `marks` is [mark, wafer, column, count], from before the first step.
+class Marks:
+    """One run's, as [mark, wafer, column, count]. The first precedes the first step.
 
-    Marks come from the first row, so the run's `multiply_adds` are divided as that row's were.
+    `starts` has what each wafer's clock read as the run began.
     """
-    if not plan.steps:
-        return []
-    spans = np.diff(marks, axis=0).mean(axis=(1, 2))
-    whole, stalled, starved, words, counted = spans.T
-    done = (counted * multiply_adds / (counted.sum() or 1)).tolist()
-    if cycles is None:
-        return [Tally(multiply_adds=each) for each in done]
-    # Before the first mark and after the last, the PEs wait for the stream.
-    for at, outside in ((0, latency), (-1, cycles - latency - whole.sum())):
-        whole[at], stalled[at], starved[at] = spans[at, :3] + outside
-    target = plan.target
-    pes = target.wafers * target.width * target.height
-    parts = np.stack([whole - stalled - words, starved + words, stalled - starved, starved], 1)
-    return [
-        Tally(
-            *own,
-            products=total * is_product(step),
-            multiply_adds=count,
-            peak=total * pes * OPERATIONS[_multiply_add(step)].width(target.arch),
-        )
-        for step, own, total, count in zip(
-            plan.steps, parts.tolist(), whole.tolist(), done, strict=True
-        )
-    ]
+
+    def __init__(self, plan: Plan, marks: Sequence[Words], starts: Sequence[int]) -> None:
+        self._plan = plan
+        before = np.zeros_like(marks[0])
+        before[..., 0] = np.array(starts).astype(np.uint32)[:, None]
+        self._spans = np.diff([before, *marks], axis=0).astype(np.int64)  # the counts wrap round
+
+    def step_cycles(self, reached_at: Sequence[int]) -> list[int]:
+        """From when a step's first words reached the wafers and the step before was done."""
+        done_at = self._spans[..., 0].cumsum(axis=0).max(axis=(1, 2))
+        cycles: list[int] = (done_at[1:] - np.maximum(done_at[:-1], reached_at)).tolist()
+        return cycles
+
+    def tallies(self, multiply_adds: int, cycles: int | None) -> list[Tally]:
+        """Marks come from the first row, so the run's `multiply_adds` are divided as its were."""
+        steps, target = self._plan.steps, self._plan.target
+        means = self._spans.mean(axis=(1, 2))
+        whole, stalled, starved, words, counted = means[1:].T
+        done = (counted * multiply_adds / (counted.sum() or 1)).tolist()
+        if cycles is None or not steps:
+            return [Tally(multiply_adds=each) for each in done]
+        parts = np.stack([whole - stalled - words, starved + words, stalled - starved], 1)
+        # Before the first mark and after the last, the PEs wait for the stream.
+        parts[0, 1] += means[0, 0]
+        parts[-1, 1] += cycles - means[:, 0].sum()
+        pes = target.wafers * target.width * target.height
+        return [
+            Tally(
+                *own,
+                products=sum(own) * _is_product(step),
+                multiply_adds=count,
+                peak=sum(own) * pes * _multiply_add(step).width(target.arch),
+            )
+            for step, own, count in zip(steps, parts.tolist(), done, strict=True)
+        ]
 
 
-def is_product(step: Step) -> bool:
+def _is_product(step: Step) -> bool:
     return isinstance(step, Stream | Gradient | Attend)
 
 
-def _multiply_add(step: Step) -> str:
-    return "fmachs" if is_product(step) and step.reads[0].node.dtype.is_half else "fmacs"
+def _multiply_add(step: Step) -> TensorOperation:
+    of_halves = _is_product(step) and step.reads[0].node.dtype.is_half
+    return _OPERATIONS["fmachs" if of_halves else "fmacs"]

@@ -79,8 +79,10 @@ class Wafer:
         await launcher.start("main", entry_points(program, "main", None), together=True)
         await link.settle()
 
-    async def begin(self) -> None:
+    async def begin(self) -> int:
+        """Gives what the PEs' clock reads, which stands still between this mesh's runs."""
         self._start, self._link.replied[:] = self._link.channels.clock, 0
+        return self._start
 
     async def advance(self, order: Order) -> Report:
         link, failure = self._link, None

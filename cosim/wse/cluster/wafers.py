@@ -63,7 +63,7 @@ class Wafers:
         return [results[number] for number in arguments]
 
     def lead(self, run: Callable[[], Result]) -> Result:
-        """What `run` gives on the first rank, which alone calls it, or the failure that it raises."""
+        """The first rank alone calls `run`, and every rank gets its result or its failure."""
         outcome: Result | Exception
         if self._ranks.first:
             try:
@@ -77,7 +77,7 @@ class Wafers:
         return _unless_failed(outcome)
 
     def halt(self) -> None:
-        """Wait for the threads, which an interrupt leaves at work. Nothing may be run afterwards."""
+        """Wait for the threads, which an interrupt leaves at work. No run may follow."""
         self._stop.set()
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
