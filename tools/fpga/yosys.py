@@ -18,6 +18,17 @@ from waferlab.tools.machines import (
 )
 
 SYNTHESISE = "synth_ecp5 -nowidelut"  # wide LUTs would cost a fifth more
+# Its step `coarse`, less the pass `share`. That gives one multiplier to units that never work
+# together, and so makes long paths from each one's operands to the other's result.
+_COARSE = [
+    *("proc", "flatten", "opt_expr", "opt_clean", "opt -nodffe -nosdff", "fsm", "opt"),
+    *("wreduce", "peepopt", "opt_clean", "techmap -map +/cmp2lut.v -D LUT_WIDTH=4"),
+    *("opt_expr", "opt_clean"),
+    "techmap -map +/mul2dsp.v -D DSP_A_MAXWIDTH=18 -D DSP_B_MAXWIDTH=18"
+    " -D DSP_A_MINWIDTH=2 -D DSP_B_MINWIDTH=2 -D DSP_NAME=$__MUL18X18",
+    *("chtype -set $mul t:$__soft_mul", "techmap -map +/lattice/dsp_map_18x18.v"),
+    *("alumacc", "opt", "memory -nomap", "opt_clean"),
+]
 # A routed wire takes about this many ps. With its own 300, ABC saves area by long chains of LUTs.
 _WIRE_DELAY = 900
 # ABC's usual script takes the tile's hand-made multiplexers apart, which costs 4% more.
@@ -69,8 +80,9 @@ def synthesised(title: str, files: Mapping[str, str], apart: Sequence[str] = ())
     commands.append('setattr -set ram_style "block" -set no_rw_check 1 m:*_bram')
     if apart:
         commands.append(f"setattr -mod -set keep_hierarchy 1 {' '.join(apart)}")
+    commands += [f"{SYNTHESISE} -top pe -run :coarse", *_COARSE]
     # Yosys 0.71 can fail an assertion in mapping a module that has unused wires.
-    commands += [f"{SYNTHESISE} -top pe -run :map_luts", "opt_clean -purge"]
+    commands += [f"{SYNTHESISE} -top pe -run map_ram:map_luts", "opt_clean -purge"]
     commands += [f"abc9 -maxlut 4 -script +{_MAPPING}", f"{SYNTHESISE} -top pe -run map_cells:"]
     commands += ["tee -q -o cells.json stat -json", "delete =A:blackbox =A:whitebox"]
     commands.append("write_rtlil netlist.il")
