@@ -87,6 +87,13 @@ class Column:
             group[start - 1] = 2 * (len(group) - start)
             self._period *= self._period == period  # other rows have not seen a change
 
+    def bands(self, period: int, rows: int) -> None:
+        """Until `rows` is given another period, it chooses only among the first so many rows."""
+        assert rows >= period
+        with self.rows(0, rows):
+            self.command("period", period)
+        self._period = period
+
     @contextmanager
     def repeat(self, times: int) -> Iterator[None]:
         assert times > 0
@@ -101,7 +108,7 @@ class Column:
     ) -> None:
         """One instruction of transfer.s. `count` is needed only if no operand is in memory.
 
-        A half takes a whole wavelet. Only one source may be a link.
+        Only one source may be a link. A half takes a wavelet, except in `pack16` and `unpack16`.
         """
         count = count or next(each.size for each in (dest, *sources) if isinstance(each, Walk))
         with self.together():
@@ -117,6 +124,14 @@ class Column:
                 self.command("fill16", bits)
             else:
                 self.command("fill32", 0, bits & 0xFFFF, bits >> 16)
+
+    def tee(self, start: int, words: int, source: Source | None, sink: Sink | None) -> None:
+        """One PE's part in a multicast of words that every PE on its way has at `start`."""
+        kept = Walk(start, (words,))
+        if source and sink:
+            self.command("tee", start, words, channel(source), channel(sink))
+        elif source or sink:
+            self.transfer("mov32", sink or kept, source or kept)
 
     def raw(self, words: ArrayLike) -> None:
         """End the packet, and add words that its commands read from the stream, or more packets."""
@@ -138,7 +153,7 @@ class Column:
         if not isinstance(operand, Walk):
             self.command(f"{role}_link", channel(operand), count)
             return
-        (size, stride), *outer = _dimensions(operand)
+        (size, stride), *outer = dimensions(operand)
         self.command(f"{role}_memory", operand.address, count, stride)
         loops, back = [], (size - 1) * stride
         for more, jump in outer:
@@ -155,7 +170,7 @@ def channel(link: Source | Sink) -> int:
     return CHANNEL.pack(color=_BOUND_COLOR, queue=link.value)
 
 
-def _dimensions(walk: Walk) -> list[tuple[int, int]]:
+def dimensions(walk: Walk) -> list[tuple[int, int]]:
     """As few as will do, innermost first."""
     found: list[tuple[int, int]] = []
     for size, stride in reversed(list(zip(walk.shape, walk.strides, strict=True))):

@@ -26,7 +26,7 @@ _FEATURES = (
     *(Feature.F32, Feature.F16, Feature.BF16, Feature.SCALAR_FPU, Feature.MULTIPLY, Feature.DIVIDE),
     *(Feature.INTEGER_OPS, Feature.BIT_OPS, Feature.CONVERSIONS, Feature.LOOPS, Feature.SAVING),
     *(Feature.INDEXING, Feature.WAVELET_MODES, Feature.COLOR_SWAP, Feature.PRIORITIES),
-    Feature.EVENT_COUNTERS,
+    *(Feature.EVENT_COUNTERS, Feature.FIFOS),
 )
 
 

@@ -122,7 +122,6 @@ mark:   lui     t6, 0x10
 
         .include "transfer.s"
         .include "edge.s"
-        .include "reductions.s"
         .include "functions.s"
         .include "products.s"
 

@@ -40,7 +40,7 @@
 \name:  t.\name vd0, vb0
         next    0
         .endr
-        .irp    name, fadds, faddhs, fmaxs
+        .irp    name, fadds, faddhs, fmaxs, fmaxh
 \name:  t.\name vd0, va0, vb0
         next    0
         .endr
@@ -53,3 +53,28 @@ fill16: field   t1, 0
 fill32: lw      t1, 4(s0)
         t.mov32 vd0, t1
         next    3
+
+# mov16 to a link and from a link, with two halves in each wavelet.
+pack16: dsr.options vd0, wavelets=packed
+        j       mov16
+unpack16:
+        dsr.options vb0, wavelets=packed
+        j       mov16
+
+# address, words, channel in, channel out: keeps the words and passes each on as it comes. They go
+# through a FIFO that just holds them all, and so they are still there afterwards.
+tee:    field   t1, 0
+        field   t2, 1
+        field   t3, 2
+        field   t4, 3
+        slli    t0, t2, 2
+        fifo.init fifo0, t1, t0
+        fifo.mode fifo0, empty=wait
+        dsr.in  vb0, t3, t2
+        dsr.fifo vd0, zero, t2
+        dsr.fifo vb1, zero, t2
+        dsr.out vd1, t4, t2
+        t.async
+        t.mov32 vd0, vb0
+        t.mov32 vd1, vb1
+        next    4

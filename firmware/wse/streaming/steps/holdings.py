@@ -4,6 +4,7 @@ import numpy as np
 
 from waferlab.firmware.grid import Indices
 from waferlab.firmware.wse.streaming.layout import Layout, Target
+from waferlab.firmware.wse.streaming.traffic import Traffic
 
 
 def lines_held(target: Target, layout: Layout) -> Indices:
@@ -11,6 +12,11 @@ def lines_held(target: Target, layout: Layout) -> Indices:
     if layout.features is None:
         return np.ones(target.width, np.intp)
     return np.diff(target.bounds(len(layout.features)))
+
+
+def lines_sent(target: Target, layout: Layout) -> Indices:
+    """By each column, to MemoryX. Of columns that have copies, only the first sends."""
+    return np.diff(target.bounds(1 if layout.features is None else len(layout.features)))
 
 
 def places_held(target: Target, layout: Layout, wafer: int = 0) -> Indices:
@@ -29,3 +35,9 @@ def places_held(target: Target, layout: Layout, wafer: int = 0) -> Indices:
 def rows_used(target: Target, layout: Layout) -> int:
     """Below so many rows there are only holes and copies."""
     return 1 if layout.tokens is None else int(places_held(target, layout).nonzero()[0][-1]) + 1
+
+
+def with_silent_wafers(target: Target, sending: list[Traffic]) -> list[Traffic]:
+    """The wafers after those have only copies, and so do nothing."""
+    silent = Traffic([np.zeros(0, np.uint32)] * target.width, [np.zeros(0, np.intp)] * target.width)
+    return sending + [silent] * (target.wafers - len(sending))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from waferlab.firmware.graph.nodes import Array
+from waferlab.firmware.graph.provenance import trace_matrix
 from waferlab.firmware.graph.reference import HALVES
 from waferlab.firmware.grid import Indices
 from waferlab.firmware.wse.streaming.commands import Column
@@ -18,7 +19,8 @@ _COMMAND_WORDS = 4  # of a column's packet
 
 def encode(step: Load, target: Target) -> Encoded:
     result, layout = step.result, step.result.layout
-    rows, wafers = rows_used(target, layout), target.wafers if layout.batched else 1
+    rows, alike = _extent(step, target)
+    wafers = 1 if alike else target.wafers
     elements = target.elements(layout)[:wafers, :rows].reshape(wafers, rows, target.width, -1)
     elements = np.pad(elements, [(0, 0)] * 3 + [(0, 1)])  # an odd half has a word to itself
     headers, picks = [], []
@@ -47,12 +49,28 @@ def encode(step: Load, target: Target) -> Encoded:
 
 
 def cost(step: Load, target: Target, density: float = 1) -> Cost:
-    words = _row_words(step, target) * rows_used(target, step.result.layout)
+    rows, alike = _extent(step, target)
+    words = _row_words(step, target) * rows
     terms = {"load": 1, "load_words": float(words.max()), "load_hops": target.height}
-    commands, data = _COMMAND_WORDS * np.count_nonzero(words), float(words.sum())
-    if step.result.layout.batched:
-        return Cost(terms, broadcast=0, own=commands + data)
-    return Cost(terms, broadcast=commands + data)
+    total = float(_COMMAND_WORDS * np.count_nonzero(words) + words.sum())
+    return Cost(terms, broadcast=total) if alike else Cost(terms, broadcast=0, own=total)
+
+
+def _extent(step: Load, target: Target) -> tuple[int, bool]:
+    """For how many rows there are words, and whether all wafers get the same.
+
+    What is the same for every sample, such as a table of positions, is sent for one.
+    """
+    layout = step.result.layout
+    if layout.tokens is None:
+        return 1, True
+    rows = rows_used(target, layout)
+    features = np.zeros(1, np.intp) if layout.features is None else layout.features
+    parts = trace_matrix(step.result.node, features, layout.tokens.ravel())
+    samples = [each.columns.reshape(layout.tokens.shape) for each in parts or ()]
+    if samples and all((each == each[0]).all() for each in samples):
+        return min(rows, target.spread(layout).span), True
+    return rows, not layout.batched
 
 
 def _row_words(step: Load, target: Target) -> Indices:

@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from waferlab.firmware.grid import Indices
 from waferlab.firmware.wse.streaming.commands import Column, Walk
 from waferlab.firmware.wse.streaming.firmware import Sink
 from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.plan import Store
-from waferlab.firmware.wse.streaming.steps.holdings import lines_held, places_held, rows_used
+from waferlab.firmware.wse.streaming.steps.holdings import (
+    lines_sent,
+    places_held,
+    rows_used,
+    with_silent_wafers,
+)
 from waferlab.firmware.wse.streaming.traffic import Cost, Encoded, Traffic
 
 _COMMAND_WORDS = 14  # of a column's packet, about
@@ -17,7 +21,7 @@ def encode(step: Store, target: Target) -> Encoded:
     source, layout = step.source, step.source.layout
     rows, places = rows_used(target, layout), int(places_held(target, layout)[0])
     elements, pitch = target.elements(layout), target.block(layout)[1]
-    counts, words = _lines_sent(step, target).tolist(), []
+    counts, words = lines_sent(target, step.source.layout).tolist(), []
     for lines in counts:
         column = Column(target.arch)
         if lines:
@@ -26,27 +30,16 @@ def encode(step: Store, target: Target) -> Encoded:
                 column.transfer("fh2s" if source.node.dtype.is_half else "mov32", Sink.NORTH, own)
                 column.command("relay_north", own.size, rows - 1)
         words.append(column.words())
-    traffic = [
+    sending = [
         Traffic(words, [own[:rows, x, :lines, :places].ravel() for x, lines in enumerate(counts)])
         for own in elements[: target.wafers if layout.batched else 1]
     ]
-    silent = Traffic(
-        [Column(target.arch).words()] * target.width, [np.zeros(0, np.intp)] * len(words)
-    )
-    traffic += [silent] * (target.wafers - len(traffic))
+    traffic = with_silent_wafers(target, sending)
     return lambda streamed: traffic
 
 
 def cost(step: Store, target: Target, density: float = 1) -> Cost:
-    layout, lines = step.source.layout, _lines_sent(step, target)
+    layout, lines = step.source.layout, lines_sent(target, step.source.layout)
     words = lines * places_held(target, layout)[0] * rows_used(target, layout)
     terms = {"store": 1, "store_words": float(words.max()), "store_hops": target.height}
     return Cost(terms, _COMMAND_WORDS * np.count_nonzero(lines), replies=float(words.sum()))
-
-
-def _lines_sent(step: Store, target: Target) -> Indices:
-    """By each column. Of columns that have copies, only the first sends."""
-    lines = lines_held(target, step.source.layout)
-    if step.source.layout.features is None:
-        lines[1:] = 0
-    return lines

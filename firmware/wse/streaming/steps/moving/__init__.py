@@ -1,0 +1,1 @@
+"""The stages of a `Move`: pairing places, covering the pairs with walks, and routing those."""
