@@ -60,8 +60,7 @@ def assemble(
         memory_bytes=arch.sram_bytes,
     )
     try:
-        for address, word in register_writes(image).items():
-            refusals.check_register(arch, address, word)
+        refusals.check_registers(arch, register_writes(image))
     except InputError as error:
         raise AssemblyError(f"{name}: {error}") from None
     return image

@@ -95,8 +95,7 @@ class Program:
             if self.images[number] == image:
                 return number
         refusals.check_code(self.arch, image)
-        for address, word in register_writes(image).items():
-            refusals.check_register(self.arch, address, word)
+        refusals.check_registers(self.arch, register_writes(image))
         alike.append(len(self.images))
         self.images.append(image)
         return alike[-1]
@@ -198,7 +197,7 @@ class Program:
 
     def set_register(self, address: int, words: int | NDArray[np.integer[Any]], mask: Mask) -> None:
         """Load a register of those PEs with one word, or with one each in reading order."""
-        refusals.check_register(self.arch, address, words)
+        refusals.check_registers(self.arch, {address: words})
         if address not in self._settings:
             self._settings[address] = np.full(mask.shape, UNSET, np.int32)
         self._settings[address][mask] = words

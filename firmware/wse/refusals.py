@@ -1,5 +1,6 @@
 """Finding what a program asks of a feature that its tile leaves out, before it runs."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, lru_cache
 
@@ -54,9 +55,10 @@ def of_register(arch: Arch, address: int, words: ArrayLike = 0) -> str | None:
     return arch.refusal(f"a route's {' with '.join(lacking)}", *(ROUTE_NEEDS[k] for k in lacking))
 
 
-def check_register(arch: Arch, address: int, words: ArrayLike) -> None:
-    if refusal := of_register(arch, address, words):
-        raise MissingFeature(refusal)
+def check_registers(arch: Arch, writes: Mapping[int, ArrayLike]) -> None:
+    for address, words in writes.items():
+        if refusal := of_register(arch, address, words):
+            raise MissingFeature(refusal)
 
 
 def check_code(arch: Arch, image: Image) -> None:
