@@ -71,7 +71,7 @@ def refused_symbols(arch: Arch) -> dict[str, str]:
 
 def _route(arch: Arch, **fields: int) -> int:
     word = ROUTE.pack(**fields)
-    refusals.check_register(arch, ROUTES.address, word)
+    refusals.check_registers(arch, {ROUTES.address: word})
     return word
 
 

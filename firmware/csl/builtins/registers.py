@@ -17,7 +17,7 @@ from waferlab.firmware.wse.arch import Arch
 from waferlab.firmware.wse.fabric import COLOR_BITS
 from waferlab.firmware.wse.features import Feature
 from waferlab.firmware.wse.instructions import MNEMONIC_NEEDS, extension
-from waferlab.firmware.wse.refusals import check_register
+from waferlab.firmware.wse.refusals import check_registers
 from waferlab.firmware.wse.registers import Access, register_map
 
 _BY_NAME = {each.name: each for each in registers.REGISTERS}
@@ -88,7 +88,7 @@ def _ranges(call: Call, at: int) -> list[range]:
 def check_present(arch: Arch, address: int, word: int = 0) -> None:
     """Refuse the byte address of a register that the tile leaves out, or such a field of it."""
     if arch.lacks(*Feature):
-        check_register(arch, int(address), int(word))
+        check_registers(arch, {int(address): int(word)})
 
 
 def _check_register(call: Call, address: int, *, writing: bool) -> None:
