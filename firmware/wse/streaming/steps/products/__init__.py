@@ -1,0 +1,1 @@
+"""What the steps that multiply matrices share: Stream, Gradient and Attend."""

@@ -1,0 +1,79 @@
+"""Counting what a product's commands take, for the steps' costs."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import asdict, dataclass
+from typing import TypeVar
+
+from waferlab.firmware.problems.shapes import share
+from waferlab.firmware.wse.arch import Arch
+from waferlab.firmware.wse.streaming.steps.products.cutting import longest_chain, pieces
+from waferlab.firmware.wse.streaming.steps.products.multiplier import DEPTH, PIECE, longest_axpy
+
+Kind = TypeVar("Kind", bound=Hashable)
+
+LATENCY = 4  # cycles from one tensor instruction to another that needs its result
+SUM_HOP = 7  # cycles for a sum to cross a PE
+RELAY = 2 + 5 / PIECE  # cycles for a word to cross one
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Along the critical PE. All but the commands are in cycles, as the instructions count."""
+
+    multiplying: float = 0
+    moving: float = 0  # loads, copies, sums and broadcasts
+    commands: float = 0  # their words, which are fetched and then read
+    waiting: float = 0  # for a wave to cross the mesh, or for a column that has more to do
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+    def __mul__(self, times: float) -> "Tally":
+        return Tally(*(each * times for each in vars(self).values()))
+
+    @property
+    def cycles(self) -> float:
+        """Roughly, to choose between ways of doing a product."""
+        return self.multiplying + self.moving + 6 * self.commands + self.waiting
+
+    def terms(self, step: str) -> dict[str, float]:
+        return {f"{step}_{name}": count for name, count in asdict(self).items()}
+
+
+def adding(arch: Arch, elements: float) -> float:
+    """The cycles of adding or copying f32 in memory."""
+    return elements / (arch.lanes // 2)
+
+
+def converting(arch: Arch, elements: float) -> float:
+    return adding(arch, elements) if arch.generation > 2 else elements
+
+
+def storing(arch: Arch, elements: float, size: int) -> Tally:
+    return Tally(moving=(converting if size == 2 else adding)(arch, elements), commands=7)
+
+
+def axpys(arch: Arch, size: int, length: int) -> list[int]:
+    """The beats of each AXPY that a line is cut into."""
+    width = arch.lanes // 2 if size == 2 else 1
+    return [share(len(each), width) for each in pieces(range(length), longest_axpy(arch), 2)]
+
+
+def dense(arch: Arch, size: int, rows: float, depth: int, length: int) -> Tally:
+    """Of `Multiplier.multiply`, less its first `shape`."""
+    beats, parts = axpys(arch, size, length), share(depth, DEPTH)
+    row = sum(depth * max(LATENCY, each + 2) + parts * (6 if depth > 1 else 3) for each in beats)
+    return Tally(rows * row, commands=4 * parts * len(beats) + 14 * (parts > 1))
+
+
+def critical(
+    order: Sequence[tuple[int, range]], kinds: Sequence[Kind], tally: Callable[[Kind], Tally]
+) -> Tally:
+    """Of a schedule, in which groups of one kind take the same."""
+    tallies = {kind: tally(kind) for kind in set(kinds)}
+    chain = longest_chain(order, [tallies[kind].cycles for kind in kinds])
+    counts = Counter(kinds[at] for at in chain)
+    return sum((tallies[kind] * count for kind, count in counts.items()), Tally())
