@@ -146,7 +146,7 @@ def sample():
         "empty": [{}, [], (), ""],
         "train/loss": np.arange(4, dtype=np.uint32),
         "tags": {"decay"},
-        "pickled": [np.float32(0.1), np.int64(3), torch.Size([2]), torch.bfloat16, b"\0", range(3)],
+        "pickled": [np.float32(0.1), np.int64(3), 1j, torch.bfloat16, b"\0", frozenset("a")],
         "arguments": argparse.Namespace(lr=0.1, out=Path("runs/a"), device=torch.device("cpu")),
         "generator": torch.Generator().manual_seed(1).get_state()[:64],
         "random": random.Random(1).getstate()[1][:2],
