@@ -17,6 +17,7 @@ import torch
 
 from waferlab.cosim.wse.cstorch.checkpoints import pickles, structure
 from waferlab.cosim.wse.cstorch.checkpoints.structure import METADATA, SPEC, Refused
+from waferlab.cosim.wse.cstorch.stepping import seeds
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.files import check_version
 
@@ -79,7 +80,10 @@ def _read(path: Path, stream: BinaryIO) -> Any:
         if ours and texts[structure.CHECKSUM] != structure.checksum(texts):
             raise Refused("it is damaged: its description does not match its checksum")
         spec = structure.unpack(json.loads(texts[SPEC]))
-        return structure.build(spec, _Reader(file, texts).leaf)
+        state = structure.build(spec, _Reader(file, texts).leaf)
+    if ours and (seed := json.loads(texts[structure.SEED])) is not None:
+        seeds.state = int(seed)
+    return state
 
 
 def _read_pytorch(stream: BinaryIO) -> Any:

@@ -11,9 +11,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 VENDOR_FORMAT = 0.5
-VERSION = 1  # of what waferlab adds to it: checksums, and the versions of a model's modules
+VERSION = 1  # of what waferlab adds to it: checksums, dropout's seed, and the modules' versions
 SIGNATURE = "__waferlab__"
 CHECKSUM = "__waferlab_crc32__"
+SEED = "__waferlab_seed__"
 SPEC = "__spec__"
 METADATA = ".__metadata__"
 
@@ -86,5 +87,5 @@ def unpack(packed: list[Any]) -> Spec:
 
 def checksum(texts: Mapping[str, Any]) -> int:
     """Of the attributes that describe the contents."""
-    described = [name for name in sorted(texts) if name == SPEC or name.endswith(METADATA)]
+    described = [name for name in sorted(texts) if name in (SPEC, SEED) or name.endswith(METADATA)]
     return zlib.crc32(b"".join(name.encode() + texts[name] for name in described))

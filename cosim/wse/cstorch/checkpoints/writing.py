@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from waferlab.cosim.wse.cstorch.checkpoints import pickles, structure
 from waferlab.cosim.wse.cstorch.checkpoints.structure import METADATA, SPEC, Refused
-from waferlab.cosim.wse.cstorch.stepping import is_tracing
+from waferlab.cosim.wse.cstorch.stepping import is_tracing, seeds
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.files import write_atomically
 from waferlab.firmware.outputs import check_outputs
@@ -60,6 +60,7 @@ class _Writer:
     def write(self, state: Any) -> None:
         spec = structure.describe(state, self._leaf)
         self._texts[SPEC] = json.dumps(structure.pack(spec)).encode()
+        self._texts[structure.SEED] = json.dumps(seeds.state).encode()
         attributes = self._file.attrs
         attributes.update({name: np.bytes_(text) for name, text in self._texts.items()})
         attributes[structure.SIGNATURE] = structure.VERSION
@@ -101,9 +102,8 @@ class _Writer:
     def _tensor(self, name: str, tensor: torch.Tensor) -> Facts:
         try:
             values = tensor.detach().resolve_neg()
-            array = (values.view(torch.int16) if values.dtype == torch.bfloat16 else values).numpy(
-                force=True
-            )
+            bits = values.view(torch.int16) if values.dtype == torch.bfloat16 else values
+            array = bits.numpy(force=True)
         except (TypeError, RuntimeError):
             kind = f"{tensor.dtype}, {tensor.layout}, on {tensor.device}"
             raise Refused(f"is a tensor that the format cannot hold ({kind})") from None

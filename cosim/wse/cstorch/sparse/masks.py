@@ -84,6 +84,13 @@ def make_mask_grow_maximum(
     return mask | _highest(outside, score_shaper, lambda length: _left(length, sparsity) - kept)
 
 
+def _random(weight: Tensor, sparsity: Tensor, shaper: ScoreShaper | None) -> Tensor:
+    """Each mask has a generator of its own, so that a seed gives the vendor's masks."""
+    generator = torch.Generator().manual_seed(int(torch.randint(2**63 - 1, (1,))))
+    score = torch.empty_like(weight).uniform_(generator=generator)
+    return make_mask_topk_sparsity(score, sparsity, shaper)
+
+
 def _checkerboard(weight: Tensor, sparsity: Tensor, _shaper: ScoreShaper | None) -> Tensor:
     """Evenly spaced weights, with each row shifted against the one above it."""
     density, slack, width = 1 - float(sparsity), 1e-5, weight.shape[-1]
@@ -97,7 +104,7 @@ def _checkerboard(weight: Tensor, sparsity: Tensor, _shaper: ScoreShaper | None)
 
 # Each takes a weight, a sparsity and a shaper.
 _FIRST_MASKS: dict[str, Callable[[Tensor, Tensor, ScoreShaper | None], Tensor]] = {
-    "random": lambda w, sparsity, by: make_mask_topk_sparsity(torch.rand_like(w), sparsity, by),
+    "random": _random,
     "topk": lambda w, sparsity, by: make_mask_topk_sparsity(w.abs(), sparsity, by),
     "from_zeros": lambda w, _sparsity, _by: w != 0,
     "checkerboard": _checkerboard,
