@@ -55,7 +55,7 @@ class Cluster:
         self._report = files.get("report")
         self._resources = ExitStack()
         self._ranks = self._resources.enter_context(ranks_of(options.communicator))
-        own = replace(options, **files | {"report": None})
+        own = replace(options, waves=files.get("waves"), trace=files.get("trace"), report=None)
         self._wafers = Wafers(settings.wafers, own, self._ranks)
         self._updates, self._arrivals = Updates(settings.update_rate), dict[str, float]()
         self._clock, self._timed = 0, options.backend_name != "model"
@@ -149,7 +149,7 @@ class Cluster:
             marks = exchange.run(self._options.max_cycles)
         except KeyboardInterrupt as interrupt:
             self._wafers.halt()
-            interrupt.add_note(f"it was on {exchange.place(wafer := exchange.laggard())}")
+            interrupt.add_note(f"it was {exchange.place(wafer := exchange.laggard())}")
             with suppress(RunError):
                 if lines := self._wafers.whereabouts(target, wafer):
                     interrupt.add_note("\n".join(["where each PE is:", *lines]))
@@ -160,7 +160,7 @@ class Cluster:
             (target.width, target.height),
             [Pass(step.origin.layer, step.origin.backward) for step in plan.steps],
             marks.tallies(events["multiply_adds"], cycles),
-            marks.step_cycles(exchange.reached_at) if self._timed else [],
+            marks.step_cycles if self._timed else [],
             events,
             exchange.checked,
         )

@@ -14,6 +14,7 @@ import numpy as np
 from waferlab.cosim.run.failures import Faulted, Mismatch
 from waferlab.cosim.wse.cluster.marks import MARK_WORDS, Marks, mark
 from waferlab.cosim.wse.cluster.memoryx import MemoryX
+from waferlab.cosim.wse.cluster.places import in_words, with_place
 from waferlab.cosim.wse.cluster.settings import Link
 from waferlab.cosim.wse.cluster.swarmx import Counts, Trunk
 from waferlab.cosim.wse.cluster.wafer import Order, Wafer
@@ -53,7 +54,7 @@ class Exchange:
         self._ends: list[Counts] = []  # the replies up to each mark that has been sent
         self._marks: list[Words] = []  # each [wafer, column, count]. One precedes the first step
         self.now = 0
-        self.reached_at: list[int] = []  # when each step's words could first reach the wafers
+        self._reached_at: list[int] = []  # when each step's words could first reach the wafers
         self.arrivals: list[int] = []  # of each step's replies
         self.events, self.checked = Counter[str](), 0
 
@@ -75,7 +76,7 @@ class Exchange:
         for events, checked in self._wafers.call(target, Wafer.end, ending):
             self.events.update(events)
             self.checked += checked
-        return Marks(self._plan, self._marks, starts)
+        return Marks(self._plan, self._marks, starts, self._reached_at)
 
     def laggard(self) -> int:
         """The wafer that is least far."""
@@ -83,15 +84,7 @@ class Exchange:
 
     def place(self, wafer: int, column: int | None = None) -> str:
         """Where in the plan a wafer is, by the marks of a column or else of its slowest."""
-        name, steps = f"wafer {wafer} of {self._target.wafers}", self._plan.steps
-        if not 0 <= (number := self._step_of(wafer, column)) < len(steps):
-            return name
-        layer, backward, operation, line = steps[number].origin
-        parts = [name, f"in step {number + 1} of the plan's {len(steps)}"]
-        parts[-1] += f" ({type(steps[number]).__name__})"
-        parts += [f"the {'backward' if backward else 'forward'} pass of {layer}"] * bool(layer)
-        parts += [" at ".join(filter(None, (operation, line)))] * bool(operation or line)
-        return ", ".join(parts)
+        return in_words(self._plan, wafer, self._step_of(wafer, column))
 
     def _step_of(self, wafer: int, column: int | None = None) -> int:
         columns = slice(None) if column is None else column
@@ -111,7 +104,7 @@ class Exchange:
         while self._next_leaves_at() <= self.now:
             number = len(self._ends) - 1
             self._queue(self._memoryx.traffic(number), self._mark, self._needs[number].summed)
-            self.reached_at.append(self.now + link.latency)
+            self._reached_at.append(self.now + link.latency)
         throttled |= down.carry(self._at_memoryx.credits + link.buffer, link.quantum)
         if (down.carried != self._told.words).any() or (up.carried != self._told.credits).any():
             self._told = _News(self.now + link.latency, down.carried.copy(), up.carried.copy())
@@ -206,13 +199,7 @@ class Exchange:
 
     def _placed(self, error: RunError, wafer: int) -> RunError:
         column = error.pe[0] if isinstance(error, Faulted | Mismatch) else None
-        place = f"on {self.place(wafer, column)}"
-        if isinstance(error, Mismatch):
-            error.what += f", {place}"
-        else:
-            headline, *rest = str(error).split("\n")
-            error.args = "\n".join([headline, place, *rest]), *error.args[1:]
-        return error
+        return with_place(error, self.place(wafer, column))
 
 
 def _take(waiting: bytearray, words: int) -> bytes:

@@ -12,7 +12,7 @@ class Tally:
     compute: float = 0
     streaming: float = 0  # reading packets of the stream, or waiting for one
     waiting: float = 0  # for anything else: other PEs, or room on the link
-    products: float = 0  # the part of all three that was in matrix products
+    products: float = 0  # the part of all three in which matrix products were under way
     multiply_adds: float = 0  # of all PEs of all wafers
     peak: float = 0  # the multiply-adds that those PEs could have done
 

@@ -28,20 +28,20 @@ def mark(plan: Plan, *, first: bool = False) -> Words:
 class Marks:
     """One run's, as [mark, wafer, column, count]. The first precedes the first step.
 
-    `starts` has what each wafer's clock read as the run began.
+    `starts` has what each wafer's clock read as the run began, and `reached_at` the cycle of
+    the run at which each step's words could first reach the wafers.
     """
 
-    def __init__(self, plan: Plan, marks: Sequence[Words], starts: Sequence[int]) -> None:
+    def __init__(
+        self, plan: Plan, marks: Sequence[Words], starts: Sequence[int], reached_at: Sequence[int]
+    ) -> None:
         self._plan = plan
         before = np.zeros_like(marks[0])
         before[..., 0] = np.array(starts).astype(np.uint32)[:, None]
         self._spans = np.diff([before, *marks], axis=0).astype(np.int64)  # the counts wrap round
-
-    def step_cycles(self, reached_at: Sequence[int]) -> list[int]:
-        """From when a step's first words reached the wafers and the step before was done."""
         done_at = self._spans[..., 0].cumsum(axis=0).max(axis=(1, 2))
-        cycles: list[int] = (done_at[1:] - np.maximum(done_at[:-1], reached_at)).tolist()
-        return cycles
+        self._late = np.maximum(np.array(reached_at, np.int64) - done_at[:-1], 0)
+        self.step_cycles: list[int] = (np.diff(done_at) - self._late).tolist()
 
     def tallies(self, multiply_adds: int, cycles: int | None) -> list[Tally]:
         """Marks come from the first row, so the run's `multiply_adds` are divided as its were."""
@@ -58,12 +58,16 @@ class Marks:
         pes = target.wafers * target.width * target.height
         return [
             Tally(
-                *own,
-                products=sum(own) * _is_product(step),
+                compute=own[0],
+                streaming=own[1],
+                waiting=own[2],
+                products=busy * _is_product(step),
                 multiply_adds=count,
                 peak=sum(own) * pes * _multiply_add(step).width(target.arch),
             )
-            for step, own, count in zip(steps, parts.tolist(), done, strict=True)
+            for step, own, busy, count in zip(
+                steps, parts.tolist(), (whole - self._late).tolist(), done, strict=True
+            )
         ]
 
 

@@ -31,9 +31,9 @@ def test_a_mask_leaves_zeros_and_saves_replies():
 
 
 def test_cycles_are_exact_on_any_threads():
-    for threads in (1, 3):
-        _, history = ran(echo(3), options={"threads": threads}, link_gbps=20)
-        assert history.steps[0].cycles == 0
+    one, three = (ran(echo(3), options={"threads": each}, link_gbps=20)[1] for each in (1, 3))
+    assert one == three
+    assert one.steps[0].cycles == 33_000
 
 
 def test_a_step_that_needs_a_reply_waits_a_round_trip():
@@ -127,10 +127,10 @@ def test_the_model_has_no_clock():
     assert machine.history.total.multiply_adds > 0
 
 
-@pytest.mark.parametrize("options", [{"lockstep": True}, slow({"backend": "cocotb"})])
+@pytest.mark.parametrize("options", [{"lockstep": True, "lanes": 16}, slow({"backend": "cocotb"})])
 def test_checked_runs_take_the_same_cycles(options):
     shape, histories = (2, 2, 50), []
-    for chosen in ({}, options):
+    for chosen in ({"lanes": 16}, options):
         with cluster(1, chosen, link_gbps=8, latency_us=0.1) as machine:
             compiled = machine.compile(echo(1, (2, 1), shape))
             for _ in range(2):
@@ -151,8 +151,9 @@ def test_statistics_have_a_launch_for_each_step(tmp_path, monkeypatch):
     assert (saved["wafers"], saved["mesh"], saved["tile_count"]) == (2, [3, 2], 12)
     assert saved["multiply_adds"] == saved["events"]["multiply_adds"]
     assert saved["utilisation"] == pytest.approx(saved["multiply_adds"] / 12 / cycles)
-    first, *products = (each["cycles"] for each in saved["layers"])
-    assert saved["product_cycles"] == pytest.approx(sum(products), abs=2) == cycles - first
+    loading, *products = (each["cycles"] for each in saved["layers"])
+    assert loading + sum(products) == pytest.approx(cycles, abs=2)
+    assert saved["product_cycles"] == pytest.approx(sum(history.step_cycles[1:]), rel=0.05)
 
 
 def test_a_trace_records_the_first_wafer(tmp_path):

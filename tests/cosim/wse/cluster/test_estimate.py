@@ -31,7 +31,9 @@ def test_it_follows_the_timed_model(make, wafers, settings, bottleneck):
             machine.run(machine.compile(plan), given)
             machine.update(SIZES)
     found = estimate(demands, machine.settings, plan.target.width, SIZES)
-    assert found.cycles == pytest.approx(machine.history.steps[1].cycles, rel=0.03)
+    # So small a gradient leaves in a burst at the end of its step, and a slow link shows that.
+    tolerance = 0.07 if bottleneck is Resource.LINK_DOWN else 0.03
+    assert found.cycles == pytest.approx(machine.history.steps[1].cycles, rel=tolerance)
     assert sum(found.critical.values()) == pytest.approx(found.cycles, rel=0.01)
     assert found.bottleneck is bottleneck or not bottleneck
 

@@ -10,7 +10,10 @@ from waferlab.firmware import WSE2, InputError
 from waferlab.firmware.wse.streaming.commands import Column, Walk
 from waferlab.firmware.wse.streaming.firmware import Source
 
-PLACE = "on wafer 1 of 2, in step 3 of the plan's 4 (Load), the forward pass of twice, echo at echo.py:7"
+PLACE = (
+    "on wafer 1 of 2, in step 3 of the plan's 4 (Load), "
+    "the forward pass of twice, echo at echo.py:7"
+)
 
 
 def spoil(compiled, write):
