@@ -22,6 +22,7 @@ from waferlab.cosim.wse.options import DeviceOptions
 from waferlab.firmware.errors import InputError, RunError
 from waferlab.firmware.graph.nodes import Array, Graph
 from waferlab.firmware.wse.streaming.plan import Plan
+from waferlab.firmware.wse.streaming.planner import choose_plan
 
 __all__ = ["Cluster", "Compiled", "Results"]
 
@@ -81,8 +82,6 @@ class Cluster:
     def compile(self, graph: Graph | Plan) -> Compiled:
         arch, wafers = self.settings.arch, self.settings.wafers
         if isinstance(graph, Graph):
-            from waferlab.firmware.wse.streaming.planner import choose_plan
-
             return Compiled(choose_plan(graph, arch, wafers, self.settings.mesh))
         if (target := graph.target) != replace(target, arch=arch, wafers=wafers):
             raise InputError(
@@ -158,6 +157,7 @@ class Cluster:
         measured = Measured(
             Record(cycles, training=bool(plan.gradients)),
             (target.width, target.height),
+            plan.bytes_used,
             [Pass(step.origin.layer, step.origin.backward) for step in plan.steps],
             marks.tallies(events["multiply_adds"], cycles),
             marks.step_cycles if self._timed else [],

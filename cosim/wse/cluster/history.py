@@ -45,6 +45,7 @@ class Measured(NamedTuple):
 
     record: Record
     mesh: tuple[int, int]
+    bytes_used: int
     passes: list[Pass]  # for each step of the plan
     tallies: list[Tally]  # likewise
     step_cycles: list[int]  # likewise
@@ -60,6 +61,7 @@ class History:
     # Likewise, but without the wait for a step's first words, and until its slowest column is done.
     step_cycles: list[int] = field(default_factory=list)
     meshes: list[tuple[int, int]] = field(default_factory=list)  # in order of first use
+    bytes_used: int = 0  # of a PE's SRAM, by the plan that used most
     events: Counter[str] = field(default_factory=Counter)
     checked: int = 0
 
@@ -74,5 +76,6 @@ class History:
             self.layers[each] = self.layers.get(each, Tally()) + tally
         if run.mesh not in self.meshes:
             self.meshes.append(run.mesh)
+        self.bytes_used = max(self.bytes_used, run.bytes_used)
         self.events.update(run.events)
         self.checked += run.checked
