@@ -9,7 +9,7 @@ from waferlab.firmware import WSE2, WSE3
 from waferlab.firmware.graph.nodes import DType, Function
 from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.plan import Instruction
-from waferlab.firmware.wse.streaming.steps.apply import MAX_BODY
+from waferlab.firmware.wse.streaming.steps import apply
 
 F, F32, BOOL, INT = Function, DType.F32, DType.BOOL, DType.INT
 SIZES = [0, 1e-45, 3e-42, 1e-38, 1e-20, 1e-4, 0.5, 1, 2, 3.95, 9.5, 88.7, 88.8, 103.9, 104.1]
@@ -176,12 +176,12 @@ def test_curves_work_on_operands_of_every_extent(meshes):
 
 
 def test_the_longest_body_fits_with_all_its_values_live(meshes):
-    shape, half = (5, 4, 9), MAX_BODY // 2
+    shape, half = (5, 4, 9), apply.MAX_BODY // 2
     sources = [(np.random.default_rng(0).normal(size=shape), F32)]
     body = [Instruction(F.MUL, (0, each / 7), DType.F16) for each in range(half)]
     body += [Instruction(F.SUB, (half - each, half + each), F32) for each in range(half)]
     for mesh in meshes:
-        check(mesh, sources, body, [MAX_BODY], shape)
+        check(mesh, sources, body, [apply.MAX_BODY], shape)
 
 
 def test_every_function_in_lockstep():
@@ -194,3 +194,38 @@ def test_every_function_in_lockstep():
     with bench(Target(WSE2, 1, 1), lockstep=True) as mesh:
         for found, expected in applied(mesh, sources, body, range(2, 2 + len(body)), shape)[2]:
             assert ulps(found, expected).max() <= 3
+
+
+def timed(mesh, sources, body, results, shape):
+    """The step's cycles, and its estimate of them."""
+    idle, _ = mesh.obey([np.zeros(0, np.uint32)] * 4)
+    cycles, step, _ = applied(mesh, sources, body, results, shape)
+    estimate = apply.cost(step, mesh.target)
+    words = apply.encode(step, mesh.target)(())[0].words
+    assert estimate.broadcast == pytest.approx(sum(map(len, words)), rel=0.01)
+    issuing, working, packets = estimate.terms.values()
+    return cycles - idle, issuing + working + 36 * packets
+
+
+@pytest.mark.parametrize("function", Function)
+def test_the_cost_of_each_function(meshes, function):
+    rng, shape = np.random.default_rng(0), (40, 4, 24)
+    count = 3 if function is F.WHERE else 1 + (function in (*BINARY, F.HASH))
+    sources = [(rng.uniform(0.1, 3, shape), F32) for _ in range(count)]
+    if function is F.WHERE:
+        sources[0] = sources[0][0] < 1, BOOL
+    body = [Instruction(function, tuple(range(count)), F32)]
+    for mesh in meshes:
+        cycles, estimate = timed(mesh, sources, body, [count], shape)
+        assert estimate == pytest.approx(cycles, rel=0.08)
+
+
+def test_what_all_lines_share_is_computed_once(meshes):
+    rng, shape = np.random.default_rng(0), (256, 4, 32)
+    extents = shape, (1, 4, 32), (256, 1, 1)
+    sources = [(rng.uniform(1, 2, each), F32) for each in extents]
+    normalise = [(F.ADD, (1, 1e-5)), (F.RSQRT, (3,)), (F.MUL, (0, 4)), (F.MUL, (5, 2))]
+    body = [Instruction(*each, F32) for each in normalise]
+    cycles, estimate = timed(meshes[0], sources, body, [6], shape)
+    assert cycles == 7155
+    assert estimate == pytest.approx(cycles, rel=0.05)

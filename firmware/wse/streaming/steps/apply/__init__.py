@@ -1,83 +1,49 @@
 """The step `Apply`: fused element-wise functions, a strip of each PE's block at a time.
 
-Each strip has commands of its own, and not a turn of a loop. Two words take the place of an
-instruction that runs for a hundred cycles or more, and stepping its addresses would cost more.
+Each strip has commands of its own, and not a turn of a loop. Two words start an instruction that
+runs for a hundred cycles or more, and stepping its addresses would cost more than reading them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
 
-import numpy as np
-
-from waferlab.firmware.wse.streaming.commands import Column
+from waferlab.firmware.problems.shapes import share
+from waferlab.firmware.wse.streaming.commands import ROOM, Column
 from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.plan import Apply
-from waferlab.firmware.wse.streaming.steps.apply.lowering import Extent, Operation, lower
-from waferlab.firmware.wse.streaming.steps.apply.routines import ROUTINES
-from waferlab.firmware.wse.streaming.steps.apply.strips import Strip, Strips
+from waferlab.firmware.wse.streaming.steps.apply.lowering import lower
+from waferlab.firmware.wse.streaming.steps.apply.strips import Strips
+from waferlab.firmware.wse.streaming.steps.apply.timing import cycles
+from waferlab.firmware.wse.streaming.steps.apply.writer import Writer
 from waferlab.firmware.wse.streaming.traffic import Cost, Encoded, Traffic
 
 MAX_BODY = 200  # instructions. `work` has room for their values even if all are live at once
 
-Command = tuple[str, Sequence[int]]
-_STRAIGHT = (1, 0, 0)
-
 
 def encode(step: Apply, target: Target) -> Encoded:
-    operations, strips = _prepare(step, target)
+    strips, writer = _prepare(step, target)
     column = Column(target.arch)
-    for name, fields in _commands(operations, strips):
-        column.command(name, *fields)
+    for strip in strips:
+        for name, fields, _ in writer.commands(strip):
+            column.command(name, *fields)
     traffic = [Traffic([column.words()] * target.width)] * target.wafers
     return lambda _: traffic
 
 
 def cost(step: Apply, target: Target, density: float = 1) -> Cost:
-    return Cost({}, 0)
+    """The constants of `apply_issuing` and `apply_working` should come out near 1."""
+    strips, writer = _prepare(step, target)
+    terms, words = defaultdict[str, float](float), 0
+    for strip, count in strips.typical():
+        for command in writer.commands(strip):
+            issuing, working = cycles(command, strip, target.arch)
+            terms["apply_issuing"] += count * issuing
+            terms["apply_working"] += count * working
+            words += count * (len(command.fields) // 2 + 1)
+    packets = share(2 * words, ROOM)
+    return Cost({**terms, "apply_packets": packets}, (words + 2 * packets) * target.width)
 
 
-def _prepare(step: Apply, target: Target) -> tuple[list[Operation], Strips]:
+def _prepare(step: Apply, target: Target) -> tuple[Strips, Writer]:
     operations = lower(step, target)
-    return operations, Strips(operations, target.block(step.writes[0].layout), target.arch)
-
-
-def _commands(operations: Sequence[Operation], strips: Strips) -> Iterator[Command]:
-    state: dict[str, Sequence[int]] = {}
-    for strip in strips:
-        for operation in operations:
-            if strip.line and not operation.result.extent.by_line:
-                continue
-            for name, fields in _settings(operation, strips, strip):
-                if state.get(name) != fields:
-                    if name == "strip":
-                        state = {"left_walk": _STRAIGHT, "right_walk": _STRAIGHT}
-                    state[name] = fields
-                    yield name, fields
-            yield f"map_{operation.command}", _fields(operation, strips, strip)
-
-
-def _settings(operation: Operation, strips: Strips, strip: Strip) -> Iterator[Command]:
-    """The commands that must be in force."""
-    extent = operation.result.extent
-    yield "strip", [strip.elements(extent)]
-    if operation.command not in ROUTINES:
-        walks = ("right_walk", "left_walk")
-        for name, operand in zip(walks, operation.operands[::-1], strict=False):
-            yield name, _walk(operand.extent, extent, strip)
-    elif ROUTINES[operation.command].scratch:
-        yield "strip_scratch", strips.scratch(strip)
-
-
-def _walk(operand: Extent, result: Extent, strip: Strip) -> tuple[int, int, int]:
-    if operand == result:
-        return _STRAIGHT
-    if operand.by_token:
-        return 1, strip.tokens, 1 - strip.tokens
-    return (0, strip.tokens, 1) if operand.by_line else (0, 0, 0)
-
-
-def _fields(operation: Operation, strips: Strips, strip: Strip) -> list[int]:
-    fields = [strips.address(each, strip) for each in (operation.result, *operation.operands)]
-    if operation.numbers:
-        fields += [0] * (1 - len(fields) % 2)  # so that they are whole words
-        fields += np.array(operation.numbers, "<f4").view("<u2").tolist()
-    return fields
+    strips = Strips(operations, target.block(step.writes[0].layout), target.arch)
+    return strips, Writer(operations, strips)

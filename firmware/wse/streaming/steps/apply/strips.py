@@ -1,5 +1,6 @@
 """Cutting a PE's block into strips, and finding room in `work` for a strip of each live value."""
 
+import itertools
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -61,11 +62,12 @@ class Strips:
         self._lay_out(self.size)
 
     def __iter__(self) -> Iterator[Strip]:
-        _, _, lines, tokens = self.size
-        for token in range(0, self.pitch, tokens):
-            for line in range(0, self.lines, lines):
-                left = self.lines - line, self.pitch - token
-                yield Strip(line, token, min(lines, left[0]), min(tokens, left[1]))
+        return itertools.starmap(self._strip, itertools.product(*self._starts()))
+
+    def typical(self) -> Iterator[tuple[Strip, int]]:
+        """A few of the strips, in order, each with the number that it stands for."""
+        for (token, across), (line, down) in itertools.product(*map(_typical, self._starts())):
+            yield self._strip(token, line), across * down
 
     def address(self, value: Value, strip: Strip) -> int:
         if value.buffer is None:
@@ -78,6 +80,13 @@ class Strips:
         """The addresses of all four, with 0 for any that the step does not use."""
         used = [self._address(each, strip) for each in self._scratch]
         return used + [0] * (len(_SCRATCH_SIDES) - len(used))
+
+    def _starts(self) -> tuple[range, range]:
+        return range(0, self.pitch, self.size.tokens), range(0, self.lines, self.size.lines)
+
+    def _strip(self, token: int, line: int) -> Strip:
+        _, _, lines, tokens = self.size
+        return Strip(line, token, min(lines, self.lines - line), min(tokens, self.pitch - token))
 
     def _address(self, slot: _Slot, strip: Strip) -> int:
         drift = 4 * (strip.line * self.pitch + strip.token) % self._turn
@@ -137,3 +146,9 @@ class Strips:
             end += (side * self._turn // 2 - end) % (self._turn if worth_aligning else 4)
             slot.address, end = end, end + needs
         return end - self._work + self._turn
+
+
+def _typical(starts: range) -> list[tuple[int, int]]:
+    if len(starts) < 3:
+        return [(each, 1) for each in starts]
+    return [(starts[0], 1), (starts[1], len(starts) - 2), (starts[-1], 1)]
