@@ -74,7 +74,12 @@ tee:    field   t1, 0
         dsr.fifo vd0, zero, t2
         dsr.fifo vb1, zero, t2
         dsr.out vd1, t4, t2
-        t.async
+        li      t0, MAIN_PRIORITY       # as equals, so that a pop that waits lets the next push by
+        lhu     t1, 0(t0)
+        li      t2, 1
+        sh      t2, 0(t0)
+        t.async priority=medium
         t.mov32 vd0, vb0
         t.mov32 vd1, vb1
+        sh      t1, 0(t0)
         next    4

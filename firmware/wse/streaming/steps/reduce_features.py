@@ -1,6 +1,7 @@
 """`ReduceFeatures`: each PE reduces its own lines, and then chains along x finish the groups."""
 
-from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,10 @@ from waferlab.firmware.wse.streaming.firmware import Sink, Source
 from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.plan import ReduceFeatures
 from waferlab.firmware.wse.streaming.steps.reducer import CHUNK, Reducer
-from waferlab.firmware.wse.streaming.steps.tally import Tally
+from waferlab.firmware.wse.streaming.steps.tally import HOP, SLACK, TEE_HOP, Tally
 from waferlab.firmware.wse.streaming.traffic import Cost, Encoded, Traffic
+
+_WORDS_FOR_A_HOP = 3  # that cost as much as the middle column saves
 
 
 class _Chain(NamedTuple):
@@ -21,6 +24,7 @@ class _Chain(NamedTuple):
     lines: int
     sources: tuple[Source, ...]
     sink: Sink | None  # the chain ends here if there is none
+    turn: int = 0  # neighbouring chains take turns, or else each would wait for the one before
     line: int = 0  # of the result
 
 
@@ -33,31 +37,46 @@ class _Share(NamedTuple):
     tees: tuple[tuple[Source | None, Sink | None], ...] = ()  # which give every column the result
 
 
+class _Phase(NamedTuple):
+    """The links that a column has just read, and the cycles of a hop along them."""
+
+    sources: tuple[Source | None, ...] = ()
+    hop: int = 0
+
+
 def encode(step: ReduceFeatures, target: Target) -> Encoded:
     shares = _shares(step, target)
-    words = {each: _write(Column(target.arch), step, target, each).words() for each in set(shares)}
+    columns = {each: Column(target.arch) for each in shares}
+    for share, column in columns.items():
+        list(_write(column, step, target, share))
+    words = {share: column.words() for share, column in columns.items()}
     traffic = [Traffic([words[each] for each in shares])] * target.wafers
     return lambda streamed: traffic
 
 
 def cost(step: ReduceFeatures, target: Target, density: float = 1) -> Cost:
-    shares, words, tallies = _shares(step, target), 0, []
-    for share, columns in Counter(shares).items():
-        tallies.append(tally := Tally(target.arch))
-        words += columns * len(_write(tally, step, target, share).words())
-    terms = max(tallies, key=lambda each: each.cycles).terms("reduce_features")
-    features, group = _sizes(step)
-    if step.result.layout.features is None:
-        root = _root(features, target)
-        chunks = -(-target.block(step.source.layout)[1] // CHUNK)
-        hops = tees = chunks * max(root, target.width - 1 - root)
-    else:
-        firsts = np.arange(0, features, group)
-        spans = (firsts + group - 1) * target.width // features - firsts * target.width // features
-        turns = 1 + any(len(each.chains) > 1 for each in shares)
-        hops, tees = turns * int(spans.max()), 0
-    more = {"reduce_features": 1, "reduce_features_hops": hops, "reduce_features_tees": tees}
-    return Cost(terms | more, words)
+    """After each phase, a column waits for the neighbours with which it shared that."""
+    shares = _shares(step, target)
+    tallies = {each: Tally(target.arch) for each in shares}
+    writers = [_write(tally, step, target, share) for share, tally in tallies.items()]
+    times = [0.0] * target.width
+    for phases in zip(*writers, strict=True):
+        links, own = [], dict(zip(tallies, phases, strict=True))
+        for x, share in enumerate(shares):
+            times[x] += tallies[share].cycles
+            links += [(x - 1, x, own[share].hop)] * (Source.WEST in own[share].sources)
+        for x, share in reversed(list(enumerate(shares))):
+            links += [(x + 1, x, own[share].hop)] * (Source.EAST in own[share].sources)
+        for sender, receiver, hop in links:
+            times[receiver] = max(times[receiver], times[sender] + hop)
+        if target.block(step.source.layout)[1] > SLACK:
+            for sender, receiver, hop in reversed(links):
+                times[sender] = max(times[sender], times[receiver] - hop)
+        for tally in tallies.values():
+            tally.cycles = 0
+    words = {share: len(tally.words()) for share, tally in tallies.items()}
+    terms = {"reduce_features": 1, "reduce_features_cycles": max(times)}
+    return Cost(terms, sum(words[each] for each in shares))
 
 
 def _sizes(step: ReduceFeatures) -> tuple[int, int]:
@@ -69,34 +88,36 @@ def _sizes(step: ReduceFeatures) -> tuple[int, int]:
     return features, features // groups
 
 
-def _root(features: int, target: Target) -> int:
-    """The column of the middle feature."""
+def _root(step: ReduceFeatures, target: Target) -> int:
+    """The column that finishes a result for all. The middle one saves hops, but works twice."""
+    if target.block(step.source.layout)[1] > _WORDS_FOR_A_HOP * target.width:
+        return 0
+    features = _sizes(step)[0]
     return features // 2 * target.width // features
 
 
 def _shares(step: ReduceFeatures, target: Target) -> list[_Share]:
     features, group = _sizes(step)
     if step.result.layout.features is None:
-        return _shares_of_copies(features, target)
+        return _shares_of_copies(features, _root(step, target), target)
     # A group's result belongs to the column of its first feature, so every chain runs westwards.
-    shares, started, bounds = [], 0, target.bounds(features).tolist()
-    for start, end in zip(bounds, bounds[1:], strict=False):
+    shares, turn, bounds = [], 0, target.bounds(features).tolist()
+    for start, end in pairwise(bounds):
         lacking, chains = -start % group, []
         head = min(lacking, end - start)
         groups, tail = divmod(end - start - head, group)
         if lacking:
-            chains.append(_Chain(0, head, (Source.EAST,) * (head < lacking), Sink.WEST))
+            chains.append(_Chain(0, head, (Source.EAST,) * (head < lacking), Sink.WEST, turn))
         if tail:
-            chains.append(_Chain(head + groups * group, tail, (Source.EAST,), None, groups))
-            started += 1
-        # Every other chain goes first, since otherwise each would wait for its neighbour.
-        shares.append(_Share(tuple(chains[:: 1 if started % 2 == 0 else -1]), head, groups))
+            turn = 1 - turn
+            chains.append(_Chain(head + groups * group, tail, (Source.EAST,), None, turn, groups))
+        shares.append(_Share(tuple(chains), head, groups))
     return shares
 
 
-def _shares_of_copies(features: int, target: Target) -> list[_Share]:
-    """Two chains meet in the middle, and the result goes back out from there."""
-    root, last = _root(features, target), (features - 1) * target.width // features
+def _shares_of_copies(features: int, root: int, target: Target) -> list[_Share]:
+    """The chains meet at the root, and the result goes back out from there."""
+    last = (features - 1) * target.width // features
     shares = []
     for x, lines in enumerate(np.diff(target.bounds(features)).tolist()):
         sources = (Source.WEST,) * (0 < x <= root) + (Source.EAST,) * (root <= x < last)
@@ -111,7 +132,8 @@ def _shares_of_copies(features: int, target: Target) -> list[_Share]:
     return shares
 
 
-def _write(column: Column, step: ReduceFeatures, target: Target, share: _Share) -> Column:
+def _write(column: Column, step: ReduceFeatures, target: Target, share: _Share) -> Iterator[_Phase]:
+    """It pauses after each phase, of which all columns have equally many."""
     source, result = step.source, step.result
     reducer, group = Reducer(target.arch, step.reduction, source), _sizes(step)[1]
     pitch = target.block(source.layout)[1]
@@ -127,14 +149,20 @@ def _write(column: Column, step: ReduceFeatures, target: Target, share: _Share) 
             if chain.lines:
                 own = Walk(corner + chain.first * line_bytes, (chain.lines, count), (pitch, 1))
                 reducer.reduce(column, totals, own)
-        for chain, totals in zip(share.chains, lots, strict=True):
-            _pass_on(column, reducer, chain, totals)
+        for turn in range(2):
+            phase = _Phase()
+            for chain, totals in zip(share.chains, lots, strict=True):
+                if chain.turn == turn:
+                    _pass_on(column, reducer, chain, totals)
+                    phase = _Phase(chain.sources, HOP)
+            yield phase
         for chain, totals in zip(share.chains, lots, strict=True):
             if not chain.sink:
                 reducer.deliver(column, totals, result, chain.line * pitch + start, pitch)
         for links in share.tees:
             words = -(-count * result.element_bytes // 4)
             column.tee(result.address + start * result.element_bytes, words, *links)
+        yield _Phase(tuple(source for source, _ in share.tees), TEE_HOP)
         for line in range(0, share.groups, CHUNK // count):
             reducer.forget()
             totals = reducer.totals(min(CHUNK // count, share.groups - line), count)
@@ -142,7 +170,7 @@ def _write(column: Column, step: ReduceFeatures, target: Target, share: _Share) 
             own = Walk(first, (group, *totals.shape), (pitch, group * pitch, 1))
             reducer.reduce(column, totals, own)
             reducer.deliver(column, totals, result, line * pitch + start, pitch)
-    return column
+        yield _Phase()
 
 
 def _pass_on(column: Column, reducer: Reducer, chain: _Chain, totals: Walk) -> None:

@@ -10,7 +10,7 @@ from waferlab.firmware.wse.streaming.plan import ReduceTokens
 from waferlab.firmware.wse.streaming.steps import token_sums
 from waferlab.firmware.wse.streaming.steps.holdings import lines_held
 from waferlab.firmware.wse.streaming.steps.reducer import CHUNK, Reducer
-from waferlab.firmware.wse.streaming.steps.tally import Tally
+from waferlab.firmware.wse.streaming.steps.tally import HOP, TEE_HOP, Tally
 from waferlab.firmware.wse.streaming.traffic import Cost, Encoded, Traffic, Words
 
 
@@ -30,16 +30,9 @@ def cost(step: ReduceTokens, target: Target, density: float = 1) -> Cost:
     for lines, columns in sorted(Counter(lines_held(target, step.source.layout).tolist()).items()):
         tally = Tally(target.arch)
         words += columns * len(_write(tally, step, target, places, lines).words())
-    lots = -(-lines // CHUNK)
-    more = {
-        "reduce_tokens": 1,
-        "reduce_tokens_hops": lots * (len(places) - 1),
-        "reduce_tokens_tees": lots * (target.height - 1),
-    }
-    tally.beats += (
-        lines * step.result.element_bytes / 4 * (target.height > 2)
-    )  # a tee is half as fast
-    return Cost(tally.terms("reduce_tokens") | more, words)
+    there_and_back = HOP * (len(places) - 1) + TEE_HOP * (target.height - 1)
+    cycles = tally.cycles + -(-lines // CHUNK) * there_and_back
+    return Cost({"reduce_tokens": 1, "reduce_tokens_cycles": cycles}, words)
 
 
 def _write(

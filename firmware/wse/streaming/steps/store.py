@@ -40,6 +40,7 @@ def encode(step: Store, target: Target) -> Encoded:
 
 def cost(step: Store, target: Target, density: float = 1) -> Cost:
     layout, lines = step.source.layout, lines_sent(target, step.source.layout)
-    words = lines * places_held(target, layout)[0] * rows_used(target, layout)
-    terms = {"store": 1, "store_words": float(words.max()), "store_hops": target.height}
+    rows = rows_used(target, layout)
+    words = lines * places_held(target, layout)[0] * rows
+    terms = {"store": 1, "store_words": float(words.max()), "store_hops": rows}
     return Cost(terms, _COMMAND_WORDS * np.count_nonzero(lines), replies=float(words.sum()))

@@ -13,7 +13,7 @@ from waferlab.firmware.wse.streaming.plan import SumOut
 from waferlab.firmware.wse.streaming.steps import token_sums
 from waferlab.firmware.wse.streaming.steps.holdings import lines_sent, with_silent_wafers
 from waferlab.firmware.wse.streaming.steps.reducer import Reducer
-from waferlab.firmware.wse.streaming.steps.tally import Tally
+from waferlab.firmware.wse.streaming.steps.tally import HOP, Tally
 from waferlab.firmware.wse.streaming.traffic import Cost, Encoded, Traffic, Words
 
 
@@ -39,7 +39,7 @@ def cost(step: SumOut, target: Target, density: float = 1) -> Cost:
     for lines, columns in sorted(Counter(counts.tolist()).items()):
         tally = Tally(target.arch)
         words += columns * len(_write(tally, step, target, places, lines).words())
-    terms = tally.terms("sum_out") | {"sum_out": 1, "sum_out_hops": len(places) - 1}
+    terms = {"sum_out": 1, "sum_out_cycles": tally.cycles + HOP * (len(places) - 1)}
     return Cost(terms, words, replies=float(counts.sum()))
 
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from tests.support.streaming import bench
+from tests.support.streaming import bench, matrix
 from waferlab.firmware import WSE2, WSE3
 from waferlab.firmware.graph.builder import Builder
 from waferlab.firmware.graph.nodes import DType, Origin, Role
-from waferlab.firmware.graph.reference import rounded
+from waferlab.firmware.graph.reference import evaluate, rounded
 from waferlab.firmware.wse.streaming.layout import HOLE, Target
 from waferlab.firmware.wse.streaming.plan import Load, Store
 from waferlab.firmware.wse.streaming.steps import load, store
@@ -58,3 +58,17 @@ def test_what_every_wafer_holds_is_broadcast():
     first, second = load.encode(step, target)([np.zeros(5, np.float32)])
     assert all(a is b for a, b in zip(first.words, second.words, strict=True))
     assert load.cost(step, target).broadcast == sum(map(len, first.words))
+
+
+@pytest.mark.parametrize(("samples", "rows"), [(4, 3), (20, 1)])
+def test_what_is_alike_for_all_samples_is_sent_once(samples, rows):
+    target, build = Target(WSE2, 2, 7, wafers=2), Builder()
+    table = build.input("table", (3, 1, 6), Role.STATE)
+    node = build.cast(build.broadcast(table, (3, samples, 6)), DType.F16)
+    (values,) = evaluate([node], {table: np.arange(18, dtype=np.float32).reshape(3, 1, 6)})
+    with bench(target, wafer=1) as mesh:
+        step = Load(result=mesh.buffer(node, matrix(3, samples, 6)), origin=Origin())
+        mesh.run(step, load.encode(step, target), values)
+        np.testing.assert_array_equal(*mesh.held(step.result, values))
+    cost, pitch = load.cost(step, target), target.block(step.result.layout)[1]
+    assert (cost.own, cost.terms["load_words"]) == (0, rows * pitch)

@@ -8,7 +8,7 @@ from waferlab.firmware.graph.nodes import DType, Origin, Role, row_major
 from waferlab.firmware.graph.reference import evaluate, rounded
 from waferlab.firmware.wse.streaming import firmware
 from waferlab.firmware.wse.streaming.layout import Layout, Target
-from waferlab.firmware.wse.streaming.plan import Move
+from waferlab.firmware.wse.streaming.plan import Buffer, Move
 from waferlab.firmware.wse.streaming.steps import move
 
 BUILD = Builder()
@@ -164,3 +164,35 @@ def test_any_schedule_will_do(options):
     with bench(Target(WSE2, 3, 2), **options) as mesh:
         moved(mesh, (node, laid(node, "spf")), (node, laid(node, "sfp")))
         moved(mesh, (copies, laid(copies, "sfp")), (node, laid(node, "sfp")))
+
+
+def test_cycles_and_their_estimates():
+    with bench(Target(WSE2, 12, 2)) as mesh:
+        idle, _ = mesh.obey([np.zeros(0, np.uint32)] * 12)
+        found = {}
+        for name, case in usual_moves(2, 32, 12).items():
+            if name in ("query", "rotation", "repeat", "windows"):
+                step, cycles = moved(mesh, *case)
+                found[name] = cycles - idle
+                estimate = move.cost(step, mesh.target).terms["move_cycles"]
+                assert estimate == pytest.approx(found[name], rel=0.1)
+    assert found == {"query": 1486, "rotation": 611, "repeat": 1580, "windows": 1275}
+
+
+def test_a_wafer_of_lines_is_costed_without_listing_its_elements():
+    """The middle third of the features spreads out, so one link carries a third of a half."""
+    target, fused = Target(WSE2, 762, 1172), tensor(16, 2048, 3 * 4096)
+    keys = BUILD.slice(fused, 2, 4096, 4096)
+    source, result = (Buffer(each, laid(each, "spf")) for each in (fused, keys))
+    terms = move.cost(Move(result=result, sources=(source,), origin=Origin()), target).terms
+    busiest = 4096 / 3 * target.block(result.layout)[1]
+    assert busiest < terms["move_cycles"] < 1.3 * busiest
+
+
+def test_wafers_with_fewer_samples_get_the_same_commands():
+    target = Target(WSE2, 3, 7, wafers=3)
+    for result, *sources in usual_moves(5, 5, 6).values():
+        buffers = tuple(Buffer(*each) for each in sources)
+        step = Move(result=Buffer(*result), sources=buffers, origin=Origin())
+        first, _, last = move.encode(step, target)([])
+        assert first is last

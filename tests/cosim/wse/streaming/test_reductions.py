@@ -126,3 +126,18 @@ def test_any_schedule_will_do(options):
         over_features(mesh, MAX, 3, 3, 1, 15, (F16, F16))
     with bench(Target(WSE2, 1, 4), **options) as mesh:
         over_tokens(mesh, SUM, 15, 2, 3)
+
+
+def test_cycles_and_their_estimates():
+    with bench(Target(WSE2, 12, 6)) as mesh:
+        idle, _ = mesh.obey([np.zeros(0, np.uint32)] * 12)
+        runs = [
+            (reduce_features, *over_features(mesh, SUM, None, 100, 6, 64)),
+            (reduce_features, *over_features(mesh, MAX, 5, 32, 6, 64)),
+            (reduce_tokens, *over_tokens(mesh, SUM, 100, 12, 64)),
+            (sum_out, *summed_out(mesh, 100, 12, 64)),
+        ]
+    for module, step, cycles in runs:
+        estimate = sum(module.cost(step, mesh.target).terms.values())
+        assert estimate == pytest.approx(cycles - idle, rel=0.1)
+    assert [cycles - idle for *_, cycles in runs] == [949, 1325, 1124, 962]

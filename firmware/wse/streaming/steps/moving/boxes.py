@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 Pair = tuple[int, int]  # the offsets in a destination and in a source
@@ -36,7 +37,7 @@ def boxes(pairs: list[Pair], innermost: Loop) -> list[Box]:
 
 
 def _runs(pairs: list[Pair]) -> Iterator[tuple[Pair, Loop]]:
-    steps = [(b[0] - a[0], b[1] - a[1]) for a, b in zip(pairs, pairs[1:], strict=False)]
+    steps = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(pairs)]
     first = 0
     while first < len(pairs):
         last = first

@@ -95,7 +95,7 @@ def _in_step(target: Target, source: Layout, result: Layout) -> bool:
 
 
 def _find_elements(step: Move, wanted: Indices, held: list[Indices]) -> Indices:
-    """For one wafer, as [4, y, x, offset]: the source, its rows further south, its x, its offset."""
+    """As [4, y, x, offset]: which source, how far south, at what x and at what offset."""
     height, width = wanted.shape[:2]
     origins = np.full((4, height, width, wanted[0, 0].size), HOLE)
     nodes = [each.node for each in step.sources]

@@ -6,17 +6,16 @@ from numpy.typing import NDArray
 from waferlab.firmware.grid import Indices
 from waferlab.firmware.wse.streaming.commands import Walk, dimensions
 from waferlab.firmware.wse.streaming.layout import Target
+from waferlab.firmware.wse.streaming.steps.beats import beats
 from waferlab.firmware.wse.streaming.steps.moving.pairing import Pairs
 from waferlab.firmware.wse.streaming.steps.moving.routing import Copy, Transfer
-from waferlab.firmware.wse.streaming.steps.tally import beats
+from waferlab.firmware.wse.streaming.steps.tally import HOP, SLACK, TEE_HOP, TEE_PACE
 
 # The cycles and the words of the commands in kernels/transfer.s.
-_LINK, _OPERATION, _TEE = np.array([8, 2]), np.array([9, 1]), np.array([20, 3])
+_LINK, _OPERATION, _TEE = np.array([8, 2]), np.array([9, 1]), np.array([26, 3])
 _WALKS = np.array([[10, 2], [18, 4], [29, 7], [29, 7]])  # by their dimensions
 _RELAY = 2 * _LINK + _OPERATION
 _ROWS_WORDS = 2
-_HOP, _TEE_HOP = 8, 12  # cycles
-_SLACK = 10  # wavelets that can wait between two PEs
 
 
 class Timeline:
@@ -39,12 +38,13 @@ class Timeline:
         self._relaying[path] = steps
         self._spent[path, :2] += setup
         self._spent[path, 2] += setup[:, 0] > 0
-        # A PE starts when the first wavelet reaches it, and ends when the rest have somewhere to be.
-        delay, slack = np.cumsum(np.where(tees, _TEE_HOP, _HOP)), _SLACK * np.arange(len(path))
+        # A PE starts when the first wavelet comes, and ends when the last has room further on.
+        delay, slack = np.cumsum(np.where(tees, TEE_HOP, HOP)), SLACK * np.arange(len(path))
         starts = np.maximum.accumulate(self._spent[path, 0] - delay) + delay
-        pace = 2 if tees.any() else 1
+        scattered = any(dimensions(each)[0][1] != 1 for each in (transfer.sent, transfer.received))
+        pace = TEE_PACE if tees.any() else 4 // self.size if scattered else 1
         held_up = np.maximum.accumulate((starts - pace * slack)[::-1])[::-1] + pace * slack
-        self._spent[path, 0] = np.where(words > _SLACK, held_up, starts) + pace * words
+        self._spent[path, 0] = np.where(words > SLACK, held_up, starts) + pace * words
         for copy in transfer.copies:
             self.copy(copy)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from waferlab.firmware.wse.streaming.commands import Column
@@ -70,7 +70,7 @@ class Writer:
     def _stops(self, transfer: Transfer) -> Iterator[tuple[int, _Stop]]:
         path, source = transfer.path(self.width).tolist(), None
         keepers = {transfer.last, *(each.pe for each in transfer.copies)}
-        for pe, after in zip(path, path[1:], strict=False):
+        for pe, after in pairwise(path):
             y, x = divmod(pe, self.width)
             sink, arrival = _LINKS[after // self.width - y, after % self.width - x]
             yield x, _Stop(y, source, sink, pe in keepers)
