@@ -37,14 +37,20 @@ def render(
     data |= {"lanes": lanes, "texts": [*texts], "shades": shade and [*map(shade, texts)]}
     scripts = (each.with_suffix(".js") for each in (Path(__file__), module))
     script = "\n".join(each.read_text("utf-8") for each in scripts if each.exists())
-    frames = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
-    )
-    text = frames.from_string(module.with_suffix(".html").read_text("utf-8")).render(
-        context,
+    return fill(
+        module,
+        **context,
         full_at=timeline.full_at,
         most_spans=timeline.most,
         data=data,
         script=Markup(script),
     )
+
+
+def fill(module: Path, /, **context: Any) -> bytes:
+    """The template beside `module`. One that has no timeline extends frame.html."""
+    frames = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
+    )
+    text = frames.from_string(module.with_suffix(".html").read_text("utf-8")).render(context)
     return text.encode(errors="replace")

@@ -133,7 +133,7 @@ class Cluster:
             own = figures(history, self.settings, self._options, spent)
             self._statistics.save([each.cycles for each in history.steps], **own)
         if self._report:
-            from waferlab.cosim.wse.cluster.report import save_report
+            from waferlab.cosim.wse.cluster.report import save_report  # slow to import
 
             save_report(self._report, history, self.settings)
 

@@ -1,35 +1,21 @@
 """The report, in headless Chromium."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.support import relay
+from tests.support.browser import browsing, needs_chromium
 from waferlab.cosim import Device
 from waferlab.firmware import WSE2
 from waferlab.firmware.wse.kernels import allreduce
 from waferlab.tools import jobs
 
-CHROMIUM = (
-    shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-)
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
+pytestmark = needs_chromium
 
 
 @pytest.fixture
 def opened():
-    """Opens a file, and afterwards checks that it raised no error and fetched nothing."""
-    trouble = []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(offline=True)
-        page.set_viewport_size({"width": 1100, "height": 1600})
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on(
-            "request", lambda request: request.is_navigation_request() or trouble.append(request)
-        )
-        yield lambda path: page.goto(path.as_uri()) and page
-    assert trouble == []
+    with browsing() as opens:
+        yield opens
 
 
 def picture(page, name):
