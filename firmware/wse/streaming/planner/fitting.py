@@ -1,7 +1,6 @@
 """Fitting a graph's steps to a mesh, and choosing the mesh."""
 
 from collections import Counter
-from collections.abc import Iterator
 from functools import cached_property
 
 from waferlab.firmware.errors import InputError
@@ -16,7 +15,7 @@ from waferlab.firmware.wse.streaming.planner.recomputing import recomputed
 from waferlab.firmware.wse.streaming.planner.scheduling import needed, scheduled
 from waferlab.firmware.wse.systems import SYSTEMS
 
-LARGEST_MESH = max((each.fabric for each in SYSTEMS.values()), key=lambda size: size[0] * size[1])
+_LARGEST_MESH = max((each.fabric for each in SYSTEMS.values()), key=lambda size: size[0] * size[1])
 # The engine simulates 4 x 4 PEs at once.
 _LENGTHS = 4, 8, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 160, 192, 256, 384, 512, 640, 896
 _LINE_COST = 16  # in elements: about what it costs a kernel to start on a line
@@ -35,7 +34,8 @@ def plan(graph: Graph, target: Target, *, must_fit: bool = True) -> Plan:
     fitting = _Fitting(graph, target.arch, target.wafers)
     made = fitting.plan(target)
     if must_fit and made.bytes_used > target.arch.sram_bytes:
-        raise fitting.refusal(made, fitting.quickest())
+        better = fitting.quickest()
+        raise fitting.refusal(made, better and better.target)
     return made
 
 
@@ -44,10 +44,8 @@ def choose_plan(graph: Graph, arch: Arch, wafers: int, mesh: tuple[int, int] | N
     if mesh is not None:
         return plan(graph, Target(arch, *mesh, wafers))
     fitting = _Fitting(graph, arch, wafers)
-    target = fitting.quickest()
-    made = fitting.plan(target or Target(arch, *LARGEST_MESH, wafers))
-    if target is None:
-        raise fitting.refusal(made, None)
+    if (made := fitting.quickest()) is None:
+        raise fitting.refusal(fitting.plan(Target(arch, *_LARGEST_MESH, wafers)), None)
     return made
 
 
@@ -69,25 +67,29 @@ class _Fitting:
         return Lifetimes(scheduled(needed(recomputed(self.steps))))
 
     def plan(self, target: Target) -> Plan:
-        lifetimes = self._fitted(target)
-        if lifetimes is None:
-            lifetimes = min(self.fast, self.thrifty, key=lambda each: each.demand(target).max())
+        """The fast one if it fits, and otherwise whichever needs less."""
+        lifetimes = self._roomy(target)
         offsets, size = lifetimes.pack(target, self.room)
+        if size > self.room and lifetimes is self.fast:
+            other = self.thrifty.pack(target, self.room)
+            if other[1] < size:
+                lifetimes, (offsets, size) = self.thrifty, other
         base = first_free(self.arch)
         for buffer, offset in zip(lifetimes.buffers, offsets.tolist(), strict=True):
             buffer.address = base + offset
         _, outputs, gradients = self.lowered
         return Plan(target, lifetimes.steps, outputs, gradients, self.half, base + size)
 
-    def quickest(self) -> Target | None:
+    def quickest(self) -> Plan | None:
         """Of the meshes with room, and at most twice the PEs of the least, that with least work."""
-        roomy: list[tuple[float, Target]] = []
-        for target in self._meshes():
-            if roomy and _area(target) > 2 * _area(roomy[0][1]):
-                break
-            if lifetimes := self._fitted(target):
-                roomy.append((_work(lifetimes, target), target))
-        return min(roomy, key=lambda each: each[0])[1] if roomy else None
+        left = [each for each in self._meshes() if self._roomy(each).peak(each) <= self.room]
+        while left:
+            small = (each for each in left if _area(each) <= 2 * _area(left[0]))
+            target = min(small, key=lambda each: _work(self._roomy(each), each))
+            if (made := self.plan(target)).bytes_used <= self.arch.sram_bytes:
+                return made
+            left.remove(target)  # the gaps between its buffers were too much
+        return None
 
     def refusal(self, made: Plan, better: Target | None) -> DoesNotFit:
         target, has = made.target, self.arch.sram_bytes
@@ -113,17 +115,15 @@ class _Fitting:
             has,
         )
 
-    def _fitted(self, target: Target) -> Lifetimes | None:
-        def fits(lifetimes: Lifetimes) -> bool:
-            within = lifetimes.demand(target).max() <= self.room
-            return bool(within) and lifetimes.pack(target, self.room)[1] <= self.room
+    def _roomy(self, target: Target) -> Lifetimes:
+        if self.fast.peak(target) <= self.room:
+            return self.fast
+        return min(self.fast, self.thrifty, key=lambda each: each.peak(target))
 
-        return self.fast if fits(self.fast) else self.thrifty if fits(self.thrifty) else None
-
-    def _meshes(self) -> Iterator[Target]:
-        widths, heights = ([*(n for n in _LENGTHS if n < most), most] for most in LARGEST_MESH)
+    def _meshes(self) -> list[Target]:
+        widths, heights = ([*(n for n in _LENGTHS if n < most), most] for most in _LARGEST_MESH)
         meshes = [Target(self.arch, x, y, self.wafers) for x in widths for y in heights]
-        return iter(sorted(meshes, key=_area))
+        return sorted(meshes, key=_area)
 
 
 def _area(target: Target) -> int:

@@ -55,6 +55,7 @@ from waferlab.firmware.wse.streaming.planner.products import (
 )
 from waferlab.firmware.wse.streaming.planner.remembering import Remembering, remembered
 from waferlab.firmware.wse.streaming.planner.sides import (
+    FEATURES,
     Digits,
     Side,
     filled,
@@ -119,7 +120,7 @@ def _turn(survey: Survey, node: Node) -> tuple[float, int]:
             return -1, node.serial
         if not any(survey.facts[each].free for each in bases):
             return max(each.serial for each in bases), node.serial
-    elif node.size == 1 and facts.free and node not in survey.used:
+    elif isinstance(node, Map) and node.size == 1 and facts.free and node not in survey.used:
         return float("inf"), node.serial
     return node.serial, 0
 
@@ -175,7 +176,13 @@ class _Lowering(Remembering):
             return self.matrices.move(self._resident(node), placement)
         if facts.free and (made := self._made_there(node, placement)):
             return made
-        held = self._held(node, wished(placement, node.size))
+        wish = wished(placement, node.size)
+        if isinstance(node, Map) and has(facts.digits, Side.OPEN):
+            # Its operands must be repeated in any case, so that may as well be in this order.
+            moving = all(mode.stride for mode in placement.modes) and not has(wish, Side.OPEN)
+            if moving and turned(filled(facts.digits, wish), FEATURES, Side.FEATURE) == wish:
+                return self._mapped(node, placement)
+        held = self._held(node, wish)
         unfolded = held.unfolded()
         if (within := placement.through(unfolded)) is None:
             return self.matrices.move(unfolded, placement)
@@ -314,14 +321,15 @@ class _Lowering(Remembering):
     def _sum_out(self, node: Reduce) -> Node:
         source, sent = self._features_reduced(node), self._sent(node, (node.size,))
         self.matrices.steps.append(SumOut(origin=node.origin, source=source, sent=sent))
-        return sent
+        order = self.survey.folds[node].result
+        return order.unfolded(sent, order.counts)
 
     def _sent(self, node: Node, shape: Shape) -> Input:
         return self.matrices.sent(shape, _unrounded(node.dtype), node.origin)
 
     def _reduced(self, node: Reduce) -> _Held:
         folded, source = self.survey.folds[node], self._features_reduced(node)
-        placement = placed(folded.digits)
+        placement = folded.result
         if not folded.tokens:
             return _Held(source, placement)
         if source.layout.batched and self.matrices.wafers > 1:  # SwarmX finds no maximum
@@ -348,7 +356,7 @@ class _Lowering(Remembering):
             counts = counts_of(source)._replace(features=node.size if node.size > 1 else None)
             result = self.matrices.buffer(partial, Placement.plain(counts))
         else:
-            result = self.matrices.buffer(node, placed(folded.digits))
+            result = self.matrices.buffer(node, folded.result)
         self.matrices.steps.append(
             ReduceFeatures(
                 origin=node.origin, reduction=node.reduction, source=source, result=result

@@ -39,19 +39,22 @@ class Lifetimes:
         np.add.at(changes, self._last + 1, -sizes)
         return changes.cumsum()
 
+    def peak(self, target: Target) -> int:
+        return int(self.demand(target).max())
+
     def live(self, target: Target, at: int) -> list[tuple[Buffer, int]]:
         """The buffers that live in that step, with their bytes."""
         sizes, which = self.sizes(target), (self._first <= at) & (at <= self._last)
         return [(self.buffers[each], int(sizes[each])) for each in np.flatnonzero(which)]
 
     def pack(self, target: Target, room: int) -> tuple[Indices, int]:
-        """Each buffer's offset, and the bytes that they take. It tries harder if there is no room."""
+        """Each buffer's offset, and the bytes in all. It tries harder if there is no room."""
         sizes, spans = self.sizes(target), self._last - self._first
         packings = []
         for keys in ((-sizes, -spans), (-spans, -sizes), (-spans, -sizes * (spans + 1))):
             offsets = self._first_fit(sizes, np.lexsort(keys))
             packings.append((offsets, int((offsets + sizes).max(initial=0))))
-            if packings[-1][1] <= room or self.demand(target).max() > room:
+            if packings[-1][1] <= room or self.peak(target) > room:
                 break
         return min(packings, key=lambda each: each[1])
 

@@ -1,5 +1,6 @@
 """How a reduction's operand must lie, since the mesh reduces either features or all tokens."""
 
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from waferlab.firmware.graph.nodes import Reduce, row_major
@@ -7,6 +8,7 @@ from waferlab.firmware.wse.streaming.planner.modes import Modes, Placement, coun
 from waferlab.firmware.wse.streaming.planner.sides import (
     FEATURES,
     TOKENS,
+    Digit,
     Digits,
     Side,
     cut,
@@ -18,12 +20,16 @@ from waferlab.firmware.wse.streaming.planner.sides import (
     whole_batch,
 )
 
+_GATHERED = Side.OPEN  # here, the side of a digit that has to become a feature
+
 
 class Fold(NamedTuple):
     source: Placement  # whose lowest features are reduced
     features: int  # so many of them into one
     tokens: bool  # whether all tokens are reduced afterwards
+    result: Placement
     digits: Digits  # of the result
+    moved: Digits  # of the operand, as the source has it
 
 
 def fold(node: Reduce, wish: Digits) -> Fold:
@@ -50,19 +56,33 @@ def fold(node: Reduce, wish: Digits) -> Fold:
         else:
             parts, kept, gone = runs(settled(wish, operand.shape))
     tokens = has(gone, Side.SAMPLE) or (has(gone, Side.POSITION) and not has(kept, *TOKENS))
-    for number, part in enumerate(parts):
-        if reduced[number] == tokens:
-            parts[number] = turned(part, [Side.OPEN], Side.POSITION)
-        else:
-            parts[number] = turned(part, [Side.OPEN, *TOKENS], Side.FEATURE)
+    placed = [
+        turned(part, [Side.OPEN], Side.POSITION)
+        if own == tokens
+        else tuple(Digit(size, side if side in FEATURES else _GATHERED) for size, side in part)
+        for part, own in zip(parts, reduced, strict=True)
+    ]
 
-    def modes(which: bool, *sides: Side) -> Modes:
-        triples = zip(parts, reduced, row_major(tuple(sizes)), strict=True)
+    def modes(which: bool, sides: Collection[Side], lengths: Sequence[int] = sizes) -> Modes:
+        triples = zip(placed, reduced, row_major(tuple(lengths)), strict=True)
         found = (modes_of(part, sides, unit) for part, own, unit in triples if own == which)
         return tuple(mode for each in found for mode in each)
 
-    samples, positions = modes(tokens, Side.SAMPLE), modes(tokens, Side.POSITION)
-    features = modes(False, *FEATURES) + modes(True, *FEATURES)
-    source = Placement(features or None, samples, positions if samples + positions else None)
-    digits = joined(*(part for part, own in zip(parts, reduced, strict=True) if not own))
-    return Fold(source, count(modes(True, *FEATURES)), tokens, digits)
+    def features(which: bool, lengths: Sequence[int] = sizes) -> Modes:
+        """Those that were features come first, so that elements can stay in their PEs."""
+        return modes(which, FEATURES, lengths) + modes(which, [_GATHERED], lengths)
+
+    def placement(own: Modes, which: bool, lengths: Sequence[int]) -> Placement:
+        samples, positions = (modes(which, [side], lengths) for side in TOKENS)
+        return Placement(own or None, samples, positions if samples + positions else None)
+
+    shrunk = [1 if own else size for size, own in zip(sizes, reduced, strict=True)]
+    digits = joined(*(part for part, own in zip(placed, reduced, strict=True) if not own))
+    return Fold(
+        placement(features(False) + features(True), tokens, sizes),
+        count(features(True)),
+        tokens,
+        placement(features(False, shrunk), False, shrunk),
+        turned(digits, [_GATHERED], Side.FEATURE),
+        turned(joined(*placed), [_GATHERED], Side.FEATURE),
+    )

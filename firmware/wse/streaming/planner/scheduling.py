@@ -7,6 +7,7 @@ steps wait until one of those needs them, unless they free memory.
 from collections import defaultdict
 from collections.abc import Sequence
 
+from waferlab.firmware.graph.nodes import Origin
 from waferlab.firmware.wse.streaming.plan import (
     Apply,
     Buffer,
@@ -88,7 +89,8 @@ class _Scheduler:
             self.taken += group
             return
         stored = [each for step in group for each in step.writes if self._readers[each]]
-        self.taken.append(_fused(sorted(applies, key=self._places.__getitem__), stored))
+        applies.sort(key=self._places.__getitem__)
+        self.taken.append(_fused(applies, stored, group[0].origin))
 
     def _missing(self, buffers: Sequence[Buffer]) -> list[Buffer]:
         """Those not yet made, with the most urgent last. A load frees nothing, so it can wait."""
@@ -131,7 +133,7 @@ class _Scheduler:
         return group
 
 
-def _fused(steps: Sequence[Apply], stored: Sequence[Buffer]) -> Apply:
+def _fused(steps: Sequence[Apply], stored: Sequence[Buffer], origin: Origin) -> Apply:
     values = [each for step in steps for each in step.writes]
     reads = dict.fromkeys(each for step in steps for each in step.sources)
     sources = tuple(each for each in reads if each not in values)
@@ -142,4 +144,4 @@ def _fused(steps: Sequence[Apply], stored: Sequence[Buffer]) -> Apply:
         renumbered = (numbers[step.sources[at]] if isinstance(at, int) else at for at in operands)
         body.append(Instruction(function, tuple(renumbered), dtype))
     results = tuple((numbers[each], each) for each in stored)
-    return Apply(origin=steps[-1].origin, sources=sources, body=tuple(body), results=results)
+    return Apply(origin=origin, sources=sources, body=tuple(body), results=results)

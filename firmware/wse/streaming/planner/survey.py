@@ -78,6 +78,9 @@ class Survey:
                 return Facts(leaves.digits if free else digits, False, free, roles)
             case Reduce():
                 folded = self.folds[node] = fold(node, wishes[0])
+                if isinstance(source := node.operands[0], View) and not folded.tokens:
+                    # Later consumers of the view can use what is moved for this one.
+                    self.facts[source] = operands[0]._replace(digits=folded.moved)
                 across = self._wafers > 1 and bool(folded.source.samples)
                 summed = folded.tokens and node.reduction is Reduction.SUM
                 if summed and (across or node not in self.used):
