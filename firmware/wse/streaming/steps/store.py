@@ -43,4 +43,4 @@ def cost(step: Store, target: Target, density: float = 1) -> Cost:
     rows = rows_used(target, layout)
     words = lines * places_held(target, layout)[0] * rows
     terms = {"store": 1, "store_words": float(words.max()), "store_hops": rows}
-    return Cost(terms, _COMMAND_WORDS * np.count_nonzero(lines), replies=float(words.sum()))
+    return Cost(terms, _COMMAND_WORDS * int(np.count_nonzero(lines)), replies=float(words.sum()))

@@ -133,7 +133,7 @@ def _nearest(
     either = order.take([after, after - 1], mode="clip")
     (y, x), (to_y, to_x) = np.divmod(holders[either], width), np.divmod(takers, width)
     distance = np.where(held[either] == wanted, abs(y - to_y) * width + abs(x - to_x), np.inf)
-    at: Indices = np.where(distance[0] <= distance[1], *either)
+    at: Indices = np.where(distance[0] <= distance[1], either[0], either[1])
     return at if (held[at] == wanted).all() else None
 
 
