@@ -4,7 +4,6 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from types import TracebackType
 from typing import NamedTuple, Self
 
 from waferlab.cosim.run.mpi import ranks_of
@@ -66,12 +65,7 @@ class Cluster:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()
 
     @property
@@ -120,7 +114,7 @@ class Cluster:
         self.history.steps[-1] = self.history.steps[-1]._replace(loss=float(value))
 
     def close(self) -> None:
-        """Give up the meshes, and save what was asked for. It waits for no other rank."""
+        """Give up the meshes, and save what was asked for. It makes no exchange between ranks."""
         if self._closed:
             return
         self._closed, history = True, self.history

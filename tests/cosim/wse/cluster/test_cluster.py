@@ -6,10 +6,11 @@ import pytest
 
 from tests.cosim.wse.cluster.plans import SHAPE, cluster, echo, gradients, inputs, layers, ran
 from tests.support.marks import slow
+from tests.support.random_graphs import random_graph
 from waferlab.cosim.run.statistics import is_statistics
 from waferlab.cosim.wse.cluster.history import Pass
 from waferlab.cosim.wse.cluster.marks import MARK_PACKET_WORDS, mark
-from waferlab.cosim.wse.cluster.settings import ClusterSettings
+from waferlab.cosim.wse.cluster.settings import LEAST_BUFFER, ClusterSettings
 from waferlab.firmware import InputError
 from waferlab.firmware.graph.nodes import mask_name
 
@@ -21,6 +22,16 @@ def test_any_number_of_wafers_gives_the_same_results(wafers):
     given = inputs()
     np.testing.assert_equal(ran(echo(wafers))[0].outputs, {"y": given["x"]})
     np.testing.assert_equal(ran(layers(wafers))[0].gradients, gradients(given))
+
+
+@pytest.mark.parametrize("seed", [1, 2, *map(slow, range(3, 40))])
+def test_the_smallest_buffers_change_no_result(seed):
+    (graph, given), found = random_graph(seed), []
+    for settings in ({}, {"link_gbps": 3, "latency_us": 0.1, "level_latency_us": 0}):
+        with cluster(1 + seed % 3, mesh=(3, 2), **settings) as machine:
+            found.append(machine.run(machine.compile(graph), given))
+    assert machine.settings.link(3).buffer == LEAST_BUFFER
+    np.testing.assert_equal(*found)
 
 
 def test_a_mask_leaves_zeros_and_saves_replies():
