@@ -4,6 +4,7 @@ Each takes the modules to use, since the vendor's package was recorded on the sa
 """
 
 import argparse
+import json
 import random
 from collections import OrderedDict
 from pathlib import Path
@@ -11,6 +12,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import nn
+
+RECORDED = Path(__file__).parents[1] / "cosim/wse/cstorch/recorded"
+VENDOR = json.loads((RECORDED / "vendor.json").read_text())
 
 OPTIMIZERS = {
     "sgd": ("SGD", {"lr": 0.1}),

@@ -72,7 +72,7 @@ class _Writer(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, type) and value not in _TYPES:
             raise Refused(f"holds a {value.__module__}.{value.__name__}, which is not plain data")
-        if isinstance(value, np.number):  # numpy 1 could not read numpy 2's own pickle
+        if isinstance(value, np.number | np.bool):  # numpy 1 could not read numpy 2's own pickle
             return type(value), (value.item(),)
         return NotImplemented
 

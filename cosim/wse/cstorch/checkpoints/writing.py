@@ -84,6 +84,8 @@ class _Writer:
         match value:
             case None:
                 return {"__TYPE__": "NoneSerializer", "__NONE__": True}
+            case np.bool():  # numpy 1 has another name for it
+                return self._store(name, bool(value))
             case int() | float():
                 return {"__TYPE__": "ScalarSerializer", "__NONE__": True, "scalar_value": value}
             case str():
