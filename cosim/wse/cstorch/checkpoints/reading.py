@@ -23,7 +23,7 @@ from waferlab.firmware.files import check_version
 
 _HDF5, _ZIP = b"\x89HDF\r\n\x1a\n", b"PK\x03\x04"
 _FILTERS = {
-    hdf5plugin.LZ4_ID,  # the vendor's choice; importing hdf5plugin is what lets HDF5 read it
+    hdf5plugin.LZ4.filter_id,  # the vendor's choice; importing hdf5plugin is what lets HDF5 read it
     h5py.h5z.FILTER_DEFLATE,
     h5py.h5z.FILTER_FLETCHER32,
     h5py.h5z.FILTER_LZF,
@@ -63,7 +63,7 @@ def _read(path: Path, stream: BinaryIO) -> Any:
     if start != _HDF5:
         raise Refused("it was written by neither cstorch.save nor torch.save")
     with h5py.File(stream) as file:
-        attributes = file.attrs
+        attributes = {name: _attribute(file, name) for name in file.attrs}
         if "__version__" not in attributes:
             raise Refused("it is an HDF5 file, but no checkpoint")
         check_version(path, int(attributes.get(structure.SIGNATURE, 0)), structure.VERSION)
@@ -75,13 +75,12 @@ def _read(path: Path, stream: BinaryIO) -> Any:
             )
         if not attributes.get("__SUCCESS__"):
             raise Refused("whatever wrote it did not finish")
-        texts = dict(attributes)
-        ours = structure.SIGNATURE in texts
-        if ours and texts[structure.CHECKSUM] != structure.checksum(texts):
+        ours = structure.SIGNATURE in attributes
+        if ours and attributes[structure.CHECKSUM] != structure.checksum(attributes):
             raise Refused("it is damaged: its description does not match its checksum")
-        spec = structure.unpack(json.loads(texts[SPEC]))
-        state = structure.build(spec, _Reader(file, texts).leaf)
-    if ours and (seed := json.loads(texts[structure.SEED])) is not None:
+        spec = structure.unpack(json.loads(attributes[SPEC]))
+        state = structure.build(spec, _Reader(file, attributes).leaf)
+    if ours and (seed := json.loads(attributes[structure.SEED])) is not None:
         seeds.state = int(seed)
     return state
 
@@ -146,7 +145,7 @@ class _Reader:
 
     def _contents(self, name: str, facts: dict[str, Any]) -> Any:
         dataset = self._dataset(facts.get("key", name))
-        contents = dataset.attrs["__BYTES__"] if "__BYTES__" in facts else _elements(dataset)
+        contents = _attribute(dataset, "__BYTES__") if "__BYTES__" in facts else _elements(dataset)
         if "crc32" in facts and facts["crc32"] != zlib.crc32(contents.tobytes()):
             raise Refused("is damaged: it does not match its checksum")
         return contents
@@ -160,6 +159,13 @@ class _Reader:
         if found.external or found.is_virtual:
             raise Refused("is kept in another file, which waferlab does not open")
         return found
+
+
+def _attribute(owner: h5py.HLObject, name: str) -> Any:
+    # One wrong bit turns a string's type into this one, and HDF5 crashes on reading it.
+    if owner.attrs.get_id(name).get_type().get_class() == h5py.h5t.VLEN:
+        raise ValueError(f"the attribute {name} has no proper type")
+    return owner.attrs[name]
 
 
 def _elements(dataset: h5py.Dataset) -> Any:

@@ -96,8 +96,9 @@ def configure(config: Any) -> Group | None:
         case [*parts]:
             for part in filter(None, map(configure, parts)):
                 group.extend(part)
-        case {**given}:
-            options: dict[Any, Any] = given.pop("params", {}) | given
+        case dict():
+            options: dict[str, Any] = config.get("params", {}) | config
+            options.pop("params", None)
             kind = map_sparsity_algorithm(options.pop("algorithm", options.pop("type", "static")))
             wanted = options.pop("param_filter", None) or default_sparse_param_filter
             if ("schedule" in options) == ("sparsity" in options):

@@ -31,7 +31,7 @@ class _SparsityOptimizer:
             name, parameter = (str(number), each) if isinstance(each, Tensor) else each
             if default_sparse_param_filter(name, parameter):
                 holder = nn.Module()
-                holder.register_parameter(name.rpartition(".")[2], parameter)
+                setattr(holder, name.rpartition(".")[2], parameter)
                 self._algorithm.sparsify_parameter(holder, name, parameter)
         if not self._algorithm.sparse_params:
             raise InputError("none of these parameters can be made sparse")

@@ -168,7 +168,7 @@ def make_update_schedule(update: Any) -> Callable[[Tensor], Tensor]:
 def subclass_named(base: type, name: str, what: str) -> type:
     """A configuration may name a script's own class as well as one of ours, in any letter case."""
 
-    def descendants(parent: type) -> Iterator[type]:
+    def descendants(parent: type[object]) -> Iterator[type]:
         for child in parent.__subclasses__():
             yield child
             yield from descendants(child)

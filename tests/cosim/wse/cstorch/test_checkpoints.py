@@ -206,3 +206,10 @@ def test_damage_anywhere_is_refused_or_harmless(path):
     path.write_bytes(whole[:-1])
     with pytest.raises(InputError, match="damaged or cut short"):
         load(path)
+
+
+def test_a_damaged_string_type_does_not_crash_hdf5(path):
+    whole = unzip("vendor-2.10", path).read_bytes()
+    path.write_bytes(whole.replace(b"\x19\x01\x01\x00\x10", b"\x19\x07\x01\x00\x10"))
+    with pytest.raises(InputError, match="no proper type"):
+        load(path)
