@@ -148,6 +148,7 @@ nav:
           - reference/host.md
           - reference/sdklayout.md
           - reference/core-files.md
+      - reference/cstorch-optimizers.md
       - reference/assembly.md
       - reference/instructions.md
       - reference/run.md
