@@ -37,22 +37,27 @@ class Builder:
     def input(self, name: str, shape: Shape, role: Role, dtype: DType = DType.F32) -> Input:
         return Input(name=name, role=role, shape=shape, dtype=dtype, origin=self.origin)
 
+    def made(self, node: Node) -> Node:
+        """Every new node but an input passes through here, so a subclass may give another."""
+        return node
+
     def constant(self, value: ArrayLike, dtype: DType = DType.F32) -> Node:
         array = rounded(value, dtype)
-        return Constant(value=array, shape=array.shape, dtype=dtype, origin=self.origin)
+        return self.made(Constant(value=array, shape=array.shape, dtype=dtype, origin=self.origin))
 
     def map(self, function: Function, *operands: Node | float, dtype: DType | None = None) -> Node:
         """The operands are broadcast. By default it has the type of the last that is a node."""
         nodes = [each if isinstance(each, Node) else self.constant(each) for each in operands]
         shape = np.broadcast_shapes(*(each.shape for each in nodes))
         last = [each for each in operands if isinstance(each, Node)][-1]
-        return Map(
+        node = Map(
             function=function,
             operands=tuple(self.broadcast(each, shape) for each in nodes),
             shape=shape,
             dtype=dtype or _TYPES.get(function, last.dtype),
             origin=self.origin,
         )
+        return self.made(node)
 
     def cast(self, node: Node, dtype: DType) -> Node:
         return node if node.dtype is dtype else self.map(Function.CAST, node, dtype=dtype)
@@ -69,7 +74,7 @@ class Builder:
             dtype=node.dtype,
             origin=self.origin,
         )
-        return node if shape == node.shape and is_reshape(view) else view
+        return node if shape == node.shape and is_reshape(view) else self.made(view)
 
     def reshape(self, node: Node, shape: Shape) -> Node:
         assert math.prod(shape) == node.size, (node, shape)
@@ -99,16 +104,17 @@ class Builder:
             return nodes[0]
         assert len({(_with(each.shape, axis, 0), each.dtype) for each in nodes}) == 1, nodes
         shape = _with(nodes[0].shape, axis, sum(each.shape[axis] for each in nodes))
-        return Concat(
+        joined = Concat(
             operands=tuple(nodes), axis=axis, shape=shape, dtype=nodes[0].dtype, origin=self.origin
         )
+        return self.made(joined)
 
     def reduce(
         self, reduction: Reduction, node: Node, axes: Sequence[int], dtype: DType | None = None
     ) -> Node:
         if not (kept := tuple(sorted(axis for axis in axes if node.shape[axis] > 1))):
             return self.cast(node, dtype or node.dtype)
-        return Reduce(
+        reduced = Reduce(
             reduction=reduction,
             operands=(node,),
             axes=kept,
@@ -116,6 +122,7 @@ class Builder:
             dtype=dtype or node.dtype,
             origin=self.origin,
         )
+        return self.made(reduced)
 
     def matmul(self, left: Node, right: Node, dtype: DType | None = None) -> Node:
         """Of two matrices, or of two equal stacks of them."""
@@ -126,8 +133,9 @@ class Builder:
         groups, rows, depth = left.shape
         assert (right.shape[:2], right.dtype) == ((groups, depth), left.dtype), (left, right)
         shape = groups, rows, right.shape[2]
-        return Matmul(
-            operands=(left, right), shape=shape, dtype=dtype or left.dtype, origin=self.origin
+        dtype = dtype or left.dtype
+        return self.made(
+            Matmul(operands=(left, right), shape=shape, dtype=dtype, origin=self.origin)
         )
 
 

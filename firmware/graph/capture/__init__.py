@@ -1,0 +1,1 @@
+"""Turns what PyTorch does, forward and backward, into the tensor graph."""

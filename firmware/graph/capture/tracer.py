@@ -1,0 +1,199 @@
+"""Runs a step once on tensors that hold no data, and notes all that PyTorch does."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch import Tensor, nn
+from torch._ops import OpOverload
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from waferlab.firmware.errors import InputError
+from waferlab.firmware.graph.capture.bounds import Bounds
+from waferlab.firmware.graph.capture.gradients import Gradients
+from waferlab.firmware.graph.capture.memory import Memory
+from waferlab.firmware.graph.capture.origins import Origins, attributes, users_place
+from waferlab.firmware.graph.capture.replay import Replay
+from waferlab.firmware.graph.capture.signatures import Arguments, Keywords, operands
+from waferlab.firmware.graph.capture.tensors import (
+    Geometry,
+    Storage,
+    Traced,
+    graph_type,
+    map_leaves,
+)
+from waferlab.firmware.graph.capture.trace import Trace, is_fed, signature
+from waferlab.firmware.graph.capture.translation import READS_A_VALUE, Translator
+from waferlab.firmware.graph.nodes import Input, Role
+from waferlab.firmware.graph.simplifier import Simplifier
+
+_ACTIVE: ContextVar["Tracer | None"] = ContextVar("tracer", default=None)
+
+
+def active_tracer() -> "Tracer | None":
+    return _ACTIVE.get()
+
+
+def capture(
+    function: Callable[..., Any],
+    arguments: Arguments = (),
+    keywords: Keywords | None = None,
+    models: Sequence[nn.Module] = (),
+) -> Trace:
+    """Traces one call. The tensors among its arguments are the batch, and no real tensor changes.
+
+    The models give the layers and the weights their names. Their weights may be on the meta device.
+    """
+    keywords, models = keywords or {}, list(models)
+    traced_with = signature(arguments, keywords, models)
+    with ExitStack() as undo:
+        tracer = Tracer(models, undo)
+        arguments, keywords = map_leaves(Tensor, tracer.feed, (tuple(arguments), dict(keywords)))
+        with tracer.tracing():
+            result = function(*arguments, **keywords)
+        tracer.gradients.record()
+        result = tracer.replay.pending(result)
+    return Trace(
+        replay=tracer.replay,
+        bounds=tracer.bounds,
+        fed=tracer.fed,
+        result=result,
+        models=models,
+        traced_with=traced_with,
+    )
+
+
+class Tracer(TorchDispatchMode):
+    def __init__(self, models: Sequence[nn.Module], undo: ExitStack) -> None:
+        """`undo` gets what puts the real tensors and the models back as they were."""
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._origins = Origins(models)
+        self._memory = Memory(Simplifier(), self._origins.tensors)
+        self.replay = Replay(self._memory)
+        self.bounds = Bounds()
+        self.gradients = Gradients(self.replay, undo)
+        self.fed: list[Input | None] = []
+        self._translator = Translator(self.replay, self.bounds)
+        self._undo = undo
+        self._nested = False  # whether a decomposition is running
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # which would import it, for seconds
+
+    def feed(self, tensor: Tensor) -> Tensor:
+        """The first tensor's first axis counts the samples. Any other length is no part of them."""
+        if not is_fed(tensor):
+            return tensor
+        storage = Storage(Geometry.of(tensor).dense())
+        base, node = storage.base.in_reals(), None
+        if base.size:
+            samples = next((x.shape[:1] for x in self.fed if x and x.role is Role.DATA), None)
+            role = Role.DATA if tensor.dim() and samples in (None, base.shape[:1]) else Role.STATE
+            name = f"(argument {len(self.fed)})"
+            storage.node = node = self._memory.input(name, base.shape, role, graph_type(base.dtype))
+        self.fed.append(node)
+        return Traced(storage, storage.base).requires_grad_(tensor.requires_grad)
+
+    def defer(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> None:
+        """Calls it in each step's replay, with real tensors. It may update the weights."""
+        self.gradients.record()
+        self.replay.call(function, arguments, keywords, changes=True)
+
+    def observe(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> None:
+        """The same, for a function that changes no tensor."""
+        self.gradients.record()
+        self.replay.call(function, arguments, keywords, changes=False)
+
+    @contextmanager
+    def tracing(self) -> Iterator[None]:
+        undo = self._undo
+        undo.callback(_ACTIVE.reset, _ACTIVE.set(self))
+        undo.enter_context(torch.random.fork_rng(devices=[]))
+        torch.default_generator.manual_seed(0)  # it numbers the random operations
+        # These would choose fused operations of the CPU, or look at a mask's values
+        undo.callback(torch._C._set_mkldnn_enabled, torch._C._get_mkldnn_enabled())
+        torch._C._set_mkldnn_enabled(False)
+        undo.enter_context(patch("torch.backends.mha._is_fastpath_enabled", False))
+        undo.enter_context(patch("torch.nn.modules.transformer._detect_is_causal_mask", _hint))
+        torch.clear_autocast_cache()  # which must hold no tensor from the other side
+        undo.callback(torch.clear_autocast_cache)
+        kept = [each for module in self._origins.layers for each in attributes(module)]
+        stand_ins = {x: self._on_cpu(x) for _, _, x in kept if x.is_meta}
+        for table, name, tensor in kept:
+            table[name] = stand_ins.get(tensor, tensor)
+            undo.callback(table.__setitem__, name, tensor)
+        with self._origins.watching(), _Methods(self.gradients), self:
+            yield
+            for table, name, tensor in kept:
+                _assign_in_place(stand_ins.get(tensor, tensor), table.get(name))
+
+    def _on_cpu(self, meta: Tensor) -> Tensor:
+        """Autocast passes over a tensor of the meta device."""
+        storage = self._memory.storage(meta)
+        return Traced(storage, storage.base).requires_grad_(meta.requires_grad)
+
+    def __torch_dispatch__(
+        self, func: OpOverload, types: Any, args: Arguments = (), kwargs: Keywords | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if self._nested:
+            return self._translator.translate(func, args, kwargs, self)
+        if func.namespace == "profiler":
+            return func(*args, **kwargs)
+        origin = self._memory.builder.origin = self._origins.now(str(func.overloadpacket))
+        self._nested = True
+        try:
+            for tensor in operands(Tensor, (args, kwargs)):
+                self.gradients.watch(tensor)
+            return self._translator.translate(func, args, kwargs, self)
+        except InputError as error:
+            within = " in the backward pass" * origin.backward
+            what = _PLAIN_NAMES.get(origin.operation, origin.operation)
+            raise InputError(f"{origin.place}: cannot trace {what}{within}: {error}") from None
+        finally:
+            self._nested = False
+
+
+_PLAIN_NAMES = {"aten._local_scalar_dense": "item(), float() or a test of a tensor"}
+
+
+class _Methods(TorchFunctionMode):
+    """Sees the methods and attributes of tensors that reach no operation."""
+
+    def __init__(self, gradients: Gradients) -> None:
+        super().__init__()
+        self._gradients = gradients
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Arguments = (), kwargs: Keywords | None = None
+    ) -> Any:
+        attribute = getattr(func, "__self__", None)
+        if func in (Tensor.numpy, Tensor.tolist, Tensor.__array__):
+            raise InputError(f"{users_place()}: cannot trace {func.__name__}(): {READS_A_VALUE}")
+        if attribute is Tensor.grad:
+            self._gradients.watch(args[0])
+        elif attribute is Tensor.data and func.__name__ == "__set__":
+            return _assign_in_place(*args)
+        return func(*args, **kwargs or {})
+
+
+def _assign_in_place(old: Tensor, new: Tensor | None) -> None:
+    """Since the step runs just once, only a write carries a value into the next step."""
+    if new is old or new is None:
+        return
+    if not isinstance(new, Tensor) or new.shape != old.shape:
+        raise InputError(
+            f"{users_place()}: the step replaces a tensor of the shape {list(old.shape)}, "
+            "which the model keeps, by something of another shape"
+        )
+    with torch.no_grad():
+        old.detach().copy_(new)
+
+
+def _hint(mask: Tensor | None, is_causal: bool | None = None, size: int | None = None) -> bool:
+    return is_causal is True
