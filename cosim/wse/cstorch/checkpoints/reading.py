@@ -10,25 +10,16 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import h5py
-import hdf5plugin
 import ml_dtypes
-import psutil
 import torch
 
-from waferlab.cosim.wse.cstorch.checkpoints import pickles, structure
+from waferlab.cosim.wse.cstorch.checkpoints import guards, pickles, structure
 from waferlab.cosim.wse.cstorch.checkpoints.structure import METADATA, SPEC, Refused
 from waferlab.cosim.wse.cstorch.stepping import seeds
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.files import check_version
 
 _HDF5, _ZIP = b"\x89HDF\r\n\x1a\n", b"PK\x03\x04"
-_FILTERS = {
-    hdf5plugin.LZ4.filter_id,  # the vendor's choice; importing hdf5plugin is what lets HDF5 read it
-    h5py.h5z.FILTER_DEFLATE,
-    h5py.h5z.FILTER_FLETCHER32,
-    h5py.h5z.FILTER_LZF,
-    h5py.h5z.FILTER_SHUFFLE,
-}
 
 
 class MissingCheckpoint(InputError, FileNotFoundError):
@@ -39,7 +30,7 @@ def load(ckpt_path: str | os.PathLike[str], map_location: object = None, **_opti
     """The whole of a checkpoint, in memory. MemoryX is the host's memory, so nothing is mapped."""
     path = Path(ckpt_path)
     try:
-        stream = path.open("rb")
+        stream = guards.CheckedFile(path.open("rb", buffering=0))
     except OSError as error:
         kind = MissingCheckpoint if isinstance(error, FileNotFoundError) else InputError
         raise kind(f"cannot read {path}: {error.strerror}") from None
@@ -63,7 +54,7 @@ def _read(path: Path, stream: BinaryIO) -> Any:
     if start != _HDF5:
         raise Refused("it was written by neither cstorch.save nor torch.save")
     with h5py.File(stream) as file:
-        attributes = {name: _attribute(file, name) for name in file.attrs}
+        attributes = {name: guards.attribute(file, name) for name in file.attrs}
         if "__version__" not in attributes:
             raise Refused("it is an HDF5 file, but no checkpoint")
         check_version(path, int(attributes.get(structure.SIGNATURE, 0)), structure.VERSION)
@@ -137,55 +128,19 @@ class _Reader:
                 return tensor
             case {"__TYPE__": "DeferredFullTensor", "shape": shape, "dtype": dtype}:
                 kind = vars(torch)[dtype.removeprefix("torch.")]
-                _check_size(math.prod(shape) * kind.itemsize)
+                guards.check_size(math.prod(shape) * kind.itemsize)
                 return torch.full(shape, facts["fill_value"] or 0, dtype=kind)
             case {"path": other} | {"filepath": other}:
                 raise Refused(f"is kept in another file, {other}, which waferlab does not open")
         raise Refused(f"is stored as a {facts['__TYPE__']} that waferlab cannot read")
 
     def _contents(self, name: str, facts: dict[str, Any]) -> Any:
-        dataset = self._dataset(facts.get("key", name))
-        contents = _attribute(dataset, "__BYTES__") if "__BYTES__" in facts else _elements(dataset)
+        dataset = guards.dataset_at(self._file, facts.get("key", name))
+        contents = (
+            guards.attribute(dataset, "__BYTES__")
+            if "__BYTES__" in facts
+            else guards.elements(dataset)
+        )
         if "crc32" in facts and facts["crc32"] != zlib.crc32(contents.tobytes()):
             raise Refused("is damaged: it does not match its checksum")
         return contents
-
-    def _dataset(self, name: str) -> h5py.Dataset:
-        found = self._file
-        for part in filter(None, name.split("/")):
-            if isinstance(found.get(part, getlink=True), h5py.ExternalLink | h5py.SoftLink):
-                raise Refused("is a link, which waferlab does not follow")
-            found = found[part]
-        if found.external or found.is_virtual:
-            raise Refused("is kept in another file, which waferlab does not open")
-        return found
-
-
-def _attribute(owner: h5py.HLObject, name: str) -> Any:
-    # One wrong bit turns a string's type into this one, and HDF5 crashes on reading it.
-    if owner.attrs.get_id(name).get_type().get_class() == h5py.h5t.VLEN:
-        raise ValueError(f"the attribute {name} has no proper type")
-    return owner.attrs[name]
-
-
-def _elements(dataset: h5py.Dataset) -> Any:
-    if dataset.dtype.kind not in "biufcS":
-        raise Refused(f"is an array of {dataset.dtype}, which is not plain data")
-    if unknown := set(dataset.filter_ids) - _FILTERS:
-        raise Refused(f"is compressed by HDF5 filter {min(unknown)}, which waferlab does not read")
-    _check_size(dataset.nbytes)
-    if dataset.chunks:  # HDF5 would give zeros for a part that is missing
-        counts = (
-            -(-size // part) for size, part in zip(dataset.shape, dataset.chunks, strict=True)
-        )
-        whole = dataset.id.get_num_chunks() == math.prod(counts)
-    else:
-        whole = dataset.id.get_storage_size() == dataset.nbytes
-    if not whole:
-        raise Refused("is damaged: some of its elements are missing")
-    return dataset[...]
-
-
-def _check_size(size: int) -> None:
-    if size > (free := psutil.virtual_memory().available):
-        raise Refused(f"needs {size >> 20:,} MiB of memory, and {free >> 20:,} MiB are free")

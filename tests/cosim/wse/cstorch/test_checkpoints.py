@@ -213,3 +213,11 @@ def test_a_damaged_string_type_does_not_crash_hdf5(path):
     path.write_bytes(whole.replace(b"\x19\x01\x01\x00\x10", b"\x19\x07\x01\x00\x10"))
     with pytest.raises(InputError, match="no proper type"):
         load(path)
+
+
+def test_a_block_of_zeros_among_the_strings_does_not_hang_hdf5(path):
+    whole = unzip("vendor-2.10", path).read_bytes()
+    heap = whole.rindex(b"GCOL") + 16
+    path.write_bytes(whole[:heap] + bytes(512) + whole[heap + 512 :])
+    with pytest.raises(InputError, match="damaged"):
+        load(path)
