@@ -65,6 +65,7 @@ nav:
       - tutorials/halo-exchange.md
       - tutorials/hang.md
       - tutorials/new-instruction.md
+      - tutorials/training.md
   - How-to:
       - how-to/programs.md
       - how-to/writing-a-kernel.md
@@ -148,6 +149,7 @@ nav:
           - reference/host.md
           - reference/sdklayout.md
           - reference/core-files.md
+      - reference/cstorch.md
       - reference/cstorch-optimizers.md
       - reference/assembly.md
       - reference/instructions.md

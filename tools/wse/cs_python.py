@@ -1,4 +1,4 @@
-"""`cs_python`: run a host script, with `cerebras.sdk` importable in this process alone."""
+"""`cs_python`: run a host script, with `cerebras` importable in this process alone."""
 
 import os
 import shutil
@@ -7,6 +7,8 @@ from pathlib import Path
 from types import CodeType
 
 from waferlab.cosim.run.options import TYPED
+from waferlab.cosim.wse.cluster.settings import VARIABLES
+from waferlab.cosim.wse.cstorch import importing
 from waferlab.cosim.wse.sdk import cerebras
 from waferlab.cosim.wse.sdk.runtime import SdkRuntime
 from waferlab.tools.host_scripts import Interpreter, variables_help
@@ -16,10 +18,14 @@ USAGE = f"""\
 usage: cs_python [-u] SCRIPT [ARGUMENT]...
        cs_python [-u] -c CODE | -m MODULE | - [ARGUMENT]...
 
-Run a host script that was written for Cerebras's SDK, on waferlab's RTL.
+Run a script that was written for Cerebras's SDK or for cerebras.pytorch, on waferlab's RTL.
 These variables set the run's options. Write 1 or 0 for one that is on or off.
 
-{variables_help({each.variable: each.summary for each in TYPED.values()})}"""
+{variables_help({each.variable: each.summary for each in TYPED.values()})}
+
+These describe the cluster of a script that uses cerebras.pytorch.
+
+{variables_help(VARIABLES)}"""
 
 
 class CsPython(Interpreter):
@@ -29,11 +35,13 @@ class CsPython(Interpreter):
     def prepare(self, words: list[str]) -> list[str]:
         _offer_cslc()
         cerebras.install()
+        importing.install()
         numpy1.install()
         return words
 
     def finish(self) -> None:
         SdkRuntime.close_all()
+        importing.finish()
 
     def compile(self, source: str | bytes, file: str) -> CodeType:
         return numpy1.compile_cured(source, file)
