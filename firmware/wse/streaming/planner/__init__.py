@@ -2,6 +2,7 @@
 
 gradients    splits gradients into the parts that MemoryX sums, and finds their masks
 survey       finds where each tensor would best lie, with `sides`, `products` and `reductions`
+ordering     says which node is computed when
 lowering     makes the steps, with `matrices`
 recomputing  lets the backward pass make large tensors again, if memory is short
 scheduling   orders the steps and fuses them

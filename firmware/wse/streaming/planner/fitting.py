@@ -18,7 +18,10 @@ from waferlab.firmware.wse.systems import SYSTEMS
 _LARGEST_MESH = max((each.fabric for each in SYSTEMS.values()), key=lambda size: size[0] * size[1])
 # The engine simulates 4 x 4 PEs at once.
 _LENGTHS = 4, 8, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 160, 192, 256, 384, 512, 640, 896
-_LINE_COST = 16  # in elements: about what it costs a kernel to start on a line
+# Roughly fitted to runs of a small transformer and a small CNN
+_LINE_COST = 4  # to start on a line, in elements
+_DOUBLING_WIDTH = 12  # at which sums along the rows take as long as the rest
+_SPAN_COST = 1.3  # the factor by which samples that span rows slow a step
 
 
 class DoesNotFit(InputError):
@@ -97,7 +100,7 @@ class _Fitting:
         peak = int(lifetimes.demand(target).argmax())
         sizes = Counter[str]()
         for buffer, size in lifetimes.live(target, peak):
-            sizes[_maker(buffer.node.origin)] += size
+            sizes[_maker(buffer.node.origin._replace(place=""))] += size
         largest = ", ".join(f"{size:,} bytes from {name}" for name, size in sizes.most_common(3))
         origin = made.steps[peak].origin
         where = f"the {'backward' if origin.backward else 'forward'} pass of {_maker(origin)}"
@@ -110,7 +113,7 @@ class _Fitting:
         return DoesNotFit(
             f"the step does not fit on {target.width}x{target.height} PEs: each needs "
             f"{made.bytes_used:,} bytes and has {has:,}, which is {made.bytes_used - has:,} too "
-            f"few. The peak is in {where}, and its largest tensors take {largest}. {advice}",
+            f"few. The peak is in {where}, and the largest tensors there are {largest}. {advice}",
             made.bytes_used,
             has,
         )
@@ -131,14 +134,14 @@ def _area(target: Target) -> int:
 
 
 def _work(lifetimes: Lifetimes, target: Target) -> float:
-    """A rough measure of the tile-cycles. Samples that span rows make moves and attention slow."""
+    """A rough measure of the tile-cycles, by which to compare meshes."""
     uses = Counter(each.layout for step in lifetimes.steps for each in step.reads + step.writes)
     work = 0.0
     for layout, times in uses.items():
         lines, pitch = target.block(layout)
         spans = layout.tokens is not None and layout.batched and target.spread(layout).span > 1
-        work += times * lines * (pitch + _LINE_COST) * (2 if spans else 1)
-    return work * _area(target)
+        work += times * lines * (pitch + _LINE_COST) * (_SPAN_COST if spans else 1)
+    return work * _area(target) * (1 + target.width / _DOUBLING_WIDTH)
 
 
 def _maker(origin: Origin) -> str:

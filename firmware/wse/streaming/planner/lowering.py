@@ -19,7 +19,6 @@ from waferlab.firmware.graph.nodes import (
     Reduce,
     Shape,
     View,
-    row_major,
 )
 from waferlab.firmware.wse.streaming.plan import (
     Attend,
@@ -41,12 +40,12 @@ from waferlab.firmware.wse.streaming.planner.gradients import (
 from waferlab.firmware.wse.streaming.planner.matrices import Matrices, counts_of
 from waferlab.firmware.wse.streaming.planner.modes import (
     Counts,
-    Mode,
     Placement,
-    locate,
     pushed,
     reshaped,
+    seam_of,
 )
+from waferlab.firmware.wse.streaming.planner.ordering import in_turn
 from waferlab.firmware.wse.streaming.planner.products import (
     Attended,
     Streamed,
@@ -96,7 +95,7 @@ def lower(graph: Graph, wafers: int) -> Lowered:
     parts = split_sums(graph)
     survey = Survey(list(graph.outputs.values()), parts, wafers)
     lowering = _Lowering(survey, product_masks(parts, count_uses(survey.roots)), wafers)
-    for node in sorted(survey.nodes, key=partial(_turn, survey)):
+    for node in in_turn(survey):
         lowering.matrices.origin = node.origin
         lowering.finish(partial(lowering.visit, node))
     for node in survey.roots:
@@ -106,29 +105,6 @@ def lower(graph: Graph, wafers: int) -> Lowered:
         {name: lowering.outside(node) for name, node in graph.outputs.items()},
         {name: tuple(map(lowering.outside, terms)) for name, terms in parts.items()},
     )
-
-
-def _turn(survey: Survey, node: Node) -> tuple[float, int]:
-    """The program's order, but that sums leave as early as they can, and scalars last.
-
-    That hides the time that a sum takes to come back from SwarmX, and frees memory.
-    """
-    facts = survey.facts[node]
-    if isinstance(node, Matmul | Reduce) and facts.outside:
-        bases = [*map(_base, node.operands)]
-        if node.size == 1 and survey.facts[bases[0]].free:
-            return -1, node.serial
-        if not any(survey.facts[each].free for each in bases):
-            return max(each.serial for each in bases), node.serial
-    elif isinstance(node, Map) and node.size == 1 and facts.free and node not in survey.used:
-        return float("inf"), node.serial
-    return node.serial, 0
-
-
-def _base(node: Node) -> Node:
-    while isinstance(node, View):
-        (node,) = node.operands
-    return node
 
 
 class _Lowering(Remembering):
@@ -235,36 +211,17 @@ class _Lowering(Remembering):
 
     def _concatenated(self, node: Concat, placement: Placement) -> Buffer | None:
         """If one mode runs all along the axis, free operands can be made beside their places."""
-        total, inner = node.shape[node.axis], row_major(node.shape)[node.axis]
-        shape = node.size // total // inner, total, inner
-        if (located := locate(placement.modes, placement.offset, shape)) is None:
+        if (seam := seam_of(node, placement)) is None:
             return None
-        pieces = [piece for each in located.pieces for piece in each]
-        if [piece for piece in pieces if piece.axis == 1] != [(total, 1, 1)]:
-            return None
-        axis, parts = pieces.index((total, 1, 1)), []
-
-        def within(length: int) -> Placement:
-            units = {None: 0, 0: length * inner, 1: inner, 2: 1}
-            groups = (
-                [Mode(length if at == 1 else size, step * units[at]) for size, at, step in each]
-                for each in located.pieces
-            )
-            return placement.substituted(groups, located.start[0] * units[0] + located.start[2])
-
-        for operand in node.operands:
-            part = within(operand.shape[node.axis])
-            if part.counts.samples != placement.counts.samples:
-                return None
+        parts = []
+        for operand, part in zip(node.operands, seam.parts, strict=True):
             if self.survey.facts[operand].free:
                 buffer = self._loose(operand, part)
                 parts.append(part.within(counts_of(buffer)).view(buffer.node))
             else:
                 parts.append(part.view(self._resident(operand)))
-        whole = within(total)
-        sizes = tuple(mode.size for mode in whole.modes)
-        joined = replace(node, operands=tuple(parts), axis=axis, shape=sizes)
-        return self.matrices.move(joined, Placement.plain(whole.counts))
+        joined = Builder(node.origin).concat(parts, seam.mode)
+        return self.matrices.move(joined, Placement.plain(placement.counts))
 
     @remembered
     def _mapped(self, node: Map, placement: Placement) -> Buffer:

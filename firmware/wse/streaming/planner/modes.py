@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Self
 
-from waferlab.firmware.graph.nodes import Node, Shape, View, row_major
+from waferlab.firmware.graph.nodes import Concat, Node, Shape, View, row_major
 
 
 class Mode(NamedTuple):
@@ -207,3 +207,31 @@ def pushed(node: Node, placement: Placement) -> tuple[Node, Placement]:
     while isinstance(node, View) and (below := placement.through(node)) is not None:
         node, placement = node.operands[0], below
     return node, placement
+
+
+class Seam(NamedTuple):
+    """The operands' parts of a concatenation's placement, which differ in one mode's size."""
+
+    mode: int
+    parts: list[Placement]
+
+
+def seam_of(node: Concat, placement: Placement) -> Seam | None:
+    """If one mode runs all along the axis, and it is not that of the samples."""
+    total, inner = node.shape[node.axis], row_major(node.shape)[node.axis]
+    shape = node.size // total // inner, total, inner
+    if (located := locate(placement.modes, placement.offset, shape)) is None:
+        return None
+    pieces, whole = [piece for each in located.pieces for piece in each], Piece(total, 1, 1)
+    if [piece for piece in pieces if piece.axis == 1] != [whole]:
+        return None
+    parts, (high, _, low) = [], located.start
+    for length in (each.shape[node.axis] for each in node.operands):
+        units = {None: 0, 0: length * inner, 1: inner, 2: 1}
+        groups = [
+            [Mode(length if axis == 1 else size, step * units[axis]) for size, axis, step in each]
+            for each in located.pieces
+        ]
+        parts.append(placement.substituted(groups, high * units[0] + low))
+    same_batch = parts[0].counts.samples == placement.counts.samples
+    return Seam(pieces.index(whole), parts) if same_batch else None
