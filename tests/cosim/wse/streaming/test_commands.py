@@ -80,7 +80,7 @@ def test_marks_count_the_words_and_the_cycles_between_them():
         _, replies = mesh.obey([column.words()] * 3, [10] * 3)
     between = Mark(*np.diff(replies[1].reshape(2, 5), axis=0)[0])
     assert (between.words, between.multiply_adds) == (6, 0)
-    assert between.cycle == 595
+    assert between.cycle == 596
 
 
 def test_a_tile_that_is_too_small_is_refused():

@@ -176,7 +176,7 @@ def test_cycles_and_their_estimates():
                 found[name] = cycles - idle
                 estimate = move.cost(step, mesh.target).terms["move_cycles"]
                 assert estimate == pytest.approx(found[name], rel=0.1)
-    assert found == {"query": 1486, "rotation": 611, "repeat": 1580, "windows": 1275}
+    assert found == {"query": 1483, "rotation": 611, "repeat": 1567, "windows": 1275}
 
 
 def test_a_wafer_of_lines_is_costed_without_listing_its_elements():

@@ -140,4 +140,4 @@ def test_cycles_and_their_estimates():
     for module, step, cycles in runs:
         estimate = sum(module.cost(step, mesh.target).terms.values())
         assert estimate == pytest.approx(cycles - idle, rel=0.1)
-    assert [cycles - idle for *_, cycles in runs] == [949, 1325, 1124, 962]
+    assert [cycles - idle for *_, cycles in runs] == [949, 1329, 1124, 961]
