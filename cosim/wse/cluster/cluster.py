@@ -129,7 +129,7 @@ class Cluster:
         if self._report:
             from waferlab.cosim.wse.cluster.report import save_report  # slow to import
 
-            save_report(self._report, history, self.settings)
+            save_report(self._report, history, self.settings, self._failure)
 
     def _run(self, compiled: Compiled, inputs: Mapping[str, Array]) -> _Outcome:
         plan, memoryx = compiled.plan, MemoryX(compiled, inputs)

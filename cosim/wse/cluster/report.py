@@ -15,11 +15,14 @@ class _Layer(NamedTuple):
     passes: dict[str, Tally]
 
 
-def save_report(path: Path, history: History, settings: ClusterSettings) -> None:
+def save_report(
+    path: Path, history: History, settings: ClusterSettings, failure: BaseException | None = None
+) -> None:
     cycles, losses = sum(each.cycles or 0 for each in history.steps), curves(history.steps)
     training = [each.cycles or 0 for each in history.steps if each.training]
     page = fill(
         Path(__file__),
+        failure=failure and (str(failure) or type(failure).__name__),
         history=history,
         settings=settings,
         total=history.total,

@@ -11,6 +11,7 @@ from waferlab.cosim.wse.cluster.history import History, Pass, Record, Tally
 from waferlab.cosim.wse.cluster.losses import MOST_POINTS, curves, points
 from waferlab.cosim.wse.cluster.report import save_report
 from waferlab.cosim.wse.cluster.settings import ClusterSettings
+from waferlab.firmware.errors import RunError
 
 HOSTILE = "</td><script>oops()</script><b>{{ 1 }}"
 
@@ -23,9 +24,9 @@ def opened():
 
 @pytest.fixture
 def shown(opened, tmp_path):
-    def show(records, layers=None):
+    def show(records, layers=None, failure=None):
         history = History(records, layers or {}, meshes=[(3, 2)])
-        save_report(tmp_path / "r.html", history, ClusterSettings())
+        save_report(tmp_path / "r.html", history, ClusterSettings(), failure)
         return opened(tmp_path / "r.html")
 
     return show
@@ -64,6 +65,11 @@ def test_a_layers_name_stays_text_and_the_model_shows_no_time(shown):
     assert rows(page) == [[*HOSTILE.split(), "forward", "1,200"]]
     assert page.locator("b, script, #models").count() == 0
     assert page.inner_text("#losses") == "No step gave a loss."
+
+
+@needs_chromium
+def test_a_failure_is_shown(shown):
+    assert shown([Record(9, True)], failure=RunError(HOSTILE)).inner_text("#failure") == HOSTILE
 
 
 @needs_chromium
