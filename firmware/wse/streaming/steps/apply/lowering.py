@@ -76,7 +76,8 @@ class _Lowering:
         self.operations: list[Operation] = []
         self._target = target
         self._values: list[_Forms] = []
-        for number, maker in enumerate((*step.sources, *step.body)):
+        makers: list[Buffer | Instruction] = [*step.sources, *step.body]
+        for number, maker in enumerate(makers):
             forms = self._source(maker) if isinstance(maker, Buffer) else self._instruction(maker)
             self._values.append(forms)
             for buffer in (buffer for each, buffer in step.results if each == number):
