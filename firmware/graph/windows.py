@@ -91,23 +91,23 @@ def overwritten(flat: Term, values: Term, strides: Shape, offset: int) -> Term:
 def _overwritten(old: Term, values: Term, axes: list[tuple[int, int]], offset: int) -> Term:
     """Cuts the last axis into rows of the largest stride, and writes into those it reaches."""
     (count, stride), *inner = axes or [(1, 1)]
+    *lead, length = old.shape
+    if stride == 1:
+        return _spliced(old, values.reshape(*lead, count), -1, offset)
     extent = 1 + sum((size - 1) * step for size, step in inner)
     shift = 0 if offset % stride + extent <= stride else -offset % stride
     first, within = divmod(offset + shift, stride)
-    *lead, length = old.shape
     total = max(first + count, -(-(length + shift) // stride))
     rows = placed(old, -1, shift, total * stride).reshape(*lead, total, stride)
-    if stride == 1:
-        new = values.reshape(*lead, count, 1)
-    else:
-        new = _overwritten(rows.slice(-2, first, count), values, inner, within)
-    before = [rows.slice(-2, 0, first)] if first else []
-    rest = total - first - count
-    after = [rows.slice(-2, first + count, rest)] if rest else []
-    parts = [
-        each.reshape(*each.shape[: len(lead) + 1 + (stride > 1)]) for each in (*before, new, *after)
-    ]
-    return concat(parts, len(lead)).reshape(*lead, -1).slice(-1, shift, length)
+    new = _overwritten(rows.slice(-2, first, count), values, inner, within)
+    return _spliced(rows, new, -2, first).reshape(*lead, -1).slice(-1, shift, length)
+
+
+def _spliced(old: Term, new: Term, axis: int, start: int) -> Term:
+    end = start + new.shape[axis]
+    before = [old.slice(axis, 0, start)] if start else []
+    after = [old.slice(axis, end, old.shape[axis] - end)] if end < old.shape[axis] else []
+    return concat([*before, new, *after], axis)
 
 
 def _merged(term: Term, axis: int) -> Term:

@@ -17,9 +17,12 @@ class Gradients:
         self._recorded: dict[Tensor, Tensor | None] = {}  # each `grad`, as the replay knows it
 
     def watch(self, tensor: Tensor) -> None:
+        """It passes over a tensor that is not a real leaf."""
+        if not (isinstance(tensor, Traced) or tensor.is_meta):
+            self.watch_leaf(tensor)
+
+    def watch_leaf(self, tensor: Tensor) -> None:
         if tensor in self._recorded or not (tensor.requires_grad and tensor.is_leaf):
-            return
-        if self._replay.memory.storage(tensor).real is None or tensor.is_meta:
             return
         self._recorded[tensor] = None
         self._undo.callback(setattr, tensor, "grad", tensor.grad)

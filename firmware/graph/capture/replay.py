@@ -60,7 +60,7 @@ class Replay:
         self.gradients: dict[str, Node] = {}
         self.uses_gradients = False
         self._summing: set[Tensor] = set()  # weights whose gradient nothing has looked at yet
-        self.updated = False  # whether a call that may change weights has followed a gradient
+        self.updated = False  # whether the weights may have changed since a gradient was made
         self._unchanged: set[Storage] | None = None  # checked since the last call, if there was one
         self._written: set[Storage] = set()
 
@@ -114,6 +114,7 @@ class Replay:
             base = storage.base
             self.after.append(lambda now: now.on_host.update({storage: _laid(fetch(now), base)}))
         storage.on_host = True
+        self.updated |= storage.real is not None and is_weight(storage.real)
 
     def write_back(self) -> None:
         for storage in self.memory.changed:

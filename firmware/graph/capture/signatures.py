@@ -44,6 +44,12 @@ def operands(kind: type, value: Any) -> list[Any]:
     return found
 
 
+def with_defaults(operation: OpOverload, arguments: Arguments) -> Arguments:
+    """PyTorch leaves out the last arguments when they have their default values."""
+    left_out = operation._schema.arguments[len(arguments) :]
+    return *arguments, *(each.default_value for each in left_out if not each.kwarg_only)
+
+
 def written(operation: OpOverload, arguments: Arguments, keywords: Keywords) -> Iterator[Tensor]:
     for place, formal in enumerate(operation._schema.arguments):
         if formal.alias_info and formal.alias_info.is_write:

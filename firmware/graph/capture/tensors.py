@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.overrides import has_torch_function_unary
 from torch.utils._pytree import tree_leaves, tree_map
 
 from waferlab.firmware.errors import InputError
@@ -90,6 +91,13 @@ class Traced(Tensor):
             "a tensor from a traced step has no value outside it: return it from the step, "
             "or pass it to a step_closure"
         )
+
+    # A trace refuses these two itself, with the user's line
+    def tolist(self) -> Any:
+        return super().tolist() if has_torch_function_unary(self) else self.__torch_dispatch__()
+
+    def numpy(self, *, force: bool = False) -> Any:
+        return super().numpy() if has_torch_function_unary(self) else self.__torch_dispatch__()
 
     def __repr__(self, *, tensor_contents: Any = None) -> str:
         return f"traced({list(self.shape)}, dtype={self.dtype})"

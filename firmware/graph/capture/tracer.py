@@ -125,17 +125,26 @@ class Tracer(TorchDispatchMode):
         kept = [each for module in self._origins.layers for each in attributes(module)]
         stand_ins = {x: self._on_cpu(x) for _, _, x in kept if x.is_meta}
         for table, name, tensor in kept:
-            table[name] = stand_ins.get(tensor, tensor)
-            undo.callback(table.__setitem__, name, tensor)
+            if tensor.is_meta:
+                table[name] = stand_ins[tensor]
+                undo.callback(table.__setitem__, name, tensor)
         with self._origins.watching(), _Methods(self.gradients), self:
             yield
-            for table, name, tensor in kept:
-                _assign_in_place(stand_ins.get(tensor, tensor), table.get(name))
+            for table, name, old in kept:
+                new = table.get(name)
+                if isinstance(old, Traced) or old.is_meta or new is old:
+                    continue
+                # Otherwise it is a cache that has grown, and nothing is carried into the next step
+                if new is not None and (old in self._memory.reals or _alike(old, new)):
+                    table[name] = old
+                    _assign_in_place(old, new)
 
     def _on_cpu(self, meta: Tensor) -> Tensor:
         """Autocast passes over a tensor of the meta device."""
         storage = self._memory.storage(meta)
-        return Traced(storage, storage.base).requires_grad_(meta.requires_grad)
+        stand_in = Traced(storage, storage.base).requires_grad_(meta.requires_grad)
+        self.gradients.watch_leaf(stand_in)
+        return stand_in
 
     def __torch_dispatch__(
         self, func: OpOverload, types: Any, args: Arguments = (), kwargs: Keywords | None = None
@@ -178,18 +187,21 @@ class _Methods(TorchFunctionMode):
         if attribute is Tensor.grad:
             self._gradients.watch(args[0])
         elif attribute is Tensor.data and func.__name__ == "__set__":
-            return _assign_in_place(*args)
+            _assign_in_place(*args)
+            return None
         return func(*args, **kwargs or {})
 
 
-def _assign_in_place(old: Tensor, new: Tensor | None) -> None:
+def _alike(old: Tensor, new: object) -> bool:
+    return isinstance(new, Tensor) and (new.shape, new.dtype) == (old.shape, old.dtype)
+
+
+def _assign_in_place(old: Tensor, new: Tensor) -> None:
     """Since the step runs just once, only a write carries a value into the next step."""
-    if new is old or new is None:
-        return
-    if not isinstance(new, Tensor) or new.shape != old.shape:
+    if not _alike(old, new):
         raise InputError(
             f"{users_place()}: the step replaces a tensor of the shape {list(old.shape)}, "
-            "which the model keeps, by something of another shape"
+            "which the model keeps, by one of another shape or type"
         )
     with torch.no_grad():
         old.detach().copy_(new)

@@ -23,6 +23,7 @@ from waferlab.firmware.graph.capture.signatures import (
     map_operands,
     name_of,
     operands,
+    with_defaults,
     written,
 )
 from waferlab.firmware.graph.capture.tensors import Geometry, Storage, Traced, graph_type, to_array
@@ -129,11 +130,11 @@ class Translator:
         replay, memory = self._replay, self._memory
         targets = list(written(operation, arguments, keywords))
         weight = memory.storage(targets[0]).gradient_of if targets else None
-        if weight is not None and _is_accumulating(operation):
-            if not replay.is_on_host(memory.storage(arguments[1])):
-                if term := memory.read(arguments[1]):
-                    replay.add_gradient(weight, term)
-                return arguments[0]
+        accumulates = _is_accumulating(operation) and not memory.storage(arguments[1]).on_host
+        if weight is not None and accumulates:
+            if term := memory.read(arguments[1]):
+                replay.add_gradient(weight, term)
+            return arguments[0]
         if any(map(self._is_activation, tensors)):
             raise InputError(
                 "it mixes the batch with a gradient, or with a weight that has been updated. "
@@ -170,7 +171,8 @@ class Translator:
         made: Any = [None] * len(listed)
         if any(each and each.size for each in listed):
             options = {key: each for key, each in keywords.items() if key not in _PLACEMENT}
-            terms, options = map_operands(Tensor, self._reader(rule), (arguments, options))
+            given = with_defaults(operation, arguments), options
+            terms, options = map_operands(Tensor, self._reader(rule), given)
             made = rule(call, *terms, **options)
         made = [made] if isinstance(made, Term) else made
         terms = [self._fitted(*pair) for pair in zip(made, listed, strict=True)]

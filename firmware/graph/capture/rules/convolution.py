@@ -15,14 +15,14 @@ def windows_of(rank: int, *options: int | Sequence[int]) -> list[Window]:
     return [Window(*(each[axis % len(each)] for each in listed)) for axis in range(rank)]
 
 
-def _rows(x: Term, groups: int, axis: int = 1) -> Term:
-    """[batch, channel, *places, *window] as [group, token, feature]. `axis` is the channels' goal."""
-    x = x.moved(1, axis)
-    return x.reshape(x.count(range(axis)), groups, -1).permute(1, 0, 2)
+def _rows(x: Term, groups: int, places: int) -> Term:
+    """[batch, channel, *places, *window] as [group, token, feature]."""
+    x = x.moved(1, 1 + places)
+    return x.reshape(x.count(range(1 + places)), groups, -1).permute(1, 0, 2)
 
 
 def _patches(x: Term, windows: Sequence[Window], counts: Shape, groups: int) -> Term:
-    return _rows(unfolded(x, windows, counts), groups, 1 + len(windows))
+    return _rows(unfolded(x, windows, counts), groups, len(windows))
 
 
 def _images(rows: Term, batch: int, places: Shape, window: Shape = ()) -> Term:
@@ -47,7 +47,7 @@ def _transposed(
     """The gradient of a convolution's input, which is also a transposed convolution."""
     batch, _, *counts = grad.shape
     if not any(each.overlaps for each in windows):
-        rows = product(_rows(grad, groups, grad.rank - 1), _by_group(weight, groups))
+        rows = product(_rows(grad, groups, len(windows)), _by_group(weight, groups))
         return folded(_images(rows, batch, tuple(counts), weight.shape[2:]), windows, lengths)
     for axis, window in enumerate(windows, 2):
         grad, weight = dilated(grad, axis, window.stride), weight.flip(axis)
@@ -58,7 +58,7 @@ def _transposed(
 
 def _weight_gradient(grad: Term, x: Term, windows: Sequence[Window], groups: int) -> Term:
     patches = _patches(x, windows, grad.shape[2:], groups)
-    return product(_rows(grad, groups, grad.rank - 1).transposed, patches)
+    return product(_rows(grad, groups, len(windows)).transposed, patches)
 
 
 @rule("convolution")

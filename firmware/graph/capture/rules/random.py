@@ -52,6 +52,12 @@ def _between(call: Call, _: Term, low: float = 0, high: float = 1) -> Term:
     return _uniform(call) * (high - low) + low
 
 
+@rule("randint")
+def _randint(call: Call, *arguments: int) -> Term:
+    low, high = (0, *arguments[:-1])[-2:]
+    return (_uniform(call) * (high - low)).floored() + low
+
+
 @rule("randn", "randn_like")
 def _randn(call: Call, *_: object) -> Term:
     return _normal(call)
