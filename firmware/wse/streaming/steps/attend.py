@@ -99,8 +99,8 @@ class _Form(ABC):
             return Tally(moving=elements, commands=10)
         words = elements * self.size / 4
         return (
-            Tally(moving=elements + estimates.RELAY * words, commands=30)
-            + outer.crossing(self.span - 1) * 0.2
+            Tally(moving=elements + estimates.RELAY * words, commands=22)
+            + estimates.crossing(self.span - 1) * 0.2
         )
 
 
@@ -157,10 +157,7 @@ class _Score(_Form):
         length = len(slab.tokens) // len(slab.samples)
         batch = estimates.dense(self.arch, self.size, lines / batches, channels, length) * samples
         elements = lines / batches * samples * length
-        if columns > 1:
-            batch += Tally(moving=elements * (2 if columns > 2 else 1), commands=6)
-        if self.result.size == 2:
-            batch += estimates.storing(self.arch, elements, 2)
+        batch += estimates.summing(self.arch, elements, columns, self.result, ring=False)
         keys = self.broadcasting(samples * lines / len(blocks) * channels) * len(blocks)
         wave = Tally(waiting=estimates.SUM_HOP * (columns - 1))
         return (batch * batches + keys + wave) * len(self._slabs)
@@ -220,11 +217,11 @@ class _Mix(_Form):
         length, depth = len(slab.tokens) // len(slab.samples), self.scores.each / blocks
         whole = estimates.dense(self.arch, self.size, channels / tiles, round(depth), length)
         block = (whole * samples + Tally(commands=7 * min(1, 2 / blocks))) * (depth / round(depth))
-        block += outer.passing(self.arch, depth * samples * length * self.size / 4, columns)
+        block += estimates.passing(self.arch, self.left, depth, samples * length, columns)
         if self.span > 1:
             block += self.broadcasting(depth * channels / tiles)
         store = estimates.storing(self.arch, channels / tiles * samples * length, self.result.size)
-        return (block * blocks + store + outer.crossing(columns - 1)) * tiles * len(self._slabs)
+        return (block * blocks + store + estimates.crossing(columns - 1)) * tiles * len(self._slabs)
 
     def _values(self, column: Multiplier, spans: Spans, block: _Block, own: Walk) -> Walk:
         if self.span == 1:
@@ -273,9 +270,9 @@ class _Gather(_Form):
         tile = estimates.storing(self.arch, elements, self.result.size)
         if self.span > 1:
             adding = elements * min(2, self.span - 1) + estimates.adding(self.arch, elements)
-            tile += Tally(moving=adding, commands=30, waiting=estimates.SUM_HOP * self.span / 4)
+            tile += Tally(moving=adding, commands=22, waiting=estimates.SUM_HOP * self.span / 4)
         rank = way.tally(self.arch, self.j, channels, columns) + tile * tiles
-        sample = rank * (self.scores.each / self.j) + outer.crossing(columns - 1)
+        sample = rank * (self.scores.each / self.j) + estimates.crossing(columns - 1)
         return sample * self.left.spread.samples
 
 

@@ -85,7 +85,7 @@ class _Dense(_Method):
                 for rows in filter(None, tiles)
             ]
             passages = (Passage.of(self.moving, x, chunk, users) for chunk in chunks)
-            # Sums go north and packets south, so each packet stalls a tall column. A loop needs one.
+            # Sums go north and packets south, so each packet stalls a tall column. Loops need few.
             for passage, alike in groupby(passages):
                 times = len(list(alike))
                 if times > 1 and self._chunk_words(len(tiles)) <= _LOOP_WORDS:
@@ -127,7 +127,7 @@ class _Dense(_Method):
         (rows, columns), lines = kind, self.moving.each
         tiles = share(lines, way.lines) * way.tile_count(rows)
         made = way.tally(self.target.arch, lines, rows, columns)
-        return made + self.sending(lines * rows, tiles) + outer.crossing(2 * (columns - 1))
+        return made + self.sending(lines * rows, tiles) + estimates.crossing(2 * (columns - 1))
 
 
 class _Sparse(_Method):
@@ -146,14 +146,14 @@ class _Sparse(_Method):
             rows, columns = kind
             pairs = lines / chunks * rows * density
             tiles, spread = share(math.ceil(pairs), _PAIRS), math.sqrt(pairs * math.log(columns))
-            slab = Tally(pairs * dot, commands=12 * tiles, waiting=spread * dot)
-            fetch = outer.passing(arch, lines / chunks * length * size / 4, columns)
+            slab = Tally(pairs * dot, commands=12 * tiles, waiting=0.75 * spread * dot)
+            fetch = estimates.passing(arch, self.moving, lines / chunks, length, columns)
             fetch += Tally(moving=lines / chunks * widening)
             chunk = (slab + fetch * (tiles if len(self.slabs) > 1 else 1)) * len(self.slabs)
             chunk += self.sending(pairs, tiles) + Tally(commands=5 * tiles)
             packets = (pairs + 20) * len(self.slabs) / _PAIRS
             chunk += Tally(waiting=min(1, packets) * estimates.SUM_HOP * self.target.height)
-            return chunk * chunks + outer.crossing(2 * (columns - 1))
+            return chunk * chunks + estimates.crossing(2 * (columns - 1))
 
         return estimates.critical(self.order, self.kinds, of_group)
 
@@ -197,7 +197,7 @@ class _Sparse(_Method):
                 self.send(column, tile)
 
     def _fetch(self, column: Multiplier, x: int, passage: Passage, slab: range, used: bool) -> Walk:
-        """As f32. Halves arrive high enough that widening them overwrites only those it has read."""
+        """As f32. Halves arrive high enough that widening overwrites only those it has read."""
         at = column.work + _SKEW
         if column.size == 4:
             return passage.write(column, self.moving, x, slab, at)

@@ -133,14 +133,11 @@ def cost(step: Stream, target: Target, density: float = 1) -> Cost:
             batch = estimates.dense(arch, size, rows, depth, length)
         else:
             axpy = sum(each + 8 for each in beats)
-            empty = (1 - density) ** depth * estimates.adding(arch, length)
-            row = depth * density * axpy + empty + 4 * len(beats)
+            empty = (1 - density) ** depth * (estimates.adding(arch, length) + 8)
+            row = depth * density * axpy + empty + 5 * len(beats)
             spread = math.sqrt(rows * depth * density * (1 - density) * math.log(columns))
-            batch = Tally(rows * row, commands=4 * len(beats), waiting=spread * axpy)
-        if columns > 1:
-            batch += Tally(moving=elements, commands=5)
-        if result.size == 2:
-            batch += estimates.storing(arch, elements, 2)
+            batch = Tally(rows * row, commands=4 * len(beats), waiting=spread * axpy / 2)
+        batch += estimates.summing(arch, elements, columns, result, product.groups == 1)
         load = Tally(moving=rows * words(depth), commands=6)
         wave = estimates.SUM_HOP * (columns - 1) * (1 + (product.groups == 1))
         return (batch * slabs + load) * batches + Tally(commands=7, waiting=wave)

@@ -93,15 +93,15 @@ class Passage(NamedTuple):
         words = lines.strides[0] * matrix.size // 4
         eastwards = [Sink.EAST] * (x < self.users[-1])
         westwards = [Sink.WEST] * (x > self.users.start)
+        held = range(self.west, self.west + len(self.own))
+        own = part(lines, held, range(len(tokens)), matrix.size)
+        if held:  # first, so that no column waits for it
+            column.copy(own, matrix.walk(x, self.own, tokens))
         if self.west and x <= self.users[-1]:
             column.relay(at, self.west * words, Source.WEST, *eastwards)
-        if self.own:
-            own = part(
-                lines, range(self.west, self.west + len(self.own)), range(len(tokens)), matrix.size
-            )
-            column.copy(own, matrix.walk(x, self.own, tokens))
-            column.relay(own.address, len(self.own) * words, None, *eastwards, *westwards)
+        if held:
+            column.relay(own.address, len(held) * words, None, *eastwards, *westwards)
         if self.east and x >= self.users.start:
-            after = at + 4 * words * (self.west + len(self.own))
+            after = at + 4 * words * held.stop
             column.relay(after, self.east * words, Source.EAST, *westwards)
         return lines

@@ -7,13 +7,14 @@ from typing import TypeVar
 
 from waferlab.firmware.problems.shapes import share
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.streaming.steps.products.cutting import longest_chain, pieces
+from waferlab.firmware.wse.streaming.steps.products.cutting import Matrix, longest_chain, pieces
 from waferlab.firmware.wse.streaming.steps.products.multiplier import DEPTH, PIECE, longest_axpy
 
 Kind = TypeVar("Kind", bound=Hashable)
 
 LATENCY = 4  # cycles from one tensor instruction to another that needs its result
 SUM_HOP = 7  # cycles for a sum to cross a PE
+STRIDING = 0.5  # cycles that a strided AXPY loses to the core, in the banks
 RELAY = 2 + 5 / PIECE  # cycles for a word to cross one
 
 
@@ -67,6 +68,31 @@ def dense(arch: Arch, size: int, rows: float, depth: int, length: int) -> Tally:
     beats, parts = axpys(arch, size, length), share(depth, DEPTH)
     row = sum(depth * max(LATENCY, each + 2) + parts * (6 if depth > 1 else 3) for each in beats)
     return Tally(rows * row, commands=4 * parts * len(beats) + 14 * (parts > 1))
+
+
+def passing(arch: Arch, matrix: Matrix, lines: float, tokens: float, columns: int) -> Tally:
+    """Of one `Passage`."""
+    if columns == 1:
+        return Tally()
+    owners = max(1, min(lines, lines / matrix.each * columns))
+    words = lines * tokens * matrix.size / 4
+    moving = words * (RELAY if columns > 2 else 1) + adding(arch, words / owners)
+    return Tally(moving=moving, commands=12) + crossing(1.5 * (owners - 1))
+
+
+def crossing(hops: float) -> Tally:
+    """Of a broadcast's first words."""
+    return Tally(waiting=hops * (PIECE + SUM_HOP))
+
+
+def summing(arch: Arch, elements: float, columns: int, result: Matrix, ring: bool) -> Tally:
+    """Of one batch of `RowSums`."""
+    rounding = storing(arch, elements, 2) * (result.size == 2)
+    if columns == 1:
+        return rounding
+    both_sides = 0 if ring else (columns - 2) / columns  # how often the owner adds twice
+    # The other columns are a batch ahead of the one that rounds, which hides most of that.
+    return Tally(moving=elements * (1 + both_sides), commands=5) + rounding * 0.3
 
 
 def critical(

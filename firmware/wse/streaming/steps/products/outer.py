@@ -11,7 +11,7 @@ from waferlab.firmware.wse.streaming.steps.products import estimates
 from waferlab.firmware.wse.streaming.steps.products.along_x import OPERAND_BYTES, SUMS, Passage
 from waferlab.firmware.wse.streaming.steps.products.cutting import Matrix, packed, pieces, turned
 from waferlab.firmware.wse.streaming.steps.products.estimates import Tally
-from waferlab.firmware.wse.streaming.steps.products.multiplier import DEPTH, PIECE, Multiplier
+from waferlab.firmware.wse.streaming.steps.products.multiplier import DEPTH, Multiplier
 
 ELEMENTS = OPERAND_BYTES // 4  # of a chunk. Halves have room for a turned copy too
 CHUNKS = 4, 8, 16, 24, 32, 48, 64  # the limits on a chunk's lines that are worth trying
@@ -59,7 +59,8 @@ class Outer:
         count, slab = share(lines, chunks), share(self.tokens, self.slabs)
         each = estimates.dense(arch, size, rows / tiles, slab, count)
         each = Tally(each.multiplying * lines / (chunks * count), commands=each.commands + 5)
-        fetch = passing(arch, lines / chunks * slab * size / 4, columns)
+        each += Tally(rows / tiles * slab * estimates.STRIDING * (size == 4))
+        fetch = estimates.passing(arch, self.moving, lines / chunks, slab, columns)
         if size == 2:
             fetch += Tally(moving=lines / chunks * slab, commands=7)
         fetches = tiles * self.slabs if self.slabs > 1 else 1
@@ -74,19 +75,6 @@ class Outer:
             column.copy(dense, vectors)
             return dense
         return vectors
-
-
-def passing(arch: Arch, words: float, columns: int) -> Tally:
-    """Of one `Passage`."""
-    if columns == 1:
-        return Tally()
-    copy = estimates.adding(arch, words)
-    return Tally(moving=words * (estimates.RELAY if columns > 2 else 1) + copy, commands=12)
-
-
-def crossing(hops: int) -> Tally:
-    """Of a broadcast's first words."""
-    return Tally(waiting=hops * (PIECE + estimates.SUM_HOP))
 
 
 def outgoing(column: Multiplier, tile: Walk) -> Walk:
