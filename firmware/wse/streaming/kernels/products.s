@@ -14,6 +14,7 @@
         .equ    PIECE, 16               # words that a PE takes in before it passes them on
         .equ    GATE, 10                # blocked while the microthread is live
         .task   GATE, settled
+        .balign 32                      # so that other code's size moves no bank conflicts here
 
 # length, depth, then the four registers; the vectors' stride, their steps after one and after a
 # row's; the step after a row of results; the stride and the step of what the rows start from
@@ -271,6 +272,6 @@ relay:  field   t1, 0
         next    4
 
         .pushsection .rodata
-        .balign 4
+        .balign 32
 nought: .word   0
         .popsection

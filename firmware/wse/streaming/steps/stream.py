@@ -21,7 +21,7 @@ from waferlab.firmware.wse.streaming.plan import Stream
 from waferlab.firmware.wse.streaming.steps.products import estimates
 from waferlab.firmware.wse.streaming.steps.products.along_x import OPERAND_BYTES, SUMS, RowSums
 from waferlab.firmware.wse.streaming.steps.products.cutting import Matrix, pieces, schedule
-from waferlab.firmware.wse.streaming.steps.products.estimates import Tally
+from waferlab.firmware.wse.streaming.steps.products.estimates import Counts
 from waferlab.firmware.wse.streaming.steps.products.multiplier import ROW_END, Multiplier
 from waferlab.firmware.wse.streaming.traffic import Cost, Encoded, Traffic, Words
 
@@ -126,7 +126,7 @@ def cost(step: Stream, target: Target, density: float = 1) -> Cost:
             return depth * size / 4
         return (depth * density + (1 - density) ** depth) * size / 2
 
-    def tally(kind: tuple[int, int, int]) -> Tally:
+    def counts(kind: tuple[int, int, int]) -> Counts:
         depth, batches, columns = kind
         rows, elements = result.each / batches, result.each * length / batches
         if density == 1:
@@ -136,11 +136,11 @@ def cost(step: Stream, target: Target, density: float = 1) -> Cost:
             empty = (1 - density) ** depth * (estimates.adding(arch, length) + 8)
             row = depth * density * axpy + empty + 5 * len(beats)
             spread = math.sqrt(rows * depth * density * (1 - density) * math.log(columns))
-            batch = Tally(rows * row, commands=4 * len(beats), waiting=spread * axpy / 2)
+            batch = Counts(rows * row, commands=4 * len(beats), waiting=spread * axpy / 2)
         batch += estimates.summing(arch, elements, columns, result, product.groups == 1)
-        load = Tally(moving=rows * words(depth), commands=6)
+        load = Counts(moving=rows * words(depth), commands=6)
         wave = estimates.SUM_HOP * (columns - 1) * (1 + (product.groups == 1))
-        return (batch * slabs + load) * batches + Tally(commands=7, waiting=wave)
+        return (batch * slabs + load) * batches + Counts(commands=7, waiting=wave)
 
     kinds = []
     for group, columns in product.order:
@@ -150,7 +150,7 @@ def cost(step: Stream, target: Target, density: float = 1) -> Cost:
         columns * (result.each * words(source.each / columns) + batches * (4 + 6 * slabs))
         for _, batches, columns in kinds
     )
-    total = estimates.critical(product.order, kinds, tally) + Tally(waiting=target.height)
+    total = estimates.critical(product.order, kinds, counts) + Counts(waiting=target.height)
     assert step.source.layout.tokens is not None
     tokens = target.wafer_samples(step.source.layout) * step.source.layout.tokens.shape[1]
     return Cost(

@@ -1,8 +1,5 @@
 """Sums and broadcasts along a column of PEs."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-
 from waferlab.firmware.wse.streaming.commands import Walk
 from waferlab.firmware.wse.streaming.firmware import Sink, Source
 from waferlab.firmware.wse.streaming.steps.products.multiplier import Multiplier
@@ -21,9 +18,10 @@ def sum_north(column: Multiplier, sums: Walk, height: int) -> None:
 class Spans:
     """The rows of each sample, which work together. A row's rank is its place among them."""
 
-    def __init__(self, column: Multiplier, height: int, span: int, samples: int) -> None:
+    def __init__(self, column: Multiplier, span: int, samples: int) -> None:
         self.column, self.span = column, span
-        self._rows = span * samples if span * samples < height else None
+        if span > 1:  # any rows below the last sample's would be an incomplete span
+            column.bands(span, span * samples)
 
     def broadcast(self, root: int, source: Walk, dest: Walk) -> None:
         """Give each row the root's `source` in `dest`, which has no gaps but to fill words."""
@@ -32,7 +30,7 @@ class Spans:
             column.copy(dest, source)
             return
         at, words = dest.address, -(-dest.shape[0] * dest.strides[0] * column.size // 4)
-        with self._together():
+        with column.together():
             with column.rows(root, 1, self.span):
                 column.copy(dest, source)
                 sinks = [Sink.NORTH] * (root > 0) + [Sink.SOUTH] * (root < last)
@@ -44,7 +42,7 @@ class Spans:
     def sum(self, root: int, sums: Walk, dest: Walk, size: int) -> None:
         """Add the rows' sums into the root's `dest`. The other rows' microthreads stay live."""
         column = self.column
-        with self._together():
+        with column.together():
             for ranks, end, inward, outward in self._sides(root):
                 with column.rows(ranks.start, len(ranks), self.span):
                     column.sum(sums, None if end else Source[outward], Sink[inward])
@@ -53,13 +51,6 @@ class Spans:
                     column.sum(sums, source, sums)
                 column.settle()
                 column.store(dest, sums, size)
-
-    @contextmanager
-    def _together(self) -> Iterator[None]:
-        """It leaves out any rows below the last sample's, which would be an incomplete span."""
-        with self.column.together():
-            with self.column.rows(0, self._rows) if self._rows else nullcontext():
-                yield
 
     def _sides(self, root: int) -> list[tuple[range, bool, str, str]]:
         """The other ranks: whether they end the span, and their sides to and from the root."""

@@ -10,7 +10,7 @@ from waferlab.firmware.wse.streaming.commands import Walk
 from waferlab.firmware.wse.streaming.steps.products import estimates
 from waferlab.firmware.wse.streaming.steps.products.along_x import OPERAND_BYTES, SUMS, Passage
 from waferlab.firmware.wse.streaming.steps.products.cutting import Matrix, packed, pieces, turned
-from waferlab.firmware.wse.streaming.steps.products.estimates import Tally
+from waferlab.firmware.wse.streaming.steps.products.estimates import Counts
 from waferlab.firmware.wse.streaming.steps.products.multiplier import DEPTH, Multiplier
 
 ELEMENTS = OPERAND_BYTES // 4  # of a chunk. Halves have room for a turned copy too
@@ -53,16 +53,16 @@ class Outer:
                 column.multiply(tile, scalars, self._vectors, slab.start > tokens.start)
         return tile if rows else None
 
-    def tally(self, arch: Arch, lines: int, rows: int, columns: int) -> Tally:
+    def counts(self, arch: Arch, lines: int, rows: int, columns: int) -> Counts:
         """For so many moving lines, with at most `rows` still ones in each of the columns."""
         size, chunks, tiles = self.still.size, share(lines, self.lines), self.tile_count(rows)
         count, slab = share(lines, chunks), share(self.tokens, self.slabs)
         each = estimates.dense(arch, size, rows / tiles, slab, count)
-        each = Tally(each.multiplying * lines / (chunks * count), commands=each.commands + 5)
-        each += Tally(rows / tiles * slab * estimates.STRIDING * (size == 4))
+        each = Counts(each.multiplying * lines / (chunks * count), commands=each.commands + 5)
+        each += Counts(rows / tiles * slab * estimates.STRIDING * (size == 4))
         fetch = estimates.passing(arch, self.moving, lines / chunks, slab, columns)
         if size == 2:
-            fetch += Tally(moving=lines / chunks * slab, commands=7)
+            fetch += Counts(moving=lines / chunks * slab, commands=7)
         fetches = tiles * self.slabs if self.slabs > 1 else 1
         return (each * tiles * self.slabs + fetch * fetches) * chunks
 
