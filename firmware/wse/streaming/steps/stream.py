@@ -124,7 +124,7 @@ def cost(step: Stream, target: Target, density: float = 1) -> Cost:
         """Of a row's weights."""
         if density == 1:
             return depth * size / 4
-        return (depth * density + (1 - density) ** depth) * size / 2
+        return (depth * density + math.pow(1 - density, depth)) * size / 2
 
     def counts(kind: tuple[int, int, int]) -> Counts:
         depth, batches, columns = kind
@@ -137,7 +137,9 @@ def cost(step: Stream, target: Target, density: float = 1) -> Cost:
             row = depth * density * axpy + empty + 5 * len(beats)
             spread = math.sqrt(rows * depth * density * (1 - density) * math.log(columns))
             batch = Counts(rows * row, commands=4 * len(beats), waiting=spread * axpy / 2)
-        batch += estimates.summing(arch, elements, columns, result, product.groups == 1)
+        batch += estimates.summing(
+            arch, elements, columns, result, product.groups == 1, density < 1
+        )
         load = Counts(moving=rows * words(depth), commands=6)
         wave = estimates.SUM_HOP * (columns - 1) * (1 + (product.groups == 1))
         return (batch * slabs + load) * batches + Counts(commands=7, waiting=wave)

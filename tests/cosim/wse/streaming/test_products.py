@@ -92,6 +92,13 @@ def test_groups_that_share_columns_work_at_once():
     assert cycles < 3 * multiply_adds  # two rounds, where one group after another would be eight
 
 
+def test_lines_from_many_columns_pass_as_one_wave():
+    """Each of 24 columns has a line of 14 words, which is not a whole piece of a relay."""
+    with bench(Target(WSE2, 24, 1)) as mesh:
+        _, cycles = run_attend(mesh, Form.MIX, (1, 24, 1, 28, 24), BF16)
+    assert cycles < 3000  # with neighbours' pieces out of step it takes 7,680
+
+
 def test_zeros_are_neither_sent_nor_multiplied():
     target = Target(WSE2, 2, 2, wafers=2)
     with bench(target) as mesh:
@@ -117,7 +124,7 @@ def layer(dtype, density):
         results = run_all(mesh, cases)
         multiply_adds = mesh.device.event_totals()["multiply_adds"]
     for module, (step, cycles) in zip((stream, stream, gradient), results, strict=True):
-        assert rough_cycles(module.cost(step, target, density)) == pytest.approx(cycles, rel=0.1)
+        assert rough_cycles(module.cost(step, target, density)) == pytest.approx(cycles, rel=0.05)
     return [cycles for _, cycles in results], multiply_adds
 
 
@@ -132,14 +139,15 @@ def test_a_dense_layer_is_busy_and_a_sparse_one_takes_a_quarter():
     assert multiply_adds == 3 * 96 * 128 * 256
     assert multiply_adds / (16 * sum(dense)) >= 0.6
     assert sum(sparse) <= sum(dense) / 4
-    assert (dense, sparse) == ([0], [0])
+    assert dense == [215_739, 218_984, 251_626]
+    assert sparse == [34_738, 37_585, 60_211]
 
 
 @pytest.mark.slow
 def test_a_dense_layer_of_halves_is_busy():
     cycles, multiply_adds = layer(BF16, 1)
     assert multiply_adds / (16 * sum(cycles) * 2) >= 0.6  # fmachs has a width of 2
-    assert cycles == [0]
+    assert cycles == [118_228, 122_122, 148_892]
 
 
 @pytest.mark.parametrize("form", Form)

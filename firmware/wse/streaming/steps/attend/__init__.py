@@ -3,7 +3,6 @@
 If a sample spans rows, the positions j of one row are dealt with at a time, by all of them.
 """
 
-
 from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.plan import Attend, Form
 from waferlab.firmware.wse.streaming.steps.attend.gather import Gather

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from waferlab.firmware.wse.streaming.commands import Walk
 from waferlab.firmware.wse.streaming.firmware import WORK_BYTES, Sink, Source
 from waferlab.firmware.wse.streaming.steps.products.cutting import Matrix, overlap, packed, part
-from waferlab.firmware.wse.streaming.steps.products.multiplier import Multiplier
+from waferlab.firmware.wse.streaming.steps.products.multiplier import PIECE, Multiplier
 
 SUMS = 256  # the elements that one sum may have. Two sets of them end the scratch memory
 OPERAND_BYTES = WORK_BYTES - 8 * SUMS  # what comes before them
@@ -102,6 +102,11 @@ class Passage(NamedTuple):
         if held:
             column.relay(own.address, len(held) * words, None, *eastwards, *westwards)
         if self.east and x >= self.users.start:
-            after = at + 4 * words * held.stop
-            column.relay(after, self.east * words, Source.EAST, *westwards)
+            # Neighbours whose pieces were out of step would each wait for all those beyond them.
+            # The lines from the east differ in where they start, so count pieces from their end.
+            after, count = at + 4 * words * held.stop, self.east * words
+            odd = count % PIECE if westwards and count > PIECE else 0
+            if odd:
+                column.relay(after, odd, Source.EAST, *westwards)
+            column.relay(after + 4 * odd, count - odd, Source.EAST, *westwards)
         return lines

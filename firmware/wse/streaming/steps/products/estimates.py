@@ -85,14 +85,18 @@ def crossing(hops: float) -> Counts:
     return Counts(waiting=hops * (PIECE + SUM_HOP))
 
 
-def summing(arch: Arch, elements: float, columns: int, result: Matrix, ring: bool) -> Counts:
+def summing(
+    arch: Arch, elements: float, columns: int, result: Matrix, ring: bool, sparse: bool = False
+) -> Counts:
     """Of one batch of `RowSums`."""
     rounding = storing(arch, elements, 2) * (result.size == 2)
     if columns == 1:
         return rounding
     both_sides = 0 if ring else (columns - 2) / columns  # how often the owner adds twice
-    # The other columns are a batch ahead of the one that rounds, which hides most of that.
-    return Counts(moving=elements * (1 + both_sides), commands=5) + rounding * 0.3
+    # The other columns are a batch ahead of the one that rounds, which hides some of that.
+    return Counts(moving=elements * (1 + both_sides), commands=5) + rounding * (
+        0.7 if sparse else 0.3
+    )
 
 
 def critical(

@@ -34,7 +34,7 @@ class Outer:
         """The most that the commands for one chunk's tiles can have."""
         parts = share(min(self.tokens, self._slab), DEPTH)
         products = 10 * parts * self.slabs * tiles
-        return products + 40 * (tiles * self.slabs if self.slabs > 1 else 1)
+        return products + 44 * (tiles * self.slabs if self.slabs > 1 else 1)
 
     def tiles(self, x: int, group: int) -> list[range]:
         return self.still.tiles(x, self.still.group(group), self._rows)
