@@ -96,7 +96,7 @@ def test_lines_from_many_columns_pass_as_one_wave():
     """Each of 24 columns has a line of 14 words, which is not a whole piece of a relay."""
     with bench(Target(WSE2, 24, 1)) as mesh:
         _, cycles = run_attend(mesh, Form.MIX, (1, 24, 1, 28, 24), BF16)
-    assert cycles < 3000  # with neighbours' pieces out of step it takes 7,680
+    assert cycles < 3000  # pieces that were out of step would take over twice that
 
 
 def test_zeros_are_neither_sent_nor_multiplied():
@@ -144,10 +144,11 @@ def test_a_dense_layer_is_busy_and_a_sparse_one_takes_a_quarter():
 
 
 @pytest.mark.slow
-def test_a_dense_layer_of_halves_is_busy():
+def test_a_layer_of_halves():
     cycles, multiply_adds = layer(BF16, 1)
     assert multiply_adds / (16 * sum(cycles) * 2) >= 0.6  # fmachs has a width of 2
     assert cycles == [118_228, 122_122, 148_892]
+    assert layer(BF16, 0.1)[0] == [27_790, 34_236, 83_594]
 
 
 @pytest.mark.parametrize("form", Form)
