@@ -102,6 +102,6 @@ def _value(node: Node, operands: list[Array]) -> ArrayLike:
             reduce = REDUCTIONS[node.reduction].reduce
             return np.asarray(reduce(operands[0].astype(float), node.axes, keepdims=True))
         case Matmul():
-            return operands[0].astype(float) @ operands[1].astype(float)
+            return np.asarray(operands[0].astype(float) @ operands[1].astype(float))
     assert isinstance(node, Input)
     raise KeyError(f"the input {node.name} has no value")

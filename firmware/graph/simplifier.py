@@ -1,7 +1,6 @@
 """A builder that shares equal nodes, and leaves out work that changes nothing."""
 
 import dataclasses
-from collections.abc import Hashable
 
 import numpy as np
 
@@ -35,7 +34,7 @@ class Simplifier(Builder):
 
     def __init__(self) -> None:
         super().__init__()
-        self._known: dict[Hashable, Node] = {}
+        self._known: dict[tuple[object, ...], Node] = {}
 
     def made(self, node: Node) -> Node:
         fields = [

@@ -5,6 +5,7 @@ A case gives a module or a function, and then its arguments. Their first axis co
 
 import math
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -236,6 +237,15 @@ def _masked_write(x):
     return y
 
 
+def _position_table(x):
+    table, angles = (
+        torch.zeros(x.shape[1], 4),
+        torch.arange(x.shape[1])[:, None] / torch.tensor([1, 9]),
+    )
+    table[:, 0::2], table[:, 1::2] = angles.sin(), angles.cos()
+    return x[..., :1] + table
+
+
 def _put(x, ids):
     y = x * 1
     y[torch.arange(len(x)), ids[:, 0]] = x[:, 0] * 3
@@ -402,6 +412,7 @@ CASES = {
         means=lambda x: (x.mean(), x.mean(1), x.mean(-1, keepdim=True)),
         variances=lambda x: (x.var(-1), x.var(1, unbiased=False), x.std((1, 2))),
         extremes=lambda x: (x.amax(-1), x.max(1), x.min(2), x.argmin(1)),
+        top=lambda x: (x.topk(2), x.topk(2, 1, largest=False)),
         overall_extreme=lambda x: x.max(),
         norms=lambda x: (x.norm(), x.norm(1, -1), x.logsumexp(-1)),
         cumsum=lambda x: x.cumsum(1),
@@ -416,6 +427,7 @@ CASES = {
         flip=lambda x: (x.flip(1, 2), x.roll((1, -1), (1, 2))),
         repeat=lambda x: (x.repeat(1, 2, 3), x[:, :1].expand_as(x), x.repeat_interleave(2, 1)),
         windows=lambda x: x.unfold(1, 2, 1),
+        from_numpy=lambda x: x * torch.from_numpy(np.arange(x.shape[2], dtype=np.float32)),
         made=lambda x: x + torch.arange(x.shape[2]) * torch.tensor(0.5) + x.new_ones(1),
     ),
     **_each(
@@ -425,6 +437,7 @@ CASES = {
         in_place=_in_place,
         diagonal=_diagonal,
         masked=_masked_write,
+        table=_position_table,
     ),
     **_each(
         "index",

@@ -95,10 +95,10 @@ def captured(case, seed=0, half=None):
 def compare(case, seed=0, half=None, machine=on_reference, tolerance=2e-5):
     """Results, gradients and buffers must agree, to that share of each one's largest element."""
     module, step, *given = _prepared(case, seed, half)
-    twin = copy.deepcopy(module)
+    twin, same = copy.deepcopy((module, given))
     trace = capture(lambda *given: step(module, *given), given, models=[module])
     found = run(trace, *given, machine=machine)
-    expected = step(twin, *given)
+    expected = step(twin, *same)
 
     def everything(module, results):
         gradients = {name: each.grad for name, each in module.named_parameters()}

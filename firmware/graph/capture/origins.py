@@ -63,7 +63,7 @@ class Origins:
             yield
 
     def now(self, operation: str) -> Origin:
-        node = torch._C._current_autograd_node()  # type: ignore[attr-defined]
+        node = torch._C._current_autograd_node()
         layer = self._running[-1] if self._running else ""
         if node is not None:
             forward = self._forward.get(node._sequence_nr(), Origin())
@@ -72,5 +72,5 @@ class Origins:
                 return Origin(forward.layer, True, operation, forward.place or users_place())
             layer = layer or forward.layer
         origin = Origin(layer, node is not None, operation, users_place())
-        self._forward.setdefault(torch.autograd._get_sequence_nr() - 1, origin)
+        self._forward.setdefault(torch._C._autograd._get_sequence_nr() - 1, origin)
         return origin

@@ -1,7 +1,7 @@
 """The part of a step that runs on real tensors: gradients, what is done with them, and closures."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +29,7 @@ from waferlab.firmware.graph.terms import Term
 class Values:
     """What one run of the step has given so far."""
 
+    batch: Sequence[Tensor] = ()
     inputs: Mapping[str, Array] = field(default_factory=dict)
     outputs: Mapping[str, Array] = field(default_factory=dict)
     gradients: Mapping[str, Array] = field(default_factory=dict)

@@ -86,7 +86,7 @@ class Traced(Tensor):
         pass
 
     @classmethod
-    def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+    def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:
         raise InputError(
             "a tensor from a traced step has no value outside it: return it from the step, "
             "or pass it to a step_closure"
@@ -99,7 +99,7 @@ class Traced(Tensor):
     def numpy(self, *, force: bool = False) -> Any:
         return super().numpy() if has_torch_function_unary(self) else self.__torch_dispatch__()
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override]
         return f"traced({list(self.shape)}, dtype={self.dtype})"
 
     def __format__(self, format_spec: str) -> str:

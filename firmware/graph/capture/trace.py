@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_leaves
 
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.graph.capture.batch import is_fed
 from waferlab.firmware.graph.capture.bounds import Bounds
 from waferlab.firmware.graph.capture.replay import Replay, Values, fetched
 from waferlab.firmware.graph.capture.signatures import Arguments, Keywords
@@ -16,11 +17,6 @@ from waferlab.firmware.graph.capture.tensors import to_array
 from waferlab.firmware.graph.nodes import MAX_INT, Array, DType, Graph, Input, Role, ancestry
 
 SEED = "(seed)"
-
-
-def is_fed(leaf: Any) -> bool:
-    """Whether an argument may be another tensor in each step."""
-    return isinstance(leaf, Tensor) and not isinstance(leaf, nn.Parameter)
 
 
 def signature(arguments: Arguments, keywords: Keywords, models: Sequence[nn.Module]) -> Any:
@@ -63,7 +59,7 @@ class Trace:
         self._reals = {node.name: real for real, node in reals}
         self._replay, self._bounds, self._fed, self._result = replay, bounds, fed, result
         self._models, self._signature = models, traced_with
-        self._inputs: dict[str, Array] = {}
+        self._values = Values()
 
     def accepts(self, arguments: Arguments, keywords: Keywords) -> bool:
         return bool(signature(arguments, keywords, self._models) == self._signature)
@@ -72,18 +68,18 @@ class Trace:
         """Reads the batch and the real tensors afresh. The seed decides what is random."""
         for action in self._replay.before:
             action(Values())
-        batch = filter(is_fed, tree_leaves((tuple(arguments), dict(keywords))))
+        batch = list(filter(is_fed, tree_leaves((tuple(arguments), dict(keywords)))))
         tensors = {**self._reals, SEED: torch.tensor(seed % MAX_INT)}
         tensors |= {node.name: each for node, each in zip(self._fed, batch, strict=True) if node}
         arrays = {name: _checked(node, tensors[name]) for name, node in self._needed.items()}
         self._bounds.check_inputs({node: arrays[name] for name, node in self._needed.items()})
-        self._inputs = arrays
+        self._values = Values(batch, arrays)
         return dict(arrays)
 
     def replay(self, outputs: Mapping[str, Array], gradients: Mapping[str, Array]) -> Any:
         """Does the rest of the step on real tensors, and returns what the function returned."""
         self._bounds.check_outputs(outputs)
-        values = Values(self._inputs, outputs, gradients)
+        values = Values(self._values.batch, self._values.inputs, outputs, gradients)
         for action in self._replay.after:
             action(values)
         return fetched(self._result, values)

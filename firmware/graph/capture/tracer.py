@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from waferlab.firmware.errors import InputError
+from waferlab.firmware.graph.capture.batch import Batch
 from waferlab.firmware.graph.capture.bounds import Bounds
 from waferlab.firmware.graph.capture.gradients import Gradients
 from waferlab.firmware.graph.capture.memory import Memory
@@ -20,15 +21,11 @@ from waferlab.firmware.graph.capture.origins import Origins, attributes, users_p
 from waferlab.firmware.graph.capture.replay import Replay
 from waferlab.firmware.graph.capture.signatures import Arguments, Keywords, operands
 from waferlab.firmware.graph.capture.tensors import (
-    Geometry,
-    Storage,
     Traced,
-    graph_type,
     map_leaves,
 )
-from waferlab.firmware.graph.capture.trace import Trace, is_fed, signature
+from waferlab.firmware.graph.capture.trace import Trace, signature
 from waferlab.firmware.graph.capture.translation import READS_A_VALUE, Translator
-from waferlab.firmware.graph.nodes import Input, Role
 from waferlab.firmware.graph.simplifier import Simplifier
 
 _ACTIVE: ContextVar["Tracer | None"] = ContextVar("tracer", default=None)
@@ -52,15 +49,18 @@ def capture(
     traced_with = signature(arguments, keywords, models)
     with ExitStack() as undo:
         tracer = Tracer(models, undo)
-        arguments, keywords = map_leaves(Tensor, tracer.feed, (tuple(arguments), dict(keywords)))
+        arguments, keywords = map_leaves(
+            Tensor, tracer.batch.stand_in, (tuple(arguments), dict(keywords))
+        )
         with tracer.tracing():
             result = function(*arguments, **keywords)
         tracer.gradients.record()
+        tracer.batch.write_back()
         result = tracer.replay.pending(result)
     return Trace(
         replay=tracer.replay,
         bounds=tracer.bounds,
-        fed=tracer.fed,
+        fed=tracer.batch.inputs,
         result=result,
         models=models,
         traced_with=traced_with,
@@ -76,7 +76,7 @@ class Tracer(TorchDispatchMode):
         self.replay = Replay(self._memory)
         self.bounds = Bounds()
         self.gradients = Gradients(self.replay, undo)
-        self.fed: list[Input | None] = []
+        self.batch = Batch(self.replay)
         self._translator = Translator(self.replay, self.bounds)
         self._undo = undo
         self._nested = False  # whether a decomposition is running
@@ -84,20 +84,6 @@ class Tracer(TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # which would import it, for seconds
-
-    def feed(self, tensor: Tensor) -> Tensor:
-        """The first tensor's first axis counts the samples. Any other length is no part of them."""
-        if not is_fed(tensor):
-            return tensor
-        storage = Storage(Geometry.of(tensor).dense())
-        base, node = storage.base.in_reals(), None
-        if base.size:
-            samples = next((x.shape[:1] for x in self.fed if x and x.role is Role.DATA), None)
-            role = Role.DATA if tensor.dim() and samples in (None, base.shape[:1]) else Role.STATE
-            name = f"(argument {len(self.fed)})"
-            storage.node = node = self._memory.input(name, base.shape, role, graph_type(base.dtype))
-        self.fed.append(node)
-        return Traced(storage, storage.base).requires_grad_(tensor.requires_grad)
 
     def defer(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> None:
         """Calls it in each step's replay, with real tensors. It may update the weights."""
@@ -157,9 +143,10 @@ class Tracer(TorchDispatchMode):
         origin = self._memory.builder.origin = self._origins.now(str(func.overloadpacket))
         self._nested = True
         try:
-            for tensor in operands(Tensor, (args, kwargs)):
-                self.gradients.watch(tensor)
-            return self._translator.translate(func, args, kwargs, self)
+            with torch._C.DisableTorchFunction():
+                for tensor in operands(Tensor, (args, kwargs)):
+                    self.gradients.watch(tensor)
+                return self._translator.translate(func, args, kwargs, self)
         except InputError as error:
             within = " in the backward pass" * origin.backward
             what = _PLAIN_NAMES.get(origin.operation, origin.operation)

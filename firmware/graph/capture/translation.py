@@ -249,7 +249,7 @@ def _is_composite(operation: OpOverload) -> bool:
 
 
 def _is_accumulating(operation: OpOverload) -> bool:
-    node = torch._C._current_autograd_node()  # type: ignore[attr-defined]
+    node = torch._C._current_autograd_node()
     return operation is aten.add_.Tensor and type(node).__name__ == "AccumulateGrad"
 
 

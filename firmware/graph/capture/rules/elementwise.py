@@ -48,7 +48,7 @@ def _floor_divide(x: Term, y: Operand) -> Term:
 
 
 def _truncated_divide(x: Term, y: Operand) -> Term:
-    return _floor_divide(abs(x), abs(y)) * _sign(x) * _sign(x.lift(y))
+    return _floor_divide(abs(x), abs(x.lift(y))) * _sign(x) * _sign(x.lift(y))
 
 
 def _at_most(x: Term, y: Operand) -> Term:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -42,7 +42,8 @@ def _run_start(ids: Term) -> int | None:
     return None if values is None or (np.diff(values.ravel()) != 1).any() else int(values.flat[0])
 
 
-class _Lookup(NamedTuple):
+@dataclass(frozen=True)
+class _Lookup:
     """Indices into the middle axis of [*before, count, *after]."""
 
     ids: Term  # [*before, number], though they may be the same along any of `before`

@@ -58,6 +58,13 @@ def _randint(call: Call, *arguments: int) -> Term:
     return (_uniform(call) * (high - low)).floored() + low
 
 
+@rule("normal")
+def _shifted(call: Call, *arguments: "Operand | list[int]") -> Term:
+    """The mean and the deviation are the last two arguments, but for a size."""
+    mean, deviation = [each for each in arguments if not isinstance(each, list)][-2:]
+    return _normal(call) * deviation + mean
+
+
 @rule("randn", "randn_like")
 def _randn(call: Call, *_: object) -> Term:
     return _normal(call)

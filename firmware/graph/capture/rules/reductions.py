@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from waferlab.firmware.graph.capture.rules.elementwise import power
 from waferlab.firmware.graph.capture.rules.registry import Call, formulas, rule
 from waferlab.firmware.graph.nodes import DType, Function
-from waferlab.firmware.graph.terms import Axes, Term
+from waferlab.firmware.graph.terms import Axes, Term, concat
 
 _LOWEST = -3.4028234663852886e38  # of f32
 
@@ -26,6 +26,20 @@ def _max(x: Term, dim: int | None = None, keepdim: bool = False) -> Term | tuple
 
 def _min(x: Term, dim: int | None = None, keepdim: bool = False) -> Term | tuple[Term, Term]:
     return -(-x).max() if dim is None else (-(-x).max(dim), _argmax(-x, dim))
+
+
+def _topk(x: Term, k: int, dim: int, largest: bool, ordered: bool) -> tuple[Term, Term]:
+    """Takes the largest that is left, k times."""
+    count, signed = x.shape[dim], x if largest else -x
+    worth = x.positions(dim, 1).flip(dim)  # and 0 for an element that is taken
+    tops, places = [], []
+    for _ in range(k):
+        tops.append((worth > 0).where(signed, -math.inf).max(dim))
+        first = signed.equals(tops[-1]).where(worth, 0).max(dim)
+        places.append(count - first)
+        worth = worth.equals(first).where(0, worth)
+    values = concat([each.to(tops[0].dtype) for each in tops], dim)
+    return values if largest else -values, concat(places, dim)
 
 
 def _variance(
@@ -66,6 +80,7 @@ formulas(
     amin=lambda x, dim=None, keepdim=False: -(-x).max(dim),
     max=_max,
     min=_min,
+    topk=_topk,
     argmax=_argmax,
     argmin=lambda x, dim=None, keepdim=False: _argmax(-x, dim),
     any=lambda x, dim=None, keepdim=False: x.to(DType.BOOL).sum(dim) > 0,

@@ -56,7 +56,7 @@ def rule(*names: str, takes_empty: bool = False) -> Callable[[R], R]:
     return register
 
 
-def formulas(**functions: Callable[..., Term]) -> None:
+def formulas(**functions: Rule) -> None:
     """Registers rules that need no `Call`."""
     for name, function in functions.items():
         RULES[name] = lambda _, *given, function=function, **named: function(*given, **named)

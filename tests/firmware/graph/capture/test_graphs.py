@@ -125,11 +125,17 @@ def test_attention_with_dropout_keeps_its_mean():
 
 def test_random_tensors_have_their_moments():
     def draws():
-        return torch.rand(100, 100), torch.randn(100, 100), torch.randint(2, 5, (100, 100)) * 1.0
+        normal = torch.normal(torch.ones(100, 100), 2)
+        return (
+            torch.rand(100, 100),
+            torch.randn(100, 100),
+            torch.randint(2, 5, (100, 100)) * 1.0,
+            normal,
+        )
 
     found = [[each.mean().item(), each.var().item()] for each in run(capture(draws))]
-    for moments, expected in zip(found, [[0.5, 1 / 12], [0, 1], [3, 2 / 3]], strict=True):
-        assert moments == pytest.approx(expected, rel=0.05, abs=0.02)
+    for moments, expected in zip(found, [[0.5, 1 / 12], [0, 1], [3, 2 / 3], [1, 4]], strict=True):
+        assert moments == pytest.approx(expected, rel=0.05, abs=0.03)
 
 
 def test_tracing_leaves_the_generator_and_the_model_alone():

@@ -112,6 +112,18 @@ def test_a_weights_hook_runs_once_in_each_step():
     assert weight.grad.tolist() == [20] * 3
 
 
+def test_arguments_get_their_writes_and_their_gradients():
+    def step(x, total):
+        total += x.detach().sum()
+        (x * x).sum().backward()
+
+    x, total = torch.tensor([1.0, 2.0], requires_grad=True), torch.zeros(())
+    trace = capture(step, (x, total))
+    for _ in range(2):
+        run(trace, x, total)
+    assert (x.grad.tolist(), total) == ([4, 8], 6)
+
+
 def test_a_call_at_the_top_runs_before_the_inputs_are_read():
     scale = torch.ones(())
 
