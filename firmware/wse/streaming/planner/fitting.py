@@ -38,7 +38,7 @@ def plan(graph: Graph, target: Target, *, must_fit: bool = True) -> Plan:
     made = fitting.plan(target)
     if must_fit and made.bytes_used > target.arch.sram_bytes:
         better = fitting.quickest()
-        raise fitting.refusal(made, better and better.target)
+        raise fitting.refusal(made, better.target if better else None)
     return made
 
 

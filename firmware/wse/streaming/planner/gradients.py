@@ -64,7 +64,7 @@ def _terms(gradient: Node, uses: Counter[Node]) -> tuple[Node, ...]:
 
 def product_masks(parts: Parts, uses: Counter[Node]) -> dict[Node, Node]:
     """For each product that only one weight's gradient needs, the mask in the product's shape."""
-    masks, builder = {}, Builder()
+    masks, builder = dict[Node, Node](), Builder()
     for name, terms in parts.items():
         whole = builder.input(mask_name(name), terms[0].shape, Role.MASK, DType.BOOL)
         left: list[tuple[Node, Node]] = [(term, whole) for term in terms]

@@ -178,10 +178,10 @@ class _Lowering(Remembering):
         if isinstance(node, Map):
             return self._mapped(node, placement)
         if isinstance(node, Matmul):
-            usual = self.survey.products[node]
-            assert isinstance(usual, Streamed)
-            product = streamed_into(node, usual.source, placement)
-            return product and self._stream(node, product)
+            for source, operand in enumerate(node.operands):
+                product = streamed_into(node, source, placement)
+                if product and self.survey.facts[operand].free:
+                    return self._stream(node, product)
         return None
 
     def _held(self, node: Node, wish: Digits | None = None) -> _Held:

@@ -16,6 +16,7 @@ from waferlab.firmware.wse.streaming.planner.modes import (
     viewed,
 )
 from waferlab.firmware.wse.streaming.planner.sides import (
+    ANY,
     FEATURES,
     Digit,
     Digits,
@@ -72,7 +73,7 @@ class _Axis(NamedTuple):
     digits: Digits
     units: tuple[int, int, int]  # its strides in the left operand, the right, and the result
 
-    def modes(self, tensor: int, sides: Collection[Side] = Side) -> Modes:
+    def modes(self, tensor: int, sides: Collection[Side] = ANY) -> Modes:
         return modes_of(self.digits, sides, self.units[tensor])
 
 
@@ -157,7 +158,7 @@ class Factors:
             0,
             placement(_RESULT, other),
         )
-        free = [own.digits, turned(other.digits, Side, Side.FEATURE)]
+        free = [own.digits, turned(other.digits, ANY, Side.FEATURE)]
         return product, joined(group.digits, free[source], free[weights])
 
     def _summed(self) -> tuple[Product, Digits]:
@@ -195,8 +196,8 @@ class Factors:
         heads = count(self.group.modes(_RESULT, _UNBATCHED))
         product = Attended(form, heads, first, left, right, placement(_RESULT, other, own))
         free = [
-            turned(own.digits, Side, Side.POSITION),
-            turned(other.digits, Side, Side.KEY if form is Form.SCORE else Side.FEATURE),
+            turned(own.digits, ANY, Side.POSITION),
+            turned(other.digits, ANY, Side.KEY if form is Form.SCORE else Side.FEATURE),
         ]
         group = turned(self.group.digits, _UNBATCHED, Side.FEATURE)
         return product, joined(group, free[first], free[second])

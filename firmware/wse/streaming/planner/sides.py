@@ -31,6 +31,7 @@ class Side(Enum):
     POSITION = auto()
 
 
+ANY = tuple(Side)
 FEATURES = Side.FEATURE, Side.KEY
 TOKENS = Side.SAMPLE, Side.POSITION
 
@@ -57,7 +58,7 @@ def undecided(size: int) -> Digits:
     return joined([Digit(size, Side.OPEN)])
 
 
-def extent(digits: Digits, sides: Collection[Side] = Side) -> int:
+def extent(digits: Digits, sides: Collection[Side] = ANY) -> int:
     """How far the digits of those sides count."""
     return math.prod(size for size, side in digits if side in sides)
 
@@ -173,7 +174,7 @@ def through_concat(digits: Digits, concat: Concat, length: int) -> Digits:
     return joined(high, [Digit(total, side)], low)
 
 
-def modes_of(digits: Digits, sides: Collection[Side] = Side, unit: int = 1) -> Modes:
+def modes_of(digits: Digits, sides: Collection[Side] = ANY, unit: int = 1) -> Modes:
     """The digits of those sides, where the lowest digit of all has the stride `unit`."""
     strides = row_major(tuple(size for size, _ in digits))
     pairs = zip(digits, strides, strict=True)

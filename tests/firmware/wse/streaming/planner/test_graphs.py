@@ -57,7 +57,7 @@ def ragged(seed):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(100), pytest.param(range(100, 2000), marks=pytest.mark.slow)], ids=str
+    "seeds", [range(80), pytest.param(range(80, 2000), marks=pytest.mark.slow)], ids=str
 )
 def test_random_graphs_give_the_references_values(seeds):
     for seed in seeds:
