@@ -1,18 +1,31 @@
 """The base of all schedulers. A schedule is a function of the step alone, so it resumes exactly."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from copy import deepcopy
+from collections.abc import Callable, Iterable
+from functools import wraps
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from waferlab.cosim.wse.cstorch.optim.optimizer import Settings, as_set
+from waferlab.cosim.wse.cstorch.optim.values import PerGroup, Values
 from waferlab.cosim.wse.cstorch.stepping import is_tracing, on_memoryx
 from waferlab.firmware.errors import InputError
 
 Tags = str | Iterable[str | None] | None
+
+
+def _for_memoryx(step: Callable[..., None]) -> Callable[..., None]:
+    recorded = on_memoryx(step)
+
+    @wraps(step)
+    def stepping(self: "Scheduler", *arguments: Any, **keywords: Any) -> None:
+        recorded(self, *arguments, **keywords)
+        if is_tracing():
+            self._values.note_traced_step()
+
+    return stepping
 
 
 class Scheduler(ABC):
@@ -24,7 +37,7 @@ class Scheduler(ABC):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "step" in vars(cls):
-            cls.step = on_memoryx(cls.step)  # type: ignore[method-assign]
+            cls.step = _for_memoryx(cls.step)  # type: ignore[method-assign]
 
     def __init__(
         self,
@@ -40,7 +53,7 @@ class Scheduler(ABC):
         for part in self._parts():
             if part.optimizer is not optimizer or part.param_group_tags != self.param_group_tags:
                 raise InputError("schedulers that are joined need the same optimizer and tags")
-        self._last_value: list[Tensor | None] = []
+        self._values = Values(optimizer, self.param_group_key)
         self._seek(last_epoch + 1)
         self._publish()
 
@@ -51,7 +64,7 @@ class Scheduler(ABC):
     @abstractmethod
     def _get_closed_form(self) -> Tensor | float: ...
 
-    @on_memoryx
+    @_for_memoryx
     def step(self, *_arguments: object, **_keywords: object) -> None:
         if not getattr(self.optimizer, "step_skipped", False):
             self._seek(self.steps + 1)
@@ -61,17 +74,17 @@ class Scheduler(ABC):
     def steps(self) -> int:
         return int(self.last_epoch)
 
-    def get(self) -> list[Tensor | None]:
+    def get(self) -> PerGroup:
         """The value for each group, or None for a group that lacks the tags."""
         value = torch.as_tensor(self._get_closed_form(), dtype=torch.float32)
         groups = self.optimizer.param_groups
         return [value.clone() if self._governs(group) else None for group in groups]
 
-    def get_last_value(self) -> list[Tensor | None]:
-        return list(self._last_value) if is_tracing() else deepcopy(self._last_value)
+    def get_last_value(self) -> PerGroup:
+        return list(self._values.shown)
 
     def state_dict(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name != "optimizer"}
+        state = {k: v for k, v in vars(self).items() if k not in ("optimizer", "_values")}
         state["_last_value"] = self.get_last_value()
         if self._parts():
             state["_schedulers"] = [part.state_dict() for part in self._parts()]
@@ -101,10 +114,4 @@ class Scheduler(ABC):
         return wanted is None or not wanted.isdisjoint(as_set(group.get("tags")))
 
     def _publish(self) -> None:
-        """Each value is filled in place, since a traced step may hold its tensor."""
-        values = self.get()
-        self._last_value += values[len(self._last_value) :]
-        groups = self.optimizer.param_groups
-        for group, held, value in zip(groups, self._last_value, values, strict=True):
-            if held is not None and value is not None:
-                group[self.param_group_key] = held.copy_(value)
+        self._values.publish(self.get())

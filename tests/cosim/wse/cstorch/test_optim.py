@@ -14,6 +14,7 @@ from tests.support.memoryx_cases import (
 )
 from waferlab.cosim.wse.cstorch import optim
 from waferlab.cosim.wse.cstorch.optim import lr_scheduler
+from waferlab.cosim.wse.cstorch.optim.values import lending_values, refill_lent_values
 from waferlab.cosim.wse.cstorch.stepping import recording
 from waferlab.firmware.errors import InputError
 
@@ -117,14 +118,17 @@ def test_a_scheduler_sets_only_the_groups_with_its_tags():
 
 def test_a_rate_that_a_trace_holds_moves_on_unless_the_step_was_skipped():
     scheduler, calls = lr_scheduler.StepLR(sgd(), 1.0, 1, 0.5), []
-    kept = scheduler.get_last_lr()
-    with recording(calls.append):
+    kept = scheduler.optimizer.param_groups[0]["lr"]
+    with lending_values(), recording(calls.append):
+        before = scheduler.optimizer.param_groups[0]["lr"]
         scheduler.step()
-        held = scheduler.get_last_lr()
-    replay(calls * 2)
-    scheduler.optimizer.step_skipped = True
-    replay(calls)
-    assert (kept, held) == ([1], [0.25])
+        (after,) = scheduler.get_last_lr()
+    seen = []
+    for scheduler.optimizer.step_skipped in (False, False, True):
+        refill_lent_values()
+        replay(calls)
+        seen.append((before.item(), after.item()))
+    assert (kept, seen) == (1, [(1, 0.5), (0.5, 0.25), (0.25, 0.25)])
 
 
 @pytest.mark.parametrize(
