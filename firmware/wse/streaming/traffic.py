@@ -29,7 +29,7 @@ Encoded = Callable[[Sequence[Array]], Sequence[Traffic]]
 class Cost(NamedTuple):
     """A step's counts, which follow from its shapes alone."""
 
-    terms: Mapping[str, float]  # its cycles are near a sum of these, each times a fitted constant
+    terms: Mapping[str, float]  # the parts of its cycles, roughly, which runs of the RTL correct
     broadcast: float  # words that all wafers get alike, over all columns
     own: float = 0  # words that are one wafer's own
     replies: float = 0  # words from one wafer

@@ -51,7 +51,7 @@ def encode(step: Load, target: Target) -> Encoded:
 def cost(step: Load, target: Target, density: float = 1) -> Cost:
     rows, alike = _extent(step, target)
     words = _row_words(step, target) * rows
-    terms = {"load": 1, "load_words": float(words.max()), "load_hops": target.height}
+    terms = {"load_words": float(words.max()), "load_hops": target.height}
     total = float(_COMMAND_WORDS * np.count_nonzero(words) + words.sum())
     return Cost(terms, broadcast=total) if alike else Cost(terms, broadcast=0, own=total)
 

@@ -35,8 +35,7 @@ def cost(step: Move, target: Target, density: float = 1) -> Cost:
         blocks = [math.prod(target.block(each.layout)) for each in (step.result, *sources)]
         if sum(blocks) * target.width * target.height > _MAX_LISTED:
             words = blocks[0] * step.result.element_bytes / 4
-            terms = {"move": 1, "move_cycles": 2 * words, "move_words": _GUESSED_WORDS}
-            return Cost(terms, _GUESSED_WORDS * target.width)
+            return Cost({"move_cycles": 2 * words}, _GUESSED_WORDS * target.width)
         (pairs,) = pair_elements(step, target)
     timeline = Timeline(target, pairs, step.result.element_bytes)
     _play(step, target, pairs, timeline)

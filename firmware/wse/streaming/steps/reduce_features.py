@@ -75,7 +75,7 @@ def cost(step: ReduceFeatures, target: Target, density: float = 1) -> Cost:
         for tally in tallies.values():
             tally.cycles = 0
     words = {share: len(tally.words()) for share, tally in tallies.items()}
-    terms = {"reduce_features": 1, "reduce_features_cycles": max(times)}
+    terms = {"reduce_features_cycles": max(times)}
     return Cost(terms, sum(words[each] for each in shares))
 
 

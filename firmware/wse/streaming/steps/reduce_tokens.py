@@ -32,7 +32,7 @@ def cost(step: ReduceTokens, target: Target, density: float = 1) -> Cost:
         words += columns * len(_write(tally, step, target, places, lines).words())
     there_and_back = HOP * (len(places) - 1) + TEE_HOP * (target.height - 1)
     cycles = tally.cycles + -(-lines // CHUNK) * there_and_back
-    return Cost({"reduce_tokens": 1, "reduce_tokens_cycles": cycles}, words)
+    return Cost({"reduce_tokens_cycles": cycles}, words)
 
 
 def _write(

@@ -12,6 +12,7 @@ from waferlab.firmware.wse.streaming.steps.holdings import (
     rows_used,
     with_silent_wafers,
 )
+from waferlab.firmware.wse.streaming.steps.tally import HOP
 from waferlab.firmware.wse.streaming.traffic import Cost, Encoded, Traffic
 
 _COMMAND_WORDS = 14  # of a column's packet, about
@@ -42,5 +43,5 @@ def cost(step: Store, target: Target, density: float = 1) -> Cost:
     layout, lines = step.source.layout, lines_sent(target, step.source.layout)
     rows = rows_used(target, layout)
     words = lines * places_held(target, layout)[0] * rows
-    terms = {"store": 1, "store_words": float(words.max()), "store_hops": rows}
+    terms = {"store_words": float(words.max()), "store_hops": HOP * rows}
     return Cost(terms, _COMMAND_WORDS * int(np.count_nonzero(lines)), replies=float(words.sum()))

@@ -39,7 +39,7 @@ def cost(step: SumOut, target: Target, density: float = 1) -> Cost:
     for lines, columns in sorted(Counter(counts.tolist()).items()):
         tally = Tally(target.arch)
         words += columns * len(_write(tally, step, target, places, lines).words())
-    terms = {"sum_out": 1, "sum_out_cycles": tally.cycles + HOP * (len(places) - 1)}
+    terms = {"sum_out_cycles": tally.cycles + HOP * (len(places) - 1)}
     return Cost(terms, words, replies=float(counts.sum()))
 
 

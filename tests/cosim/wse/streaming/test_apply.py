@@ -203,8 +203,7 @@ def timed(mesh, sources, body, results, shape):
     estimate = apply.cost(step, mesh.target)
     words = apply.encode(step, mesh.target)(())[0].words
     assert estimate.broadcast == pytest.approx(sum(map(len, words)), rel=0.01)
-    issuing, working, packets = estimate.terms.values()
-    return cycles - idle, issuing + working + 36 * packets
+    return cycles - idle, sum(estimate.terms.values())
 
 
 @pytest.mark.parametrize("function", Function)

@@ -129,9 +129,7 @@ def layer(dtype, density):
 
 
 def rough_cycles(cost):
-    return sum(
-        count * (6 if name.endswith("commands") else 1) for name, count in cost.terms.items()
-    )
+    return sum(cost.terms.values())
 
 
 def test_a_dense_layer_is_busy_and_a_sparse_one_takes_a_quarter():

@@ -17,6 +17,7 @@ from waferlab.firmware.wse.streaming.steps.apply.writer import Writer
 from waferlab.firmware.wse.streaming.traffic import Cost, Encoded, Traffic
 
 MAX_BODY = 200  # instructions. `work` has room for their values even if all are live at once
+_PACKET_CYCLES = 36
 
 
 def encode(step: Apply, target: Target) -> Encoded:
@@ -30,7 +31,6 @@ def encode(step: Apply, target: Target) -> Encoded:
 
 
 def cost(step: Apply, target: Target, density: float = 1) -> Cost:
-    """The constants of `apply_issuing` and `apply_working` should come out near 1."""
     strips, writer = _prepare(step, target)
     terms, words = defaultdict[str, float](float), 0
     for strip, count in strips.typical():
@@ -40,7 +40,8 @@ def cost(step: Apply, target: Target, density: float = 1) -> Cost:
             terms["apply_working"] += count * working
             words += count * (len(command.fields) // 2 + 1)
     packets = share(2 * words, ROOM)
-    return Cost({**terms, "apply_packets": packets}, (words + 2 * packets) * target.width)
+    terms["apply_issuing"] += _PACKET_CYCLES * packets
+    return Cost(dict(terms), (words + 2 * packets) * target.width)
 
 
 def _prepare(step: Apply, target: Target) -> tuple[Strips, Writer]:

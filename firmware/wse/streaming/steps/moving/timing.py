@@ -15,7 +15,7 @@ from waferlab.firmware.wse.streaming.steps.tally import HOP, SLACK, TEE_HOP, TEE
 _LINK, _OPERATION, _TEE = np.array([8, 2]), np.array([9, 1]), np.array([26, 3])
 _WALKS = np.array([[10, 2], [18, 4], [29, 7], [29, 7]])  # by their dimensions
 _RELAY = 2 * _LINK + _OPERATION
-_ROWS_WORDS = 2
+_ROWS_CYCLES, _ROWS_WORDS = 22, 2
 
 
 class Timeline:
@@ -57,10 +57,8 @@ class Timeline:
     def terms(self) -> dict[str, float]:
         choices = self._by_column(2).max() * self._banded
         return {
-            "move": 1,
             "move_cycles": float(self._spent[:, 0].max()),
-            "move_words": float(self._by_column(1).max()),
-            "move_choices": float(choices),
+            "move_choices": _ROWS_CYCLES * float(choices),
         }
 
     def words(self) -> float:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TypeVar
 
 from waferlab.firmware.problems.shapes import share
@@ -13,6 +13,7 @@ from waferlab.firmware.wse.streaming.steps.products.multiplier import DEPTH, PIE
 Kind = TypeVar("Kind", bound=Hashable)
 
 LATENCY = 4  # cycles from one tensor instruction to another that needs its result
+COMMAND_WORD = 6  # cycles to read and obey a word of a command
 SUM_HOP = 7  # cycles for a sum to cross a PE
 STRIDING = 0.5  # cycles that a strided AXPY loses to the core, in the banks
 RELAY = 2 + 5 / PIECE  # cycles for a word to cross one
@@ -38,10 +39,11 @@ class Counts:
     @property
     def cycles(self) -> float:
         """Roughly, to choose between ways of doing a product."""
-        return self.multiplying + self.moving + 6 * self.commands + self.waiting
+        return sum(self.terms("any").values())
 
     def terms(self, step: str) -> dict[str, float]:
-        return {f"{step}_{name}": count for name, count in asdict(self).items()}
+        cycles = vars(self) | {"commands": COMMAND_WORD * self.commands}
+        return {f"{step}_{name}": each for name, each in cycles.items()}
 
 
 def adding(arch: Arch, elements: float) -> float:

@@ -1,0 +1,1 @@
+"""Published language models, from their Hugging Face `config.json`."""

@@ -1,0 +1,1 @@
+"""Predicting a training step on whole wafers: `waferlab extrapolate MODEL --train`."""
