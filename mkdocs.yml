@@ -151,6 +151,7 @@ nav:
           - reference/core-files.md
       - reference/cstorch.md
       - reference/cstorch-optimizers.md
+      - reference/tensor-graph.md
       - reference/assembly.md
       - reference/instructions.md
       - reference/run.md

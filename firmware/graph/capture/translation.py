@@ -1,5 +1,6 @@
 """One aten operation at a time, as a view, as nodes, as other operations, or in the replay."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -38,6 +39,7 @@ READS_A_VALUE = (
     "it needs a tensor's value, which is not known while the step is traced. To read a value, "
     "pass the tensor to a step_closure. To choose by one, use torch.where or masked_fill"
 )
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _READING_TAGS = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 _PLACEMENT = {
     "layout",
@@ -65,13 +67,13 @@ class Translator:
     ) -> Any:
         """`tracing` is the context in which the operations of a decomposition are seen."""
         name, memory = name_of(operation), self._memory
-        if name in ("lift_fresh", "lift_fresh_copy") and not isinstance(arguments[0], Traced):
+        if name == "lift_fresh" and not isinstance(arguments[0], Traced):
             return self._literal(arguments[0])
         if name == "_local_scalar_dense":
             return self._number(arguments[0])
         if _is_composite(operation):
             with tracing:
-                return operation.decompose(*arguments, **keywords)
+                return operation._op_dk(_COMPOSITE, *arguments, **keywords)
         if _reads_values(operation, arguments):
             raise InputError(READS_A_VALUE)
         if torch.Tag.inplace_view in operation.tags:
@@ -245,7 +247,9 @@ def _returned(operation: OpOverload, targets: list[Tensor]) -> Any:
 
 
 def _is_composite(operation: OpOverload) -> bool:
-    return bool(operation.has_kernel_for_dispatch_key(torch.DispatchKey.CompositeImplicitAutograd))
+    """Whether eager PyTorch itself makes it of others. Its Python kernels are for compilers."""
+    has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, operation.name())
+    return has_kernel(_COMPOSITE) and not (name_of(operation) in RULES and has_kernel("CPU"))
 
 
 def _is_accumulating(operation: OpOverload) -> bool:

@@ -165,9 +165,9 @@ def _index(call: Call, x: Term, indices: Sequence[Term | None]) -> Term:
     return lookup.take(x.permute(*order))
 
 
-@rule("index_put", "_unsafe_index_put", "_index_put_impl")
+@rule("index_put", "_unsafe_index_put")
 def _index_put(
-    call: Call, x: Term, indices: Sequence[Term | None], values: Term, adds: bool = False, *_: bool
+    call: Call, x: Term, indices: Sequence[Term | None], values: Term, adds: bool = False
 ) -> Term:
     *skipped, mask = indices
     if any(each and each.dtype is DType.BOOL for each in indices):

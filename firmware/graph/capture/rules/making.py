@@ -8,7 +8,7 @@ from waferlab.firmware.graph.terms import Operand, Term
 _EMPTY = "empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"
 
 
-@rule("zeros", "zeros_like", "new_zeros", "zero", "_efficientzerotensor", *_EMPTY, takes_empty=True)
+@rule("zeros", "zeros_like", "new_zeros", "zero", *_EMPTY, takes_empty=True)
 def _zeros(call: Call, *_: object) -> Term:
     return call.constant(0)
 
@@ -38,7 +38,7 @@ def _linspace(call: Call, start: Operand, end: Operand, steps: int) -> Term:
     return call.constant(np.linspace(start, end, steps))
 
 
-@rule("clone", "_to_copy", "lift_fresh_copy")
+@rule("clone", "_to_copy")
 def _converted(call: Call, x: Term) -> Term:
     return x.to(call.dtype)
 

@@ -34,14 +34,6 @@ def _bernoulli(call: Call, x: Term, p: "Operand | None" = None) -> Term:
     return _draw(call) < (x if p is None else p) * float(MAX_INT)
 
 
-@rule("native_dropout")
-def _dropout(call: Call, x: Term, p: float, train: bool | None) -> tuple[Term, Term]:
-    if train is False:
-        return x, x.lift(True)
-    kept = _bernoulli(call, x, 1 - p)
-    return kept.where(x * (1 / (1 - p) if p < 1 else 0), 0), kept
-
-
 @rule("rand", "rand_like")
 def _rand(call: Call, *_: object) -> Term:
     return _uniform(call)

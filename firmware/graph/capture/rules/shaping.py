@@ -1,5 +1,6 @@
 """Operations that only rearrange elements. PyTorch's views need no rule."""
 
+import functools
 from collections.abc import Sequence
 
 from waferlab.firmware.errors import InputError
@@ -23,6 +24,45 @@ def _pad(call: Call, x: Term, pad: Sequence[int], value: float = 0) -> Term:
     for back, before in enumerate(pad[::2], 1):
         x = placed(x, -back, before, call.shape[-back], value)
     return x
+
+
+def _margins(length: int, before: int, after: int, mirrored: bool) -> list[tuple[int, int, int]]:
+    """The slices that make up a padded axis, each as its start, its count and its step."""
+    if min(before, after) < 0:
+        raise InputError("only constant padding may be negative")
+    step = -mirrored
+    parts = (before * mirrored, before, step), (0, length, 1), (length - 1 + step, after, step)
+    return [each for each in parts if each[1]]
+
+
+def _extend(mirrored: bool, x: Term, pad: Sequence[int]) -> Term:
+    for back, sides in enumerate(zip(pad[::2], pad[1::2], strict=True), 1):
+        parts = _margins(x.shape[-back], *sides, mirrored)
+        x = concat([x.slice(-back, *each) for each in parts], -back)
+    return x
+
+
+def _extend_backward(mirrored: bool, grad: Term, x: Term, pad: Sequence[int]) -> Term:
+    for back, sides in enumerate(zip(pad[::2], pad[1::2], strict=True), 1):
+        length, taken, total = x.shape[-back], 0, grad.full((), 0)
+        for start, count, step in _margins(length, *sides, mirrored):
+            part = grad.slice(-back, taken, count)
+            if step < 0:
+                part, start = part.flip(-back), start - count + 1
+            total += placed(part if step else part.sum(-back), -back, start, length)
+            taken += count
+        grad = total
+    return grad
+
+
+formulas(
+    **{
+        f"{kind}_pad{rank}d{suffix}": functools.partial(function, kind == "reflection")
+        for kind in ("reflection", "replication")
+        for rank in (1, 2)
+        for suffix, function in (("", _extend), ("_backward", _extend_backward))
+    }
+)
 
 
 @rule("flip")
