@@ -248,7 +248,7 @@ def _returned(operation: OpOverload, targets: list[Tensor]) -> Any:
 
 def _is_composite(operation: OpOverload) -> bool:
     """Whether eager PyTorch itself makes it of others. Its Python kernels are for compilers."""
-    has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, operation.name())
+    has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, operation._name)
     return has_kernel(_COMPOSITE) and not (name_of(operation) in RULES and has_kernel("CPU"))
 
 
