@@ -60,4 +60,5 @@ def progress(steps: int) -> Iterator[Show]:
 
 def stop_bars() -> None:
     """Give the terminal back, even if a failure's traceback keeps an executor alive."""
-    _bars().stop()
+    if _bars().tasks:
+        _bars().stop()
