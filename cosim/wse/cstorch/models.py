@@ -59,8 +59,11 @@ class CompiledModel:
         return method(*arguments, **keywords)
 
 
-def _apply(module: Module, f: Any) -> Any:
-    """Scripts give `apply` a sparsity, which is no function but has an `apply` of its own."""
+def apply(module: Module, f: Any) -> Any:
+    """Scripts give `apply` a sparsity, which is no function but has an `apply` of its own.
+
+    It must have this name, by which a pickled model finds its class's method again.
+    """
     return type(module).apply(module, f) if callable(f) else f.apply(module)
 
 
@@ -75,5 +78,5 @@ def compile(model: Module, backend: Backend | str | None = None) -> CompiledMode
     if model not in backend.models:
         backend.models.append(model)
         for module in model.modules():
-            vars(module)["apply"] = MethodType(_apply, module)
+            vars(module)["apply"] = MethodType(apply, module)
     return CompiledModel(model, backend)

@@ -6,6 +6,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import torch
 from torch.nn import Module
+from torch.nn.parameter import is_lazy
 
 from waferlab.cosim.run import messages
 from waferlab.cosim.wse.cstorch import precision
@@ -17,6 +18,7 @@ from waferlab.cosim.wse.cstorch.sparse.weights import prepare_step
 from waferlab.cosim.wse.cstorch.step import Step
 from waferlab.cosim.wse.cstorch.stepping import Call, is_tracing
 from waferlab.cosim.wse.cstorch.surroundings import surroundings
+from waferlab.firmware.errors import InputError
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -76,6 +78,8 @@ class _Steps:
 
 def _state(model: Module) -> Hashable:
     tensors = [*model.parameters(), *model.buffers()]
+    if any(map(is_lazy, tensors)):
+        raise InputError("a lazy module has no weights yet: call the plain model once before a step")
     # The tensors themselves keep their numbers from being used again. Equal numbers come first,
     # so a comparison never reaches their values.
     kept = [(id(each), each.requires_grad, each.shape, each.dtype, each) for each in tensors]

@@ -1,6 +1,8 @@
 """A traced step on CSX, here over the numpy reference, does what it does in plain PyTorch."""
 
-import copy
+import pickle
+from collections import UserDict
+from dataclasses import make_dataclass
 from types import SimpleNamespace
 
 import pytest
@@ -182,7 +184,7 @@ def test_retracing_can_be_asked_for(csx):
 @pytest.mark.parametrize("assign", [False, True])
 def test_weights_that_are_loaded_later_take_effect(csx, assign):
     model, (x, _) = compile(network()).eval(), batches()[0]
-    other = copy.deepcopy(network())
+    other = network()
     nn.init.normal_(other[0].weight)
     model(x)
     model.load_state_dict(other.state_dict(), assign=assign)
@@ -198,6 +200,26 @@ def test_a_compiled_model_never_runs_on_the_host(csx):
     backend("CPU")
     with pytest.raises(InputError, match="an earlier back end"):
         model(x)
+
+
+def test_a_compiled_model_can_still_be_pickled(csx):
+    compile(model := network())
+    copy, seen = pickle.loads(pickle.dumps(model)), []
+    copy.apply(seen.append)
+    assert seen == [*copy, copy]
+
+
+def test_a_lazy_module_is_refused(csx):
+    with pytest.raises(InputError, match="a lazy module has no weights yet"):
+        compile(nn.LazyLinear(2)).eval()(torch.ones(1, 1))
+
+
+def test_a_batch_may_be_any_mapping_and_a_result_a_dataclass(csx):
+    result = make_dataclass("Result", ["sums", "name"])
+    traced = trace(lambda batch: result(batch["x"].sum(1), batch["name"]))
+    found = [traced(UserDict(x=torch.full((1, 2), each), name="a")) for each in (1.0, 2.0)]
+    assert [(each.sums.item(), each.name) for each in found] == [(2, "a"), (4, "a")]
+    assert len(csx.cluster.graphs) == 1
 
 
 def test_closures_and_metrics_inside_a_traced_function(csx):

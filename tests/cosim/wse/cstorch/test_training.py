@@ -1,7 +1,6 @@
 """Whole training runs on the RTL."""
 
 import json
-import os
 import re
 import signal
 import subprocess
@@ -42,7 +41,9 @@ def test_two_steps_on_two_wafers_follow_pytorch(name):
 def test_twenty_steps_follow_pytorch(name, half, tolerance):
     expected = in_plain_pytorch(name, 20, half)
     assert expected[-1] < 0.7 * expected[0]
-    assert on_wafers(name, 20, half) == pytest.approx(expected, rel=tolerance)
+    found = on_wafers(name, 20, half)
+    assert found == pytest.approx(expected, rel=tolerance)
+    assert found == pytest.approx(in_plain_pytorch(name, 20), rel=tolerance)
 
 
 @pytest.mark.slow
@@ -86,7 +87,7 @@ unseeded, x = torch.nn.Linear(3, 2).eval(), torch.randn(4, 3)
 print(torch.allclose(cstorch.compile(unseeded)(x), unseeded(x), atol=1e-6))
 cstorch.trace(lambda x: x.sum().item())(x)
 """
-    job = mpiexec(2, CS_PYTHON, "-c", script, tmp_path / "log", env=os.environ)
+    job = mpiexec(2, CS_PYTHON, "-c", script, tmp_path / "log")
     assert (job.returncode, job.stdout, (tmp_path / "log").read_text()) == (2, "True\n", "once")
     assert job.stderr.count("<string>:6: cannot trace item()") == 1
     assert "Traceback" not in job.stderr

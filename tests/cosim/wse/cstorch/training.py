@@ -16,7 +16,8 @@ import torch
 from tests.support.torch_models import Gpt, cnn
 from waferlab.cosim.wse.cstorch.package import MODULES
 
-SGD = {"lr": 0.05, "momentum": 0.9}
+# At twice the CNN's rate, PyTorch's own bf16 losses stray by over 2% from its f32 ones.
+SGD = {"gpt": {"lr": 0.2, "momentum": 0.9}, "cnn": {"lr": 0.025, "momentum": 0.9}}
 SCALE = 256
 
 
@@ -46,12 +47,14 @@ def _batches(name, first, last):
 def in_plain_pytorch(name, steps, half=None):
     """The losses."""
     model, losses = _model(name), []
-    optimizer = torch.optim.SGD(model.parameters(), **SGD)
+    optimizer = torch.optim.SGD(model.parameters(), **SGD[name])
+    scaler = torch.amp.GradScaler("cpu", init_scale=SCALE)
     for batch in _batches(name, 0, steps):
         with torch.autocast("cpu", half) if half else nullcontext():
             loss = model(*batch)
-        loss.backward()
-        optimizer.step()
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
         optimizer.zero_grad()
         losses.append(loss.item())
     return losses
@@ -67,7 +70,7 @@ def on_wafers(name, steps, half=None, wafers=1):
     if half:
         amp.set_half_dtype(half)
     model = cstorch.compile(_model(name), backend)
-    optimizer, scaler = optim.SGD(model.parameters(), **SGD), amp.GradScaler(SCALE)
+    optimizer, scaler = optim.SGD(model.parameters(), **SGD[name]), amp.GradScaler(SCALE)
 
     @cstorch.trace
     def step(batch):
