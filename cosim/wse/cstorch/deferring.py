@@ -25,7 +25,8 @@ def deferred_optimizers() -> Iterator[list[Optimizer]]:
             methods = {"step": on_memoryx(each.step)}
             if isinstance(each, Optimizer):
                 methods = {"step": _step(each), "zero_grad": on_memoryx(each.zero_grad)}
-            undo.enter_context(patch.multiple(each, **methods))
+            for name, method in methods.items():
+                undo.enter_context(patch.object(each, name, method))
         yield [each for each in found if isinstance(each, Optimizer)]
 
 

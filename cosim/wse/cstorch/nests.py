@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch.nn import Parameter
 
+_PLAIN: tuple[type, ...]
 _PLAIN = bool, int, float, str, bytes, np.generic, torch.dtype, torch.device, type(None)
 
 

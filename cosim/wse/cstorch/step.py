@@ -12,6 +12,7 @@ from waferlab.cosim.wse.cstorch.backend import Backend
 from waferlab.cosim.wse.cstorch.deferring import deferred_optimizers
 from waferlab.cosim.wse.cstorch.losses import Losses, total
 from waferlab.cosim.wse.cstorch.nests import tensors_in, with_tensors
+from waferlab.cosim.wse.cstorch.optim.values import lending_values, refill_lent_values
 from waferlab.cosim.wse.cstorch.scaler import GradScaler
 from waferlab.cosim.wse.cstorch.sparse.weights import gradient_mask
 from waferlab.cosim.wse.cstorch.stepping import Call, recording, seeds
@@ -29,7 +30,7 @@ class Step:
         self._call = call  # which keeps the objects alive that the step is known by
         self._backend = backend
         self._may_be_skipped = False
-        with deferred_optimizers() as self._optimizers, recording(self._record):
+        with deferred_optimizers() as self._optimizers, recording(self._record), lending_values():
             self._trace = capture(self._traced, _tensors(call), models=models)
         self._reliance = Reliance(call, self._trace.reals)
         self._compiled = backend.cluster.compile(self._trace.graph)
@@ -42,6 +43,7 @@ class Step:
         if not backend.is_e2e_execution:
             return with_tensors(self._result, self._blanks)
         with torch.autocast("cpu", enabled=False):  # MemoryX works in f32
+            refill_lent_values()
             inputs = trace.inputs(_tensors(call), {}, seeds.draw())
             trained = {name: trace.weights[name] for name in trace.graph.gradients}
             for name, weight in trained.items():
@@ -56,7 +58,8 @@ class Step:
         if (loss := total(losses)) is not None:
             backend.loss = loss
             cluster.note_loss(loss)
-        return with_tensors(self._result, tensors)
+        # A result may be one of the tensors that the next step fills again.
+        return with_tensors(self._result, [each.detach().clone() for each in tensors])
 
     def _traced(self, *tensors: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         with precision.on_wafers(), Losses() as losses:

@@ -39,7 +39,7 @@ def make_constant(tensor: Tensor) -> Tensor:
 
 def to_numpy(tensor: Tensor) -> NDArray[Any]:
     if tensor.dtype is torch.bfloat16:
-        return tensor.view(torch.int16).numpy(force=True).view(ml_dtypes.bfloat16)
+        return tensor.float().numpy(force=True).astype(ml_dtypes.bfloat16)
     return tensor.numpy(force=True)
 
 

@@ -79,7 +79,9 @@ class _Steps:
 def _state(model: Module) -> Hashable:
     tensors = [*model.parameters(), *model.buffers()]
     if any(map(is_lazy, tensors)):
-        raise InputError("a lazy module has no weights yet: call the plain model once before a step")
+        raise InputError(
+            "a lazy module has no weights yet: call the plain model once before a step"
+        )
     # The tensors themselves keep their numbers from being used again. Equal numbers come first,
     # so a comparison never reaches their values.
     kept = [(id(each), each.requires_grad, each.shape, each.dtype, each) for each in tensors]

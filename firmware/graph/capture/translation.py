@@ -101,7 +101,9 @@ class Translator:
     def _literal(self, tensor: Tensor) -> Traced:
         storage = Storage(Geometry.of(tensor).dense())
         if tensor.numel():
-            storage.node = constant(self._builder, to_array(tensor), graph_type(tensor.dtype)).node
+            with torch._C.DisableTorchFunction():  # or this would pass for the program's own read
+                values = to_array(tensor)
+            storage.node = constant(self._builder, values, graph_type(tensor.dtype)).node
         return Traced(storage, storage.base)
 
     def _number(self, tensor: Tensor) -> Any:

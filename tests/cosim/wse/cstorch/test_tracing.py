@@ -5,6 +5,7 @@ from collections import UserDict
 from dataclasses import make_dataclass
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -220,6 +221,26 @@ def test_a_batch_may_be_any_mapping_and_a_result_a_dataclass(csx):
     found = [traced(UserDict(x=torch.full((1, 2), each), name="a")) for each in (1.0, 2.0)]
     assert [(each.sums.item(), each.name) for each in found] == [(2, "a"), (4, "a")]
     assert len(csx.cluster.graphs) == 1
+
+
+def test_an_array_is_a_constant_of_the_step(csx):
+    traced = trace(lambda x, array: x * torch.from_numpy(array))
+    assert [traced(torch.ones(1), np.float32([each])).item() for each in (2, 3)] == [2, 3]
+
+
+def test_a_rate_that_a_step_reads_follows_its_schedule(csx):
+    def script():
+        run = prepared()
+
+        @trace
+        def step(x, y):
+            before = run.scheduler.get_last_lr()[0] * 1
+            zero_last(run, x, y)
+            return before, run.scheduler.get_last_lr()[0]
+
+        return [step(*batch) for batch in batches()]
+
+    on_both(script)
 
 
 def test_closures_and_metrics_inside_a_traced_function(csx):
