@@ -24,6 +24,7 @@ MACHINES: list[Machine[Any]] = [
     *(each.load()() for each in entry_points(group=ENTRY_POINT)),
 ]
 OWN_COMMANDS = [*wse.COMMANDS]  # those that only one machine has
+EXTRAPOLATE_TRAINING = wse.TRAINING
 BENCHMARKS = {
     Wse.name: wse_bench.BENCHMARK,
     Tensix.name: tensix_bench.BENCHMARK,

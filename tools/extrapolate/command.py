@@ -4,6 +4,7 @@ import json
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,6 +17,7 @@ from waferlab.tools.extrapolate.laws import Size
 from waferlab.tools.extrapolate.study import Goal, Study, Subject, spelled, study, study_or_run
 from waferlab.tools.machines import (
     DEFAULT_PRESET,
+    EXTRAPOLATE_TRAINING,
     SYSTEMS,
     load_arch,
     machine_of,
@@ -38,7 +40,17 @@ def _sizes(
     ]
 
 
-@click.command()
+class _OrTraining(click.Command):
+    """`--train` has options of its own."""
+
+    def make_context(
+        self, info_name: str | None, args: list[str], parent: Any = None, **extra: Any
+    ) -> click.Context:
+        make = EXTRAPOLATE_TRAINING.make_context if "--train" in args else super().make_context
+        return make(info_name, args, parent, **extra)
+
+
+@click.command(cls=_OrTraining)
 @click.argument("name", metavar="[KERNEL]", required=False)
 @options.mesh_option(None, summary="The mesh to predict. By default the system's.")
 @options.system_option(SYSTEMS, None, "Gives the mesh, the tile and the clock.")
@@ -98,7 +110,10 @@ def extrapolate(
     page: Path | None,
     as_json: bool,
 ) -> None:
-    """Predict KERNEL's cycles on a large mesh, from runs of the RTL on small ones."""
+    """Predict KERNEL's cycles on a large mesh, from runs of the RTL on small ones.
+
+    To predict the training of a model, see `waferlab extrapolate --train --help`.
+    """
     _check_subject(name, settings, commands, figure)
     if not (target := mesh or (system and SYSTEMS[system].fabric)):
         raise InputError("say what to predict, with --mesh or --system")
@@ -169,6 +184,8 @@ def _check_subject(
 ) -> None:
     if bool(name) == bool(commands):
         raise InputError("give either a kernel or --command")
+    if name and (name.lower().endswith(".json") or Path(name, "config.json").is_file()):
+        raise InputError(f"{name} is a model, not a kernel: add --train to predict its training")
     if figure if name else settings:
         raise InputError("--set goes with a kernel, and --figure with --command")
     if commands and not any("{width}" in each or "{height}" in each for each in commands):

@@ -1,4 +1,7 @@
-"""`Load`: each column's words pass all its PEs, and each PE keeps its own."""
+"""`Load`: each column's words pass all its PEs, and each PE keeps its own.
+
+A line that all columns share, such as the tokens' labels, goes to the first and then along x.
+"""
 
 from collections.abc import Sequence
 
@@ -9,12 +12,14 @@ from waferlab.firmware.graph.provenance import trace_matrix
 from waferlab.firmware.graph.reference import HALVES
 from waferlab.firmware.grid import Indices
 from waferlab.firmware.wse.streaming.commands import Column
+from waferlab.firmware.wse.streaming.firmware import Sink, Source
 from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.plan import Load
 from waferlab.firmware.wse.streaming.steps.holdings import lines_held, rows_used
+from waferlab.firmware.wse.streaming.steps.tally import TEE_HOP, TEE_PACE
 from waferlab.firmware.wse.streaming.traffic import Cost, Encoded, Traffic
 
-_COMMAND_WORDS = 4  # of a column's packet
+_COMMAND_WORDS, _TEE_WORDS = 4, 5  # of a column's packets
 
 
 def encode(step: Load, target: Target) -> Encoded:
@@ -23,12 +28,18 @@ def encode(step: Load, target: Target) -> Encoded:
     wafers = 1 if alike else target.wafers
     elements = target.elements(layout)[:wafers, :rows].reshape(wafers, rows, target.width, -1)
     elements = np.pad(elements, [(0, 0)] * 3 + [(0, 1)])  # an odd half has a word to itself
-    headers, picks = [], []
-    for x, words in enumerate(_row_words(step, target).tolist()):
+    headers, picks, footers = [], [], []
+    row_words = _row_words(step, target).tolist()
+    for x, words in enumerate(row_words):
         column = Column(target.arch)
         if words:
             column.command("load", result.address, words, rows)
         headers.append(column.words())
+        column = Column(target.arch)
+        if _is_shared(step):
+            source, sink = Source.WEST if x else None, Sink.EAST if x < target.width - 1 else None
+            column.tee(result.address, row_words[0], source, sink)
+        footers.append(column.words())
         picks.append(elements[:, :, x, : words * 4 // result.element_bytes].reshape(wafers, -1))
     storage = HALVES.get(result.node.dtype, np.float32)
 
@@ -37,8 +48,8 @@ def encode(step: Load, target: Target) -> Encoded:
         own = [
             Traffic(
                 [
-                    np.concatenate([header, values[pick[wafer]].view(np.uint32)])
-                    for header, pick in zip(headers, picks, strict=True)
+                    np.concatenate([header, values[pick[wafer]].view(np.uint32), footer])
+                    for header, pick, footer in zip(headers, picks, footers, strict=True)
                 ]
             )
             for wafer in range(wafers)
@@ -53,7 +64,15 @@ def cost(step: Load, target: Target, density: float = 1) -> Cost:
     words = _row_words(step, target) * rows
     terms = {"load_words": float(words.max()), "load_hops": target.height}
     total = float(_COMMAND_WORDS * np.count_nonzero(words) + words.sum())
-    return Cost(terms, broadcast=total) if alike else Cost(terms, broadcast=0, own=total)
+    passing = 0
+    if _is_shared(step) and target.width > 1:
+        terms["load_passing"] = TEE_HOP * target.width + TEE_PACE * float(words[0]) / rows
+        passing = _TEE_WORDS * target.width
+    return Cost(terms, passing + total * alike, own=total * (not alike))
+
+
+def _is_shared(step: Load) -> bool:
+    return step.result.layout.features is None and step.result.layout.tokens is not None
 
 
 def _extent(step: Load, target: Target) -> tuple[int, bool]:
@@ -74,7 +93,8 @@ def _extent(step: Load, target: Target) -> tuple[int, bool]:
 
 
 def _row_words(step: Load, target: Target) -> Indices:
-    """What a PE of each column keeps."""
+    """What a PE of each column keeps of the stream."""
     layout = step.result.layout
     line_bytes = target.block(layout)[1] * step.result.element_bytes
-    return -(-lines_held(target, layout) * line_bytes // 4)
+    words: Indices = -(-lines_held(target, layout) * line_bytes // 4)
+    return words * (np.arange(target.width) == 0) if _is_shared(step) else words

@@ -72,3 +72,11 @@ def test_what_is_alike_for_all_samples_is_sent_once(samples, rows):
         np.testing.assert_array_equal(*mesh.held(step.result, values))
     cost, pitch = load.cost(step, target), target.block(step.result.layout)[1]
     assert (cost.own, cost.terms["load_words"]) == (0, rows * pitch)
+
+
+def test_a_line_that_the_columns_share_is_sent_to_one():
+    target = Target(WSE2, 5, 2)
+    with bench(target) as mesh:
+        step = Load(result=mesh.matrix(None, 2, 100), origin=Origin())
+    (traffic,) = load.encode(step, target)([np.zeros(200, np.float32)])
+    assert [len(each) // 100 for each in traffic.words] == [2, 0, 0, 0, 0]
