@@ -21,7 +21,7 @@ from waferlab.firmware.wse.streaming.planner import plan
 from waferlab.firmware.wse.streaming.traffic import Cost
 from waferlab.tools.wse.training.timing import Timing
 
-_ADAM_BYTES = 12  # a weight and its two moments
+_ADAM_BYTES = 16  # a weight, its gradient and its two moments
 _DENSE_LAYERS = "tokens", "places", "head"
 
 

@@ -45,16 +45,12 @@ def encode(step: Load, target: Target) -> Encoded:
 
     def traffic(streamed: Sequence[Array]) -> list[Traffic]:
         values = np.ravel(streamed[0]).astype(storage, copy=False)
-        own = [
-            Traffic(
-                [
-                    np.concatenate([header, values[pick[wafer]].view(np.uint32), footer])
-                    for header, pick, footer in zip(headers, picks, footers, strict=True)
-                ]
-            )
-            for wafer in range(wafers)
-        ]
-        return own * (target.wafers // wafers)
+        columns = []
+        for header, pick, footer in zip(headers, picks, footers, strict=True):
+            parts = values[pick if pick.size else pick[:1]]
+            words = [np.concatenate([header, each.view(np.uint32), footer]) for each in parts]
+            columns.append(words * (target.wafers // len(words)))
+        return [Traffic(each) for each in zip(*columns, strict=True)]
 
     return traffic
 
