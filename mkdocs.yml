@@ -95,6 +95,7 @@ nav:
       - how-it-works/diagnostics.md
       - how-it-works/laws.md
       - how-it-works/host-bandwidth.md
+      - how-it-works/weight-streaming.md
       - how-it-works/cluster.md
       - how-it-works/csl-compiler.md
       - how-it-works/verification.md
