@@ -17,8 +17,10 @@ from waferlab.tools import failures
 
 
 def variables_help(summaries: Mapping[str, str]) -> str:
+    width = max(23, *(len(name) + 2 for name in summaries))
+    below = " " * (width + 2)
     return "\n".join(
-        textwrap.fill(summary, 100, initial_indent=f"  {name:<23}", subsequent_indent=" " * 25)
+        textwrap.fill(summary, 100, initial_indent=f"  {name:<{width}}", subsequent_indent=below)
         for name, summary in summaries.items()
     )
 

@@ -78,6 +78,7 @@ def test_a_killed_run_resumes_bit_for_bit_and_mpi_changes_nothing(tmp_path):
         assert_close(load(folder / "latest.mdl")["model"], expected, rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_under_mpi_one_rank_runs_the_script_and_its_refusal_ends_them_all(tmp_path):
     script = """\
 import sys, cerebras.pytorch as cstorch, torch
