@@ -104,9 +104,10 @@ def _check(arch: Arch) -> None:
         ("input queues", len(arch.input_queues), len(Source)),
         ("output queues", len(arch.output_queues), len(Sink)),
         ("DSRs in each file", min(arch.dsrs), 14),
+        ("bytes of SRAM", arch.sram_bytes, 16 * 1024),
         ("bytes of cache", arch.cache_bytes, 256),
     ):
         if has < needs:
             raise InputError(
-                f"weight streaming needs a tile with {needs} {what}, and {arch.name} has {has}"
+                f"weight streaming needs a tile with {needs:,} {what}, and {arch.name} has {has:,}"
             )

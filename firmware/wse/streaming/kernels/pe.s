@@ -61,6 +61,7 @@ fetch:  lui     t6, 0x10                        # just above the registers
         add     gp, gp, t4
         obey
 
+# Ends a launch. A cluster never sends it, but a bench that runs single steps does.
 finish: host.done
         task.end
 

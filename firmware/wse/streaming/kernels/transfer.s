@@ -78,7 +78,7 @@ tee:    field   t1, 0
         lhu     t1, 0(t0)
         li      t2, 1
         sh      t2, 0(t0)
-        t.async priority=medium
+        t.async thread=0, priority=medium
         t.mov32 vd0, vb0
         t.mov32 vd1, vb1
         sh      t1, 0(t0)

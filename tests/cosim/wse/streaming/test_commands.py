@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -86,3 +88,18 @@ def test_marks_count_the_words_and_the_cycles_between_them():
 def test_a_tile_that_is_too_small_is_refused():
     with pytest.raises(InputError, match="needs a tile with 10 program colors, and small has 5"):
         firmware.program(SMALL, 2, 2)
+
+
+def test_a_tile_with_too_little_memory_for_the_program_is_refused():
+    with pytest.raises(InputError, match="with 16,384 bytes of SRAM, and wse2 has 8,192"):
+        firmware.program(replace(WSE2, sram_bytes=8192), 2, 2)
+
+
+def test_a_multicast_needs_only_one_microthread():
+    def write(column, x, source, result):
+        if x == 2:
+            column.transfer("mov32", Walk(result, (24,)), Walk(source, (24,)))
+        column.tee(result, 24, Source.EAST if x < 2 else None, Sink.WEST if x else None)
+
+    target = Target(replace(WSE2, microthreads=1), 3, 4)
+    assert (after(write, target, backend="model", threads=None) == VALUES[2]).all()
