@@ -1,7 +1,8 @@
 """The time of a training step on any number of wafers, by arithmetic on the links' model.
 
 Words flow evenly through each step, and through three stages: the link down, the wafers and the
-link up. A stage may be ahead of the next by no more than a buffer.
+link up. A stage may be ahead of the next by no more than a buffer. Replies leave a batch at a time,
+so the first of them is late by a batch's share of its step.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,8 @@ from waferlab.cosim.wse.cluster.settings import ClusterSettings
 from waferlab.cosim.wse.cluster.updates import Updates
 from waferlab.firmware.wse.streaming.traffic import Cost
 
-_NUDGE = 1e-3
+_NUDGE = 1e-3  # by which a resource is slowed, to see how much the step then loses
+_BATCH = 256  # the words that a column makes before it sends any, about
 
 
 class Resource(StrEnum):
@@ -93,9 +95,11 @@ def _arrivals(
 
         leaves = max([sent, free + late * (free > 0), *(arrivals[each] for each in needs.steps)])
         starts = max(done, leaves + down)
-        heard = max(arrived, starts + up)
+        working = cycles * pace[Resource.WAFERS]
+        first_batch = min(1, _BATCH * columns / cost.replies) if cost.replies else 0
+        heard = max(arrived, starts + working * first_batch + up)
         sent = stream.fill(words, leaves, sending, starts)
-        done = replies.fill(answers, starts, cycles * pace[Resource.WAFERS], heard)
+        done = replies.fill(answers, starts, working, heard)
         done = max(done, sent + down)
         arrived = max(heard + answering, done + up)
         done = max(done, replies.drained(arrived))

@@ -18,8 +18,9 @@ SIZES = {"a": 20_000, "b": 30_000}
         (layers, 2, {"latency_us": 30}, Resource.LATENCY),
         (layers, 3, {"link_gbps": 2}, Resource.LINK_DOWN),
         (layers, 2, {"update_gb_per_second": 0.5}, Resource.UPDATE),
-        (echo, 2, {"link_gbps": 1}, None),
-        (echo, 3, {"link_gbps": 10, "latency_us": 1}, None),
+        (layers, 4, {"link_gbps": 3, "latency_us": 1}, Resource.LINK_DOWN),
+        (echo, 2, {"link_gbps": 1}, Resource.LINK_DOWN),
+        (echo, 3, {"link_gbps": 10, "latency_us": 1}, Resource.LINK_DOWN),
     ],
 )
 def test_it_follows_the_timed_model(make, wafers, settings, bottleneck):
@@ -31,11 +32,9 @@ def test_it_follows_the_timed_model(make, wafers, settings, bottleneck):
             machine.run(machine.compile(plan), given)
             machine.update(SIZES)
     found = estimate(demands, machine.settings, plan.target.width, SIZES)
-    # So small a gradient leaves in a burst at the end of its step, and a slow link shows that.
-    tolerance = 0.07 if bottleneck is Resource.LINK_DOWN else 0.03
-    assert found.cycles == pytest.approx(machine.history.steps[1].cycles, rel=tolerance)
+    assert found.cycles == pytest.approx(machine.history.steps[1].cycles, rel=0.03)
     assert sum(found.critical.values()) == pytest.approx(found.cycles, rel=0.01)
-    assert found.bottleneck is bottleneck or not bottleneck
+    assert found.bottleneck is bottleneck
 
 
 @pytest.mark.parametrize(("summed", "passes"), [(True, 1), (False, 2048)])
