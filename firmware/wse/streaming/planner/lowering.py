@@ -63,6 +63,7 @@ from waferlab.firmware.wse.streaming.planner.sides import (
     settled,
     turned,
     wished,
+    without_overlaps,
 )
 from waferlab.firmware.wse.streaming.planner.survey import Survey
 
@@ -139,11 +140,16 @@ class _Lowering(Remembering):
         return self._buffer(*pushed(node, placement))
 
     def _exact(self, node: Node, placement: Placement) -> Buffer:
+        """Those elements, in a buffer that has every side of the placement."""
         return self.matrices.expanded(self._loose(node, placement), placement.counts)
 
     @remembered
     def _buffer(self, node: Node, placement: Placement) -> Buffer:
+        """It loads the elements, computes them where they are wanted, or else moves them there."""
         facts = self.survey.facts[node]
+        if facts.outside and (compact := without_overlaps(placement, node.shape)):
+            held = _Held(self._loose(node, compact), compact)
+            return self.matrices.move(held.unfolded(), placement)
         if facts.outside:
             return self.matrices.load(self.outside(node), placement)
         if isinstance(node, Concat) and (joined := self._concatenated(node, placement)):

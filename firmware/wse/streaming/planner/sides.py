@@ -14,13 +14,17 @@ from waferlab.firmware.graph.nodes import Concat, Shape, View, row_major
 from waferlab.firmware.wse.streaming.planner.modes import (
     Mode,
     Modes,
+    Piece,
     Placement,
     axes,
+    count,
     locate,
     merged,
 )
 
 _FEW_FEATURES = 16
+_MOST_REPEATS = 2  # of an element in a load
+_MOST_STRETCH = 8  # of a line, for which a wider mesh could not make room
 
 
 class Side(Enum):
@@ -198,3 +202,23 @@ def wished(placement: Placement, size: int) -> Digits:
     sides = zip(placement[:3], (Side.FEATURE, samples, Side.POSITION), strict=True)
     found = {stride: Digit(size, side) for modes, side in sides for size, stride in modes or ()}
     return joined(found[stride] for stride in sorted(found, reverse=True) if stride)
+
+
+def without_overlaps(windows: Placement, shape: Shape) -> Placement | None:
+    """Where to load a batch, if the placement is of windows that overlap, as a convolution's do.
+
+    The rows of a column load one after another, but they can all cut their windows at once.
+    """
+    entries = count(mode for mode in windows.modes if mode.stride)
+    if not windows.samples or entries <= _MOST_REPEATS * math.prod(shape):
+        return None
+    if (located := locate(windows.modes, windows.offset, shape)) is None:
+        return None
+    samples, *positions = located.pieces[len(windows.features or ()) :]
+    if samples != [Piece(shape[0], 0, 1)]:
+        return None
+    along = {piece.axis for each in positions for piece in each}
+    sides = [Side.POSITION if axis in along else Side.FEATURE for axis in range(1, len(shape))]
+    digits = joined(map(Digit, shape, [Side.SAMPLE, *sides]))
+    longest = _MOST_STRETCH * count(windows.positions or ())
+    return placed(digits) if extent(digits, [Side.POSITION]) <= longest else None

@@ -16,7 +16,7 @@ from waferlab.firmware.graph.capture.tracer import capture
 from waferlab.firmware.graph.nodes import ancestry
 from waferlab.firmware.wse.arch import WSE2, WSE3
 from waferlab.firmware.wse.streaming.layout import Target
-from waferlab.firmware.wse.streaming.plan import Gradient, Store, Stream
+from waferlab.firmware.wse.streaming.plan import Gradient, Load, Store, Stream
 from waferlab.firmware.wse.streaming.planner import plan
 
 WHOLE_SAMPLES = Target(WSE2, 3, 2, wafers=2)  # in each row, for a batch of 4
@@ -53,7 +53,7 @@ def test_every_operation(seed, name):
     ("name", "kinds"),
     [
         ("mlp", {}),
-        ("cnn", {"lines": 1, "row": 9}),
+        ("cnn", {"lines": 1, "row": 11}),
         ("gpt", {"lines": 14, "row": 1}),  # the last is for the gradient of the positions
         ("llama", {"lines": 34}),
     ],
@@ -70,6 +70,19 @@ def test_a_model_needs_only_cheap_moves(name, kinds):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_in_halves(name):
     check(captured(MODELS[name], half=torch.bfloat16), Target(WSE2, 2, 3, wafers=3), 2e-2)
+
+
+@pytest.mark.parametrize(
+    ("window", "stride", "loaded"), [(3, 1, 40), (2, 1, 2 * 39), (30, 3, 30 * 4)]
+)
+def test_data_is_loaded_once_if_windows_overlap_much_and_their_stride_is_short(
+    window, stride, loaded
+):
+    case = captured(lambda draw: (nn.Conv1d(3, 1, window, stride), draw.fixed(4, 3, 40)))
+    made = check(case, WHOLE_SAMPLES)
+    sizes = [step.result.node.size for step in made.steps if isinstance(step, Load)]
+    assert max(sizes) == 4 * 3 * loaded
+    assert not comes_back(made)
 
 
 def test_one_sequence_is_planned_as_a_batch_is():
