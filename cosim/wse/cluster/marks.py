@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from waferlab.cosim.wse.cluster.history import Tally
 from waferlab.firmware.graph.nodes import DType
-from waferlab.firmware.wse.operations import TENSOR_OPERATIONS, TensorOperation
 from waferlab.firmware.wse.streaming.commands import Column, Mark
 from waferlab.firmware.wse.streaming.plan import Attend, Gradient, Plan, Step, Stream
+from waferlab.firmware.wse.streaming.steps.beats import width
 from waferlab.firmware.wse.streaming.traffic import Words
 
 MARK_PACKET_WORDS = 3
 MARK_WORDS = len(Mark._fields)  # that a column replies
-_OPERATIONS = {each.name: each for each in TENSOR_OPERATIONS}
+_MODULUS = 1 << 32  # of a count
 
 
 def mark(plan: Plan, *, first: bool = False) -> Words:
@@ -38,7 +39,7 @@ class Marks:
         self._plan = plan
         before = np.zeros_like(marks[0])
         before[..., 0] = np.array(starts).astype(np.uint32)[:, None]
-        self._spans = np.diff([before, *marks], axis=0).astype(np.int64)  # the counts wrap round
+        self._spans = _unwrapped(np.diff([before, *marks], axis=0), reached_at)
         done_at = self._spans[..., 0].cumsum(axis=0).max(axis=(1, 2))
         self._late = np.maximum(np.array(reached_at, np.int64) - done_at[:-1], 0)
         self.step_cycles: list[int] = (np.diff(done_at) - self._late).tolist()
@@ -63,7 +64,7 @@ class Marks:
                 waiting=own[2],
                 products=busy * _is_product(step),
                 multiply_adds=count,
-                peak=sum(own) * pes * _multiply_add(step).width(target.arch),
+                peak=sum(own) * pes * width(target.arch, _multiply_add(step)),
             )
             for step, own, busy, count in zip(
                 steps, parts.tolist(), (whole - self._late).tolist(), done, strict=True
@@ -71,10 +72,21 @@ class Marks:
         ]
 
 
+def _unwrapped(differences: Words, reached_at: Sequence[int]) -> NDArray[np.int64]:
+    """The counts have 32 bits, which a wait for the stream may outlast, though no work does."""
+    spans = differences.astype(np.int64)
+    early = np.array([0, *reached_at])[:, None, None] - spans[..., 0].cumsum(axis=0)
+    wraps = np.maximum.accumulate((early + _MODULUS // 2) // _MODULUS, axis=0).clip(0)
+    spans[..., 0] += _MODULUS * np.diff(wraps, axis=0, prepend=0)
+    cycles, waits = spans[1:, ..., :1], spans[1:, ..., 1:3]
+    waits += (cycles - waits).clip(0) // _MODULUS * _MODULUS
+    return spans
+
+
 def _is_product(step: Step) -> bool:
     return isinstance(step, Stream | Gradient | Attend)
 
 
-def _multiply_add(step: Step) -> TensorOperation:
+def _multiply_add(step: Step) -> str:
     of_halves = _is_product(step) and step.reads[0].node.dtype.is_half
-    return _OPERATIONS["fmachs" if of_halves else "fmacs"]
+    return "fmachs" if of_halves else "fmacs"

@@ -16,8 +16,13 @@ _WRITE_DELAY = 3  # cycles from a beat's reads to its write
 _SAMPLE = 192  # elements, whose pace the rest are taken to keep
 
 
+def width(arch: Arch, operation: str) -> int:
+    """The most elements of a beat."""
+    return _OPERATIONS[operation].width(arch)
+
+
 def beats(arch: Arch, operation: str, dest: Walk | Sink, *sources: Walk | Source) -> float:
-    """If no link keeps it waiting."""
+    """The instruction's cycles, if no link keeps it waiting."""
     walks = [each for each in (dest, *sources) if isinstance(each, Walk)]
     if len(walks) <= len(sources):
         return walks[0].size
@@ -41,7 +46,7 @@ def _pace(arch: Arch, name: str, in_place: bool, *walks: Walk) -> float:
         for each, size in zip(walks, sizes, strict=True)
     ]
     runs, strides = zip(*(dimensions(each)[0] for each in walks), strict=True)
-    width = operation.width(arch) if strides[0] == 1 and set(strides) <= {0, 1} else 1
+    most = operation.width(arch) if strides[0] == 1 and set(strides) <= {0, 1} else 1
     word, run = arch.word_bytes, math.gcd(*runs)
     # The addresses and the banks that each cycle writes.
     writes = defaultdict[int, tuple[set[int], set[int]]](lambda: (set(), set()))
@@ -53,7 +58,7 @@ def _pace(arch: Arch, name: str, in_place: bool, *walks: Walk) -> float:
             for own, size, stride in zip(addresses, sizes, strides, strict=True)
             if stride
         )
-        end = done + min(width, run - done % run, count - done, *reach)
+        end = done + min(most, run - done % run, count - done, *reach)
         written, *read = (
             {each // word % arch.banks for each in own[done:end] if each < CACHE_BASE}
             for own in addresses

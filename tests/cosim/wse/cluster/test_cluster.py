@@ -1,4 +1,5 @@
 import json
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -92,6 +93,19 @@ def test_an_update_overlaps_the_backward_pass_unless_it_needs_all_gradients():
 
 def test_a_long_update_passes_at_once():
     assert second_step_cycles({"a": 10**9}) == pytest.approx(10**9, abs=1000)
+
+
+def test_a_wait_that_outlasts_the_pes_counters_is_counted_in_full():
+    with cluster(update_gb_per_second=1.1) as machine:  # a byte a cycle
+        compiled, histories = machine.compile(layers()), []
+        for _ in range(2):
+            machine.run(compiled, inputs())
+            machine.update({"a": 10**10})
+            histories.append(copy(machine.history))
+    prompt, delayed = histories
+    assert delayed.step_cycles == pytest.approx(prompt.step_cycles, abs=100)
+    assert delayed.latest[1].streaming == pytest.approx(10**10, abs=10_000)
+    assert delayed.latest[1].compute == pytest.approx(prompt.latest[1].compute, abs=10)
 
 
 def test_graphs_on_different_meshes_share_one_clock():
