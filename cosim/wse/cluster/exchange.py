@@ -114,14 +114,13 @@ class Exchange:
     def _next_leaves_at(self) -> float:
         """When the next step's words may leave. It is infinite if that is not yet known."""
         number = len(self._ends) - 1
-        if number == len(self._needs) or max(self._needs[number].steps, default=-1) >= len(
-            self.arrivals
-        ):
+        if number == len(self._needs):
             return math.inf
-        return self._free_at[number]
+        awaited = max(self._needs[number].steps, default=-1)
+        return self._free_at[number] if awaited < len(self.arrivals) else math.inf
 
     def _queue(self, traffic: Sequence[Traffic], marking: Words, summed: bool) -> None:
-        """Marks are a means of measuring, so those of all wafers count as one."""
+        """A step's words, and then its mark. Marks only measure, so all wafers' count as one."""
         first, wafers = traffic[0], len(traffic)
         for x in range(self._target.width):
             if first.words:

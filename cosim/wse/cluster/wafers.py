@@ -107,11 +107,9 @@ class Wafers:
 
     def _wafer(self, target: Target, number: int) -> Wafer:
         if (target, number) not in self._meshes:
-            program, options = (
-                firmware.program(target.arch, target.width, target.height),
-                self._options,
-            )
-            if number or self._meshes:
+            program = firmware.program(target.arch, target.width, target.height)
+            options = self._options
+            if number or self._meshes:  # only the first mesh of the first wafer is recorded
                 options = replace(options, waves=None, trace=None, pes=None, window=None)
             if options.backend_name == "tiled":
                 options = replace(options, threads=self._engine_threads, communicator=World())

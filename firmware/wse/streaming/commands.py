@@ -67,7 +67,8 @@ class Column:
         if self._group is not None:
             yield self._group
             return
-        self._group = group = []
+        group: list[int] = []
+        self._group = group
         yield group
         self._group = None
         assert len(group) <= ROOM, len(group)
@@ -88,7 +89,7 @@ class Column:
             self._period *= self._period == period  # other rows have not seen a change
 
     def bands(self, period: int, rows: int) -> None:
-        """Until `rows` is given another period, it chooses only among the first so many rows."""
+        """Make `rows` with this period pass over every PE whose y is `rows` or more."""
         assert rows >= period
         with self.rows(0, rows):
             self.command("period", period)
@@ -165,13 +166,18 @@ class Column:
             self.command(f"{role}_loops", *[*loops, 0, 0][2:6])
 
 
+def words_of(elements: int, element_bytes: int) -> int:
+    """That hold them, with two halves in each."""
+    return -(-elements * element_bytes // 4)
+
+
 def channel(link: Source | Sink) -> int:
     """What `dsr.in` and `dsr.out` take."""
     return CHANNEL.pack(color=_BOUND_COLOR, queue=link.value)
 
 
 def dimensions(walk: Walk) -> list[tuple[int, int]]:
-    """As few as will do, innermost first."""
+    """The walk as the fewest pairs of a size and a stride, innermost first."""
     found: list[tuple[int, int]] = []
     for size, stride in reversed(list(zip(walk.shape, walk.strides, strict=True))):
         if found and stride == math.prod(found[-1]):

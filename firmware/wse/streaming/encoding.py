@@ -22,7 +22,7 @@ from waferlab.firmware.wse.streaming.traffic import Cost, Encoded
 class _Kind(Protocol):
     def encode(self, step: Any, target: Target, /) -> Encoded: ...
 
-    def cost(self, step: Any, target: Target, density: float, /) -> Cost: ...
+    def cost(self, step: Any, target: Target, /) -> Cost: ...
 
 
 _KINDS: dict[type[plan.Step], _Kind] = {
@@ -45,4 +45,9 @@ def encode(step: plan.Step, target: Target) -> Encoded:
 
 def cost(step: plan.Step, target: Target, density: float = 1) -> Cost:
     """`density` is the share of a Stream's weights, or of a Gradient's mask, that is not 0."""
-    return _KINDS[type(step)].cost(step, target, density)
+    match step:
+        case plan.Stream():
+            return stream.cost(step, target, density)
+        case plan.Gradient():
+            return gradient.cost(step, target, density)
+    return _KINDS[type(step)].cost(step, target)

@@ -51,6 +51,25 @@ class Step:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class Unary(Step):
+    source: Buffer
+
+    @property
+    def reads(self) -> tuple[Buffer, ...]:
+        return (self.source,)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Binary(Step):
+    left: Buffer
+    right: Buffer
+
+    @property
+    def reads(self) -> tuple[Buffer, ...]:
+        return self.left, self.right
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Writing(Step):
     result: Buffer
 
@@ -79,14 +98,8 @@ class Load(Writing):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Store(Sending):
+class Store(Unary, Sending):
     """`sent` has the shape of the source's node, all of whose elements the layout has."""
-
-    source: Buffer
-
-    @property
-    def reads(self) -> tuple[Buffer, ...]:
-        return (self.source,)
 
     @property
     def summed(self) -> bool:
@@ -134,59 +147,38 @@ class Apply(Step):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ReduceFeatures(Writing):
+class ReduceFeatures(Unary, Writing):
     """result[g, t] = the reduction over k of source[(g, k), t].
 
     The result's features may be None if there is one g. The tokens of both may be None.
     """
 
     reduction: Reduction
-    source: Buffer
-
-    @property
-    def reads(self) -> tuple[Buffer, ...]:
-        return (self.source,)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ReduceTokens(Writing):
+class ReduceTokens(Unary, Writing):
     """result[f] = the reduction of source[f, t] over one wafer's t. Its tokens are None.
 
     The features of both may be None.
     """
 
     reduction: Reduction
-    source: Buffer
-
-    @property
-    def reads(self) -> tuple[Buffer, ...]:
-        return (self.source,)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SumOut(Sending):
+class SumOut(Unary, Sending):
     """sent[f] = the sum over t of source[f, t]. Features of None count as one."""
 
-    source: Buffer
-
-    @property
-    def reads(self) -> tuple[Buffer, ...]:
-        return (self.source,)
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Stream(Writing):
+class Stream(Unary, Writing):
     """result[(g, n), t] = the sum over k of weights[g, n, k] * source[(g, k), t].
 
     The weights are outside, and have the source's type. Neither layout has a None.
     """
 
     weights: Node
-    source: Buffer
-
-    @property
-    def reads(self) -> tuple[Buffer, ...]:
-        return (self.source,)
 
     @property
     def streamed(self) -> tuple[Node, ...]:
@@ -194,20 +186,14 @@ class Stream(Writing):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Gradient(Sending):
+class Gradient(Binary, Sending):
     """sent[g, m, n] = the sum over t of left[(g, m), t] * right[(g, n), t].
 
     The two have one type, and neither layout has a None. `mask` is outside, and has the shape of
     `sent`. An entry at which it is 0 need not be sent.
     """
 
-    left: Buffer
-    right: Buffer
     mask: Node | None = None
-
-    @property
-    def reads(self) -> tuple[Buffer, ...]:
-        return self.left, self.right
 
     @property
     def streamed(self) -> tuple[Node, ...]:
@@ -228,7 +214,7 @@ class Form(StrEnum):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Attend(Writing):
+class Attend(Binary, Writing):
     """A product of two activations. They have one type, and no layout has a None.
 
     All three have the same samples. The counts of i and of j may differ.
@@ -236,12 +222,6 @@ class Attend(Writing):
 
     form: Form
     heads: int
-    left: Buffer
-    right: Buffer
-
-    @property
-    def reads(self) -> tuple[Buffer, ...]:
-        return self.left, self.right
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ lowering     makes the steps, with `matrices`
 recomputing  lets the backward pass make large tensors again, if memory is short
 scheduling   orders the steps and fuses them
 fitting      gives addresses, with `memory`, and chooses a mesh
+
+`modes` has the arithmetic of sizes and strides that they share.
 """
 
 from waferlab.firmware.wse.streaming.planner.fitting import DoesNotFit, choose_plan, plan

@@ -43,7 +43,7 @@ def counts_of(buffer: Buffer) -> Counts:
     return Counts(None if features is None else len(features), samples, positions)
 
 
-def weight_of(buffer: Buffer) -> int:
+def bytes_of(buffer: Buffer) -> int:
     """Its bytes without their copies, by which buffers can be compared before there is a mesh."""
     features, samples, positions = counts_of(buffer)
     return (features or 1) * samples * (positions or 1) * buffer.element_bytes

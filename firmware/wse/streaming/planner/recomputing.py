@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from waferlab.firmware.wse.streaming.plan import Apply, Buffer, Load, Move, Step, Writing
-from waferlab.firmware.wse.streaming.planner.matrices import weight_of
+from waferlab.firmware.wse.streaming.plan import Apply, Buffer, Load, Move, Step
+from waferlab.firmware.wse.streaming.planner.matrices import bytes_of
 
 _MOST_STEPS = 24  # for one buffer
 
@@ -37,29 +37,26 @@ def _way_back(
     buffer: Buffer, forward: dict[Buffer, Step], kept: set[Buffer]
 ) -> tuple[set[Buffer], set[Buffer]] | None:
     """What to compute again to get the buffer, and what else to keep for it, if that is less."""
-    again, needed, left, weight = set[Buffer](), set[Buffer](), [buffer], weight_of(buffer)
+    again, needed, left, size = set[Buffer](), set[Buffer](), [buffer], bytes_of(buffer)
     while left and len(again) <= _MOST_STEPS:
         each = left.pop()
         if each in again or (each in kept and each is not buffer):
             continue
         maker = forward.get(each)
-        large = 4 * weight_of(each) > weight
+        large = 4 * bytes_of(each) > size
         if isinstance(maker, Load) or (isinstance(maker, Apply | Move) and large):
             again.add(each)
             left += maker.reads
         else:
             needed.add(each)
-    return (again, needed) if not left and sum(map(weight_of, needed)) < weight else None
+    return (again, needed) if not left and sum(map(bytes_of, needed)) < size else None
 
 
 def _rewired(step: Step, copies: dict[Buffer, Buffer]) -> Step:
-    changes: dict[str, object] = {}
-    for name in vars(step).keys() & {"source", "left", "right"}:
-        changes[name] = copies.get(getattr(step, name), getattr(step, name))
+    buffers = {name: each for name, each in vars(step).items() if isinstance(each, Buffer)}
+    changes: dict[str, object] = {name: copies.get(each, each) for name, each in buffers.items()}
     if isinstance(step, Apply | Move):
         changes["sources"] = tuple(copies.get(each, each) for each in step.sources)
     if isinstance(step, Apply):
         changes["results"] = tuple((at, copies.get(each, each)) for at, each in step.results)
-    if isinstance(step, Writing):
-        changes["result"] = copies.get(step.result, step.result)
     return replace(step, **changes)  # type: ignore[arg-type]

@@ -17,9 +17,9 @@ from waferlab.firmware.wse.streaming.plan import (
     Sending,
     Step,
 )
-from waferlab.firmware.wse.streaming.planner.matrices import weight_of
+from waferlab.firmware.wse.streaming.planner.matrices import bytes_of
 
-_MOST_FUSED = 48
+_MOST_FUSED = 48  # instructions. `work` has room for the values of 200, even if all are live
 
 
 def needed(steps: Sequence[Step]) -> list[Step]:
@@ -62,7 +62,7 @@ class _Scheduler:
             for each in step.reads
             if each not in self._makers and self._readers[each] == {step}
         )
-        return sum(map(weight_of, ending)) > sum(map(weight_of, step.writes))
+        return sum(map(bytes_of, ending)) > sum(map(bytes_of, step.writes))
 
     def provide(self, buffers: Sequence[Buffer]) -> None:
         left = self._missing(buffers)

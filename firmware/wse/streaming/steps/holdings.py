@@ -8,19 +8,19 @@ from waferlab.firmware.wse.streaming.traffic import Traffic
 
 
 def lines_held(target: Target, layout: Layout) -> Indices:
-    """By each column."""
+    """The lines of each column that are not holes."""
     if layout.features is None:
         return np.ones(target.width, np.intp)
     return np.diff(target.bounds(len(layout.features)))
 
 
 def lines_sent(target: Target, layout: Layout) -> Indices:
-    """By each column, to MemoryX. Of columns that have copies, only the first sends."""
+    """The lines that each column sends to MemoryX. Of those with copies, only the first sends."""
     return np.diff(target.bounds(1 if layout.features is None else len(layout.features)))
 
 
 def places_held(target: Target, layout: Layout, wafer: int = 0) -> Indices:
-    """In a line, by each row. No row has more than the first, and no wafer more than the first."""
+    """The tokens in a line of each row. The first row of the first wafer has most."""
     if layout.tokens is None:
         return np.ones(target.height, np.intp)
     spread, (samples, positions) = target.spread(layout), layout.tokens.shape
@@ -33,11 +33,11 @@ def places_held(target: Target, layout: Layout, wafer: int = 0) -> Indices:
 
 
 def rows_used(target: Target, layout: Layout) -> int:
-    """Below so many rows there are only holes and copies."""
+    """The number of rows that matter. Those below them have only holes or copies."""
     return 1 if layout.tokens is None else int(places_held(target, layout).nonzero()[0][-1]) + 1
 
 
 def with_silent_wafers(target: Target, sending: list[Traffic]) -> list[Traffic]:
-    """The wafers after those have only copies, and so do nothing."""
+    """Adds empty traffic for the remaining wafers, which have only copies."""
     silent = Traffic([np.zeros(0, np.uint32)] * target.width, [np.zeros(0, np.intp)] * target.width)
     return sending + [silent] * (target.wafers - len(sending))

@@ -55,7 +55,7 @@ def encode(step: Load, target: Target) -> Encoded:
     return traffic
 
 
-def cost(step: Load, target: Target, density: float = 1) -> Cost:
+def cost(step: Load, target: Target) -> Cost:
     rows, alike = _extent(step, target)
     words = _row_words(step, target) * rows
     terms = {"load_words": float(words.max()), "load_hops": target.height}

@@ -25,7 +25,7 @@ def encode(step: Move, target: Target) -> Encoded:
     return lambda streamed: traffic
 
 
-def cost(step: Move, target: Target, density: float = 1) -> Cost:
+def cost(step: Move, target: Target) -> Cost:
     """That of the first wafer. A large move of parts of lines is taken to go one hop."""
     sources = tuple(_first_wafers(each, target) for each in step.sources)
     step = replace(step, result=_first_wafers(step.result, target), sources=sources)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waferlab.firmware.wse.streaming.commands import Column, Walk
+from waferlab.firmware.wse.streaming.commands import Column, Walk, words_of
 from waferlab.firmware.wse.streaming.firmware import Sink, Source
 from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.plan import ReduceFeatures
@@ -14,7 +14,7 @@ from waferlab.firmware.wse.streaming.steps.reducer import CHUNK, Reducer
 from waferlab.firmware.wse.streaming.steps.tally import HOP, SLACK, TEE_HOP, Tally
 from waferlab.firmware.wse.streaming.traffic import Cost, Encoded, Traffic
 
-_WORDS_FOR_A_HOP = 3  # that cost as much as the middle column saves
+_WORDS_FOR_A_HOP = 3  # a root in the middle pays only if lines have fewer words for each column
 
 
 class _Chain(NamedTuple):
@@ -54,7 +54,7 @@ def encode(step: ReduceFeatures, target: Target) -> Encoded:
     return lambda streamed: traffic
 
 
-def cost(step: ReduceFeatures, target: Target, density: float = 1) -> Cost:
+def cost(step: ReduceFeatures, target: Target) -> Cost:
     """After each phase, a column waits for the neighbours with which it shared that."""
     shares = _shares(step, target)
     tallies = {each: Tally(target.arch) for each in shares}
@@ -137,12 +137,10 @@ def _write(column: Column, step: ReduceFeatures, target: Target, share: _Share) 
     source, result = step.source, step.result
     reducer, group = Reducer(target.arch, step.reduction, source), _sizes(step)[1]
     pitch = target.block(source.layout)[1]
+    line_bytes = pitch * source.element_bytes
     for start in range(0, pitch, CHUNK):
         count = min(CHUNK, pitch - start)
-        corner, line_bytes = (
-            source.address + start * source.element_bytes,
-            pitch * source.element_bytes,
-        )
+        corner = source.address + start * source.element_bytes
         reducer.forget()
         lots = [reducer.totals(count) for _ in share.chains]
         for chain, totals in zip(share.chains, lots, strict=True):
@@ -160,7 +158,7 @@ def _write(column: Column, step: ReduceFeatures, target: Target, share: _Share) 
             if not chain.sink:
                 reducer.deliver(column, totals, result, chain.line * pitch + start, pitch)
         for links in share.tees:
-            words = -(-count * result.element_bytes // 4)
+            words = words_of(count, result.element_bytes)
             column.tee(result.address + start * result.element_bytes, words, *links)
         yield _Phase(tuple(source for source, _ in share.tees), TEE_HOP)
         for line in range(0, share.groups, CHUNK // count):

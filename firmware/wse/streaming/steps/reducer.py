@@ -46,7 +46,7 @@ class Reducer:
         column.fill(totals, self._identity, self.bytes)
 
     def reduce(self, column: Column, totals: Walk, own: Walk) -> None:
-        """Over the outermost dimension of a walk in the source."""
+        """Reduce the outermost dimension of a walk in the source, in the quickest way."""
 
         def cycles(ways: int) -> float:
             self._reduce(tally := Tally(self.arch), totals, own, ways)
@@ -71,7 +71,7 @@ class Reducer:
         column.transfer(_conversion(self.bytes, result.element_bytes), dest, totals)
 
     def _reduce(self, column: Column, totals: Walk, own: Walk, ways: int) -> None:
-        """With so many cyclic partial totals, so that an addition need not wait for the last."""
+        """It adds into `ways` partial totals in turn, so that no addition waits for the last."""
         first = _conversion(self.source.element_bytes, self.bytes)
         if ways == 1:
             _fold(column, totals, own, self.source.element_bytes, first, self._take)

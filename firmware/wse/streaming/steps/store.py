@@ -22,7 +22,7 @@ def encode(step: Store, target: Target) -> Encoded:
     source, layout = step.source, step.source.layout
     rows, places = rows_used(target, layout), int(places_held(target, layout)[0])
     elements, pitch = target.elements(layout), target.block(layout)[1]
-    counts, words = lines_sent(target, step.source.layout).tolist(), []
+    counts, words = lines_sent(target, layout).tolist(), []
     for lines in counts:
         column = Column(target.arch)
         if lines:
@@ -39,9 +39,9 @@ def encode(step: Store, target: Target) -> Encoded:
     return lambda streamed: traffic
 
 
-def cost(step: Store, target: Target, density: float = 1) -> Cost:
-    layout, lines = step.source.layout, lines_sent(target, step.source.layout)
-    rows = rows_used(target, layout)
+def cost(step: Store, target: Target) -> Cost:
+    layout = step.source.layout
+    lines, rows = lines_sent(target, layout), rows_used(target, layout)
     words = lines * places_held(target, layout)[0] * rows
     terms = {"store_words": float(words.max()), "store_hops": HOP * rows}
     return Cost(terms, _COMMAND_WORDS * int(np.count_nonzero(lines)), replies=float(words.sum()))

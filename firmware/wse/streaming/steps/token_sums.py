@@ -1,22 +1,48 @@
 """Reducing a column's tokens: each PE its own, and then a chain northwards."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import groupby
 
-from waferlab.firmware.grid import MAX_MESH_SIDE
+from waferlab.firmware.grid import MAX_MESH_SIDE, Indices
 from waferlab.firmware.wse.streaming.commands import Column, Walk
 from waferlab.firmware.wse.streaming.firmware import Sink, Source
 from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.plan import Buffer
 from waferlab.firmware.wse.streaming.steps.holdings import places_held, rows_used
 from waferlab.firmware.wse.streaming.steps.reducer import CHUNK, Reducer
+from waferlab.firmware.wse.streaming.steps.tally import Tally
+from waferlab.firmware.wse.streaming.traffic import Words
 
 Held = tuple[int, ...]  # the places of each row that has any on the first wafer
+Write = Callable[[Column, Held, int], None]  # the commands of a column that has so many lines
 
 
 def held(source: Buffer, target: Target, wafer: int = 0) -> Held:
     layout = source.layout
     return tuple(places_held(target, layout, wafer)[: rows_used(target, layout)].tolist())
+
+
+def written(write: Write, source: Buffer, target: Target, lines: Indices) -> list[list[Words]]:
+    """As [wafer][column]. Wafers that hold as many tokens share their words."""
+
+    @cache
+    def words(places: Held, count: int) -> Words:
+        write(column := Column(target.arch), places, count)
+        return column.words()
+
+    wafers = (held(source, target, wafer) for wafer in range(target.wafers))
+    return [[words(places, count) for count in lines.tolist()] for places in wafers]
+
+
+def tallied(write: Write, places: Held, target: Target, lines: Indices) -> tuple[float, int]:
+    """The cycles of the column with most lines, and the words of all columns."""
+    cycles, words = 0.0, 0
+    for count, columns in sorted(Counter(lines.tolist()).items()):
+        write(tally := Tally(target.arch), places, count)
+        cycles, words = tally.cycles, words + columns * len(tally.words())
+    return cycles, words
 
 
 def reduce_rows(
@@ -46,7 +72,7 @@ def reduce_rows(
 
 
 def chain(column: Column, reducer: Reducer, totals: Walk, rows: int, sink: Sink | None) -> None:
-    """The first row sends the outcome there, or else keeps it."""
+    """Join the totals of so many rows. The first sends the outcome to `sink`, or else keeps it."""
     with column.together():
         if rows > 1:
             with column.rows(rows - 1):

@@ -16,7 +16,6 @@ from waferlab.firmware.wse.streaming.steps.apply.timing import cycles
 from waferlab.firmware.wse.streaming.steps.apply.writer import Writer
 from waferlab.firmware.wse.streaming.traffic import Cost, Encoded, Traffic
 
-MAX_BODY = 200  # instructions. `work` has room for their values even if all are live at once
 _PACKET_CYCLES = 36
 
 
@@ -30,7 +29,7 @@ def encode(step: Apply, target: Target) -> Encoded:
     return lambda _: traffic
 
 
-def cost(step: Apply, target: Target, density: float = 1) -> Cost:
+def cost(step: Apply, target: Target) -> Cost:
     strips, writer = _prepare(step, target)
     terms, words = defaultdict[str, float](float), 0
     for strip, count in strips.typical():

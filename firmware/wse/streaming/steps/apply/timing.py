@@ -4,14 +4,12 @@ from typing import NamedTuple
 
 from waferlab.firmware.problems.shapes import share
 from waferlab.firmware.wse.arch import Arch
-from waferlab.firmware.wse.operations import TENSOR_OPERATIONS
 from waferlab.firmware.wse.streaming.steps.apply.lowering import Operation
 from waferlab.firmware.wse.streaming.steps.apply.routines import ROUTINES
 from waferlab.firmware.wse.streaming.steps.apply.strips import Strip
 from waferlab.firmware.wse.streaming.steps.apply.writer import Command
+from waferlab.firmware.wse.streaming.steps.beats import width
 
-_INSTRUCTIONS = {each.name: each for each in TENSOR_OPERATIONS}
-_INSTRUCTIONS["fill"] = _INSTRUCTIONS["mov32"]
 _SETTING_CYCLES = {"strip": 10, "strip_scratch": 44, "left_walk": 11, "right_walk": 11}
 _SHORTEST = 3  # a chain of instructions on fewer elements waits for each result
 
@@ -28,12 +26,13 @@ def cycles(command: Command, strip: Strip, arch: Arch) -> Cycles:
     if routine := ROUTINES.get(operation.command):
         elements = max(elements, _SHORTEST if routine.scratch else 1)
         return Cycles(routine.cycles, elements * routine.each[arch.generation - 2])
-    width = _INSTRUCTIONS[operation.command.removeprefix("number_")].width(arch)
+    name = "mov32" if operation.command == "fill" else operation.command.removeprefix("number_")
+    most = width(arch, name)
     extents = {each.extent for each in operation.operands} - {operation.result.extent}
     run = strip.tokens if any(map(any, extents)) else elements  # no beat spans two lines
-    beats = elements // run * share(run, width)
+    beats = elements // run * share(run, most)
     issuing = 13.5 if len(command.fields) > 2 else 11.5
-    return Cycles(issuing, beats * (1 + _conflicts(command, operation, strip, width > 1, arch)))
+    return Cycles(issuing, beats * (1 + _conflicts(command, operation, strip, most > 1, arch)))
 
 
 def _conflicts(

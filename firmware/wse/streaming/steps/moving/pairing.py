@@ -29,7 +29,7 @@ class Pairs(NamedTuple):
 
 
 def pair_lines(step: Move, target: Target) -> Pairs | None:
-    """If each line of the result is a line in the same row, or one element of it repeated."""
+    """None unless each line of the result is a line of the same row, or one element repeated."""
     layout = step.result.layout
     features = target.feature_offsets(layout)
     to_pe, to_line = np.nonzero(features != HOLE)

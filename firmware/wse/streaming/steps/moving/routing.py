@@ -85,7 +85,7 @@ class _Sender:
         self.length = run if self.line.source else 1  # of a pair, in the source
 
     def copies(self, wants: Iterable[_Want], start: int) -> Iterator[Copy]:
-        """As if each PE that wants something had the source at `start`."""
+        """The copies that meet those wants, if each PE had the source at `start`."""
         for pe, own in groupby(wants, key=lambda want: want.pe):
             pairs: list[Pair] = [want[1:] for want in own]
             for (dest, source), loops in boxes(pairs, self.line):
@@ -118,7 +118,7 @@ class _Sender:
 
 
 def _in_order(transfers: list[Transfer], width: int) -> list[Transfer]:
-    """In rounds, in each of which no PE has more than one."""
+    """The transfers, sorted into rounds in each of which no PE has more than one."""
     rounds: list[tuple[int, ...]] = [()] * len(transfers)
     lanes = defaultdict[tuple[int, int], list[tuple[int, int, int]]](list)
     for number, each in enumerate(transfers):

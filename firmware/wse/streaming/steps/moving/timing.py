@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waferlab.firmware.grid import Indices
-from waferlab.firmware.wse.streaming.commands import Walk, dimensions
+from waferlab.firmware.wse.streaming.commands import Walk, dimensions, words_of
 from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.steps.beats import beats
 from waferlab.firmware.wse.streaming.steps.moving.pairing import Pairs
@@ -26,7 +26,7 @@ class Timeline:
         self._relaying = np.zeros(pairs.band * target.width, np.intp)  # the step to the next PE
 
     def transfer(self, transfer: Transfer) -> None:
-        path, words = transfer.path(self.width), -(-transfer.sent.size * self.size // 4)
+        path, words = transfer.path(self.width), words_of(transfer.sent.size, self.size)
         steps = np.diff(path, append=path[-1])
         steps[0] = 0
         tees = np.isin(path, [each.pe for each in transfer.copies]) & (steps != 0)

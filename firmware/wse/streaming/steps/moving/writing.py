@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from waferlab.firmware.wse.streaming.commands import Column
+from waferlab.firmware.wse.streaming.commands import Column, words_of
 from waferlab.firmware.wse.streaming.firmware import Sink, Source
 from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.steps.moving.pairing import Pairs
@@ -40,7 +40,7 @@ class Writer:
                 column.bands(pairs.band, pairs.rows)
 
     def transfer(self, transfer: Transfer) -> None:
-        words = -(-transfer.sent.size * self.size // 4)
+        words = words_of(transfer.sent.size, self.size)
         for x, pairs in groupby(self._stops(transfer), key=lambda pair: pair[0]):
             stops = [stop for _, stop in pairs]
             if len(stops) == 1 and stops[0].source and not stops[0].keeps:
@@ -90,7 +90,7 @@ class Writer:
             column.transfer("mov32", stop.sink, stop.source, count=words)
 
     def _column(self, x: int) -> Column:
-        """Once it has passed on all that it owes."""
+        """That column, after writing any relay that it has put off."""
         column = self.columns[x]
         if x in self._relays:
             stop, words = self._relays.pop(x)
