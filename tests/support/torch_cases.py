@@ -9,6 +9,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.nn.utils.parametrizations import weight_norm
 from torch.utils.checkpoint import checkpoint
 
 from tests.support.torch_graphs import Function
@@ -314,6 +315,8 @@ CASES = {
         _random_weights(nn.GroupNorm(2, 6)),
         draw.floats(*draw.sizes(1), 6, *draw.sizes(2)),
     ),
+    "norm batch without momentum": _layer(lambda size: nn.BatchNorm1d(size, momentum=None), 2),
+    "norm weight": _layer(lambda size: weight_norm(nn.Linear(size, 3)), 2),
     "norm l2": _on(lambda x: F.normalize(x, dim=-1)),
     "embedding": _embedding(),
     "embedding with padding": _embedding(padding_idx=1),
@@ -419,6 +422,7 @@ CASES = {
         moments=lambda x: (*torch.var_mean(x, 1), x.amin(1), x.flatten().dot(x.flatten())),
         norms=lambda x: (x.norm(), x.norm(1, -1), x.logsumexp(-1)),
         cumsum=lambda x: x.cumsum(1),
+        products=lambda x: (x.prod(1), x.tanh().prod(), x.relu().cumprod(-1)),
     ),
     **_each(
         "shape",

@@ -9,6 +9,7 @@ import torch
 from waferlab.cosim.wse.cluster.settings import ClusterSettings
 from waferlab.cosim.wse.cstorch.distributed import ClusterConfig
 from waferlab.cosim.wse.cstorch.ranks import LeadingCluster
+from waferlab.cosim.wse.cstorch.stepping import is_tracing
 from waferlab.cosim.wse.cstorch.updates import Update
 from waferlab.firmware.errors import InputError
 
@@ -39,6 +40,7 @@ class Backend:
         compile_only: bool = False,
         validate_only: bool = False,
         cluster_config: ClusterConfig | None = None,
+        use_cs_grad_accum: bool = False,
         **unknown: object,
     ) -> None:
         if str(backend_type).upper() not in ("CSX", "CPU"):
@@ -68,6 +70,18 @@ class Backend:
     def simulated_seconds(self) -> float | None:
         """How long the cluster has worked. None where nothing is timed."""
         return self._cluster.seconds if self._cluster else None
+
+    @property
+    def is_tracing(self) -> bool:
+        return is_tracing()
+
+    def configure(self, cluster_config: ClusterConfig) -> None:
+        if self._cluster and cluster_config.num_csx != self.cluster_config.num_csx:
+            raise InputError(
+                f"the cluster has started with num_csx={self.cluster_config.num_csx}, "
+                f"so it cannot have {cluster_config.num_csx}"
+            )
+        self.cluster_config = cluster_config
 
     def close(self) -> None:
         cluster, self._cluster = self._cluster, None

@@ -7,7 +7,7 @@ from functools import wraps
 from typing import ParamSpec
 
 from waferlab.cosim.wse.cstorch.nests import map_tensors
-from waferlab.cosim.wse.cstorch.stepping import Call, on_memoryx
+from waferlab.cosim.wse.cstorch.stepping import ON_MEMORYX, Call, on_memoryx
 
 P = ParamSpec("P")
 
@@ -53,6 +53,7 @@ def _closure(function: Callable[P, object], only_at_checkpoints: bool) -> Callab
     def later(*arguments: P.args, **keywords: P.kwargs) -> None:
         enqueue(Call(function, arguments, keywords), only_at_checkpoints)
 
+    vars(later)[ON_MEMORYX] = True
     return later
 
 

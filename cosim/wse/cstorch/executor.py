@@ -9,6 +9,7 @@ from typing import Any
 from waferlab.cosim.run.values import Count
 from waferlab.cosim.wse.cstorch.backend import required_backend
 from waferlab.cosim.wse.cstorch.closures import one_step
+from waferlab.cosim.wse.cstorch.distributed import ClusterConfig
 from waferlab.cosim.wse.cstorch.loaders import DataLoader
 from waferlab.cosim.wse.cstorch.progress import progress
 from waferlab.cosim.wse.cstorch.sparse.weights import prepare_step
@@ -43,6 +44,12 @@ class RateTracker:
 class Profiler:
     rate_tracker: RateTracker = field(default_factory=RateTracker)
 
+    def rate(self) -> float:
+        return self.rate_tracker.rate
+
+    def global_rate(self) -> float:
+        return self.rate_tracker.global_rate
+
 
 class DataExecutor:
     """Gives `num_steps` batches, and starts the loader again whenever that runs out.
@@ -57,6 +64,10 @@ class DataExecutor:
         checkpoint_steps: int | None = None,
         activation_steps: int | None = None,
         profiler_activities: object = None,
+        *,
+        cs_config: ClusterConfig | None = None,
+        writer: Any = None,
+        micro_batch_size: object = None,
         **unknown: object,
     ) -> None:
         if not isinstance(dataloader, DataLoader):
@@ -64,6 +75,9 @@ class DataExecutor:
         if unknown:
             raise InputError(f"a DataExecutor has no argument {', '.join(unknown)}")
         self.dataloader, self.backend = dataloader, required_backend()
+        self.writer = writer
+        if cs_config:
+            self.backend.configure(cs_config)
         steps = _length(dataloader) if num_steps is None else num_steps
         steps = Count(lowest=1).checked("num_steps", steps)
         self._steps: int = steps if self.backend.is_e2e_execution else 1
@@ -127,9 +141,32 @@ def current_executor() -> DataExecutor:
     return _running[-1]
 
 
-def _length(dataloader: DataLoader) -> int:
-    loader: Any = dataloader.dataloader
+def compute_num_steps(
+    dataloader: Any,
+    initial_step: int = 0,
+    num_steps: int | None = None,
+    max_steps: int | None = None,
+    num_epochs: int | None = None,
+    steps_per_epoch: int | None = None,
+    grad_accum_steps: int = 1,
+) -> int:
+    """The fewest updates that any of the limits allows."""
+    limits = [] if num_steps is None else [num_steps]
+    if max_steps is not None:
+        limits.append(max_steps - initial_step)
+    if num_epochs is not None:
+        limits.append(num_epochs * ((steps_per_epoch or _length(dataloader)) // grad_accum_steps))
+    if min(limits, default=0) < 1:
+        raise InputError(
+            "num_steps, max_steps or num_epochs must be given, and leave a step to run"
+        )
+    return min(limits)
+
+
+def _length(dataloader: Any) -> int:
+    if isinstance(dataloader, DataLoader):
+        dataloader = dataloader.dataloader
     try:
-        return len(loader)
+        return len(dataloader)
     except TypeError:
         raise InputError("the loader has no length, so the executor needs num_steps") from None

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch.nn import Parameter
 
-_PLAIN: tuple[type, ...]
-_PLAIN = bool, int, float, str, bytes, np.generic, torch.dtype, torch.device, type(None)
+PLAIN: tuple[type, ...]
+PLAIN = bool, int, float, str, bytes, np.generic, torch.dtype, torch.device, type(None)
 
 
 def _parts(value: Any) -> dict[Any, Any] | None:
@@ -43,6 +43,14 @@ def tensors_in(value: Any) -> Iterator[torch.Tensor]:
             yield from tensors_in(part)
 
 
+def leaves_of(value: Any) -> Iterator[Any]:
+    if parts := _parts(value):
+        for part in parts.values():
+            yield from leaves_of(part)
+    else:
+        yield value
+
+
 def map_tensors(change: Callable[[torch.Tensor], Any], value: Any) -> Any:
     """What holds no changed tensor is not copied, so a list that a closure fills stays itself."""
     if isinstance(value, torch.Tensor):
@@ -61,8 +69,12 @@ def with_tensors(value: Any, tensors: Iterable[torch.Tensor]) -> Any:
 def outline(value: Any) -> Hashable:
     """All of it but the values of its data. Other objects, such as weights, count by identity."""
     if isinstance(value, torch.Tensor):
-        return id(value) if isinstance(value, Parameter) else (value.shape, value.dtype)
-    if isinstance(value, _PLAIN):
+        return (
+            id(value)
+            if isinstance(value, Parameter)
+            else (value.shape, value.dtype, value.requires_grad)
+        )
+    if isinstance(value, PLAIN):
         return type(value), value
     if isinstance(value, np.ndarray):
         return value.shape, value.dtype, value.tobytes()

@@ -11,6 +11,8 @@ import torch
 P = ParamSpec("P")
 R = TypeVar("R")
 
+ON_MEMORYX = "on_memoryx"  # the attribute of a function whose body is never traced
+
 
 class Call(NamedTuple):
     function: Callable[..., Any]
@@ -50,6 +52,7 @@ def on_memoryx(function: Callable[P, R]) -> Callable[P, R]:
             return pending
         return function(*arguments, **keywords)
 
+    vars(run_or_record)[ON_MEMORYX] = True
     return run_or_record
 
 

@@ -1,71 +1,184 @@
-"""What a function can reach by name. A trace holds on to those tensors, which may go stale."""
+"""The Python state round a traced function, which runs only once.
 
-import dis
-import inspect
-from collections.abc import Iterable
-from contextlib import suppress
-from functools import cache
-from types import CodeType, ModuleType
+What it read says whether its trace still holds. What it wrote is written again in each step.
+"""
+
+import operator
+import pickle
+import random
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from copy import copy
+from types import CellType
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
-from waferlab.cosim.wse.cstorch.nests import tensors_in
-from waferlab.cosim.wse.cstorch.stepping import Call
+from waferlab.cosim.wse.cstorch.nests import PLAIN, map_tensors, outline, tensors_in, with_tensors
+from waferlab.cosim.wse.cstorch.reach import MISSING, Reach, Slot
+from waferlab.firmware.graph.capture.tensors import Traced
+
+_GENERATORS = random.Random, np.random.Generator, np.random.RandomState
+_LARGEST_COMPARED = 1 << 16  # bytes of an array; a larger one counts by its identity
 
 
-def surroundings(call: Call) -> dict[str, Any]:
-    """Its arguments, its object, and its enclosed and global variables."""
-    found = {f"argument {number}": each for number, each in enumerate(call.arguments)}
-    found |= {f"argument {name}": each for name, each in call.keywords.items()}
-    found["its object"] = getattr(call.function, "__self__", call.function)
-    function = inspect.unwrap(call.function)
-    if code := getattr(function, "__code__", None):
-        found |= {name: function.__globals__.get(name) for name in _globals(code)}
-        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            with suppress(ValueError):  # it has no value yet
-                found[name] = cell.cell_contents
-    return found
+class Surroundings:
+    """Made before the function runs, which `take_kept` and then `settle` follow.
 
+    `carried` are the slots in which earlier traces of the function left tensors. This trace reads
+    private copies there, which each step fills from whatever the slot then holds.
+    """
 
-@cache
-def _globals(code: CodeType) -> list[str]:
-    inner = [
-        name for each in code.co_consts if isinstance(each, CodeType) for name in _globals(each)
-    ]
-    own = [each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"]
-    return own + inner
-
-
-def _tensors(name: str, value: Any) -> list[Tensor]:
-    has_attributes = hasattr(value, "__dict__") and not isinstance(
-        value, Tensor | ModuleType | type
-    )
-    attributes = (
-        [each for each in vars(value).values() if isinstance(each, Tensor)]
-        if has_attributes
-        else []
-    )
-    # An argument's own tensors are fed anew in each step.
-    return attributes if name.startswith("argument ") else [*tensors_in(value), *attributes]
-
-
-class Reliance:
-    """The names through which a trace has read real tensors, and which tensors those were."""
-
-    def __init__(self, call: Call, read: Iterable[Tensor]) -> None:
-        numbers = set(map(id, read))
-        held = {name: _tensors(name, value) for name, value in surroundings(call).items()}
-        self._held = {
-            name: {place: each for place, each in enumerate(tensors) if id(each) in numbers}
-            for name, tensors in held.items()
-            if numbers.intersection(map(id, tensors))
+    def __init__(self, reach: Reach, carried: Collection[Slot]) -> None:
+        self._reach = reach
+        self._private = {
+            slot: map_tensors(lambda tensor: tensor.detach().clone(), slot.get())
+            for slot in carried
+            if id(slot.table) in reach.tables or slot in reach.used
+            if isinstance(slot.get(), Tensor | tuple)
         }
+        self._before = dict(reach.used)
+        self._lists = []
+        for table in reach.tables.values():
+            if isinstance(table, list):
+                self._lists.append((table, copy(table)))
+            else:
+                self._before |= {Slot.of(table, key): each for key, each in dict.items(table)}
+        self._generators = [each for each in reach.used.values() if type(each) in _GENERATORS]
+        self._chance = self._random_state()
+        self._written: dict[Slot, Any] = {}
+        self.kept: dict[Slot, Any] = {}  # what holds traced tensors
+        self._appended: list[tuple[list[Any], bool, list[Any]]] = []  # or, if False, replaced
+        self._guards: list[tuple[str, Callable[[], bool]]] = []
 
-    def holds(self, call: Call) -> bool:
-        now = surroundings(call) if self._held else {}
-        for name, then in self._held.items():
-            tensors = dict(enumerate(_tensors(name, now.get(name))))
-            if any(tensors.get(place) is not each for place, each in then.items()):
-                return False
-        return True
+    @contextmanager
+    def private_copies(self) -> Iterator[None]:
+        with ExitStack() as undo:
+            for slot, value in self._private.items():
+                undo.callback(slot.set, slot.get())
+                slot.set(value)
+            yield
+
+    def take_kept(self) -> list[Tensor]:
+        """The tensors that the function left behind. Their slots get the old values back."""
+        reach = self._reach
+        dicts = [each for each in reach.tables.values() if isinstance(each, dict)]
+        slots = {
+            **self._before,
+            **{Slot.of(each, key): 0 for each in dicts for key in dict.keys(each)},
+        }
+        for slot in slots:
+            new, old = slot.get(), self._before.get(slot, MISSING)
+            if new is old or not isinstance(slot.table, dict | CellType):
+                continue
+            if slot in self._private or _is_traced(new):
+                self.kept[slot] = new
+                slot.set(self._private.get(slot, old))
+            elif not self._is_rate(slot, new):
+                self._written[slot] = new
+        for table, old in self._lists:
+            if not _is_same(table, old) and _is_traced(table):
+                same = _is_same(table[: len(old)], old)
+                start = len(old) if same else 0
+                self._appended.append((table, same, table[start:]))
+                table[:] = old
+        return [*tensors_in(self._templates)]
+
+    def settle(self, reals: Iterable[Tensor]) -> None:
+        """`reals` are the tensors that the trace reads."""
+        read = set(map(id, reals)) - {id(each) for each in tensors_in([*self._private.values()])}
+        changed = self._written | self.kept
+        for slot in {**self._before, **changed}:
+            old = self._before.get(slot, MISSING)
+            if slot in changed and self._only_counts(slot, old, changed[slot]):
+                self._written.pop(slot)
+            elif slot in changed:
+                is_named = slot in self._reach.used or slot.key in self._reach.loads
+                if is_named or slot in self._private or id(old) in read:
+                    self._guard(slot, old, lambda value: _contents(value, read))
+            elif self._is_rate(slot, old) or self._is_refilled(slot, old, read):
+                continue
+            elif slot in self._reach.used or id(old) in read:
+                self._guard(slot, old, _identity)
+        grown = [id(table) for table, _, _ in self._appended]
+        for table, old in self._lists:
+            # Nothing shows whether an empty list was also cleared
+            if read.intersection(map(id, old)) or (not old and id(table) in grown):
+                self._guard_length(table, len(old))
+        if self._random_state() != self._chance:
+            self._guards.append(("a random number of Python's or numpy's", lambda: False))
+
+    def change(self) -> str | None:
+        """What the trace relies on and is no longer so."""
+        return next((name for name, holds in self._guards if not holds()), None)
+
+    def begin_step(self) -> None:
+        for slot, private in self._private.items():
+            for own, given in zip(tensors_in(private), tensors_in(slot.get()), strict=True):
+                own.copy_(given.detach())
+        for slot, value in self._written.items():
+            slot.set(value)
+
+    def end_step(self, tensors: Sequence[Tensor]) -> None:
+        """With the values of those that `take_kept` gave."""
+        values, lists = with_tensors(self._templates, tensors)
+        for slot, value in zip(self.kept, values, strict=True):
+            slot.set(value)
+        for (table, is_added, _), items in zip(self._appended, lists, strict=True):
+            table[len(table) if is_added else 0 :] = items
+
+    @property
+    def _templates(self) -> tuple[list[Any], list[list[Any]]]:
+        return [*self.kept.values()], [items for _, _, items in self._appended]
+
+    def _is_rate(self, slot: Slot, value: Any) -> bool:
+        """Schedulers lend a trace tensors of their own."""
+        return isinstance(value, Tensor) and any(slot.table is each for each in self._reach.groups)
+
+    def _is_refilled(self, slot: Slot, old: Any, read: set[int]) -> bool:
+        """Whether it is an earlier result, in a list that the step writes."""
+        is_written = any(slot.table is table for table, _, _ in self._appended)
+        return is_written and read.isdisjoint(map(id, tensors_in(old)))
+
+    def _only_counts(self, slot: Slot, old: Any, new: Any) -> bool:
+        """Whether the code adds one to it, and has no other use for it."""
+        is_next = type(old) is type(new) is int and new == old + 1
+        return is_next and self._reach.loads[slot.key] <= 1
+
+    def _guard(self, slot: Slot, old: Any, mark: Callable[[Any], Hashable]) -> None:
+        then = mark(old)
+        name = slot.key if isinstance(slot.key, str) else f"item {slot.key}"
+        self._guards.append((name, lambda: mark(slot.get()) == then))
+
+    def _guard_length(self, table: list[Any], length: int) -> None:
+        self._guards.append(("the length of a list", lambda: len(table) == length))
+
+    def _random_state(self) -> bytes:
+        return pickle.dumps((random.getstate(), np.random.get_state(), self._generators))
+
+
+def _is_same(new: list[Any], old: list[Any]) -> bool:
+    return len(new) == len(old) and all(map(operator.is_, new, old))
+
+
+def _is_traced(value: Any) -> bool:
+    return any(isinstance(each, Traced) for each in tensors_in(value))
+
+
+def _identity(value: Any) -> Hashable:
+    if isinstance(value, np.ndarray) and value.nbytes <= _LARGEST_COMPARED:
+        return outline(value)
+    if isinstance(value, tuple):
+        return tuple(map(_identity, value))
+    return (type(value), repr(value)) if isinstance(value, PLAIN) else id(value)  # NaN is no NaN
+
+
+def _contents(value: Any, read: set[int]) -> Hashable:
+    """Of a slot that gets a new object in each step."""
+    if isinstance(value, Tensor):
+        return id(value) if id(value) in read else (value.shape, value.dtype)
+    if isinstance(value, list | tuple | dict):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        return type(value), *((key, _contents(each, read)) for key, each in items)
+    return _identity(value)

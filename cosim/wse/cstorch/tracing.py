@@ -13,11 +13,12 @@ from waferlab.cosim.wse.cstorch import precision
 from waferlab.cosim.wse.cstorch.backend import Backend, required_backend
 from waferlab.cosim.wse.cstorch.flags import backends
 from waferlab.cosim.wse.cstorch.losses import Losses, total
-from waferlab.cosim.wse.cstorch.nests import outline
+from waferlab.cosim.wse.cstorch.nests import leaves_of, outline
+from waferlab.cosim.wse.cstorch.reach import Reach, Slot
 from waferlab.cosim.wse.cstorch.sparse.weights import prepare_step
 from waferlab.cosim.wse.cstorch.step import Step
 from waferlab.cosim.wse.cstorch.stepping import Call, is_tracing
-from waferlab.cosim.wse.cstorch.surroundings import surroundings
+from waferlab.cosim.wse.cstorch.surroundings import Surroundings
 from waferlab.firmware.errors import InputError
 
 P = ParamSpec("P")
@@ -49,43 +50,58 @@ def trace(step_fn: Callable[P, R]) -> Callable[P, R]:
 
 
 class _Steps:
-    """Those of one function, with the one that was last used at the end."""
+    """Those of one function, with the one that was last used at the front."""
 
     def __init__(self) -> None:
-        self._kept: dict[Hashable, Step] = {}
+        self._kept: list[tuple[Hashable, list[Module], Step]] = []
+        self._carried: set[Slot] = set()
         self._traces = 0
 
     def for_call(self, call: Call, backend: Backend) -> Step:
-        near = [each for each in surroundings(call).values() if isinstance(each, Module)]
-        models = [*dict.fromkeys([*backend.models, *near])]
         given = outline((call.arguments, *sorted(call.keywords.items())))
-        key = backend, given, *map(_state, models), _modes()
-        step = self._kept.pop(key, None)
         always = backends.csx.debug.retrace_every_iteration
-        if always or not (step and step.still_fits(call)):
-            step = Step(call, models, backend)
-            self._traces += 1
-            if self._traces == SUSPICIOUS_TRACES and not always:
-                messages.warn(
-                    f"the step has been traced {self._traces} times, which is slow. Give it its "
-                    f"tensors as arguments, and keep its other arguments the same{messages.site()}"
-                )
-        self._kept[key] = step
-        if len(self._kept) > KEPT_STEPS:
-            del self._kept[next(iter(self._kept))]
+        cause = None
+        for place, (key, models, step) in enumerate([] if always else self._kept):
+            if key == _key(given, backend, models):
+                if not (change := step.surroundings.change()):
+                    self._kept.insert(0, self._kept.pop(place))
+                    return step
+                cause = cause or change
+        reach = Reach([call.function, *leaves_of(call[1:]), *backend.models])
+        models = [*dict.fromkeys([*backend.models, *reach.models])]
+        key = _key(given, backend, models)
+        step = Step(call, models, backend, Surroundings(reach, self._carried))
+        self._carried.update(step.surroundings.kept)
+        self._kept = [(key, models, step), *self._kept[: KEPT_STEPS - 1]]
+        self._traces += 1
+        if self._traces == SUSPICIOUS_TRACES and not always:
+            messages.warn(
+                f"the step has been traced {self._traces} times, which is slow, because "
+                f"{cause or 'an argument or a model'} keeps changing. Give the step such a value "
+                f"as a tensor among its arguments{messages.site()}"
+            )
         return step
 
 
+def _key(given: Hashable, backend: Backend, models: list[Module]) -> Hashable:
+    return backend, len(backend.models), given, *map(_state, models), _modes()
+
+
 def _state(model: Module) -> Hashable:
-    tensors = [*model.parameters(), *model.buffers()]
-    if any(map(is_lazy, tensors)):
+    weights = [*model.parameters()]
+    if any(map(is_lazy, [*weights, *model.buffers()])):
         raise InputError(
             "a lazy module has no weights yet: call the plain model once before a step"
         )
     # The tensors themselves keep their numbers from being used again. Equal numbers come first,
     # so a comparison never reaches their values.
-    kept = [(id(each), each.requires_grad, each.shape, each.dtype, each) for each in tensors]
-    return *((each, each.training) for each in model.modules()), *kept
+    kept = [(id(each), each.requires_grad, each.shape, each.dtype, each) for each in weights]
+    return *((each, each.training, *_hooks(each)) for each in model.modules()), *kept
+
+
+def _hooks(module: Module) -> list[int]:
+    forward = *module._forward_pre_hooks, *module._forward_hooks
+    return [*forward, *module._backward_pre_hooks, *module._backward_hooks]
 
 
 def _modes() -> tuple[Any, ...]:

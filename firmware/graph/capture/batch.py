@@ -44,7 +44,7 @@ class Batch:
             if storage.node is not node or storage.on_host:
                 self._record(_overwrite, place, Traced(storage, storage.base))
             if traced.is_leaf and traced.grad is not None:
-                self._record(torch.autograd.backward, place, traced.grad)
+                self._record(_add_gradient, place, traced.grad)
 
     def _record(self, give: Callable[..., object], place: int, tensor: Tensor) -> None:
         pending = self._replay.pending(tensor)
@@ -53,6 +53,11 @@ class Batch:
 
 def _give(give: Callable[..., object], place: int, pending: Pending, values: Values) -> None:
     give(values.batch[place], pending.fetch(values))
+
+
+def _add_gradient(tensor: Tensor, gradient: Tensor) -> None:
+    """It may be the step itself that asked for this gradient."""
+    torch.autograd.backward(tensor.requires_grad_(), gradient)
 
 
 def _overwrite(tensor: Tensor, new: Tensor) -> None:

@@ -9,6 +9,7 @@ from unittest.mock import patch
 import torch
 from torch import Tensor, nn
 from torch._ops import OpOverload
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -101,11 +102,13 @@ class Tracer(TorchDispatchMode):
         undo.callback(_ACTIVE.reset, _ACTIVE.set(self))
         undo.enter_context(torch.random.fork_rng(devices=[]))
         torch.default_generator.manual_seed(0)  # it numbers the random operations
-        # These would choose fused operations of the CPU, or look at a mask's values
+        # These would choose fused operations of the CPU, or look at a tensor's values
         undo.callback(torch._C._set_mkldnn_enabled, torch._C._get_mkldnn_enabled())
         torch._C._set_mkldnn_enabled(False)
         undo.enter_context(patch("torch.backends.mha._is_fastpath_enabled", False))
         undo.enter_context(patch("torch.nn.modules.transformer._detect_is_causal_mask", _hint))
+        undo.enter_context(patch("torch.distributions.Distribution._validate_args", False))
+        undo.enter_context(patch.object(_BatchNorm, "forward", _batch_norm))
         torch.clear_autocast_cache()  # which must hold no tensor from the other side
         undo.callback(torch.clear_autocast_cache)
         kept = [each for module in self._origins.layers for each in attributes(module)]
@@ -120,8 +123,8 @@ class Tracer(TorchDispatchMode):
                 new = table.get(name)
                 if isinstance(old, Traced) or old.is_meta or new is old:
                     continue
-                # Otherwise it is a cache that has grown, and nothing is carried into the next step
-                if new is not None and (old in self._memory.reals or _alike(old, new)):
+                # One that was not read carries nothing on, and may share a weight's memory
+                if new is not None and old in self._memory.reals:
                     table[name] = old
                     _assign_in_place(old, new)
 
@@ -192,6 +195,20 @@ def _assign_in_place(old: Tensor, new: Tensor) -> None:
         )
     with torch.no_grad():
         old.detach().copy_(new)
+
+
+def _batch_norm(layer: Any, x: Tensor, usual: Callable[..., Tensor] = _BatchNorm.forward) -> Tensor:
+    """Without a momentum, PyTorch would read the count of batches to find each one's share."""
+    if layer.momentum is not None or not (layer.training and layer.track_running_stats):
+        return usual(layer, x)
+    layer._check_input_dim(x)
+    running = layer.running_mean, layer.running_var
+    mean, variance = map(torch.zeros_like, running)
+    y = nn.functional.batch_norm(x, mean, variance, layer.weight, layer.bias, True, 1.0, layer.eps)
+    count = layer.num_batches_tracked.add_(1)
+    for average, latest in zip(running, (mean, variance), strict=True):
+        average.add_((latest - average) / count)
+    return y
 
 
 def _hint(mask: Tensor | None, is_causal: bool | None = None, size: int | None = None) -> bool:

@@ -1,4 +1,4 @@
-"""Layer, group and batch normalisation. PyTorch spells out RMSNorm itself."""
+"""Layer, group, batch and weight normalisation. PyTorch spells out RMSNorm itself."""
 
 from collections.abc import Sequence
 
@@ -163,3 +163,12 @@ def _batch_backward(
     gain = _affine(scale, _by_channel(x, weight), None)
     to_x = _input_gradient(grad, normal, gain, axes) if training else grad * gain
     return _wanted(mask, to_x, *_parameter_gradients(grad, normal, axes))
+
+
+@rule("_weight_norm_interface_backward")
+def _weight_backward(
+    _: Call, grad: Term, direction: Term, length: Term, norm: Term, dim: int
+) -> tuple[Term, Term]:
+    unit = direction / norm
+    along = (grad * unit).sum([axis for axis in range(unit.rank) if axis != unit.axis(dim)])
+    return (grad - unit * along) * (length / norm), along

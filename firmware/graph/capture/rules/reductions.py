@@ -57,6 +57,27 @@ def _cumsum(x: Term, dim: int) -> Term:
     return reached.where(pairs, 0).sum(axis + 1)
 
 
+def _cumprod(x: Term, dim: int) -> Term:
+    """Each round doubles the number of factors in an element."""
+    count, span = x.count(dim), 1
+    while span < count:
+        later = x.slice(dim, span, count - span) * x.slice(dim, 0, count - span)
+        x, span = concat([x.slice(dim, 0, span).to(later.dtype), later], dim), 2 * span
+    return x
+
+
+@rule("prod", takes_empty=True)
+def _prod(call: Call, x: Term | None, dim: int | None = None, keepdim: bool = False) -> Term:
+    if x is None:
+        return call.constant(1)
+    x, dim = (x.reshape(-1), 0) if dim is None else (x, dim)
+    while (count := x.count(dim)) > 1:
+        half = count // 2
+        pairs = x.slice(dim, 0, half) * x.slice(dim, half, half)
+        x = concat([pairs, x.slice(dim, count - 1, 1).to(pairs.dtype)], dim) if count % 2 else pairs
+    return x
+
+
 def softmax(x: Term, dim: int, guarded: bool = False) -> Term:
     """If it is guarded, a row that is wholly masked gives zeros."""
     top = x.max(dim)
@@ -89,6 +110,7 @@ formulas(
     std=lambda *given, **named: _variance(*given, **named).apply(Function.SQRT),
     var_mean=lambda x, dim=None, **named: (_variance(x, dim, **named), x.mean(dim)),
     cumsum=_cumsum,
+    cumprod=_cumprod,
     _softmax=lambda x, dim, _: softmax(x, dim),
     _safe_softmax=lambda x, dim, dtype=None: softmax(x, dim, guarded=True),
     _softmax_backward_data=softmax_backward,

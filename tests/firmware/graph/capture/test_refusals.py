@@ -30,7 +30,7 @@ def line_of(function):
         (lambda x: x[x > 0], READS),
         (lambda x: torch.equal(x, x), READS),
         (lambda x: x.sort(), "aten.sort: the tensor graph has no such operation"),
-        (lambda x: x.prod(), "aten.prod: the tensor graph has no such operation"),
+        (lambda x: x.median(), "aten.median: the tensor graph has no such operation"),
         (lambda x: x.acos(), "aten.acos: the tensor graph has no such operation"),
         (lambda x: torch.fft.rfft(x), "aten._fft_r2c: "),
         (lambda x: x.view(torch.int32), "bits cannot be taken as another type"),
