@@ -13,6 +13,7 @@ from waferlab.cosim.wse.cstorch import precision
 from waferlab.cosim.wse.cstorch.backend import Backend, required_backend
 from waferlab.cosim.wse.cstorch.flags import backends
 from waferlab.cosim.wse.cstorch.losses import Losses, total
+from waferlab.cosim.wse.cstorch.mistakes import as_the_scripts
 from waferlab.cosim.wse.cstorch.nests import leaves_of, outline
 from waferlab.cosim.wse.cstorch.reach import Reach, Slot
 from waferlab.cosim.wse.cstorch.sparse.weights import prepare_step
@@ -44,7 +45,11 @@ def trace(step_fn: Callable[P, R]) -> Callable[P, R]:
             return result
         prepare_step()
         call = Call(step_fn, arguments, keywords)
-        return cast(R, steps.for_call(call, backend).run(call))
+        try:
+            step = steps.for_call(call, backend)
+        except Exception as error:
+            raise as_the_scripts(error) from error.__cause__
+        return cast(R, step.run(call))
 
     return traced
 

@@ -108,6 +108,7 @@ class Tracer(TorchDispatchMode):
         undo.enter_context(patch("torch.backends.mha._is_fastpath_enabled", False))
         undo.enter_context(patch("torch.nn.modules.transformer._detect_is_causal_mask", _hint))
         undo.enter_context(patch("torch.distributions.Distribution._validate_args", False))
+        undo.enter_context(patch("torch.jit.is_tracing", lambda: True))  # which libraries ask
         undo.enter_context(patch.object(_BatchNorm, "forward", _batch_norm))
         torch.clear_autocast_cache()  # which must hold no tensor from the other side
         undo.callback(torch.clear_autocast_cache)
