@@ -304,6 +304,8 @@ CASES = {
         adaptive_global=nn.AdaptiveAvgPool2d(1),
         adaptive_max=nn.AdaptiveMaxPool2d(1),
         upsample=nn.Upsample(scale_factor=2),
+        bilinear=nn.Upsample(scale_factor=(1.7, 0.6), mode="bilinear"),
+        bilinear_to_corners=nn.Upsample((11, 4), mode="bilinear", align_corners=True),
     ),
     "norm layer": _layer(nn.LayerNorm, 3),
     "norm layer plain": _on(lambda x: F.layer_norm(x, x.shape[1:])),

@@ -91,8 +91,8 @@ class Surroundings:
         changed = self._written | self.kept
         for slot in {**self._before, **changed}:
             old = self._before.get(slot, MISSING)
-            if slot in changed and self._only_counts(slot, old, changed[slot]):
-                self._written.pop(slot)
+            if self._only_counts(slot, old):
+                self._written.pop(slot, None)
             elif slot in changed:
                 is_named = slot in self._reach.used or slot.key in self._reach.loads
                 if is_named or slot in self._private or id(old) in read:
@@ -141,10 +141,14 @@ class Surroundings:
         is_written = any(slot.table is table for table, _, _ in self._appended)
         return is_written and read.isdisjoint(map(id, tensors_in(old)))
 
-    def _only_counts(self, slot: Slot, old: Any, new: Any) -> bool:
+    def _only_counts(self, slot: Slot, old: Any) -> bool:
         """Whether the code adds one to it, and has no other use for it."""
-        is_next = type(old) is type(new) is int and new == old + 1
-        return is_next and self._reach.loads[slot.key] <= 1
+        if not (type(old) is type(new := slot.get()) is int and new == old + 1):
+            return False
+        names = [slot.key]
+        if isinstance(slot.table, list):
+            names = [each.key for each, value in self._reach.used.items() if value is slot.table]
+        return sum(self._reach.loads[name] for name in names) <= 1
 
     def _guard(self, slot: Slot, old: Any, mark: Callable[[Any], Hashable]) -> None:
         then = mark(old)

@@ -1,5 +1,6 @@
 """Runs a step once on tensors that hold no data, and notes all that PyTorch does."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -18,7 +19,7 @@ from waferlab.firmware.graph.capture.batch import Batch
 from waferlab.firmware.graph.capture.bounds import Bounds
 from waferlab.firmware.graph.capture.gradients import Gradients
 from waferlab.firmware.graph.capture.memory import Memory
-from waferlab.firmware.graph.capture.origins import Origins, attributes, users_place
+from waferlab.firmware.graph.capture.origins import Origins, attributes, is_users, users_place
 from waferlab.firmware.graph.capture.replay import Replay
 from waferlab.firmware.graph.capture.signatures import Arguments, Keywords, operands
 from waferlab.firmware.graph.capture.tensors import (
@@ -108,7 +109,7 @@ class Tracer(TorchDispatchMode):
         undo.enter_context(patch("torch.backends.mha._is_fastpath_enabled", False))
         undo.enter_context(patch("torch.nn.modules.transformer._detect_is_causal_mask", _hint))
         undo.enter_context(patch("torch.distributions.Distribution._validate_args", False))
-        undo.enter_context(patch("torch.jit.is_tracing", lambda: True))  # which libraries ask
+        undo.enter_context(patch("torch.jit.is_tracing", _asked_by_user))
         undo.enter_context(patch.object(_BatchNorm, "forward", _batch_norm))
         torch.clear_autocast_cache()  # which must hold no tensor from the other side
         undo.callback(torch.clear_autocast_cache)
@@ -210,6 +211,11 @@ def _batch_norm(layer: Any, x: Tensor, usual: Callable[..., Tensor] = _BatchNorm
     for average, latest in zip(running, (mean, variance), strict=True):
         average.add_((latest - average) / count)
     return y
+
+
+def _asked_by_user() -> bool:
+    """Told that it is traced, a library of models avoids reading values. PyTorch would refuse."""
+    return is_users(sys._getframe(1))
 
 
 def _hint(mask: Tensor | None, is_causal: bool | None = None, size: int | None = None) -> bool:

@@ -12,6 +12,7 @@ from waferlab.firmware.graph.capture.rules import (
     products,
     random,
     reductions,
+    resizing,
     shaping,
 )
 from waferlab.firmware.graph.capture.rules.registry import RULES
@@ -29,5 +30,6 @@ __all__ = [
     "products",
     "random",
     "reductions",
+    "resizing",
     "shaping",
 ]

@@ -85,12 +85,14 @@ def test_a_tensor_that_is_replaced_and_a_hook_that_is_added(csx):
 
 def test_what_the_step_does_not_use_may_change(csx):
     run, trainer, calls, seen = prepared(torch.optim), Trainer(), 0, []
+    tally = [0]
     note = step_closure(lambda: seen.append(trainer.other))
 
     @trace
     def step(x, y):
         nonlocal calls
         calls += 1
+        tally[0] += 1
         zero_last(run, trainer.scaled(x), y)
         note()
 
@@ -98,7 +100,7 @@ def test_what_the_step_does_not_use_may_change(csx):
         trainer.step += 1
         trainer.other += 1
         step(*batch)
-    assert (calls, seen) == (1, [1, 2, 3, 4, 5])
+    assert (calls, tally, seen) == (1, [1], [1, 2, 3, 4, 5])
 
 
 def test_a_counter_an_executor_and_pythons_random_numbers(csx):

@@ -327,3 +327,23 @@ def test_a_refused_function_leaves_the_optimizer_usable(csx):
         trace(lambda x, y: backward(run, x, y).item())(*batches()[0])
     assert trace(zero_last)(run, *batches()[0]) > 0
     assert "zero_grad" not in vars(run.optimizer)
+
+
+def test_pytorchs_refusal_has_the_scripts_line(csx):
+    with pytest.raises(InputError, match=r"test_tracing\.py:\d+: PyTorch refuses this: .*\[2, 4\]"):
+        trace(lambda x: nn.functional.linear(x, torch.ones(3, 5)))(torch.ones(2, 4))
+
+
+def test_the_scripts_own_error_has_none_of_the_tracers_frames(csx):
+    with pytest.raises(KeyError) as caught:
+        trace(lambda x: {}["y"])(torch.ones(1))
+    assert [each.name for each in caught.traceback[1:]] == ["traced", "<lambda>"]
+
+
+def test_a_library_can_ask_whether_it_is_traced_and_pytorch_is_not_told(csx):
+    def step(x):
+        assert torch.jit.is_tracing()
+        return torch.func.functional_call(layer, {"weight": x}, x)
+
+    layer = nn.Linear(2, 1, bias=False)
+    assert trace(step)(torch.ones(1, 2)).item() == 2
