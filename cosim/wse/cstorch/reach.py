@@ -101,7 +101,7 @@ class Reach:
     def _table(self, table: Any, *, whole: bool = False, public: bool = False) -> None:
         self.tables[id(table)] = table
         for key in range(len(table)) if isinstance(table, list) else dict.keys(table):
-            self._offer(Slot.of(table, key), whole or (public and not key.startswith("_")))
+            self._offer(Slot.of(table, key), whole or (public and not str(key).startswith("_")))
 
     def _enter(self, value: Any) -> None:
         if id(value) in self._seen:

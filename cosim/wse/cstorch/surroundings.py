@@ -175,7 +175,7 @@ def _identity(value: Any) -> Hashable:
         return outline(value)
     if isinstance(value, tuple):
         return tuple(map(_identity, value))
-    return (type(value), repr(value)) if isinstance(value, PLAIN) else id(value)  # NaN is no NaN
+    return repr(value) if isinstance(value, PLAIN) else id(value)  # so NaN equals NaN
 
 
 def _contents(value: Any, read: set[int]) -> Hashable:

@@ -3,6 +3,7 @@ import pytest
 from tests.cosim.wse.cstorch.doubles import ReferenceCluster
 from waferlab.cosim.wse.cstorch import backend, precision, stepping
 from waferlab.cosim.wse.cstorch.flags import backends
+from waferlab.cosim.wse.cstorch.sparse import weights
 
 
 @pytest.fixture(autouse=True)
@@ -13,6 +14,7 @@ def _as_a_new_script():
     precision.set_half_dtype("float16")
     precision.enable_mixed_precision(False)
     stepping.seeds.state = None
+    weights._all.clear()  # or they stay until the collector next runs
 
 
 @pytest.fixture
