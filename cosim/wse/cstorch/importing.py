@@ -14,7 +14,7 @@ from waferlab.cosim.wse.cstorch.flags import UnknownName
 from waferlab.firmware.errors import InputError
 
 _ROOTS = "cerebras.pytorch", "cerebras_pytorch"  # the second is the name in older releases
-_NEEDS = "torch", "h5py", "hdf5plugin"
+_NEEDS = "torch", "h5py", "hdf5plugin", "tensorboard"
 _PACKAGE, _RANKS = (f"{__package__}.{each}" for each in ("package", "ranks"))
 _SEE = "docs/reference/cstorch.md lists what it has"
 

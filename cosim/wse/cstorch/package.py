@@ -3,7 +3,6 @@
 import pkgutil
 from collections.abc import Iterator
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -28,7 +27,6 @@ from waferlab.cosim.wse.cstorch import (
 )
 from waferlab.cosim.wse.cstorch.flags import backends
 from waferlab.cosim.wse.cstorch.progress import stop_bars
-from waferlab.firmware.errors import InputError
 
 
 def _names(module: ModuleType, names: str) -> dict[str, Any]:
@@ -46,8 +44,6 @@ def _whole(name: str, package: ModuleType) -> Iterator[tuple[str, dict[str, Any]
 
 
 def _summary_writer(*arguments: Any, base_step: int = 1, **keywords: Any) -> Any:
-    if not find_spec("tensorboard"):
-        raise InputError("a SummaryWriter needs TensorBoard: pip install tensorboard")
     writer = import_module("torch.utils.tensorboard").SummaryWriter(*arguments, **keywords)
     writer.base_step = base_step
     return writer
