@@ -125,6 +125,7 @@ mark:   lui     t6, 0x10
         .include "edge.s"
         .include "functions.s"
         .include "products.s"
+        .include "spans.s"
 
         .bss
         .balign 64

@@ -180,7 +180,7 @@ dots:   field   t1, 0
         t.fadds va7, va7, vb4
         bnez    a3, 1b
         obey
-3:      t.fh2s  vd3, vb3
+3:      t.faddhs vd3, zero, vb3         # it widens, and on wse2 twice as fast as fh2s
         t.fmuls vd3, va3, vb4
         j       2b
 
@@ -270,6 +270,14 @@ relay:  field   t1, 0
         t.mov32 vd3, vb3
         t.mov32 vd4, vb4
         next    4
+
+# bytes: obeys the commands that start so far before this one, up to their `back`.
+call:   field   t1, 0
+        addi    s6, s0, 4
+        sub     s0, s0, t1
+        obey
+back:   mv      s0, s6
+        obey
 
         .pushsection .rodata
         .balign 32

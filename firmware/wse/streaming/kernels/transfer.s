@@ -61,25 +61,30 @@ unpack16:
         dsr.options vb0, wavelets=packed
         j       mov16
 
-# address, words, channel in, channel out: keeps the words and passes each on as it comes. They go
-# through a FIFO that just holds them all, and so they are still there afterwards.
-tee:    field   t1, 0
-        field   t2, 1
-        field   t3, 2
-        field   t4, 3
+# Keeps t2 words from t3 at the address t1, and passes each on to t4 as it comes. They go through a
+# FIFO that just holds them all, and so they are still there afterwards.
+        .macro  keep_and_pass out, pop
         slli    t0, t2, 2
         fifo.init fifo0, t1, t0
         fifo.mode fifo0, empty=wait
         dsr.in  vb0, t3, t2
         dsr.fifo vd0, zero, t2
-        dsr.fifo vb1, zero, t2
-        dsr.out vd1, t4, t2
+        dsr.fifo \pop, zero, t2
+        dsr.out \out, t4, t2
         li      t0, MAIN_PRIORITY       # as equals, so that a pop that waits lets the next push by
         lhu     t1, 0(t0)
         li      t2, 1
         sh      t2, 0(t0)
         t.async thread=0, priority=medium
         t.mov32 vd0, vb0
-        t.mov32 vd1, vb1
+        t.mov32 \out, \pop
         sh      t1, 0(t0)
+        .endm
+
+# address, words, channel in, channel out
+tee:    field   t1, 0
+        field   t2, 1
+        field   t3, 2
+        field   t4, 3
+        keep_and_pass vd1, vb1
         next    4

@@ -6,6 +6,7 @@ and the columns' shares are then summed along x while they work on the next batc
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -20,9 +21,16 @@ from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.plan import Stream
 from waferlab.firmware.wse.streaming.steps.products import estimates
 from waferlab.firmware.wse.streaming.steps.products.along_x import OPERAND_BYTES, SUMS, RowSums
-from waferlab.firmware.wse.streaming.steps.products.cutting import Matrix, pieces, schedule
-from waferlab.firmware.wse.streaming.steps.products.estimates import Counts
+from waferlab.firmware.wse.streaming.steps.products.cutting import Matrix, packed, pieces, schedule
 from waferlab.firmware.wse.streaming.steps.products.multiplier import ROW_END, Multiplier
+from waferlab.firmware.wse.streaming.steps.products.stopwatch import (
+    PACKET,
+    SHAPE,
+    Counts,
+    Stopwatch,
+    axpys,
+)
+from waferlab.firmware.wse.streaming.steps.tally import HOP
 from waferlab.firmware.wse.streaming.traffic import Cost, Encoded, Traffic, Words
 
 # A column's words with the weights left out, where the weights go, and which they are.
@@ -118,7 +126,7 @@ def cost(step: Stream, target: Target, density: float = 1) -> Cost:
     product, arch = _Product(step, target), target.arch
     source, result, size = product.source, product.result, product.source.size
     slabs, length = len(product.slabs), len(product.slabs[0])
-    beats = estimates.axpys(arch, size, length)
+    beats, ring = axpys(arch, size, length), product.groups == 1
 
     def words(depth: float) -> float:
         """Of a row's weights."""
@@ -128,31 +136,33 @@ def cost(step: Stream, target: Target, density: float = 1) -> Cost:
 
     def counts(kind: tuple[int, int, int]) -> Counts:
         depth, batches, columns = kind
-        rows, elements = result.each / batches, result.each * length / batches
-        if density == 1:
-            batch = estimates.dense(arch, size, rows, depth, length)
-        else:
+        rows, watch = result.each / batches, Stopwatch(arch, size)
+        dest, vectors = packed(watch.work, 1, length), source.walk(0, range(depth), range(length))
+        for _ in range(2):  # the second finds its shape already set
+            watch.multiply(dest, Walk(watch.work, (1, depth), (depth, 1)), vectors)
+            made = watch.lap()
+        made = replace(made, multiplying=rows * made.multiplying)
+        if density < 1:
             axpy = sum(each + 8 for each in beats)
-            empty = (1 - density) ** depth * (estimates.adding(arch, length) + 8)
+            empty = (1 - density) ** depth * (length / (arch.lanes // 2) + 8)
             row = depth * density * axpy + empty + 5 * len(beats)
             spread = math.sqrt(rows * depth * density * (1 - density) * math.log(columns))
-            batch = Counts(rows * row, commands=4 * len(beats), waiting=spread * axpy / 2)
-        batch += estimates.summing(
-            arch, elements, columns, result, product.groups == 1, density < 1
-        )
-        load = Counts(moving=rows * words(depth), commands=6)
-        wave = estimates.SUM_HOP * (columns - 1) * (1 + (product.groups == 1))
-        return (batch * slabs + load) * batches + Counts(commands=7, waiting=wave)
+            made = replace(made, multiplying=rows * row, waiting=spread * axpy / 2)
+        watch.command("weights", 0, 0)
+        load = (watch.lap() + PACKET).across(columns) + Counts(moving=rows * words(depth))
+        load += Counts(words=columns * rows * words(source.each / columns))
+        adding = estimates.summing(arch, result, made + load, (rows, length), columns, ring)
+        wave = Counts(waiting=HOP * (columns - 1) * (1 + ring))
+        batch = (made.across(columns) + adding) * slabs + load
+        return batch * batches + wave + SHAPE.across(columns)
 
     kinds = []
     for group, columns in product.order:
         batches = sum(1 for _ in result.batches(result.group(group), product.rows))
         kinds.append((source.most_held(source.group(group)), batches, len(columns)))
-    broadcast = sum(
-        columns * (result.each * words(source.each / columns) + batches * (4 + 6 * slabs))
-        for _, batches, columns in kinds
-    )
-    total = estimates.critical(product.order, kinds, counts) + Counts(waiting=target.height)
+    total = estimates.critical(product.order, kinds, counts, source, kinds[0][1] * slabs).counts
+    total += Counts(waiting=target.height)
+    broadcast = total.words + 3 * target.width  # the last packet's own, and `settle`
     assert step.source.layout.tokens is not None
     tokens = target.wafer_samples(step.source.layout) * step.source.layout.tokens.shape[1]
     return Cost(

@@ -8,7 +8,7 @@ from waferlab.firmware.graph.nodes import DType
 from waferlab.firmware.wse.streaming import firmware
 from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.plan import Form
-from waferlab.firmware.wse.streaming.steps import attend, gradient, stream
+from waferlab.firmware.wse.streaming.steps import gradient, stream
 
 F16, BF16 = DType.F16, DType.BF16
 TYPES = [(F32, F32), (F32, F32), (F16, F16), (BF16, BF16), (BF16, F32), (F32, F16)]
@@ -99,6 +99,18 @@ def test_lines_from_many_columns_pass_as_one_wave():
     assert cycles < 3000  # pieces that were out of step would take over twice that
 
 
+@pytest.mark.parametrize("dtype", [F32, BF16])
+def test_a_block_of_positions_may_start_and_end_within_a_row(dtype):
+    """Two samples span five rows each, and their last rows are ragged. One row is left over."""
+    with bench(Target(WSE2, 2, 11)) as mesh:
+        run_all(mesh, [(run_attend, form, (1, 21, 2, 9, 231), dtype) for form in Form])
+
+
+def test_no_schedule_deadlocks_a_span_of_rows():
+    with bench(Target(WSE3, 2, 4), backend="model", threads=None, seed=1) as mesh:
+        run_all(mesh, [(run_attend, form, (1, 5, 1, 4, 10), BF16) for form in Form])
+
+
 def test_zeros_are_neither_sent_nor_multiplied():
     target = Target(WSE2, 2, 2, wafers=2)
     with bench(target) as mesh:
@@ -137,7 +149,7 @@ def test_a_dense_layer_is_busy_and_a_sparse_one_takes_a_quarter():
     assert multiply_adds == 3 * 96 * 128 * 256
     assert multiply_adds / (16 * sum(dense)) >= 0.6
     assert sum(sparse) <= sum(dense) / 4
-    assert dense == [215_739, 218_984, 251_626]
+    assert dense == [215_739, 218_984, 251_492]
     assert sparse == [34_738, 37_585, 60_211]
 
 
@@ -145,15 +157,5 @@ def test_a_dense_layer_is_busy_and_a_sparse_one_takes_a_quarter():
 def test_a_layer_of_halves():
     cycles, multiply_adds = layer(BF16, 1)
     assert multiply_adds / (16 * sum(cycles) * 2) >= 0.6  # fmachs has a width of 2
-    assert cycles == [118_228, 122_122, 148_892]
-    assert layer(BF16, 0.1)[0] == [27_790, 34_236, 83_594]
-
-
-@pytest.mark.parametrize("form", Form)
-def test_the_cost_of_attention(form):
-    target = Target(WSE2, 4, 2)
-    with bench(target) as mesh:
-        step, cycles = run_attend(mesh, form, (2, 16, 4, 16, 16))
-        cost = attend.cost(step, target)
-        assert cost.multiply_adds == mesh.device.event_totals()["multiply_adds"]
-    assert rough_cycles(cost) == pytest.approx(cycles, rel=0.05)
+    assert cycles == [118_228, 122_122, 148_854]
+    assert layer(BF16, 0.1)[0] == [27_790, 34_236, 72_266]

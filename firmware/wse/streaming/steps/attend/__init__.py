@@ -1,6 +1,6 @@
 """Attend: products of two activations, within each head and sample.
 
-If a sample spans rows, the positions j of one row are dealt with at a time, by all of them.
+If a sample spans rows, they all deal with one block of its positions j at a time.
 """
 
 from waferlab.firmware.wse.streaming.layout import Target
@@ -10,8 +10,9 @@ from waferlab.firmware.wse.streaming.steps.attend.mix import Mix
 from waferlab.firmware.wse.streaming.steps.attend.score import Score
 from waferlab.firmware.wse.streaming.steps.products import estimates
 from waferlab.firmware.wse.streaming.steps.products.along_y import Spans
-from waferlab.firmware.wse.streaming.steps.products.estimates import Counts
 from waferlab.firmware.wse.streaming.steps.products.multiplier import Multiplier
+from waferlab.firmware.wse.streaming.steps.products.stopwatch import Counts
+from waferlab.firmware.wse.streaming.steps.products.waves import Lags
 from waferlab.firmware.wse.streaming.traffic import Cost, Encoded, Traffic
 
 _FORMS: dict[Form, type[Score | Mix | Gather]] = {
@@ -35,9 +36,15 @@ def encode(step: Attend, target: Target) -> Encoded:
 def cost(step: Attend, target: Target, density: float = 1) -> Cost:
     form = _FORMS[step.form](step, target)
     kinds = [(form.right.most_held(form.right.group(head)), len(xs)) for head, xs in form.order]
-    counts = estimates.critical(form.order, kinds, lambda kind: form.counts(*kind))
-    counts += Counts(commands=10, waiting=target.height)
+    counts, heads = estimates.critical(
+        form.order, kinds, lambda kind: form.counts(*kind), form.right, form.meetings, form.hop
+    )
+    waiting = float(target.height)
+    if form.span > 1:
+        lags = Lags(target.arch, form.span, form.samples)
+        waiting = lags.of_passes(form.waves, heads * form.passes)
+    counts += Counts(waiting=waiting, words=target.width * (3 + 4 * (form.span > 1)))
     assert step.left.layout.tokens is not None
     tokens = form.samples * step.left.layout.tokens.shape[1]
     multiply_adds = step.heads * form.scores.each * form.right.each * tokens
-    return Cost(counts.terms("attend"), counts.commands * target.width, multiply_adds=multiply_adds)
+    return Cost(counts.terms("attend"), counts.words, multiply_adds=multiply_adds)

@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from waferlab.firmware.problems.shapes import share
+from waferlab.firmware.problems.shapes import round_up, share
+from waferlab.firmware.wse.streaming.firmware import PACKET_WORDS
 from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.plan import Attend, Form
 from waferlab.firmware.wse.streaming.steps.products import estimates
@@ -14,10 +15,16 @@ from waferlab.firmware.wse.streaming.steps.products.cutting import (
     pieces,
     schedule,
 )
-from waferlab.firmware.wse.streaming.steps.products.estimates import Counts
 from waferlab.firmware.wse.streaming.steps.products.multiplier import Multiplier
+from waferlab.firmware.wse.streaming.steps.products.stopwatch import (
+    PACKET,
+    Counts,
+    Stopwatch,
+)
+from waferlab.firmware.wse.streaming.steps.products.waves import Lags
+from waferlab.firmware.wse.streaming.steps.tally import TEE_HOP, TEE_PACE
 
-_FRESH_WAVES = 0.2  # about so many of the broadcasts along y are the first of their packet
+_HANDOVER = 7  # cycles for a row to turn from passing positions on to sending its own
 
 
 class Slab(NamedTuple):
@@ -33,15 +40,11 @@ class Slab(NamedTuple):
             yield sample, range(number * length, (number + 1) * length)
 
 
-class Block(NamedTuple):
-    """Positions j that one row of a span holds."""
-
-    rank: int
-    places: range  # in each of that row's samples
-    lines: range  # the features of a head's scores that stand for them
-
-
 class Attention(ABC):
+    passes: int  # over a head's positions j
+    meetings: int  # the sums or passages along x, of one head
+    hop = estimates.RELAY_HOP  # the cycles in which they cross a column
+
     def __init__(self, step: Attend, target: Target) -> None:
         self.target, self.arch = target, target.arch
         buffers = step.left, step.right, step.result
@@ -60,6 +63,10 @@ class Attention(ABC):
     def counts(self, channels: int, columns: int) -> Counts:
         """Of a head, whose columns each have at most so many of its channels."""
 
+    @abstractmethod
+    def waves(self, lags: Lags) -> None:
+        """Those along y, of one pass."""
+
     def slabs(self, tokens: int, samples: int) -> list[Slab]:
         """With at most so many of each."""
         i, whole = self.i, range(self.left.spread.samples)
@@ -69,21 +76,48 @@ class Attention(ABC):
         cut = ((whole[b : b + 1], pieces(range(b * i, b * i + i), tokens, 2)) for b in whole)
         return [Slab(sample, each) for sample, parts in cut for each in parts]
 
-    def blocks(self, head: int, most: int) -> Iterator[Block]:
-        lines = self.scores.group(head)
-        for rank, start in enumerate(range(0, len(lines), self.j)):
-            own = lines[start : start + self.j]
-            for places in pieces(range(len(own)), most):
-                yield Block(rank, places, own[places.start : places.stop])
+    def positions(self, lines: range, sample: int = 0) -> range:
+        """Those j that some lines of scores stand for, counted from a row's first sample."""
+        first = sample * self.j + lines.start % self.scores.each
+        return range(first, first + len(lines))
 
-    def at(self, sample: int, block: Block) -> range:
-        """A block's places in a line whose tokens are the positions j."""
-        return range(sample * self.j + block.places.start, sample * self.j + block.places.stop)
+    def padded(self, channels: int) -> int:
+        """The elements that a position takes in an all-gather's block."""
+        return round_up(channels, 4 // self.size) if self.span > 1 else channels
 
-    def broadcasting(self, elements: float) -> Counts:
-        """Of `Spans.broadcast`, with the wave that each packet starts afresh."""
-        if self.span == 1:
-            return Counts(moving=elements, commands=10)
-        words = elements * self.size / 4
-        wave = estimates.crossing((self.span - 1) * _FRESH_WAVES)
-        return Counts(moving=elements + estimates.RELAY * words, commands=19) + wave
+    def ranks(self, lines: range) -> range:
+        """Of the rows that hold those positions j of the first head."""
+        return range(lines.start // self.j, lines[-1] // self.j + 1)
+
+    def fetching(self, head: Counts, blocks: int, columns: int) -> Counts:
+        """With the packets that no all-gather starts."""
+        packets = head.words / columns / PACKET_WORDS
+        if self.span > 1:
+            packets -= packets % (blocks * self.passes)
+        return head + (PACKET * packets).across(columns)
+
+    def gathering(self, channels: int, positions: float) -> Counts:
+        """Of one all-gather, but for its waves."""
+        watch = Stopwatch(self.arch, self.size)
+        watch.command("all_gather", *[0] * 14)
+        words = positions * self.padded(channels) * self.size / 4
+        moving = min(positions, self.j) * channels + words * (TEE_PACE if self.span > 2 else 1)
+        part = self.j * self.padded(channels) * self.size // 4
+        if self.span > 2 and part * 4 % self.arch.word_bytes:
+            # As measured, rows that hand over in the middle of a bank's word slow the FIFOs.
+            moving += 2 * max(0, part - TEE_HOP / 2) * max(0, positions / self.j - 1)
+        return watch.lap() + PACKET + Counts(moving=moving)
+
+    def gather_waves(self, lags: Lags, blocks: list[range]) -> None:
+        """Each all-gather starts a packet."""
+        columns = len(self.order[0][1])
+        words = self.counts(self.channels, columns).words / columns / self.passes / len(blocks)
+        for block in blocks:
+            lags.packet(min(words, PACKET_WORDS))
+            first, last = self.ranks(block)[0], self.ranks(block)[-1]
+            lags.wave(first, last, TEE_HOP + _HANDOVER)
+            lags.wave(last, self.span - 1, TEE_HOP)
+            lags.wave(last, 0, TEE_HOP)
+            # Each further packet takes away more of the lead, until none is left.
+            for _ in range(min(int(words), 2 * self.span + PACKET_WORDS) // PACKET_WORDS):
+                lags.packet(PACKET_WORDS)

@@ -12,8 +12,7 @@ from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.plan import Gradient
 from waferlab.firmware.wse.streaming.steps.gradient.dense import Dense
 from waferlab.firmware.wse.streaming.steps.gradient.sparse import Sparse
-from waferlab.firmware.wse.streaming.steps.products import estimates, holes
-from waferlab.firmware.wse.streaming.steps.products.estimates import Counts
+from waferlab.firmware.wse.streaming.steps.products import holes
 from waferlab.firmware.wse.streaming.steps.products.multiplier import (
     DOT_SUMS,
 )
@@ -68,13 +67,10 @@ def encode(step: Gradient, target: Target) -> Encoded:
 
 def cost(step: Gradient, target: Target, density: float = 1) -> Cost:
     choice, entries = _Choice(step, target), float(step.sent.size)
-    if sparse := choice.sparse(density):
-        entries *= density
-        counts = sparse.counts(density)
-        words = entries * len(sparse.slabs) + counts.commands * target.width
-    else:
-        counts, words = choice.dense.counts, choice.dense.words()
-    counts += Counts(waiting=(estimates.SUM_HOP + 1) * target.height)
+    sparse = choice.sparse(density)
+    entries *= density if sparse else 1
+    counts = (sparse.counts(density) if sparse else choice.dense.counts) + choice.dense.wave
+    words = counts.words + 4 * target.width  # the first packet's own, `period` and `settle`
     assert step.left.layout.tokens is not None
     tokens = target.wafer_samples(step.left.layout) * step.left.layout.tokens.shape[1]
     return Cost(counts.terms("gradient"), words, replies=entries, multiply_adds=entries * tokens)

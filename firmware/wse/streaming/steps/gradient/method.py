@@ -6,15 +6,16 @@ from waferlab.firmware.grid import Indices
 from waferlab.firmware.wse.streaming.commands import Walk
 from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.plan import Gradient
-from waferlab.firmware.wse.streaming.steps.products import estimates, outer
+from waferlab.firmware.wse.streaming.steps.products import outer
 from waferlab.firmware.wse.streaming.steps.products.along_y import sum_north
 from waferlab.firmware.wse.streaming.steps.products.cutting import Matrix, schedule
-from waferlab.firmware.wse.streaming.steps.products.estimates import Counts
 from waferlab.firmware.wse.streaming.steps.products.multiplier import (
     Multiplier,
 )
-
-_SENDING = Counts(commands=17)
+from waferlab.firmware.wse.streaming.steps.products.stopwatch import (
+    Counts,
+)
+from waferlab.firmware.wse.streaming.steps.tally import HOP
 
 
 class Method:
@@ -39,10 +40,7 @@ class Method:
     def send(self, column: Multiplier, tile: Walk) -> None:
         sum_north(column, outer.outgoing(column, tile), self.target.height)
 
-    def sending(self, elements: float, tiles: float) -> Counts:
-        moving = elements + estimates.adding(self.target.arch, elements)
-        return Counts(moving=moving) + _SENDING * tiles
-
-    def crossing(self, chunks: int, columns: int) -> Counts:
-        """The first chunk's wave goes east, and then the last one's goes west."""
-        return estimates.crossing((columns - 1) * (2 - 1 / chunks))
+    @property
+    def wave(self) -> Counts:
+        """Sums go north and packets south, so each packet must wait for the sums of the last."""
+        return Counts(waiting=(HOP + 1) * (self.target.height - 1))

@@ -8,20 +8,26 @@ from numpy.typing import NDArray
 from waferlab.firmware.grid import Indices
 from waferlab.firmware.problems.shapes import round_up, share
 from waferlab.firmware.wse.streaming.commands import Walk
+from waferlab.firmware.wse.streaming.firmware import PACKET_WORDS
 from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.plan import Gradient
 from waferlab.firmware.wse.streaming.steps.gradient.method import Method
 from waferlab.firmware.wse.streaming.steps.products import estimates, outer
 from waferlab.firmware.wse.streaming.steps.products.along_x import OPERAND_BYTES, Passage
 from waferlab.firmware.wse.streaming.steps.products.cutting import packed, pieces
-from waferlab.firmware.wse.streaming.steps.products.estimates import Counts
 from waferlab.firmware.wse.streaming.steps.products.multiplier import (
     Multiplier,
     longest_axpy,
 )
+from waferlab.firmware.wse.streaming.steps.products.stopwatch import (
+    PACKET,
+    Counts,
+    Stopwatch,
+)
 from waferlab.firmware.wse.streaming.traffic import Words
 
 _PAIRS = 240  # of one `dots` command, which must fit in a packet
+_FOLDING = 24  # cycles to start a dot product, and to add up its partial sums
 _SKEW = 16  # bytes, which keep a chunk's lines out of the banks of a buffer's, at most pitches
 
 
@@ -33,24 +39,34 @@ class Sparse(Method):
 
     def counts(self, density: float) -> Counts:
         arch, size, lines = self.target.arch, self.still.size, self.moving.each
-        length, chunks = len(self.still.tokens) / len(self.slabs), share(lines, self.lines)
-        widening = estimates.converting(arch, length) * (size == 2)
-        dot = length + estimates.adding(arch, length) + widening + 24
+        slabs, length, chunks = len(self.slabs), len(self.slabs[0]), share(lines, self.lines)
+        tokens = len(self.still.tokens) / slabs
+        dot = tokens + tokens / (arch.lanes // 2) * (1 + (size == 2)) + _FOLDING
+        watch, chunk = Stopwatch(arch, size), round(lines / chunks)
+        if size == 2:
+            self._widen(watch, packed(watch.work + OPERAND_BYTES // 2, chunk, length, 2))
+        widening = watch.lap()
 
         def of_group(kind: tuple[int, int]) -> Counts:
             rows, columns = kind
             pairs = lines / chunks * rows * density
             tiles, spread = share(math.ceil(pairs), _PAIRS), math.sqrt(pairs * math.log(columns))
-            slab = Counts(pairs * dot, commands=12 * tiles, waiting=0.75 * spread * dot)
-            fetch = estimates.passing(arch, self.moving, lines / chunks, length, columns)
-            fetch += Counts(moving=lines / chunks * widening)
-            chunk = (slab + fetch * (tiles if len(self.slabs) > 1 else 1)) * len(self.slabs)
-            chunk += self.sending(pairs, tiles) + Counts(commands=5 * tiles)
-            packets = (pairs + 20) * len(self.slabs) / _PAIRS
-            chunk += Counts(waiting=min(1, packets) * estimates.SUM_HOP * self.target.height)
-            return chunk * chunks + self.crossing(chunks, columns)
+            tile = packed(watch.work + OPERAND_BYTES, 1, math.ceil(pairs / tiles) or 1)
+            watch.fill(tile, 0)
+            self.send(watch, tile)
+            each = watch.lap() * tiles
+            watch.dots(tile.address, length, [])
+            each += (watch.lap() * tiles + Counts(pairs * dot, commands=pairs)) * slabs
+            mean = self.still.each / columns / rows  # the share of the pairs that a column has
+            each += Counts(waiting=0.75 * spread * dot, words=pairs * mean) * slabs
+            packets = each.words / PACKET_WORDS
+            fetch = estimates.passing(arch, self.moving, chunk, length, columns)
+            fetch += widening.across(columns)
+            each = (each + PACKET * packets).across(columns) + self.wave * packets
+            each += fetch * slabs * (tiles if slabs > 1 else 1)
+            return each * chunks + estimates.crossing(self.moving, length, chunks, columns)
 
-        return estimates.critical(self.order, self.kinds, of_group)
+        return estimates.critical(self.order, self.kinds, of_group, self.still, chunks).counts
 
     def columns(self, wanted: NDArray[np.bool_]) -> list[tuple[Words, list[Indices]]]:
         width, wanted = self.target.width, wanted.swapaxes(1, 2) if self.swap else wanted
@@ -93,11 +109,12 @@ class Sparse(Method):
 
     def _fetch(self, column: Multiplier, x: int, passage: Passage, slab: range, used: bool) -> Walk:
         """As f32. Halves arrive high enough that widening overwrites only those it has read."""
-        at = column.work + _SKEW
         if column.size == 4:
-            return passage.write(column, self.moving, x, slab, at)
+            return passage.write(column, self.moving, x, slab, column.work + _SKEW)
         halves = passage.write(column, self.moving, x, slab, column.work + OPERAND_BYTES // 2)
-        lines = packed(at, halves.shape[0], len(slab), 2)
-        if used:
-            column.transfer("fh2s", lines, halves)
+        return self._widen(column, halves) if used else halves
+
+    def _widen(self, column: Multiplier, halves: Walk) -> Walk:
+        lines = packed(column.work + _SKEW, halves.shape[0], halves.shape[1], 2)
+        column.transfer("fh2s", lines, halves)
         return lines

@@ -85,11 +85,15 @@ class Passage(NamedTuple):
         own = matrix.held(x, lines)
         return cls(len(west), own or range(0), len(lines) - len(west) - len(own), users)
 
+    @property
+    def lines(self) -> int:
+        return self.west + len(self.own) + self.east
+
     def write(self, column: Multiplier, matrix: Matrix, x: int, tokens: range, at: int) -> Walk:
         """Gives where the lines then are, if this column is a user. Scratch memory is `at`."""
         if self.users == range(x, x + 1) and not self.west + self.east:
             return matrix.walk(x, self.own, tokens)
-        lines = packed(at, self.west + len(self.own) + self.east, len(tokens), matrix.size)
+        lines = packed(at, self.lines, len(tokens), matrix.size)
         words = lines.strides[0] * matrix.size // 4
         eastwards = [Sink.EAST] * (x < self.users[-1])
         westwards = [Sink.WEST] * (x > self.users.start)

@@ -2,6 +2,7 @@
 
 from waferlab.firmware.wse.streaming.commands import Walk
 from waferlab.firmware.wse.streaming.firmware import Sink, Source
+from waferlab.firmware.wse.streaming.steps.products.cutting import packed, turned
 from waferlab.firmware.wse.streaming.steps.products.multiplier import Multiplier
 
 
@@ -16,49 +17,35 @@ def sum_north(column: Multiplier, sums: Walk, height: int) -> None:
 
 
 class Spans:
-    """The rows of each sample, which work together. A row's rank is its place among them."""
+    """The rows of each sample, which work together. See kernels/spans.s.
+
+    `own` is [channel, place] for all of a row's positions, and a block is [channel, position].
+    """
 
     def __init__(self, column: Multiplier, span: int, samples: int) -> None:
         self.column, self.span = column, span
         if span > 1:  # any rows below the last sample's would be an incomplete span
             column.bands(span, span * samples)
 
-    def broadcast(self, root: int, source: Walk, dest: Walk) -> None:
-        """Give each row the root's `source` in `dest`, which has no gaps but to fill words."""
-        column, last = self.column, self.span - 1
-        if not last:
-            column.copy(dest, source)
-            return
-        at, words = dest.address, -(-dest.shape[0] * dest.strides[0] * column.size // 4)
-        with column.together():
-            with column.rows(root, 1, self.span):
-                column.copy(dest, source)
-                sinks = [Sink.NORTH] * (root > 0) + [Sink.SOUTH] * (root < last)
-                column.relay(at, words, None, *sinks)
-            for ranks, end, inward, outward in self._sides(root):
-                with column.rows(ranks.start, len(ranks), self.span):
-                    column.relay(at, words, Source[inward], *[Sink[outward]] * (not end))
+    def all_gather(self, own: Walk, positions: range, at: int) -> Walk:
+        """Give each row those positions of the sample, at `at`, with their channels together."""
+        size = self.column.size
+        block = turned(packed(at, len(positions), own.shape[0], size))
+        self.column.end_packet()  # so that all columns wait for the wave at the same point
+        self._command("all_gather", own, size, positions, block, size)
+        return block
 
-    def sum(self, root: int, sums: Walk, dest: Walk, size: int) -> None:
-        """Add the rows' sums into the root's `dest`. The other rows' microthreads stay live."""
-        column = self.column
-        with column.together():
-            for ranks, end, inward, outward in self._sides(root):
-                with column.rows(ranks.start, len(ranks), self.span):
-                    column.sum(sums, None if end else Source[outward], Sink[inward])
-            with column.rows(root, 1, self.span):
-                for source in [Source.NORTH] * (root > 0) + [Source.SOUTH] * (root < self.span - 1):
-                    column.sum(sums, source, sums)
-                column.settle()
-                column.store(dest, sums, size)
+    def reduce_scatter(self, own: Walk, size: int, positions: range, block: Walk) -> None:
+        """Add the rows' blocks of f32, and give each row its own positions."""
+        self._command("reduce_scatter", own, size, positions, block, 4)
 
-    def _sides(self, root: int) -> list[tuple[range, bool, str, str]]:
-        """The other ranks: whether they end the span, and their sides to and from the root."""
-        last = self.span - 1
-        sides = [
-            (range(min(root, 1)), True, "SOUTH", "NORTH"),
-            (range(1, root), False, "SOUTH", "NORTH"),
-            (range(root + 1, last), False, "NORTH", "SOUTH"),
-            (range(max(root + 1, last), last + 1), True, "NORTH", "SOUTH"),
-        ]
-        return [each for each in sides if each[0]]
+    def _command(
+        self, name: str, own: Walk, size: int, positions: range, block: Walk, block_size: int
+    ) -> None:
+        channels, each = own.shape
+        fields = [self.span, each, *divmod(positions.start, each), len(positions), channels]
+        for walk, element_bytes in (own, size), (block, block_size):
+            stride, onward = walk.strides
+            step = (onward - (channels - 1) * stride) & 0xFFFF
+            fields += walk.address, onward * element_bytes, stride, step
+        self.column.command(name, *fields)

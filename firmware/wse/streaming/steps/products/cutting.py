@@ -1,7 +1,8 @@
 """Cutting a product into pieces that fit, and finding the columns that each piece concerns."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from itertools import pairwise
 
 from waferlab.firmware.problems.shapes import round_up, share
@@ -15,6 +16,15 @@ def pieces(whole: range, most: int, multiple: int = 1) -> list[range]:
     units, count = -(-len(whole) // multiple), share(len(whole), most)
     cuts = [-(-each * units // count) * multiple for each in range(count + 1)]
     return [whole[start:stop] for start, stop in pairwise(cuts) if whole]
+
+
+def lengths(total: int, most: int, multiple: int = 1) -> Counter[int]:
+    """How many of the `pieces` have each length."""
+    units, count = -(-total // multiple), share(total, most)
+    short, longer = divmod(units, count)
+    found = Counter({(short + 1) * multiple: longer, short * multiple: count - longer - 1})
+    found[total - (units - short) * multiple] += 1  # the last is short, and may be ragged
+    return +found
 
 
 def overlap(a: range, b: range) -> range:
@@ -98,17 +108,3 @@ def schedule(groups: int, *matrices: Matrix) -> list[tuple[int, range]]:
             ends[turn : turn + 1] = [columns.stop]
         order.append((turn, number, columns))
     return [(number, columns) for _, number, columns in sorted(order)]
-
-
-def longest_chain(order: Sequence[tuple[int, range]], times: Sequence[float]) -> list[int]:
-    """The places in a schedule of the groups that decide how long it takes."""
-    latest: dict[int, int] = {}  # in each column
-    before, ends = {}, {-1: 0.0}
-    for at, (_, columns) in enumerate(order):
-        before[at] = max((latest.get(x, -1) for x in columns), key=ends.__getitem__)
-        ends[at] = ends[before[at]] + times[at]
-        latest |= dict.fromkeys(columns, at)
-    chain = [max(ends, key=ends.__getitem__)]
-    while before[chain[-1]] >= 0:
-        chain.append(before[chain[-1]])
-    return chain

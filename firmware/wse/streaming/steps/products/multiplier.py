@@ -37,6 +37,21 @@ class Multiplier(Column):
         with super().repeat(times):
             yield
 
+    @contextmanager
+    def routine(self) -> Iterator[int]:
+        """Commands that are obeyed only by a `call`, which must be `together` with them."""
+        self._shape = ()
+        with self.rows(0, 0), self.together() as group:
+            yield len(group)
+            self.command("back")
+
+    def call(self, routine: int) -> None:
+        with self.together() as group:
+            self.command("call", 2 * (len(group) - routine))
+
+    def end_packet(self) -> None:
+        self.raw(())
+
     def copy(self, dest: Walk, source: Walk) -> None:
         self.transfer(f"mov{8 * self.size}", dest, source)
 
