@@ -114,9 +114,20 @@ class ClusterSettings:
 
     def link(self, columns: int) -> Link:
         rate = self.link_gbps * 1e9 / _WORD_BITS / self.hertz
-        cycles = round((self.latency_us + self.levels * self.level_latency_us) * self.hertz / 1e6)
+        latency, quantum = self._delay(self.levels)
+        # A wafer's buffers are the same in a cluster of any size, unless its tree needs more.
+        held = max(
+            BUFFERED_ROUND_TRIPS * _round_trip(*self._delay(0)), _round_trip(latency, quantum)
+        )
+        return Link(rate, latency, quantum, max(LEAST_BUFFER, math.ceil(held * rate / columns)))
+
+    def _delay(self, levels: int) -> tuple[int, int]:
+        """The latency and the quantum, in cycles."""
+        cycles = round((self.latency_us + levels * self.level_latency_us) * self.hertz / 1e6)
         quanta = math.ceil(cycles / LONGEST_QUANTUM)
         quantum = round(cycles / quanta)
-        round_trip = (2 * quanta + 1) * quantum
-        buffer = max(LEAST_BUFFER, math.ceil(BUFFERED_ROUND_TRIPS * round_trip * rate / columns))
-        return Link(rate, quanta * quantum, quantum, buffer)
+        return quanta * quantum, quantum
+
+
+def _round_trip(latency: int, quantum: int) -> int:
+    return 2 * latency + quantum

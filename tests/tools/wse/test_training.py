@@ -59,6 +59,11 @@ def test_a_batch_that_does_not_fit_takes_several_passes():
     assert thrice["cycles"] == pytest.approx(3 * full["cycles"], rel=0.02)
 
 
+def test_a_larger_cluster_gains_no_larger_buffers():
+    """With them, 16 systems would be more than 16 times as fast as one."""
+    assert len({ClusterSettings(wafers).link(757).buffer for wafers in (1, 16, 1024)}) == 1
+
+
 def test_a_slow_link_becomes_the_bottleneck():
     one_layer = replace(SMALL, shape=replace(LLAMA, layers=1))
     fast, slow = (
