@@ -76,6 +76,7 @@ nav:
       - how-to/large-layouts.md
       - how-to/large-meshes.md
       - how-to/extrapolation.md
+      - how-to/predicting-training.md
       - how-to/defect-repair.md
       - how-to/changing-the-tile.md
       - how-to/fuzzing.md
