@@ -22,7 +22,7 @@ _PUBLISHED = {"systems": 16, "low": 14.5, "high": 15.9}  # speed-ups of CS-2s
 
 
 def _counts(_context: click.Context, parameter: click.Parameter, text: str) -> list[int]:
-    count = click.IntRange(1, MAX_WAFERS)
+    count: Any = click.IntRange(1, MAX_WAFERS)  # click's types say that it takes no text
     return sorted({count.convert(each, parameter, None) for each in text.split(",")})
 
 
