@@ -112,9 +112,9 @@ def extrapolate_training(
     if abs(test.error) > tolerance / 100:
         failure = f"the fitted timing misses its test by {test.error:+.1%}, so nothing is predicted"
     else:
-        one = predictor.predict(timing, 1, batch)["tokens_per_second"]
-        results = [predictor.predict(timing, count, batch) for count in counts]
-        results = [each | {"speed_up": each["tokens_per_second"] / one} for each in results]
+        rows = {count: predictor.predict(timing, count, batch) for count in {1, *counts}}
+        one = rows[1]["tokens_per_second"]
+        results = [rows[n] | {"speed_up": rows[n]["tokens_per_second"] / one} for n in counts]
     assert settings.mesh
     report = {
         "ok": not failure,

@@ -8,9 +8,9 @@ from waferlab.cosim.wse.cluster.estimate import Resource
 from waferlab.cosim.wse.cluster.settings import ClusterSettings
 from waferlab.firmware.errors import InputError
 from waferlab.firmware.problems.shapes import share
-from waferlab.firmware.wse.operations import TENSOR_OPERATIONS
 from waferlab.firmware.wse.streaming.firmware import first_free
 from waferlab.firmware.wse.streaming.layout import Target
+from waferlab.firmware.wse.streaming.steps import beats
 from waferlab.tools.wse.training.timing import Timing
 from waferlab.tools.wse.training.workload import Planned, Workload
 
@@ -54,8 +54,8 @@ class Predictor:
             for each in Resource
         }
         multiply_adds = passes * sum(each.multiply_adds for each in planned.costs)
-        name = "fmachs" if most.precision.is_half else "fmacs"
-        lanes = next(each for each in TENSOR_OPERATIONS if each.name == name).width(settings.arch)
+        lanes = beats.width(settings.arch, "fmachs" if most.precision.is_half else "fmacs")
+        peak = cycles * lanes * self._target.width * self._target.height
         seconds = cycles / settings.hertz
         return {
             "systems": wafers,
@@ -67,11 +67,7 @@ class Predictor:
             "cycles": round(cycles),
             "seconds": seconds,
             "tokens_per_second": batch * most.sequence / seconds,
-            "utilisation": multiply_adds
-            / cycles
-            / lanes
-            / self._target.width
-            / self._target.height,
+            "utilisation": multiply_adds / peak,
             "bottleneck": str(max(parts, key=parts.__getitem__)),
             "critical_path": {
                 str(each): part / sum(parts.values()) for each, part in parts.items()

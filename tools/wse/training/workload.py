@@ -1,6 +1,7 @@
 """One pass of a transformer's training, as a plan: to be run on the RTL, or to be timed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,23 +51,22 @@ class Planned:
         self.plan: Plan = plan(graph, target, must_fit=False)
         inputs = [each for each in graph.nodes() if isinstance(each, Input)]
         self.weights = {each.name: each.shape for each in inputs if each.role is Role.WEIGHT}
-        self._costs: list[Cost] = []
 
     @property
     def fits(self) -> bool:
         return self.plan.bytes_used <= self.plan.target.arch.sram_bytes
 
-    @property
+    @cached_property
     def costs(self) -> list[Cost]:
         """For each step. Layers are alike, so most steps are like an earlier one."""
-        if not self._costs:
-            known: dict[Any, Cost] = {}
-            for step in self.plan.steps:
-                density = self._density(step)
-                if (key := (_likeness(step), density)) not in known:
-                    known[key] = encoding.cost(step, self.plan.target, density)
-                self._costs.append(known[key])
-        return self._costs
+        known: dict[Any, Cost] = {}
+        costs = []
+        for step in self.plan.steps:
+            density = self._density(step)
+            if (key := (_likeness(step), density)) not in known:
+                known[key] = encoding.cost(step, self.plan.target, density)
+            costs.append(known[key])
+        return costs
 
     def forecast(self, timing: Timing, settings: ClusterSettings) -> Forecast:
         """A plan for two wafers holds for any more, since each has the same work."""
@@ -79,7 +79,7 @@ class Planned:
             estimate(demands, settings, width), estimate(demands, settings, width, self._updated())
         )
 
-    def run(self, settings: ClusterSettings, steps: int = 1) -> History:
+    def run(self, settings: ClusterSettings) -> History:
         """On the RTL, with made-up weights."""
         random, inputs = np.random.default_rng(0), dict[str, Array]()
         with Cluster(settings, DeviceOptions(max_cycles=None)) as cluster:
@@ -87,9 +87,7 @@ class Planned:
             for node in compiled.inputs:
                 if node.role is not Role.MASK:
                     inputs |= self._made_up(node, random)
-            for _ in range(steps):
-                cluster.run(compiled, inputs)
-                cluster.update(self._updated())
+            cluster.run(compiled, inputs)
         return cluster.history
 
     def _made_up(self, node: Input, random: np.random.Generator) -> dict[str, Array]:

@@ -88,10 +88,6 @@ def sparse_of(parameter: Tensor | None) -> SparseParameter | None:
     return getattr(parameter, "_sparse_param", None)
 
 
-def is_sparse(parameter: Tensor) -> bool:
-    return sparse_of(parameter) is not None
-
-
 def gradient_mask(parameter: Tensor) -> Tensor | None:
     """Where the coming step must work out this gradient. None means everywhere."""
     weight = sparse_of(parameter)

@@ -19,13 +19,19 @@ def lines_sent(target: Target, layout: Layout) -> Indices:
     return np.diff(target.bounds(1 if layout.features is None else len(layout.features)))
 
 
+def samples_held(target: Target, layout: Layout, wafer: int) -> int:
+    """The last wafers may have fewer than the rest, or none."""
+    assert layout.tokens is not None
+    each = target.wafer_samples(layout)
+    return max(0, min(each, len(layout.tokens) - wafer * each * layout.batched))
+
+
 def places_held(target: Target, layout: Layout, wafer: int = 0) -> Indices:
     """The tokens in a line of each row. The first row of the first wafer has most."""
     if layout.tokens is None:
         return np.ones(target.height, np.intp)
-    spread, (samples, positions) = target.spread(layout), layout.tokens.shape
-    each = target.wafer_samples(layout)
-    own = min(each, samples - wafer * each * layout.batched)
+    spread, positions = target.spread(layout), layout.tokens.shape[1]
+    own = samples_held(target, layout, wafer)
     sample, part = np.divmod(np.arange(target.height), spread.span)
     whole = np.clip(own - sample * spread.samples, 0, spread.samples)
     held: Indices = whole * np.clip(positions - part * spread.positions, 0, spread.positions)

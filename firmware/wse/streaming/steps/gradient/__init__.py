@@ -12,6 +12,7 @@ from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.plan import Gradient
 from waferlab.firmware.wse.streaming.steps.gradient.dense import Dense
 from waferlab.firmware.wse.streaming.steps.gradient.sparse import Sparse
+from waferlab.firmware.wse.streaming.steps.holdings import samples_held
 from waferlab.firmware.wse.streaming.steps.products import holes
 from waferlab.firmware.wse.streaming.steps.products.multiplier import (
     DOT_SUMS,
@@ -35,7 +36,9 @@ class _Choice:
 def encode(step: Gradient, target: Target) -> Encoded:
     choice = _Choice(step, target)
     matrices = choice.dense.moving, choice.dense.still
-    held = [holes.samples_held(matrices[0], target, wafer) for wafer in range(target.wafers)]
+    held = [
+        samples_held(target, matrices[0].buffer.layout, wafer) for wafer in range(target.wafers)
+    ]
 
     def with_holes_cleared(columns: list[tuple[Words, list[Indices]]]) -> list[Traffic]:
         places = [np.concatenate([np.zeros(0, np.intp), *own]) for _, own in columns]

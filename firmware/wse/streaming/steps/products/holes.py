@@ -2,15 +2,7 @@
 
 from waferlab.firmware.grid import MAX_MESH_SIDE
 from waferlab.firmware.wse.streaming.commands import Column, Walk
-from waferlab.firmware.wse.streaming.layout import Target
 from waferlab.firmware.wse.streaming.steps.products.cutting import Matrix
-
-
-def samples_held(matrix: Matrix, target: Target, wafer: int) -> int:
-    layout = matrix.buffer.layout
-    assert layout.tokens is not None
-    each = target.wafer_samples(layout)
-    return max(0, min(each, len(layout.tokens) - wafer * each * layout.batched))
 
 
 def clear_samples(column: Column, matrix: Matrix, height: int, held: int) -> None:
